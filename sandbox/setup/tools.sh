@@ -5,9 +5,9 @@
 set -euo pipefail
 
 conda_packages=(kubernetes-{server,node,client}=1.34.3 kubernetes-helm minio-server coredns
-  prometheus s5cmd actionlint)
+  prometheus s5cmd actionlint traefik)
 conda_programs=(kube-{apiserver,controller-manager,scheduler,proxy} kubelet kubectl helm minio
-  coredns prometheus s5cmd actionlint)
+  coredns prometheus s5cmd actionlint traefik)
 debian_packages=(containerd runc containernetworking-plugins etcd-server nftables iproute2 tini
   nginx buildah debootstrap lua5.1)
 debian_programs=(containerd containerd-shim-runc-v2 ctr runc etcd nft ip tc tini nginx buildah

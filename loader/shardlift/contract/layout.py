@@ -26,6 +26,8 @@ CA_VARIABLE = "SHARDLIFT_CA_FILE"
 NODE_INDEX_VARIABLE = "SHARDLIFT_NODE_INDEX"
 POD_IP_VARIABLE = "SHARDLIFT_POD_IP"
 API_KEY_VARIABLE = "VLLM_API_KEY"
+GATEWAY_KEY_VARIABLE = "SHARDLIFT_GATEWAY_KEY_FILE"
+"""Names a file with the key that the namespace's gateways send. It may be absent, or come later."""
 
 UNROUTE_SECONDS = 5
 """How long a terminating pod goes on taking requests, while proxies learn that it is gone."""
@@ -48,6 +50,8 @@ PREPROCESS_COMMAND = ("python", "-m", "shardlift.pod.preprocess")
 LOADER_COMMAND = ("python", "-m", "shardlift.pod.loader")
 SLICER_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.engine.slicer")
 ENGINE_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.engine.launcher")
+POOL_LOADER_COMMAND = ("python", "-m", "shardlift.pod.pool_loader")
+POOL_ENGINE_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.engine.pool")
 
 
 def key_file_variable(key_variable: str) -> str:

@@ -20,6 +20,8 @@ Weights = Literal["Shards", "Copy", "Checkpoint"]
 """What a replica loads: its ranks' shards, the store's verified copy of the checkpoint, or the
 checkpoint as downloaded from its source."""
 WorkerStart = Literal["Forked", "Spawned", "Ray"]
+StartKind = Literal["Cold", "Warm", "Parked"]
+"""In a new pod; as a fork of a pool's imported vLLM; or by waking an engine that was asleep."""
 NODE_CACHE_REASONS = ("NodeCacheDamaged", "NodeCacheFull", "NodeCacheSlow", "NodeCacheUnwritable")
 
 
@@ -42,12 +44,16 @@ class Outcome(Record):
     draft: "PinnedDraft | None" = None
 
 
-class PinnedAdapter(Record):
+class Pinned(Record):
     identity: str
     revision: str | None = None
 
 
-class PinnedDraft(PinnedAdapter):
+class PinnedAdapter(Pinned):
+    rank: int | None = None
+
+
+class PinnedDraft(Pinned):
     weight_bytes: int
     staging_bytes: int | None = None
 
@@ -85,3 +91,10 @@ class ReplicaReport(Record):
     """Where the engine computes: cuda, cpu and so on."""
     problem: Problem | None = None
     """What keeps the start from going on, while it lasts."""
+    start: StartKind = "Cold"
+    assigned_at: float | None = None
+    """In a pool's pod: the `at` of the assignment that all this describes."""
+    adapters: str | None = None
+    """With `lora_rank`: the `adapters_digest` of those that the engine has loaded."""
+    adapter_problem: Problem | None = None
+    """Why a ready engine lacks an adapter of its assignment."""

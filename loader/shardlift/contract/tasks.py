@@ -48,6 +48,8 @@ class ServeTask(Record):
     """Given alike to a replica's loader and its engine."""
 
     served_name: str
+    deployment: str | None = None
+    """NAMESPACE/NAME, by which proxies know the replica."""
     artifact: str | None
     """None serves the original checkpoint."""
     artifact_is_source: bool = False
@@ -69,6 +71,8 @@ class ServeTask(Record):
     settings: ModelSettings = ModelSettings()
     max_length: int | None = None
     adapters: tuple[Adapter, ...] = ()
+    lora_rank: int | None = None
+    """If set, LoRA is on up to this rank, and the adapters follow the pod's assignment."""
     engine_args: tuple[str, ...] = ()
     """All of the user's vLLM arguments, the layout ones included."""
     expects_gpu: bool = False

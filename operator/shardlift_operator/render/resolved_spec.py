@@ -133,7 +133,8 @@ class ResolvedSpec:
     def adapters(self) -> tuple[Adapter, ...]:
         def source(name: str, uri: str) -> Source:
             pinned = self.model.adapters.get(name)
-            return Source(uri=self._located(uri), **(pinned.model_dump() if pinned else {}))
+            content = pinned.model_dump(exclude={"rank"}) if pinned else {}
+            return Source(uri=self._located(uri), **content)
 
         return tuple(
             Adapter(name=adapter.name, source=source(adapter.name, adapter.source))

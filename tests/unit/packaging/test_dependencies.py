@@ -45,7 +45,7 @@ def test_the_lock_holds_names_and_versions_and_no_addresses():
 
 def test_the_lock_holds_what_the_project_needs_and_nothing_else():
     locked = dict(line.split("==") for line in LOCK_LINES)
-    waiting, seen = requirements("azure", "dev", "gcs", "router", "workloads"), set()
+    waiting, seen = requirements("azure", "dev", "gcs", "workloads"), set()
     while waiting:
         requirement = waiting.pop()
         name = canonicalize_name(requirement.name)
