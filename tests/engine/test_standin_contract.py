@@ -1,6 +1,7 @@
 """The stand-in engine behaves as real vLLM does, in all that other tests rely on."""
 
 import contextlib
+import json
 import signal
 import urllib.request
 
@@ -8,9 +9,14 @@ import openai
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from sandbox.paths import STANDIN
+from sandbox.paths import CHECKOUT, STANDIN
 from sandbox.servers import answers, free_port, running
 from sandbox.waiting import wait_for
+from shardlift.container.api_keys import ApiKeys
+from shardlift.contract.door import DECLINED_HEADER, FULL, USAGE_HEADER, USAGE_MARK
+from shardlift.engine.front.settings import Settings
+from shardlift.engine.launch.arguments import MIDDLEWARE as OUR_MIDDLEWARE
+from tests.engine.serve.offers import offer
 
 KEY = "contract-key"
 LONG = {"model": "tiny", "prompt": "a", "max_tokens": 30_000, "temperature": 0, "stream": True}
@@ -60,10 +66,11 @@ def engine(request, engine_python, engine_environment, tiny_artifact, tmp_path_f
         *("--enforce-eager", "--dtype", "float32", "--load-format", "sharded_state"),
         *("--model-loader-extra-config", '{"pattern": "rank-{rank:05d}.safetensors"}'),
         *("--hf-overrides", '{"max_position_embeddings": 32768}', "--max-model-len", "32768"),
-        *("--max-num-seqs", "2", "--middleware", "stamp.Stamp"),
+        *("--max-num-seqs", "2", "--middleware", "stamp.Stamp", "--middleware", OUR_MIDDLEWARE),
     ]
     path = f"{folder}:{STANDIN}" if request.param == "standin" else str(folder)
-    variables = engine_environment | {"PYTHONPATH": path, "VLLM_API_KEY": KEY}
+    variables = engine_environment | Settings(folder=folder, keys=ApiKeys()).environment()
+    variables |= {"PYTHONPATH": f"{path}:{CHECKOUT / 'loader'}", "VLLM_API_KEY": KEY}
     url = f"http://127.0.0.1:{port}"
     with running(
         command, folder / "log", ready_url=f"{url}/health", environment=variables
@@ -149,6 +156,30 @@ def test_queues_what_the_batch_cannot_hold_and_forgets_clients_that_leave(engine
         for _ in range(3):
             streams.enter_context(engine.client.completions.create(**LONG))
         engine.wait_for_load(running=2, waiting=1)
+    engine.wait_for_load(running=0, waiting=0)
+
+
+@pytest.mark.parametrize("route", ["completions", "chat/completions"])
+def test_knows_a_streams_tokens_by_its_last_event(engine, route):
+    prompt = (
+        {"messages": [{"role": "user", "content": "a"}]} if "chat" in route else {"prompt": "a"}
+    )
+    body = {"model": "tiny", "max_tokens": 3, "temperature": 0, **prompt}
+    whole = json.load(offer(engine.url, body, route=route, key=KEY))["usage"]
+    answer = offer(engine.url, body | {"stream": True}, route=route, key=KEY)
+    events, _, note = answer.read().partition(USAGE_MARK)
+    assert answer.getheader(USAGE_HEADER)
+    assert events.endswith(b"data: [DONE]\n\n")
+    counts = {"prompt_tokens": whole["prompt_tokens"], "completion_tokens": 3}
+    assert json.loads(b"{%b}" % note) == {"usage": counts}
+
+
+def test_shows_its_queue_to_the_door(engine):
+    with contextlib.ExitStack() as streams:
+        for _ in range(4):
+            streams.enter_context(engine.client.completions.create(**LONG))
+        engine.wait_for_load(running=2, waiting=2)
+        assert offer(engine.url, LONG, key=KEY).getheader(DECLINED_HEADER) == FULL
     engine.wait_for_load(running=0, waiting=0)
 
 

@@ -1,14 +1,37 @@
 """A very small HTTP server, for probes and reports. Safe to import in the engine's image."""
 
 import contextlib
+import hashlib
 import socket
 import threading
 from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
+from shardlift.contract.door import WAIT_SECONDS
+
 Route = Callable[[], tuple[int, str]]
 """Returns a status and a JSON body."""
+
+
+class Changes:
+    """Wakes the threads that wait for something to be different."""
+
+    def __init__(self) -> None:
+        self._condition = threading.Condition()
+        self.count = 0
+
+    def announce(self) -> None:
+        with self._condition:
+            self.count += 1
+            self._condition.notify_all()
+
+    def wait_for(self, holds: Callable[[], object], seconds: float) -> None:
+        with self._condition:
+            self._condition.wait_for(holds, seconds)
+
+    def wait_since(self, count: int, seconds: float) -> None:
+        self.wait_for(lambda: self.count != count, seconds)
 
 
 def listen(port: int) -> socket.socket:
@@ -18,16 +41,29 @@ def listen(port: int) -> socket.socket:
     return socket.create_server(("", port))
 
 
-def serve_in_background(port: int, routes: Mapping[str, Route]) -> None:
+def _etag(status: int, text: str) -> str:
+    return f'"{status}-{hashlib.sha256(text.encode()).hexdigest()[:16]}"'
+
+
+def serve_in_background(
+    port: int, routes: Mapping[str, Route], changes: Changes | None = None
+) -> None:
+    """With `changes`, a caller that already has a route's answer is held until there is another."""
+
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
+        disable_nagle_algorithm = True
 
         def do_GET(self) -> None:
-            status, text = routes.get(self.path, lambda: (404, "{}"))()
+            route = routes.get(self.path, lambda: (404, "{}"))
+            if changes and (known := self.headers["If-None-Match"]):
+                changes.wait_for(lambda: _etag(*route()) != known, WAIT_SECONDS)
+            status, text = route()
             body = text.encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", str(len(body)))
+            self.send_header("ETag", _etag(status, text))
             self.end_headers()
             self.wfile.write(body)
 

@@ -9,8 +9,11 @@ import signal
 import sys
 import time
 
+from shardlift.container.endpoints import serve_in_background
 from shardlift.container.task import run_task
 from shardlift.container.workspace import Workspace
+from shardlift.contract.door import Presence
+from shardlift.contract.layout import LIVE_PATH, READY_PATH
 from shardlift.contract.reports import Problem
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
 from shardlift.engine.fit import LayoutDiffers
@@ -25,15 +28,17 @@ log = logging.getLogger("shardlift.engine.launcher")
 def launch(task: ServeTask, workspace: Workspace) -> None:
     status = Status(workspace, started_at=time.time())
 
-    def terminate(*_: object) -> None:
-        status.terminating = True
+    def readiness() -> tuple[int, str]:
+        names = (task.served_name, *status.adapter_names)
+        presence = Presence(deployment=task.deployment, port=workspace.http_port, names=names)
+        return (200 if status.is_serving() else 503), presence.model_dump_json(exclude_none=True)
 
-    def interrupt(*_: object) -> None:
-        status.hurried = status.terminating  # a second Ctrl-C does not wait for streams
-        status.terminating = True
-
-    signal.signal(signal.SIGTERM, terminate)
-    signal.signal(signal.SIGINT, interrupt)
+    if workspace.probe_port is not None:
+        routes = {READY_PATH: readiness, LIVE_PATH: status.liveness}
+        serve_in_background(workspace.probe_port, routes, status.changes)
+    signal.signal(signal.SIGTERM, lambda *_: status.terminate())
+    # A second Ctrl-C does not wait for streams.
+    signal.signal(signal.SIGINT, lambda *_: status.terminate(hurried=status.terminating))
     try:
         _serve(task, workspace, status)
     except ShardliftError as error:

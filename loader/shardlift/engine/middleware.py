@@ -1,25 +1,22 @@
-"""ASGI middleware in front of vLLM's routes: the API key, and draining.
+"""ASGI middleware in front of vLLM's routes: the API key, the door, and draining.
 
-It needs only the standard library and the ASGI protocol, so it fits any vLLM version.
+The server sends `100 Continue` when the app first reads a request's body. So a request that waits
+here, before the app is called, has not been sent yet and can still go elsewhere.
 """
 
 import asyncio
-import fcntl
 import json
 import os
-from collections.abc import Awaitable, Callable, MutableMapping
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
 
 from shardlift.container.api_keys import ApiKeys
+from shardlift.contract.door import AWAY, DECLINED_HEADER, FULL, OFFER_HEADER
+from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
+from shardlift.engine.front.answers import Answer
+from shardlift.engine.front.asgi import CLOSE, START, App, Message, Receive, Send, respond
+from shardlift.engine.front.door import Door
+from shardlift.engine.front.settings import Settings
+from shardlift.engine.front.traffic import Traffic
 
-Message = MutableMapping[str, Any]
-Receive = Callable[[], Awaitable[Message]]
-Send = Callable[[Message], Awaitable[None]]
-App = Callable[[Message, Receive, Send], Awaitable[None]]
-
-SETTINGS_VARIABLE = "SHARDLIFT_MIDDLEWARE"
 OPEN_PATHS = frozenset({"/health", "/metrics", "/metrics/", "/ping", "/version"})
 """vLLM guards a few prefixes and leaves /invocations, /pooling, /score and more open."""
 KEEP_ALIVE_SECONDS = 5.5
@@ -36,54 +33,15 @@ _REFUSAL = json.dumps(
 ).encode()
 
 
-class Traffic:
-    """What the launcher and vLLM's API processes know in common.
-
-    A process that has requests holds a shared lock, which also ends if that process dies.
-    """
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._marker = folder / "draining"
-        self._lock = os.open(folder / "requests", os.O_RDWR | os.O_CREAT, 0o600)
-        self._requests = 0
-
-    def environment(self, api_keys: ApiKeys) -> dict[str, str]:
-        """What makes a Middleware in another process share this traffic."""
-        settings = {"folder": str(self._folder), "keys": asdict(api_keys)}
-        return {SETTINGS_VARIABLE: json.dumps(settings)}
-
-    def begin_draining(self) -> None:
-        self._marker.touch()
-
-    def is_draining(self) -> bool:
-        return self._marker.exists()
-
-    def is_idle(self) -> bool:
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        fcntl.flock(self._lock, fcntl.LOCK_UN)
-        return True
-
-    def enter(self) -> None:
-        self._requests += 1
-        if self._requests == 1:
-            fcntl.flock(self._lock, fcntl.LOCK_SH)
-
-    def leave(self) -> None:
-        self._requests -= 1
-        if self._requests == 0:
-            fcntl.flock(self._lock, fcntl.LOCK_UN)
-
-
 class Middleware:
     def __init__(self, app: App) -> None:
-        settings = json.loads(os.environ[SETTINGS_VARIABLE])
         self._app = app
-        self._keys = ApiKeys(**settings["keys"])
-        self._traffic = Traffic(Path(settings["folder"]))
+        self._settings = settings = Settings.from_environment()
+        self._keys = [settings.keys]
+        if file := os.environ.get(GATEWAY_KEY_VARIABLE):
+            self._keys.append(ApiKeys(file=file))
+        self._traffic = Traffic(settings.folder)
+        self._door = Door(settings.slots)
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -92,19 +50,24 @@ class Middleware:
 
         async def send_with_notice(message: Message) -> None:
             nonlocal closing
-            if message["type"] == "http.response.start" and self._traffic.is_draining():
+            if message["type"] == START and self._traffic.is_draining():
                 closing = True
                 kept = [h for h in message.get("headers", ()) if h[0].lower() != b"connection"]
-                message = {**message, "headers": [*kept, (b"connection", b"close")]}
+                message = {**message, "headers": [*kept, CLOSE]}
             await send(message)
 
         if scope["path"].removeprefix(scope.get("root_path") or "") in OPEN_PATHS:
             return await self._app(scope, receive, send_with_notice)
-        if not self._admits(scope):
-            return await _refuse(scope, send_with_notice)
+        headers = dict(scope["headers"])
+        offer = headers.get(OFFER_HEADER.encode())
+        if self._is_for_another(offer):
+            return await _decline(scope, send, AWAY)
+        if not self._admits(scope, headers.get(b"authorization", b"")):
+            challenge = (b"www-authenticate", b"Bearer")
+            return await respond(scope, send_with_notice, 401, _REFUSAL, challenge)
         self._traffic.enter()
         try:
-            await self._app(scope, receive, send_with_notice)
+            await self._pass_on(scope, receive, send_with_notice, offered=offer is not None)
         finally:
             if not closing and self._traffic.is_draining():
                 # This client was never told to go elsewhere, and may use its connection again.
@@ -112,20 +75,26 @@ class Middleware:
             else:
                 self._traffic.leave()
 
-    def _admits(self, scope: Message) -> bool:
+    async def _pass_on(self, scope: Message, receive: Receive, send: Send, offered: bool) -> None:
+        if scope.get("method") != "POST":
+            return await self._app(scope, receive, send)
+        if offered and not self._settings.by_priority and not await self._door.wait_for_room():
+            return await _decline(scope, send, FULL)
+        answer = Answer(self._door, scope, send, offered)
+        try:
+            await self._app(scope, receive, answer.send)
+        finally:
+            await answer.end()
+
+    def _is_for_another(self, offer: bytes | None) -> bool:
+        ours = self._settings.deployment
+        return offer is not None and ours is not None and offer != ours.encode()
+
+    def _admits(self, scope: Message, authorization: bytes) -> bool:
         if scope.get("method") == "OPTIONS":  # browsers send no key with these
             return True
-        return self._keys.admits(dict(scope["headers"]).get(b"authorization", b""))
+        return any(keys.admits(authorization) for keys in self._keys)
 
 
-async def _refuse(scope: Message, send: Send) -> None:
-    if scope["type"] == "websocket":
-        await send({"type": "websocket.close", "code": 1008})
-        return
-    headers = [
-        (b"content-type", b"application/json"),
-        (b"content-length", str(len(_REFUSAL)).encode()),
-        (b"www-authenticate", b"Bearer"),
-    ]
-    await send({"type": "http.response.start", "status": 401, "headers": headers})
-    await send({"type": "http.response.body", "body": _REFUSAL})
+async def _decline(scope: Message, send: Send, why: str) -> None:
+    await respond(scope, send, 503, b"", (DECLINED_HEADER.encode(), why.encode()), CLOSE)

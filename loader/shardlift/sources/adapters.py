@@ -68,6 +68,11 @@ def check_adapter(adapter: Checkpoint, base: Base) -> None:
         raise ShardliftError(message, "InvalidAdapter")
 
 
+def largest_rank(adapter: Checkpoint) -> int:
+    """Of an adapter that has passed the check."""
+    return max(rank for rank in _ranks(adapter.config) if isinstance(rank, int))
+
+
 def _ranks(config: Config) -> list[object]:
     patterns = config.get("rank_pattern")
     return [config.get("r"), *(patterns.values() if isinstance(patterns, dict) else ())]

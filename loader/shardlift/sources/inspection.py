@@ -11,7 +11,7 @@ from shardlift.contract.arguments import EngineArguments, read_arguments
 from shardlift.contract.model import ModelFacts, ModelSettings, Source, WeightParts
 from shardlift.contract.reports import PinnedAdapter, PinnedDraft
 from shardlift.errors import ShardliftError
-from shardlift.sources.adapters import Base, check_adapter
+from shardlift.sources.adapters import Base, check_adapter, largest_rank
 from shardlift.sources.checkpoint import (
     CONFIG_FILE,
     Checkpoint,
@@ -72,7 +72,9 @@ def inspect_adapter(source: Source, model: Inspected) -> PinnedAdapter:
     check_whole(adapter)
     max_rank = model.arguments.integer("--max-lora-rank")
     check_adapter(adapter, Base(model.facts, model.weights.tensors, model.settings.task, max_rank))
-    return PinnedAdapter(identity=adapter.identity, revision=adapter.snapshot.revision)
+    return PinnedAdapter(
+        identity=adapter.identity, revision=adapter.snapshot.revision, rank=largest_rank(adapter)
+    )
 
 
 def inspect_draft(source: Source, model: Inspected) -> PinnedDraft:

@@ -3,7 +3,11 @@ import asyncio
 import pytest
 
 from shardlift.container.api_keys import ApiKeys
+from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
 from shardlift.engine import middleware
+from shardlift.engine.front.door import Gauges, has_room
+from shardlift.engine.front.settings import Settings
+from shardlift.engine.front.traffic import Traffic
 
 
 async def answer(scope, receive, send):
@@ -13,10 +17,10 @@ async def answer(scope, receive, send):
 
 @pytest.fixture
 def traffic(tmp_path, monkeypatch):
-    traffic = middleware.Traffic(tmp_path)
-    for name, value in traffic.environment(ApiKeys("first\nsecond")).items():
+    settings = Settings(folder=tmp_path, keys=ApiKeys("first\nsecond"))
+    for name, value in settings.environment().items():
         monkeypatch.setenv(name, value)
-    return traffic
+    return Traffic(tmp_path)
 
 
 async def call(app, path="/score", token=b"Bearer second", receive=None, **scope):
@@ -59,3 +63,40 @@ async def test_a_client_that_missed_the_notice_is_waited_for(traffic, monkeypatc
     await asyncio.sleep(0.02)
     assert (await call(answer))["headers"] == [(b"connection", b"close")]
     assert traffic.is_idle()
+
+
+async def test_the_gateways_key_is_admitted_once_its_file_is_there(traffic, tmp_path, monkeypatch):
+    monkeypatch.setenv(GATEWAY_KEY_VARIABLE, str(tmp_path / "gateway"))
+
+    async def statuses():
+        tokens = (b"Bearer gate", b"Bearer first", b"Bearer ")
+        return [(await call(answer, token=token))["status"] for token in tokens]
+
+    assert await statuses() == [401, 200, 401]
+    (tmp_path / "gateway").write_text("gate")
+    assert await statuses() == [200, 200, 401]
+
+
+@pytest.mark.parametrize(
+    ("in_flight", "silent", "gauges", "slots", "room"),
+    [
+        (0, 0, Gauges(9, 9), 4, True),  # gauges that an idle engine has left
+        (3, 3, Gauges(0, 0), 4, True),
+        (4, 4, Gauges(0, 0), 4, False),
+        (4, 0, Gauges(4, 0), 4, False),
+        (4, 0, Gauges(3, 0), 4, True),  # one has finished, and its client reads slowly
+        (15, 15, Gauges(0, 0), None, True),
+        (16, 16, Gauges(0, 0), None, False),
+        (79, 39, Gauges(40, 0), None, True),
+        (80, 40, Gauges(40, 0), None, False),
+        (40, 40, Gauges(40, 0), None, True),  # answers that are not streamed
+        (41, 1, Gauges(40, 1), None, True),
+        (42, 2, Gauges(40, 1), None, False),
+        (500, 500, None, None, True),
+        (4, 0, None, 4, False),
+    ],
+)
+def test_there_is_room_while_the_engine_could_start_a_request(
+    in_flight, silent, gauges, slots, room
+):
+    assert has_room(in_flight, silent, gauges, slots) is room

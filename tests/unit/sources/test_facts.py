@@ -117,7 +117,7 @@ def test_the_largest_facts_leave_room_for_every_adapter_in_a_termination_message
     keys += ["global_head_dim", "swa_head_dim", "max_source_positions", "decoder_layers"]
     config = LLAMA_70B | dict.fromkeys(keys, 10**12) | {"layer_types": ["hybrid", "mamba"] * 9999}
     facts = facts_of(config | {"architectures": [1000 * "A"]})
-    pinned = PinnedAdapter(identity=64 * "0", revision=40 * "0")
+    pinned = PinnedAdapter(identity=64 * "0", revision=40 * "0", rank=512)
     outcome = Outcome(
         model=facts.model_copy(update=pinned.model_dump()),
         adapter_sources={f"{n:040}": pinned for n in range(16)},

@@ -11,6 +11,8 @@ from shardlift.container.placement import node_index
 from shardlift.container.workspace import Workspace
 from shardlift.contract.arguments import read_arguments
 from shardlift.contract.tasks import ServeTask
+from shardlift.engine.front.settings import Settings
+from shardlift.engine.front.traffic import Traffic
 from shardlift.engine.launch import arguments, channel, environment
 from shardlift.engine.launch.cache_key import cache_environment, cache_key
 from shardlift.engine.launch.draining import drain
@@ -22,7 +24,6 @@ from shardlift.engine.launch.server import Server
 from shardlift.engine.launch.status import Status
 from shardlift.engine.launch.supervision import Supervisor, Terminated
 from shardlift.engine.launch.supplies import Receiver
-from shardlift.engine.middleware import Traffic
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,7 @@ class Attempt:
             server = Server(task, folder / "channel", status, supervisor, self.log)
             supervisor.watch(lambda: self._end_a_start_at_once(server))
             try:
-                group = self._start(server, folder, self._environment(folder, traffic))
+                group = self._start(server, folder, self._environment(folder))
                 supervisor.wait(lambda: status.terminating or group.draining, 0.1)
                 drain(
                     traffic,
@@ -57,7 +58,7 @@ class Attempt:
                 if group.node == 0:
                     server.stop()
             finally:
-                status.ready = False
+                status.set_ready(False)
 
     def _start(self, server: Server, folder: Path, env: dict[str, str]) -> Membership:
         task, status, supervisor = self._task, self._status, self._supervisor
@@ -90,9 +91,17 @@ class Attempt:
             self._await_answer(server, group, start)
         return group
 
-    def _environment(self, folder: Path, traffic: Traffic) -> dict[str, str]:
+    def _environment(self, folder: Path) -> dict[str, str]:
         task, status = self._task, self._status
-        env = environment.engine_environment(task) | traffic.environment(self._keys)
+        user = read_arguments(task.engine_args)
+        front = Settings(
+            folder=folder,
+            keys=self._keys,
+            deployment=task.deployment,
+            slots=user.integer("--max-num-seqs"),
+            by_priority=user.value("--scheduling-policy") == "priority",
+        )
+        env = environment.engine_environment(task) | front.environment()
         env |= environment.plugin_environment(task, folder, self._workspace.run)
         if status.state.spawn:
             env[channel.START_METHOD_VARIABLE] = "spawn"
@@ -107,14 +116,15 @@ class Attempt:
     def _await_answer(self, server: Server, group: Membership, start: arguments.Start) -> None:
         status = self._status
         if group.node:
-            status.ready = True
+            status.set_ready(True)
             self._supervisor.wait(lambda: group.serving)
             ready_at = time.time()
         else:
             ready_at = server.await_answer(arguments.endpoint(self._task, start, self._keys))
             group.announce(Notice(kind="Serving"))
         server.became_ready(ready_at)
-        status.ready = True
+        status.adapter_names = tuple(each.name for each in self._task.adapters)
+        status.set_ready(True)
         times = ", ".join(f"{name} {s:.1f} s" for name, s in status.state.phases.items())
         log.info("ready after %.1f s: %s", ready_at - server.moments.started, times)
 

@@ -21,6 +21,7 @@ _FOLDERS = {
 }
 _UNSEEN_BY_VLLM = {
     "served_name",
+    "deployment",
     "sliced",
     "caches",
     "group",
@@ -48,7 +49,8 @@ def installed_version(package: str) -> str | None:
 def cache_key(task: ServeTask, node: int) -> str:
     """vLLM checks each entry again before it uses one, so a wrong match is only a miss."""
     versions = [installed_version(name) for name in ("vllm", "torch", "transformers")]
-    settings = task.model_dump(mode="json", exclude=_UNSEEN_BY_VLLM)
+    unseen = _UNSEEN_BY_VLLM | {"adapters" if task.lora_rank else "lora_rank"}
+    settings = task.model_dump(mode="json", exclude=unseen)
     environment = {
         name: value
         for name, value in os.environ.items()

@@ -3,10 +3,10 @@
 import logging
 import time
 
+from shardlift.engine.front.traffic import Traffic
 from shardlift.engine.launch.group import Membership, Notice
 from shardlift.engine.launch.status import Status
 from shardlift.engine.launch.supervision import Supervisor
-from shardlift.engine.middleware import Traffic
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def drain(
     drain_seconds: float,
 ) -> None:
     """Only the leader has requests. The others hold their ranks until it has finished."""
-    status.ready = False
+    status.set_ready(False)
     traffic.begin_draining()
     group.announce(Notice(kind="Drain"))
     leads, unrouted = group.node == 0, time.monotonic() + unroute_seconds

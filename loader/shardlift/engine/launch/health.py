@@ -5,6 +5,7 @@ import os
 import ssl
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from shardlift.container.api_keys import ApiKeys
@@ -59,8 +60,8 @@ class Endpoint:
 
 
 class Health:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, on_answer: Callable[[], None] = lambda: None) -> None:
+        self._endpoint, self._on_answer = endpoint, on_answer
         self._stopped = threading.Event()
         self.answered_at: float | None = None
         self.refusal: ShardliftError | None = None
@@ -79,6 +80,7 @@ class Health:
         if not self._first_request():
             return
         self.answered_at = time.time()
+        self._on_answer()
         heard_at = time.monotonic()
         while not self._stopped.wait(1) and not self.death:
             status = self._status()

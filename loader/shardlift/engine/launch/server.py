@@ -51,7 +51,7 @@ class Server:
             self._run(["vllm.entrypoints.cli.main", "serve", *arguments], {**env, **late_env})
 
     def await_answer(self, endpoint: Endpoint) -> float:
-        self._health = health = Health(endpoint)
+        self._health = health = Health(endpoint, self._status.changes.announce)
         self._supervisor.callback(health.stop)
         return self._supervisor.wait(lambda: health.answered_at)
 
@@ -76,7 +76,7 @@ class Server:
         if health and health.refusal:
             raise health.refusal
         if how := (child and child.ending()) or (health and health.death):
-            self._status.ready = False
+            self._status.set_ready(False)
             self._ended_at = self._ended_at or time.monotonic()
             # The cause may be on its way, in the log or from another pod.
             if time.monotonic() - self._ended_at > _CAUSE_SECONDS:

@@ -4,9 +4,8 @@ import logging
 import time
 from typing import Any
 
-from shardlift.container.endpoints import serve_in_background
+from shardlift.container.endpoints import Changes
 from shardlift.container.workspace import EngineState, Workspace
-from shardlift.contract.layout import LIVE_PATH, READY_PATH
 
 _STUCK_SECONDS = 120
 _DIFFERENCE_LENGTH = 1000
@@ -16,10 +15,11 @@ log = logging.getLogger(__name__)
 
 class Status:
     def __init__(self, workspace: Workspace, started_at: float) -> None:
+        self.changes = Changes()
         self._workspace = workspace
         self._awake_at = time.monotonic()
-        self.ready = False
-        self.terminating = self.hurried = False
+        self.ready = self.terminating = self.hurried = False
+        self.adapter_names: tuple[str, ...] = ()
         before = workspace.read(EngineState)
         self.state = EngineState(
             started_at=started_at,
@@ -29,10 +29,15 @@ class Status:
             cold=before.cold or (before.using_caches and before.ready_at is None),
         )
         workspace.write(self.state)
-        if workspace.probe_port is not None:
-            serve_in_background(
-                workspace.probe_port, {READY_PATH: self._readiness, LIVE_PATH: self._liveness}
-            )
+
+    def set_ready(self, ready: bool) -> None:
+        if ready != self.ready:
+            self.ready = ready
+            self.changes.announce()
+
+    def terminate(self, hurried: bool = False) -> None:
+        self.terminating, self.hurried = True, self.hurried or hurried
+        self.changes.announce()
 
     def update(self, **changes: Any) -> None:
         state = self.state.model_copy(update=changes)
@@ -47,9 +52,9 @@ class Status:
     def stay_awake(self) -> None:
         self._awake_at = time.monotonic()
 
-    def _readiness(self) -> tuple[int, str]:
-        return (200 if self.ready and not self.terminating else 503), "{}"
+    def is_serving(self) -> bool:
+        return self.ready and not self.terminating
 
-    def _liveness(self) -> tuple[int, str]:
+    def liveness(self) -> tuple[int, str]:
         """A dead or hung vLLM makes the launcher exit. This covers the launcher itself."""
         return (200 if time.monotonic() - self._awake_at < _STUCK_SECONDS else 503), "{}"

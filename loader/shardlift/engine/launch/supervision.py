@@ -5,7 +5,6 @@ every wait runs all the checks, so that no step needs to know what else may fail
 """
 
 import contextlib
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -32,9 +31,10 @@ class Supervisor(contextlib.ExitStack):
 
     def wait(self, result: Callable[[], Result | None], interval: float = 0.02) -> Result:
         while True:
+            seen = self._status.changes.count
             self._status.stay_awake()
             for check in self._checks:
                 check()
             if found := result():
                 return found
-            time.sleep(interval)
+            self._status.changes.wait_since(seen, interval)

@@ -13,10 +13,16 @@ CAUSES = {
 AFTERMATH = "RuntimeError: Engine core initialization failed. See root cause above."
 
 
+class EngineDeadError(Exception):
+    pass
+
+
 def fail_if_due(requests_answered):
     fault = os.environ.get("STANDIN_FAIL")
     if not fault or requests_answered < int(os.environ.get("STANDIN_FAIL_AFTER", 0)):
         return
+    if fault == "core":
+        raise EngineDeadError
     if fault == "host-oom":
         hoard = [b"x" * (64 << 20) for _ in range(64)]
         sys.exit(f"The stand-in took {len(hoard) * 64} MiB and lived. Set a lower memory limit.")

@@ -6,7 +6,7 @@ import time
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from vllm.faults import fail_if_due
+from vllm.faults import EngineDeadError, fail_if_due
 
 SECONDS = (0.01, 0.1, 0.3, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 160)
 
@@ -31,10 +31,15 @@ class Scheduler:
         self.slots = asyncio.Semaphore(batch_size)
         self.unfinished = self.answered = 0
         self.accepting, self.aborting = True, False
+        self.errored = False
 
     async def generate(self, tokens):
         """Yield once a token. It yields too few if the engine shuts down meanwhile."""
-        fail_if_due(self.answered)
+        try:
+            fail_if_due(self.answered)
+        except EngineDeadError:
+            self.errored = True
+            raise
         arrived = time.monotonic()
         self._count(+1)
         try:

@@ -7,12 +7,15 @@ import random
 import socket
 import time
 import uuid
+from types import SimpleNamespace
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
+
+from vllm.faults import EngineDeadError
 
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 500: "InternalServerError"}
 
@@ -34,13 +37,18 @@ class Api:
             Route("/tokenize", self.tokenize, methods=["POST"]),
         ]
         self.app = Starlette(routes=routes, exception_handlers={HTTPException: self.explain})
+        self.app.state.engine_client = scheduler
+        self.app.add_middleware(self.guarded)
 
-    async def __call__(self, scope, receive, send):
-        key = dict(scope["headers"]).get(b"authorization", b"").decode().removeprefix("Bearer ")
-        if self.api_key and scope["path"].startswith("/v1") and key != self.api_key:
-            await JSONResponse({"error": "Unauthorized"}, 401)(scope, receive, send)
-        else:
-            await self.app(scope, receive, send)
+    def guarded(self, app):
+        async def guard(scope, receive, send):
+            key = dict(scope["headers"]).get(b"authorization", b"").decode().removeprefix("Bearer ")
+            if self.api_key and scope["path"].startswith("/v1") and key != self.api_key:
+                await JSONResponse({"error": "Unauthorized"}, 401)(scope, receive, send)
+            else:
+                await app(scope, receive, send)
+
+        return guard
 
     async def explain(self, request, error):
         code = error.status_code
@@ -48,7 +56,7 @@ class Api:
         return JSONResponse({"error": body}, code)
 
     async def health(self, request):
-        return Response()
+        return Response(status_code=503 if self.scheduler.errored else 200)
 
     async def metrics(self, request):
         return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
@@ -99,9 +107,8 @@ class Api:
         }
         if body.get("stream"):
             with_usage = (body.get("stream_options") or {}).get("include_usage")
-            events = self.stream(
-                head, chat, wanted, count_usage(asked, wanted) if with_usage else None
-            )
+            metadata = request.state.request_metadata = SimpleNamespace(final_usage_info=None)
+            events = self.stream(head, chat, asked, wanted, with_usage, metadata)
             return StreamingResponse(events, media_type="text/event-stream")
         made = 0
         async with contextlib.aclosing(self.scheduler.generate(wanted)) as tokens:
@@ -113,22 +120,26 @@ class Api:
         choices = [choice(self.word * made, "message" if chat else None, reason)]
         return JSONResponse(head | {"choices": choices, "usage": count_usage(asked, made)})
 
-    async def stream(self, head, chat, wanted, usage):
+    async def stream(self, head, chat, asked, wanted, with_usage, metadata):
         def event(**fields):
             kind = "chat.completion.chunk" if chat else head["object"]
             return f"data: {json.dumps(head | {'object': kind} | fields)}\n\n"
 
         field, made = "delta" if chat else None, 0
-        async with contextlib.aclosing(self.scheduler.generate(wanted)) as tokens:
-            async for _ in tokens:
-                made += 1
-                yield event(
-                    choices=[choice(self.word, field, "length" if made == wanted else None)]
-                )
-        if 0 < made < wanted:
-            yield event(choices=[choice("", field, "abort")])
-        if usage:
-            yield event(choices=[], usage=usage)
+        try:
+            async with contextlib.aclosing(self.scheduler.generate(wanted)) as tokens:
+                async for _ in tokens:
+                    made += 1
+                    reason = "length" if made == wanted else None
+                    yield event(choices=[choice(self.word, field, reason)])
+        except EngineDeadError:
+            yield 'data: {"error": {"message": "The engine has died.", "code": 500}}\n\n'
+        else:
+            if 0 < made < wanted:
+                yield event(choices=[choice("", field, "abort")])
+            if with_usage:
+                yield event(choices=[], usage=count_usage(asked, made))
+            metadata.final_usage_info = SimpleNamespace(**count_usage(asked, made))
         yield "data: [DONE]\n\n"
 
     async def admit(self, request, required):

@@ -47,9 +47,9 @@ async def serve(options):
         for module in options.lora_modules
     ]
     scheduler = Scheduler(names[0], options.max_num_seqs)
-    app = Api(scheduler, names + adapters, options.max_model_len, options.api_key)
+    app = Api(scheduler, names + adapters, options.max_model_len, options.api_key).app
     for name in options.middleware:
-        app = pkgutil.resolve_name(name)(app)
+        app.add_middleware(pkgutil.resolve_name(name))
     address = {"host": options.host, "port": options.port}
     server = Server(uvicorn.Config(app, **address, lifespan="off", access_log=False, ws="none"))
     told_to_stop = asyncio.Event()

@@ -1,0 +1,1 @@
+"""The parts of the middleware, which runs in vLLM's API processes."""

@@ -1,0 +1,41 @@
+"""A proxy's side of the door and of the ready port."""
+
+import http.client
+import json
+import socket
+import urllib.error
+import urllib.request
+from urllib.parse import urlsplit
+
+from shardlift.contract.door import OFFER_HEADER
+
+DEPLOYMENT = "team/model"
+
+
+def offer(url, body, deployment=DEPLOYMENT, route="completions", key="none", link=None):
+    """The body is sent only if it is asked for, which the answer's `invited` tells."""
+    address, content = urlsplit(url), json.dumps(body).encode()
+    link = link or socket.create_connection((address.hostname, address.port), timeout=120)
+    link.sendall(
+        f"POST /v1/{route} HTTP/1.1\r\nHost: replica\r\nContent-Type: application/json\r\n"
+        f"Authorization: Bearer {key}\r\n{OFFER_HEADER}: {deployment}\r\n"
+        f"Expect: 100-continue\r\nContent-Length: {len(content)}\r\n\r\n".encode()
+    )
+    invited = link.recv(12, socket.MSG_PEEK | socket.MSG_WAITALL) == b"HTTP/1.1 100"
+    if invited:
+        link.sendall(content)
+    answer = http.client.HTTPResponse(link)
+    answer.begin()
+    answer.invited = invited
+    return answer
+
+
+def watch(url, etag=None):
+    """The status, the body and the ETag, once that is another than `etag`."""
+    request = urllib.request.Request(url, headers={"If-None-Match": etag} if etag else {})
+    try:
+        answer = urllib.request.urlopen(request, timeout=60)
+    except urllib.error.HTTPError as error:
+        answer = error
+    with answer:
+        return answer.status, json.load(answer), answer.headers["ETag"]
