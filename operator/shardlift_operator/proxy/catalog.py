@@ -1,0 +1,204 @@
+"""What the proxy serves now: it follows the routes and the notice, and knows the demand."""
+
+import asyncio
+import functools
+import ipaddress
+import logging
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import aiohttp
+
+from shardlift.contract.record import Record
+from shardlift_operator.proxy import refusal
+from shardlift_operator.proxy.backend import Backend, Surroundings
+from shardlift_operator.proxy.discovery import Discovery
+from shardlift_operator.proxy.keys import KeyRing
+from shardlift_operator.proxy.protocol import (
+    HINT_SECONDS,
+    Demand,
+    Model,
+    Notice,
+    ProxyTask,
+    Routes,
+    Share,
+    text_digest,
+)
+from shardlift_operator.proxy.tiers import Tier, best_shares, draw
+
+_SWEEP_SECONDS = 0.1
+_IDLE_KEY_SECONDS = 2
+
+Content = TypeVar("Content", bound=Record)
+log = logging.getLogger("shardlift.proxy")
+
+
+class MountedFile(Generic[Content]):
+    """While it is absent or broken, what it last held stands."""
+
+    def __init__(self, path: str | None, kind: type[Content]) -> None:
+        self.content = kind()
+        self.digest: str | None = None
+        self._path = path
+        self._stamp: tuple[int, ...] = ()
+
+    def has_changed(self) -> bool:
+        if not self._path:
+            return False
+        try:
+            status = os.stat(self._path)
+            if (stamp := (status.st_ino, status.st_ctime_ns, status.st_size)) == self._stamp:
+                return False
+            raw, self._stamp = Path(self._path).read_bytes(), stamp
+            self.content = self.content.model_validate_json(raw.strip() or b"{}")
+        except OSError:  # the kubelet is replacing it
+            return False
+        except ValueError:
+            log.warning("%s is malformed, so its last version stays in force", self._path)
+            return False
+        self.digest = text_digest(raw.decode())
+        return True
+
+
+class Catalog:
+    def __init__(self, task: ProxyTask, session: aiohttp.ClientSession) -> None:
+        self.keys = KeyRing(task.keys_folder)
+        self.backends: dict[str, Backend] = {}
+        self.routes = Routes(routes=(task.route,)) if task.route else Routes()
+        self._routes_file = MountedFile(task.routes_file, Routes)
+        self._notice_file = MountedFile(task.notice_file, Notice)
+        self._discovery = Discovery(session, task.replica_ready_port)
+        self._around = Surroundings(task.namespace, session, self._discovery, self._note_demand)
+        self._busy: set[Backend] = set()
+        self._has_hints = False
+        self._changed = asyncio.Event()
+        self._apply()
+        self._follow_files()
+        self.only = self.backends[task.route.deployment] if task.route else None
+        """An activator's or a router's backend."""
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.only or self._routes_file.digest)
+
+    async def keep_up(self) -> None:
+        last = time.monotonic()
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            now, missing = time.monotonic(), self.keys.missing
+            self._follow_files()
+            self.keys.refresh(_IDLE_KEY_SECONDS)
+            if self._busy or missing != self.keys.missing:
+                self._announce()
+            for backend in list(self._busy):
+                backend.sweep(now - last, functools.partial(self.is_outranked, backend))
+                if not backend.waiting and not backend.was_missed(now):
+                    self._busy.discard(backend)
+            last = now
+
+    def close(self) -> None:
+        self._discovery.follow(())
+        for backend in self.backends.values():
+            backend.remove()
+
+    def demand(self) -> Demand:
+        now = time.monotonic()
+        counts = {
+            backend.route.deployment: count
+            for backend in self._busy
+            if (self.only or backend.is_found_by_dns) and not backend.is_removed
+            if (count := backend.demand(now))
+        }
+        return Demand(
+            held=sum(counts.values()),
+            by_deployment=dict(sorted(counts.items())),
+            routes=self._routes_file.digest,
+            missing_keys=self.keys.missing,
+        )
+
+    async def next_change(self) -> None:
+        """Returns when the demand may have changed."""
+        await self._changed.wait()
+
+    def choose(self, name: str) -> Backend | None:
+        """The backend for a request. None if the model has gone."""
+        if self.only or (model := self.routes.models.get(name)) is None:
+            return self.only
+        if not (shares := self._shares(model)):
+            raise refusal.Refusal(
+                503,
+                "no_backend",
+                "The model has no backend that can answer. The ModelGateway's status says why.",
+            )
+        if len(shares) == 1:
+            return self.backends[shares[0].deployment]
+        tiers = self._tiers(name, model, shares)
+        owner, chosen = draw(shares, tiers)
+        if owner != chosen:
+            self.backends[owner].note_missed(time.monotonic())
+        return self.backends[chosen]
+
+    def is_outranked(self, backend: Backend, name: str) -> bool:
+        """Whether a request for this model should leave the backend that it has chosen."""
+        if (model := self.routes.models.get(name)) is None or backend.is_removed:
+            return backend.is_removed
+        shares = self._shares(model)
+        best = best_shares(shares, self._tiers(name, model, shares))
+        return bool(best) and all(share.deployment != backend.route.deployment for share in best)
+
+    def _shares(self, model: Model) -> list[Share]:
+        return [s for s in model.shares if s.weight > 0 and s.deployment in self.backends]
+
+    def _tiers(self, name: str, model: Model, shares: Iterable[Share]) -> dict[str, Tier]:
+        now, backends = time.monotonic(), (self.backends[share.deployment] for share in shares)
+        return {
+            backend.route.deployment: backend.tier(
+                None if model.alias else backend.needs(name), now
+            )
+            for backend in backends
+        }
+
+    def _follow_files(self) -> None:
+        if new_routes := self._routes_file.has_changed():
+            self.routes = self._routes_file.content
+            self.keys.follow(self.routes)
+        if self._notice_file.has_changed() or new_routes or self._has_hints != self._hints_hold():
+            self._apply()
+
+    def _hints_hold(self) -> bool:
+        return time.time() < self._notice_file.content.at + HINT_SECONDS
+
+    def _apply(self) -> None:
+        notice, routes = self._notice_file.content, {r.deployment: r for r in self.routes.routes}
+        self._has_hints = self._hints_hold()
+        for name in self.backends.keys() - routes.keys():
+            self.backends.pop(name).remove()
+        for name, route in routes.items():
+            backend = self.backends[name] = self.backends.get(name) or Backend(route, self._around)
+            backend.set_route(route)
+            backend.is_suspended = name in notice.suspended
+            backend.is_failing = name in notice.failing
+            # A gateway must not go around the proxy that checks a model's key.
+            trusted = self._has_hints and (backend.is_found_by_dns or not self._routes_file.digest)
+            backend.hinted = _addresses(notice.starting.get(name, ())) if trusted else ()
+        self._discovery.follow(self.backends.values())
+        self._announce()
+
+    def _note_demand(self, backend: Backend) -> None:
+        self._busy.add(backend)
+        self._announce()
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
+
+def _addresses(hints: Iterable[str]) -> list[str]:
+    """Spelled as DNS spells them."""
+    try:
+        return [str(ipaddress.ip_address(hint)) for hint in hints]
+    except ValueError:
+        return []

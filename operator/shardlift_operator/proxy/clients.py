@@ -1,0 +1,186 @@
+"""The clients' connections: how many there are, what each may buffer, and how they end.
+
+aiohttp parses the requests. Its `_messages` and `_request_count` were tried on aiohttp 3.14.
+"""
+
+import asyncio
+import contextlib
+import logging
+import socket
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any, cast
+
+from aiohttp import EMPTY_PAYLOAD, StreamReader, web
+from aiohttp.http import HttpProcessingError
+
+from shardlift_operator.proxy.protocol import ProxyTask
+from shardlift_operator.proxy.refusal import Refusal
+from shardlift_operator.proxy.wire import HEAD_BYTES, bound_writes
+
+STALLED_SECONDS = 300
+_RECEIVE_BYTES = 64 << 10
+"""The kernel doubles it. It bounds one read, and so what a body that waits unread can cost."""
+_UNREAD_BYTES = 16 << 10
+_PIPELINED = 4
+_EVICTABLE_SECONDS = 2
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+log = logging.getLogger("shardlift.proxy")
+
+
+class Client(web.RequestHandler):
+    """One connection. While it takes no more, the replica that answers it is not read."""
+
+    def __init__(self, clients: "Clients") -> None:
+        super().__init__(
+            clients,
+            loop=asyncio.get_running_loop(),
+            access_log=None,  # type: ignore[arg-type]
+            auto_decompress=False,
+            read_bufsize=_UNREAD_BYTES,
+            max_field_size=HEAD_BYTES // 2,
+        )
+        self.clients = clients
+        self._source: asyncio.Transport | None = None
+        self._stall: asyncio.TimerHandle | None = None
+        self._newest_body: StreamReader = EMPTY_PAYLOAD
+        self._head_bytes = 0
+
+    def follow(self, source: asyncio.Transport | None) -> None:
+        if self._source and self._stall and not self._source.is_closing():
+            self._source.resume_reading()  # it may serve another request
+        self._source = source
+        if source and self._stall:
+            source.pause_reading()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        bound_writes(cast(asyncio.Transport, transport), STALLED_SECONDS)
+        if not self.clients.admit(self):
+            self._turn_away(503, "too_many_connections", "The proxy has no connection to spare.")
+
+    def data_received(self, data: bytes) -> None:
+        in_head, heads = self._newest_body.is_eof(), self._request_count
+        super().data_received(data)
+        if self._request_count != heads:
+            self._head_bytes, self._newest_body = 0, self._messages[-1][1]
+            if len(self._messages) > _PIPELINED:
+                self.close()
+        elif in_head:
+            self._head_bytes += len(data)
+            if self._head_bytes > HEAD_BYTES:
+                self.abort()
+
+    def pause_writing(self) -> None:
+        super().pause_writing()
+        self._stall = asyncio.get_running_loop().call_later(STALLED_SECONDS, self.abort)
+        if self._source:
+            self._source.pause_reading()
+
+    def resume_writing(self) -> None:
+        super().resume_writing()
+        if self._stall:
+            self._stall.cancel()
+            self._stall = None
+        if self._source:
+            self._source.resume_reading()
+
+    def connection_lost(self, exc: BaseException | None) -> None:
+        self.clients.forget(self)
+        if self._stall:
+            self._stall.cancel()
+        if self._source:
+            self._source.abort()
+            self._source = None
+        super().connection_lost(exc)
+
+    def abort(self) -> None:
+        if self.transport:
+            self.transport.abort()
+
+    def log_exception(self, *args: Any, **options: Any) -> None:
+        """A parser's errors quote what the client sent, which may be a prompt or a key."""
+        error = options.get("exc_info")
+        if not isinstance(error, HttpProcessingError | web.RequestPayloadError):
+            log.error("a request failed in the proxy", exc_info=error)
+
+    def _turn_away(self, status: int, code: str, message: str) -> None:
+        response = Refusal(status, code, f"{message} Try again soon.").response()
+        body = response.text or ""
+        headers = {**response.headers, "Content-Length": len(body), "Connection": "close"}
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        if self.transport:
+            self.transport.write(
+                f"HTTP/1.1 {status} {response.reason}\r\n{lines}\r\n{body}".encode()
+            )
+        self.force_close()
+
+
+class Clients(web.Server):
+    def __init__(self, task: ProxyTask, handler: Handler) -> None:
+        super().__init__(self._handle, handler_cancellation=True)
+        self.keeps_connections = task.keeps_connections
+        self._task = task
+        self._handler = handler
+        self._open: set[Client] = set()
+        self._idle_since: dict[Client, float] = {}
+
+    def __call__(self) -> Client:
+        return Client(self)
+
+    def admit(self, client: Client) -> bool:
+        """At the limit, the connection that has been idle for longest makes way."""
+        if len(self._open) >= self._task.max_connections:
+            oldest, since = next(iter(self._idle_since.items()), (None, 0.0))
+            if oldest is None or time.monotonic() - since < _EVICTABLE_SECONDS:
+                return False
+            self.forget(oldest)
+            oldest.abort()
+        self._open.add(client)
+        self._idle_since[client] = time.monotonic()
+        return True
+
+    def forget(self, client: Client) -> None:
+        self._open.discard(client)
+        self._idle_since.pop(client, None)
+
+    @contextlib.asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
+        """On leaving, requests that are held or under way get their time to finish."""
+        listener = await asyncio.get_running_loop().create_server(
+            self, self._task.host, self._task.port, backlog=4096, start_serving=False
+        )
+        for listening in listener.sockets:
+            listening.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
+        await listener.start_serving()
+        try:
+            yield
+            self.keeps_connections = False
+            await asyncio.sleep(self._task.unroute_seconds)
+            listener.close()
+            await self._drain(time.monotonic() + self._task.drain_seconds)
+        finally:
+            listener.close()
+            for client in list(self._open):
+                client.abort()
+
+    async def _drain(self, deadline: float) -> None:
+        while self._open and (now := time.monotonic()) < deadline:
+            for client, since in list(self._idle_since.items()):
+                # An answer that began before the signal did not tell its client to go elsewhere.
+                if now - since >= self._task.unroute_seconds:
+                    client.force_close()
+            await asyncio.sleep(0.05)
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        client = cast(Client, request.protocol)
+        self._idle_since.pop(client, None)
+        try:
+            response = await self._handler(request)
+        finally:
+            if client in self._open:
+                self._idle_since[client] = time.monotonic()
+        if not self.keeps_connections:
+            response.force_close()
+        return response

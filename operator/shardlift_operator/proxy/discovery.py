@@ -1,0 +1,206 @@
+"""Finds the replicas that are ready, with no access to the Kubernetes API.
+
+DNS and the operator's notices give addresses, ready or not. Each address is then asked on its
+ready port, with a request that it holds until something changes. Names and addresses that several
+deployments have in common, as those of a pool, are asked once.
+"""
+
+import asyncio
+import contextlib
+import socket
+import time
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Protocol
+
+import aiohttp
+from yarl import URL
+
+from shardlift.contract.door import WAIT_SECONDS, Presence
+from shardlift.contract.layout import READY_PATH
+from shardlift_operator.proxy.protocol import Route
+
+LOOKUP_SECONDS, _IDLE_LOOKUP_SECONDS = 2, 30
+_POLL_SECONDS, _IDLE_POLL_SECONDS = 0.25, 2
+_PRESENCE_BYTES = 256 << 10
+_TIMEOUT = aiohttp.ClientTimeout(total=WAIT_SECONDS + 5, sock_connect=2)
+
+
+class Follower(Protocol):
+    route: Route
+    hinted: Collection[str]
+
+    @property
+    def full_name(self) -> str: ...
+    def is_in_use(self) -> bool: ...
+    def see(self, ready: Mapping[str, Presence], is_settled: bool) -> None: ...
+
+
+async def look_up(host: str) -> frozenset[str] | None:
+    """A name's addresses, one for each pod. None if DNS cannot say."""
+    try:
+        found = await asyncio.to_thread(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError) as error:
+        is_gone = getattr(error, "errno", None) in (socket.EAI_NONAME, socket.EAI_NODATA)
+        return frozenset() if is_gone else None
+    return frozenset(str(address[0]) for family, *_, address in found if family == found[0][0])
+
+
+class _Inquiry:
+    """A question that is asked again and again: more often while its answer is in use."""
+
+    def __init__(self) -> None:
+        self.followers: list[Follower] = []
+        self.was_asked = False
+        self._hurried = asyncio.Event()
+        self.task = asyncio.create_task(self._run())
+
+    def hurry(self) -> None:
+        self._hurried.set()
+
+    async def _run(self) -> None:
+        raise NotImplementedError
+
+    async def _pause(self, in_use: float, idle: float) -> None:
+        self._hurried.clear()
+        await asyncio.sleep(in_use)
+        if not any(follower.is_in_use() for follower in self.followers):
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._hurried.wait(), idle - in_use)
+
+
+class _Lookup(_Inquiry):
+    def __init__(self, host: str, on_change: Callable[[], None]) -> None:
+        super().__init__()
+        self.addresses: frozenset[str] = frozenset()
+        self._host = host
+        self._on_change = on_change
+
+    async def _run(self) -> None:
+        while True:
+            found = await look_up(self._host)
+            addresses = self.addresses if found is None else found
+            if addresses != self.addresses or not self.was_asked:
+                self.addresses, self.was_asked = addresses, True
+                self._on_change()
+            await self._pause(LOOKUP_SECONDS, _IDLE_LOOKUP_SECONDS)
+
+
+class _Watch(_Inquiry):
+    def __init__(
+        self, url: URL, session: aiohttp.ClientSession, tell: Callable[[Follower], None]
+    ) -> None:
+        super().__init__()
+        self.presence: Presence | None = None
+        """None unless it is ready."""
+        self._url = url
+        self._session = session
+        self._tell = tell
+
+    async def _run(self) -> None:
+        tag = None
+        while True:
+            known, asked = tag, time.monotonic()
+            presence, tag = await self._ask(known)
+            if presence != self.presence or not self.was_asked:
+                self.presence, self.was_asked = presence, True
+                for follower in self.followers:
+                    self._tell(follower)
+            if tag is None or (tag == known and time.monotonic() - asked < _POLL_SECONDS):
+                await self._pause(_POLL_SECONDS, _IDLE_POLL_SECONDS)
+
+    async def _ask(self, tag: str | None) -> tuple[Presence | None, str | None]:
+        headers = {"If-None-Match": tag} if tag else {}
+        with contextlib.suppress(TimeoutError, aiohttp.ClientError, ValueError):
+            async with self._session.get(
+                self._url, headers=headers, allow_redirects=False, timeout=_TIMEOUT
+            ) as answer:
+                if answer.status == 304:
+                    return self.presence, tag
+                body = b""
+                while len(body) < _PRESENCE_BYTES and (piece := await answer.content.readany()):
+                    body += piece
+                is_ready = answer.status == 200
+                presence = Presence.model_validate_json(body or b"{}") if is_ready else None
+                return presence, answer.headers.get("ETag")
+        return None, None
+
+
+class Discovery:
+    def __init__(self, session: aiohttp.ClientSession, ready_port: int) -> None:
+        self._session = session
+        self._ready_port = ready_port
+        self._followers: list[Follower] = []
+        self._lookups: dict[str, _Lookup] = {}
+        self._watches: dict[str, _Watch] = {}
+        self._alignment: asyncio.Handle | None = None
+
+    def follow(self, followers: Iterable[Follower]) -> None:
+        """From now on, these and no others. Call it again when their routes or hints change."""
+        self._followers = list(followers)
+        wanted = _by_subject(self._followers, _hosts)
+        for host in self._lookups.keys() - wanted.keys():
+            self._lookups.pop(host).task.cancel()
+        for host, interested in wanted.items():
+            if host not in self._lookups:
+                self._lookups[host] = _Lookup(host, self._align_soon)
+            self._lookups[host].followers = interested
+        self._align()
+
+    def hurry(self, follower: Follower) -> None:
+        for host in _hosts(follower):
+            if lookup := self._lookups.get(host):
+                lookup.hurry()
+        for address in self._addresses(follower):
+            if watch := self._watches.get(address):
+                watch.hurry()
+
+    def _align_soon(self) -> None:
+        """At a gateway's start, hundreds of answers come at once."""
+        self._alignment = self._alignment or asyncio.get_running_loop().call_soon(self._align)
+
+    def _align(self) -> None:
+        self._alignment = None
+        wanted = _by_subject(self._followers, self._addresses)
+        for address in self._watches.keys() - wanted.keys():
+            self._watches.pop(address).task.cancel()
+        for address, interested in wanted.items():
+            if address not in self._watches:
+                url = URL.build(scheme="http", host=address, port=self._ready_port, path=READY_PATH)
+                self._watches[address] = _Watch(url, self._session, self._tell)
+            self._watches[address].followers = interested
+        for follower in self._followers:
+            self._tell(follower)
+
+    def _tell(self, follower: Follower) -> None:
+        pooled = self._named(follower.route.pool_hosts)
+        watches = {address: self._watches.get(address) for address in self._addresses(follower)}
+        ready = {
+            address: presence
+            for address, watch in watches.items()
+            if watch and (presence := watch.presence)
+            if presence.deployment == follower.full_name
+            or (presence.deployment is None and address not in pooled)
+        }
+        inquiries = (*watches.values(), *(self._lookups[host] for host in _hosts(follower)))
+        follower.see(ready, all(inquiry and inquiry.was_asked for inquiry in inquiries))
+
+    def _addresses(self, follower: Follower) -> set[str]:
+        return self._named(_hosts(follower)).union(follower.hinted)
+
+    def _named(self, hosts: Iterable[str]) -> set[str]:
+        lookups = (self._lookups[host] for host in hosts if host in self._lookups)
+        return {address for lookup in lookups for address in lookup.addresses}
+
+
+def _hosts(follower: Follower) -> set[str]:
+    return {*follower.route.hosts, *follower.route.pool_hosts}
+
+
+def _by_subject(
+    followers: Iterable[Follower], subjects: Callable[[Follower], set[str]]
+) -> dict[str, list[Follower]]:
+    wanted: dict[str, list[Follower]] = {}
+    for follower in followers:
+        for subject in subjects(follower):
+            wanted.setdefault(subject, []).append(follower)
+    return wanted

@@ -1,0 +1,150 @@
+"""One offer of a request to a replica, and the answer if there is one.
+
+`shardlift.contract.door` has the replica's side. A large body is sent only once the offer is
+taken, so a decline costs little. The answer's head is held back until its first byte of body:
+up to then the client has seen nothing, and another replica can still be asked.
+"""
+
+import asyncio
+import enum
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from shardlift.contract.door import DECLINED_HEADER, FULL
+from shardlift_operator.proxy.answer import Answer
+from shardlift_operator.proxy.body import Body
+from shardlift_operator.proxy.refusal import REFUSED_HEADER
+from shardlift_operator.proxy.room import SMALL_BYTES
+from shardlift_operator.proxy.scanning import Span
+from shardlift_operator.proxy.upstream import Connection, Head, Pool
+
+_TAKEN_SECONDS = 1
+"""A server that has no door may send no 100 either."""
+_DECLINED, _FULL, _REFUSED = DECLINED_HEADER.encode(), FULL.encode(), REFUSED_HEADER.encode()
+
+
+class Outcome(enum.Enum):
+    ANSWERED = enum.auto()
+    """Some of the answer, or all of it, went to the client."""
+    FULL = enum.auto()
+    AWAY = enum.auto()
+    """The engine never had the request, and would not take another now."""
+    STALE = enum.auto()
+    """The replica had just closed the connection that was kept."""
+    FAILED = enum.auto()
+    """The engine had the request, and gave no answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    head: bytes
+    body: Body
+    span: Span
+    replacement: bytes
+    """Goes in place of `span`."""
+    expects_continue: bool
+    has_our_key: bool
+    is_last: bool
+    """If so, a 503 is passed on."""
+
+
+class Exchange:
+    _connection: Connection
+
+    def __init__(self, offer: Offer, answer: Answer, on_taken: Callable[[], None]) -> None:
+        self._offer = offer
+        self._answer = answer
+        self._on_taken = on_taken
+        self._head: Head | None = None
+        self._is_taken = self._is_certain = self._is_sending = self._is_sent = False
+        self._is_over = False
+        self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+
+    async def run(self, pool: Pool) -> Outcome:
+        try:
+            self._connection = await pool.connect()
+        except OSError:
+            return Outcome.AWAY
+        timer = asyncio.get_running_loop().call_later(_TAKEN_SECONDS, self._take)
+        try:
+            self._connection.begin(self, self._offer.head)
+            if not self._offer.expects_continue or self._offer.body.size <= SMALL_BYTES:
+                self._send_body()
+            return await self._outcome
+        finally:
+            timer.cancel()
+            self._end(Outcome.ANSWERED)
+
+    def on_continue(self) -> None:
+        self._is_certain = True
+        self._take()
+        self._spare_body()
+
+    def on_sent(self) -> None:
+        self._is_sent = True
+        self._spare_body()
+
+    def on_head(self, head: Head) -> None:
+        if head.status == 503 and (why := head.by_name.get(_DECLINED)):
+            self._end(Outcome.FULL if why == _FULL else Outcome.AWAY)
+        elif head.status == 401 and self._offer.has_our_key:
+            self._end(Outcome.AWAY)  # its kubelet and ours have different versions of the Secret
+        elif head.status == 503 and self._may_resend(head):
+            self._end(Outcome.FAILED)
+        else:
+            self._head, self._is_certain = head, True
+            self._take(wants_body=head.status < 300)
+            self._spare_body()
+
+    def on_first_piece(self, piece: bytes) -> None:
+        if self._begin_answer():
+            self._connection.on_piece = self._answer.write
+            self._answer.write(piece)
+
+    def on_end(self, whole: bool) -> None:
+        if self._answer.status is not None or (whole and self._begin_answer()):
+            self._answer.end(whole)
+            self._end(Outcome.ANSWERED)
+        elif self._is_taken:
+            self._end(Outcome.FAILED)
+        else:
+            self._end(Outcome.STALE if self._connection.is_reused else Outcome.AWAY)
+
+    def _may_resend(self, head: Head) -> bool:
+        return not self._offer.is_last and _REFUSED not in head.by_name and self._offer.body.keep()
+
+    def _take(self, wants_body: bool = True) -> None:
+        if not self._is_taken and not self._is_over:
+            self._is_taken = True
+            self._on_taken()
+            if wants_body:
+                self._send_body()
+
+    def _send_body(self) -> None:
+        if not self._is_sending:
+            self._is_sending = True
+            offer = self._offer
+            self._connection.send(offer.body.slices(offer.span, offer.replacement))
+
+    def _spare_body(self) -> None:
+        if self._is_sending and not self._is_sent:
+            return
+        if self._answer.status is not None:
+            self._offer.body.release()
+        elif self._is_certain:
+            self._offer.body.offer_up()
+
+    def _begin_answer(self) -> bool:
+        if not (self._head and self._answer.begin(self._head, self._connection.transport)):
+            self._end(Outcome.ANSWERED)
+            return False
+        self._spare_body()
+        return True
+
+    def _end(self, outcome: Outcome) -> None:
+        if not self._is_over:
+            self._is_over = True
+            self._offer.body.keep()
+            self._connection.finish()
+            if not self._outcome.done():
+                self._outcome.set_result(outcome)

@@ -1,0 +1,70 @@
+"""Who may call: by a model's own keys, or by a gateway's."""
+
+import hashlib
+import os
+import time
+from pathlib import Path
+
+from shardlift.container.api_keys import ApiKeys
+from shardlift.contract.layout import API_KEY_VARIABLE, GATEWAY_KEY_VARIABLE
+from shardlift_operator.proxy.protocol import ClientKey, ProxyTask, Routes
+
+_FRESH_SECONDS = 0.5
+
+
+def model_keys(task: ProxyTask) -> list[ApiKeys]:
+    """An activator or a router lets in whom any of these does."""
+    keys = [ApiKeys.from_environment(API_KEY_VARIABLE)]
+    if task.replicas_keep_their_key and keys[0].text:
+        keys.append(ApiKeys(keys[0].text))
+    if file := os.environ.get(GATEWAY_KEY_VARIABLE):
+        keys.append(ApiKeys(file=file))
+    return keys
+
+
+def token_digest(authorization: bytes) -> str:
+    """The time that it takes to look a digest up says nothing about the key."""
+    scheme, _, token = authorization.partition(b" ")
+    return hashlib.sha256(token.strip()).hexdigest() if scheme.lower() == b"bearer" else ""
+
+
+class KeyRing:
+    """The files that a gateway's routes name. Taking one away revokes its keys."""
+
+    def __init__(self, folder: str) -> None:
+        self.missing: tuple[str, ...] = ()
+        self._folder = Path(folder)
+        self._routes = Routes()
+        self._read_at = float("-inf")
+        self._bearers: dict[str, list[bytes]] = {}
+        self._owners: dict[str, ClientKey] = {}
+
+    def follow(self, routes: Routes) -> None:
+        self._routes = routes
+        self.refresh(0)
+
+    def owner(self, authorization: bytes) -> ClientKey | None:
+        self.refresh()
+        return self._owners.get(token_digest(authorization))
+
+    def authorization(self, file: str) -> bytes | None:
+        self.refresh()
+        return next(iter(self._bearers.get(file, ())), None)
+
+    def refresh(self, if_older_than: float = _FRESH_SECONDS) -> None:
+        if time.monotonic() - self._read_at < if_older_than:
+            return
+        self._read_at = time.monotonic()
+        files = {key.file for key in self._routes.keys}
+        files.update(route.key_file for route in self._routes.routes if route.key_file)
+        self._bearers = {file: self._read(file) for file in files}
+        self.missing = tuple(sorted(file for file in files if not self._bearers[file]))
+        self._owners = {
+            token_digest(bearer): key
+            for key in reversed(self._routes.keys)
+            for bearer in self._bearers[key.file]
+        }
+
+    def _read(self, file: str) -> list[bytes]:
+        keys = ApiKeys(file=str(self._folder / file)).current()
+        return [b"Bearer " + os.fsencode(key) for key in keys]

@@ -1,0 +1,90 @@
+"""One deployment's queue, which is fair between keys.
+
+Each key has a line for each model name, so a request for an adapter that no replica has yet
+blocks no other. The next request is from the key with the fewest in flight; among equals, from
+the one whose last request started longest ago.
+"""
+
+import asyncio
+import itertools
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from shardlift_operator.proxy.replica import Replica
+
+_numbers = itertools.count(1)
+
+
+@dataclass(eq=False)
+class Ticket:
+    key: str
+    model: str
+    """Empty if the name is not a known one."""
+    needs: str | None = None
+    """The name that its replica must hold."""
+    affinity: bytes | None = None
+    number: int = field(default_factory=_numbers.__next__)
+    starved_seconds: float = 0
+    """For how long it has waited with no replica ready for it."""
+    failed_on: Replica | None = None
+    replica: Replica | None = None
+    is_queued: bool = False
+    is_offered: bool = False
+    is_demand: bool = False
+    called: asyncio.Future[Replica | None] | None = None
+
+
+@dataclass
+class _Caller:
+    lines: dict[str, deque[Ticket]] = field(default_factory=dict)
+    in_flight: int = 0
+    last_start: int = 0
+
+
+class Lines:
+    def __init__(self) -> None:
+        self._callers: dict[str, _Caller] = {}
+        self._waiting: dict[str, _Caller] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._waiting)
+
+    def in_turn(self) -> Iterator[deque[Ticket]]:
+        for caller in sorted(self._waiting.values(), key=lambda c: (c.in_flight, c.last_start)):
+            yield from sorted(caller.lines.values(), key=lambda line: line[0].number)
+
+    def add(self, ticket: Ticket) -> None:
+        """A request that comes back goes ahead of all that arrived after it."""
+        caller = self._waiting[ticket.key] = self._callers.setdefault(ticket.key, _Caller())
+        line = caller.lines.setdefault(ticket.model, deque())
+        if not line or line[-1].number < ticket.number:
+            line.append(ticket)
+        else:
+            line.insert(next(i for i, t in enumerate(line) if t.number > ticket.number), ticket)
+        ticket.is_queued = True
+
+    def remove(self, ticket: Ticket) -> None:
+        caller = self._callers[ticket.key]
+        caller.lines[ticket.model].remove(ticket)
+        ticket.is_queued = False
+        if not caller.lines[ticket.model]:
+            del caller.lines[ticket.model]
+        if not caller.lines:
+            del self._waiting[ticket.key]
+        self._tidy(ticket.key)
+
+    def send_off(self, ticket: Ticket) -> None:
+        self._callers[ticket.key].in_flight += 1
+        self.remove(ticket)
+
+    def note_start(self, ticket: Ticket) -> None:
+        self._callers[ticket.key].last_start = next(_numbers)
+
+    def note_end(self, ticket: Ticket) -> None:
+        self._callers[ticket.key].in_flight -= 1
+        self._tidy(ticket.key)
+
+    def _tidy(self, key: str) -> None:
+        if not self._callers[key].in_flight and key not in self._waiting:
+            del self._callers[key]

@@ -1,0 +1,41 @@
+"""What one proxy knows of one replica."""
+
+from dataclasses import dataclass
+
+from shardlift_operator.proxy.upstream import Pool
+
+OFFERS = 8
+_FULL_SECONDS = 1
+_REST_SECONDS = 0.25
+_DOUBT_SECONDS = 1
+
+
+@dataclass(eq=False)
+class Replica:
+    pool: Pool
+    authority: str
+    """Its host and port, which every proxy spells alike."""
+    names: tuple[str, ...] | None = None
+    in_flight: int = 0
+    """Requests that it has been offered or has taken."""
+    offers: int = 0
+    chosen_at: float = 0
+    full_at: float = float("-inf")
+    away_at: float = float("-inf")
+
+    def holds(self, name: str | None) -> bool:
+        return name is None or self.names is None or name in self.names
+
+    def is_full(self, now: float) -> bool:
+        return now - self.full_at < _FULL_SECONDS
+
+    def is_resting(self, now: float) -> bool:
+        return now - self.away_at < _REST_SECONDS
+
+    def is_sound(self, now: float) -> bool:
+        """False for as long as it is away each time that it is tried."""
+        return now - self.away_at >= _DOUBT_SECONDS
+
+    def is_open(self, now: float) -> bool:
+        """A full replica keeps one offer at its door, so that it never waits for the proxy."""
+        return self.offers < (1 if self.is_full(now) else OFFERS) and not self.is_resting(now)

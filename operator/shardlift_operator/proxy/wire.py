@@ -1,0 +1,47 @@
+"""What both of the proxy's sides know of HTTP and TCP."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import Sequence
+
+Headers = Sequence[tuple[bytes, bytes]]
+
+HEAD_BYTES = 32 << 10
+_OUR_PREFIX = b"shardlift-"
+_HOP_BY_HOP = frozenset(
+    b"connection content-length expect host keep-alive proxy-authenticate proxy-authorization "
+    b"proxy-connection te trailer transfer-encoding upgrade".split()
+)
+_UNSENT_BYTES = 16 << 10
+
+
+def end_to_end(headers: Headers, *, without: bytes = b"") -> bytes:
+    """The lines of the headers that are meant for the other end, as they came."""
+    named = [(name.lower(), name, value) for name, value in headers]
+    local = {without}
+    for lower, _, value in named:
+        if lower == b"connection":
+            local.update(word.strip() for word in value.lower().split(b","))
+    return b"".join(
+        [
+            b"%b: %b\r\n" % (name, value)
+            for lower, name, value in named
+            if not (lower in _HOP_BY_HOP or lower in local or lower.startswith(_OUR_PREFIX))
+        ]
+    )
+
+
+def bound_writes(transport: asyncio.Transport, patience_seconds: int) -> None:
+    """Keep little for a peer that does not read, and notice one that has vanished."""
+    transport.set_write_buffer_limits(_UNSENT_BYTES)
+    connection = transport.get_extra_info("socket")
+    for level, option, value in (
+        (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+        (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, patience_seconds // 3),
+        (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 5),
+        (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, patience_seconds * 1000),
+        (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES),
+    ):
+        with contextlib.suppress(OSError):  # sandboxed kernels lack some
+            connection.setsockopt(level, option, value)

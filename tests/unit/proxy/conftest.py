@@ -1,0 +1,14 @@
+import pytest
+import uvloop
+
+from tests.unit.proxy.rig import rigged
+
+
+def pytest_asyncio_loop_factories(config, item):
+    return {"uvloop": uvloop.new_event_loop}
+
+
+@pytest.fixture
+async def rig(tmp_path):
+    async with rigged(tmp_path) as rig:
+        yield rig
