@@ -1,23 +1,16 @@
 """The autoscaler, driven by the cluster's real Prometheus."""
 
 import contextlib
-import json
 import os
 import subprocess
 import sys
 import time
-import urllib.parse
-import urllib.request
 
-import yaml
-
-from sandbox import paths
-from sandbox.waiting import wait_for
 from tests.support import fleet
+from tests.support.gateways import assert_dashboard_has_data
 from tests.support.manifests import model_deployment, standin
 from tests.support.traffic import Traffic
 
-MONITORING = paths.CHART / "files" / "monitoring"
 ENDLESS = 30_000  # tokens
 
 
@@ -55,23 +48,6 @@ def assert_status_shows(cluster, kube, *phrases):
     assert typo.stderr.endswith("Did you mean chat?\n")
 
 
-def query(cluster, expression):
-    data = urllib.parse.urlencode({"query": expression}).encode()
-    with urllib.request.urlopen(f"{cluster.prometheus_url}/api/v1/query", data) as answer:
-        return json.load(answer)["data"]["result"]
-
-
-def assert_dashboard_has_data(cluster, kube):
-    dashboard = yaml.safe_load((MONITORING / "dashboard.yaml").read_text())
-    for panel in dashboard["panels"]:
-        for target in panel["targets"]:
-            expression = target["expr"].replace("$namespace", kube.namespace)
-            expression = expression.replace("$__rate_interval", "1m")
-            if "errors_total" in expression:  # it has a series only after an error
-                expression += " or vector(0)"
-            wait_for(lambda text=expression: query(cluster, text), expression, timeout=30)
-
-
 def test_real_vllm_goes_from_zero_to_two_and_back(cluster, kube, standin_source):
     scaling = {"minReplicas": 0, "maxReplicas": 3, "targetRequests": 4, "idleSeconds": 3}
     kube.apply(model_deployment("chat", standin_source, scaling=scaling))
@@ -85,7 +61,7 @@ def test_real_vllm_goes_from_zero_to_two_and_back(cluster, kube, standin_source)
         traffic.users = 7
         fleet.wait_status(kube, desiredReplicas=2, readyReplicas=2)
         traffic.wait_for_more(10)
-        assert_dashboard_has_data(cluster, kube)
+        assert_dashboard_has_data(cluster, kube, of_gateway=False)
     fleet.wait_asleep(kube)
 
     steps = sorted(message.partition(":")[0] for message in fleet.scaling_events(kube))

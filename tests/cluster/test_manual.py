@@ -12,7 +12,12 @@ from sandbox.kubectl import KubectlError
 from sandbox.paths import CHECKOUT
 from tests.support.manifests import model_deployment
 
-OTHER_TOOLS = ("argoproj.io/", "kustomize.config.k8s.io/")
+OTHER_TOOLS = (
+    "argoproj.io/",
+    "kustomize.config.k8s.io/",
+    "gateway.networking.",
+    "inference.networking.",
+)
 
 
 def documents():
@@ -42,7 +47,13 @@ def test_every_example_and_every_manifest_in_the_manual_applies(kube):
             except KubectlError as error:
                 pytest.fail(f"{file}: {error}")
             applied.add(manifest["kind"])
-    assert {"ModelDeployment", "ModelBatch", "ModelEvaluation"} <= applied
+    assert {
+        "ModelDeployment",
+        "ModelBatch",
+        "ModelEvaluation",
+        "ModelGateway",
+        "EnginePool",
+    } <= applied
 
 
 @pytest.mark.parametrize(
@@ -51,7 +62,8 @@ def test_every_example_and_every_manifest_in_the_manual_applies(kube):
         ("create jobs", True),
         ("get secrets", False),
         ("list secrets", False),
-        ("get configmaps", False),
+        ("watch secrets", False),
+        ("patch secrets", False),
         ("create pods --subresource=exec", False),
         ("patch modeldeployments", False),
         ("create rolebindings", False),

@@ -131,8 +131,6 @@ def test_streams_through_the_router_survive_waking_an_update_and_its_own_evictio
         traffic.wait_for_more(20)
         assert fleet.service_target(kube) == "router"
         routers = [pod["metadata"]["name"] for pod in pods(kube, role="router")]
-        [address] = [pod["status"]["podIP"] for pod in pods(kube)]
-        wait_for(lambda: all(f"//{address}:" in kube.logs(pod) for pod in routers), "discovery")
 
         old = fleet.serving(kube)
         long_streams = [traffic.send(2 * OUTLASTS_UNROUTING) for _ in range(2)]

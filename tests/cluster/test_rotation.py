@@ -11,6 +11,7 @@ from sandbox.waiting import wait_for
 from tests.engine.serve.replicas import status_of
 from tests.support.checkpoints import tiny_llama
 from tests.support.deployments import pods, secret
+from tests.support.gateways import lives
 from tests.support.manifests import standin
 from tests.support.mounted_secrets import sync_now
 from tests.support.traffic import Traffic
@@ -30,16 +31,6 @@ doc_to_target: prompt
 generation_kwargs: {until: ["."], max_gen_toks: 5}
 metric_list: [{metric: exact_match}]
 """
-
-
-def lives(kube, selector=""):
-    """Changes when a pod is replaced or any of its containers restarts."""
-    return {
-        (pod["metadata"]["uid"], container["name"], container["restartCount"])
-        for pod in kube.list("pods", selector)
-        for kind in ("containerStatuses", "initContainerStatuses")
-        for container in pod["status"].get(kind, ())
-    }
 
 
 def job(kind, **spec):

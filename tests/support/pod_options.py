@@ -5,6 +5,8 @@ from shardlift_operator.api.base import API_VERSION
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _LEAST_SPECS = {
+    "ModelGateway": {},
+    "EnginePool": {},
     "ModelDeployment": {"model": {"source": "hf://acme/tiny"}},
     "ModelBatch": {"modelRef": {"name": "chat"}, "input": "store://prompts.txt"},
     "ModelEvaluation": {"modelRef": {"name": "chat"}, "tasks": ["mmlu"]},

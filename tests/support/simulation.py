@@ -8,16 +8,17 @@ import asyncio
 import contextlib
 import itertools
 import json
+from ipaddress import IPv4Address
 from types import SimpleNamespace
 
 import aiohttp
 
-from shardlift.contract.reports import Outcome
+from shardlift.contract.reports import Outcome, PinnedAdapter
 from shardlift_operator.api.deployment_status import DeploymentStatus
 from shardlift_operator.core.autoscale import Load
 from shardlift_operator.core.deployment.observed import Shards
 from shardlift_operator.core.sidecars import main_container
-from shardlift_operator.proxy.activator.protocol import DEMAND_PATH, Demand
+from shardlift_operator.proxy.protocol import DEMAND_PATH, Demand
 from shardlift_operator.render.objects import (
     GROUP_LABEL,
     REVISION_LABEL,
@@ -36,7 +37,7 @@ from tests.support.driver import feed
 from tests.support.fake_api import FakeApi, Fault
 from tests.support.manifests import merged, model_deployment
 from tests.support.virtual_time import clock
-from tests.support.world import FACTS, SETTINGS
+from tests.support.world import FACTS, SETTINGS, task_of
 
 CRASHES, REFUSED = "it-crashes", "it-is-refused"
 _START_SECONDS = 3
@@ -154,11 +155,11 @@ class Simulation:
             raise aiohttp.ClientConnectionError
         await asyncio.sleep(1)
 
-        async def read(_):
+        async def read():
             held = self.requests if self.holds_requests and not self.replicas(ready=True) else 0
             return Demand(held=held).model_dump_json()
 
-        yield SimpleNamespace(raise_for_status=lambda: None, content=SimpleNamespace(read=read))
+        yield SimpleNamespace(raise_for_status=lambda: None, content_length=100, read=read)
 
     async def _look_in_store(self, folder):
         return Shards(present=any(folder.artifact in job for job in self._sliced))
@@ -184,7 +185,13 @@ class Simulation:
         return self.api.add({"kind": "Pod", "metadata": metadata, "spec": spec})
 
     def _complete(self, job):
-        outcome = Outcome(model=FACTS if label(job, ROLE_LABEL) == "inspect" else None)
+        adapters = {
+            each["name"]: PinnedAdapter(identity=uri, rank=rank if rank.isdecimal() else 8)
+            for each in task_of(job).get("adapters", ())
+            for uri, rank in [(each["source"]["uri"], each["source"]["uri"].rpartition("-")[2])]
+        }
+        facts = FACTS if label(job, ROLE_LABEL) == "inspect" else None
+        outcome = Outcome(model=facts, adapter_sources=adapters)
         if outcome.model is None:
             self._sliced.append(json.dumps(job))
         ended = {"exitCode": 0, "finishedAt": to_timestamp(clock())}
@@ -214,6 +221,7 @@ class Simulation:
             ready = _is_good(pod) and clock() - started >= _START_SECONDS
             if "status" not in pod or ready != bool(true_condition(pod, "Ready")):
                 conditions = [_holding("PodScheduled"), _holding("Ready", ready)]
-                pod["status"] = {"phase": "Running", "podIP": "127.0.0.1", "conditions": conditions}
+                address = str(IPv4Address("127.1.0.0") + int(pod["metadata"]["uid"][4:]))
+                pod["status"] = {"phase": "Running", "podIP": address, "conditions": conditions}
                 if not _is_good(pod):
                     pod["status"]["containerStatuses"] = [_CRASH_LOOP]

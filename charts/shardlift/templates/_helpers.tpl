@@ -48,13 +48,15 @@ engine:
 prometheus: {{- include "shardlift.prometheus" . | nindent 2 }}
 {{- end }}
 
-{{/* No Secrets, no ConfigMaps, no exec, and no write to a user's spec but the gate's own evaluation. */}}
+{{/* No reading of Secrets, no exec, and no write to a user's spec but the gate's own evaluation. */}}
 {{- define "shardlift.rules" -}}
 - apiGroups: [shardlift.dev]
-  resources: [modeldeployments, modelbatches]
+  resources: [modeldeployments, modelbatches, modelgateways, enginepools]
   verbs: [get, list, watch]
 - apiGroups: [shardlift.dev]
-  resources: [modeldeployments/status, modelevaluations/status, modelbatches/status]
+  resources:
+    [modeldeployments/status, modelevaluations/status, modelbatches/status, modelgateways/status,
+     enginepools/status]
   verbs: [patch]
 - apiGroups: [shardlift.dev]
   resources: [modelevaluations]
@@ -62,6 +64,14 @@ prometheus: {{- include "shardlift.prometheus" . | nindent 2 }}
 - apiGroups: [""]
   resources: [services]
   verbs: *manage
+# A gateway's routes and a revision's adapters, which new pods need while the operator is down.
+- apiGroups: [""]
+  resources: [configmaps]
+  verbs: *manage
+# The key that gateways send to models that have keys of their own.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
 - apiGroups: [apps]
   resources: [deployments, statefulsets]
   verbs: *manage
@@ -77,7 +87,7 @@ prometheus: {{- include "shardlift.prometheus" . | nindent 2 }}
 - apiGroups: [apps]
   resources: [controllerrevisions]
   verbs: *manage
-# Patch marks the idlest pod for removal. Delete clears evicted pods and half-scheduled groups.
+# Patch annotates. Delete clears evicted pods and half-scheduled groups.
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, patch, delete]

@@ -34,7 +34,7 @@ metadata:
   name: {{ $name }}
   labels: {{- include "shardlift.labels" . | nindent 4 }}
 rules: {{- include "shardlift.rules" . | nindent 2 }}
-  # For the number of GPUs and their memory.
+  # For the number of GPUs and their memory, and for the nodes that are being drained.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list]
@@ -57,7 +57,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
 rules:
   - apiGroups: [shardlift.dev]
-    resources: [modeldeployments, modeldeployments/scale, modelevaluations, modelbatches]
+    resources:
+      [modeldeployments, modeldeployments/scale, modelevaluations, modelbatches, modelgateways,
+       enginepools]
     verbs: [{{ $verbs }}]
 {{- end }}
 {{- end }}

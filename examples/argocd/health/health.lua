@@ -1,4 +1,4 @@
--- Argo CD's health check for ModelDeployment, ModelEvaluation and ModelBatch.
+-- Argo CD's health check for each of Shardlift's kinds.
 -- It needs none of the libraries that Argo CD withholds, such as `string`.
 local status = obj.status or {}
 

@@ -9,3 +9,5 @@ configMapGenerator:
       - resource.customizations.health.shardlift.dev_ModelDeployment=health.lua
       - resource.customizations.health.shardlift.dev_ModelEvaluation=health.lua
       - resource.customizations.health.shardlift.dev_ModelBatch=health.lua
+      - resource.customizations.health.shardlift.dev_ModelGateway=health.lua
+      - resource.customizations.health.shardlift.dev_EnginePool=health.lua

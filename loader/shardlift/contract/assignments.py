@@ -6,9 +6,10 @@ An ordinary pod takes only the adapters from it.
 """
 
 import hashlib
+import time
 from collections.abc import Iterable
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from shardlift.contract.record import Record
 from shardlift.contract.reports import Problem, StartKind
@@ -48,6 +49,7 @@ class EngineName(Record):
 class Failure(Record):
     engine: EngineName
     problem: Problem
+    at: float = Field(default_factory=time.time)
 
 
 class PoolState(Record):

@@ -21,6 +21,7 @@ ROUTES = {
     "Pod": ("v1", "pods"),
     "Service": ("v1", "services"),
     "ConfigMap": ("v1", "configmaps"),
+    "Secret": ("v1", "secrets"),
     "Event": ("v1", "events"),
     "Node": ("v1", "nodes"),
     "Deployment": ("apps/v1", "deployments"),

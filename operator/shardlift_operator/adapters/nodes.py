@@ -19,3 +19,12 @@ async def read_nodes(api: Kubernetes) -> tuple[Node, ...] | None:
     except ApiError:
         return None
     return tuple(nodes)
+
+
+async def read_cordoned(api: Kubernetes) -> frozenset[str] | None:
+    """The names of the nodes that are being drained. None when they cannot be listed."""
+    try:
+        nodes = await api.list("Node", None, fieldSelector="spec.unschedulable=true")
+    except ApiError:
+        return None
+    return frozenset(node["metadata"]["name"] for node in nodes)

@@ -1,25 +1,51 @@
-"""Asks a replica's loader how the start is going."""
+"""Asks pods how they stand. They are tenants', so they are not trusted far."""
 
 import aiohttp
 from yarl import URL
 
-from shardlift.contract.layout import REPORT_PATH, REPORT_PORT
+from shardlift.contract.assignments import POOL_PATH, PoolState
+from shardlift.contract.door import WAIT_SECONDS
+from shardlift.contract.layout import READY_PORT, REPORT_PATH, REPORT_PORT
 from shardlift.contract.reports import ReplicaReport
 
-_MAX_BYTES = 16 << 10
+_REPORT_BYTES, _STATE_BYTES = 16 << 10, 64 << 10
+_FAILURES = (TimeoutError, aiohttp.ClientError, ValueError)
 
 
 async def read_report(session: aiohttp.ClientSession, address: str) -> ReplicaReport | None:
-    """None when there is no sound answer. The pod is a tenant's, so it is not trusted far."""
+    """How a replica's start is going. None when there is no sound answer."""
     url = URL.build(scheme="http", host=address, port=REPORT_PORT, path=REPORT_PATH)
     timeout = aiohttp.ClientTimeout(total=3)
     try:
         async with session.get(url, allow_redirects=False, timeout=timeout) as response:
-            body = bytearray()
-            async for chunk in response.content.iter_any():
-                body += chunk
-                if len(body) > _MAX_BYTES:
-                    return None
-        return ReplicaReport.model_validate_json(body)
-    except (TimeoutError, aiohttp.ClientError, ValueError):
+            return ReplicaReport.model_validate_json(await _read(response, _REPORT_BYTES))
+    except _FAILURES:
         return None
+
+
+async def next_pool_state(
+    session: aiohttp.ClientSession, address: str, version: str | None
+) -> tuple[PoolState | None, str | None]:
+    """A pool pod's state and its version, once that differs from `version` or after a while."""
+    url = URL.build(scheme="http", host=address, port=READY_PORT, path=POOL_PATH)
+    try:
+        async with session.get(
+            url,
+            headers={"If-None-Match": version} if version else {},
+            allow_redirects=False,
+            raise_for_status=True,
+            timeout=aiohttp.ClientTimeout(total=WAIT_SECONDS + 5, sock_connect=2),
+        ) as response:
+            state = PoolState.model_validate_json(await _read(response, _STATE_BYTES))
+            return state, response.headers.get("ETag")
+    except _FAILURES:
+        return None, None
+
+
+async def _read(response: aiohttp.ClientResponse, most_bytes: int) -> bytearray:
+    body = bytearray()
+    async for chunk in response.content.iter_any():
+        body += chunk
+        if len(body) > most_bytes:
+            raise ValueError("the answer is too large")
+    return body

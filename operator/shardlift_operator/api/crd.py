@@ -59,7 +59,7 @@ def resource_schema(kind: type[Resource]) -> JsonSchema:
         "kind": {"type": "string"},
         "metadata": {"type": "object"},
     }
-    schema["required"] = ["spec"]
+    schema["required"] = ["spec"] if kind.model_fields["spec"].is_required() else []
     spec = schema["properties"]["spec"]
     spec.setdefault("x-kubernetes-validations", []).append(size_validation(spec))
     bound_status(schema["properties"]["status"])

@@ -86,7 +86,7 @@ class ModelSpec(Schema):
         max_length=16,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
     )
-    """LoRA adapters to serve beside the model."""
+    """LoRA adapters to serve beside the model. Once there is one, they change with no restart."""
     draft: DraftSpec | None = None
     """A draft model for speculative decoding. The rest of `--speculative-config` stays in
     `engine.args`."""
@@ -170,20 +170,14 @@ class Gpu(Schema):
     )
 
 
-class Engine(Schema):
+class EngineContainer(Schema):
     image: Image | None = None
     """A stock vLLM image. By default the chart's."""
-    executor: Literal["Native", "Ray"] | None = None
-    """How vLLM runs its workers. By default Native on one node and Ray across nodes."""
-    args: list[Annotated[str, Field(max_length=2048)]] = Field(default_factory=list, max_length=64)
-    """Further arguments of `vllm serve`. Those that a field stands for are refused."""
     env: list[EnvVar] = Field(default_factory=list, max_length=64)
     """Further environment variables."""
     resources: Resources = Resources()
     """The engine container's resources, apart from GPUs. By default the requests grow with the
     pod's GPUs and weights."""
-    fast_start: bool = True
-    """When false, vLLM is started without the speed-ups that use its private names."""
     api_key_secret_ref: KeyRef | None = None
     """The API key that clients must send."""
     volume_mounts: EngineMounts = Field(default_factory=list)
@@ -191,6 +185,15 @@ class Engine(Schema):
     capabilities: list[Capability] = Field(default_factory=list, max_length=16)
     """Linux capabilities, such as IPC_LOCK for RDMA. They leave the `restricted` Pod Security
     level, and take effect only with `pod.securityContext.runAsUser: 0`."""
+
+
+class Engine(EngineContainer):
+    executor: Literal["Native", "Ray"] | None = None
+    """How vLLM runs its workers. By default Native on one node and Ray across nodes."""
+    args: list[Annotated[str, Field(max_length=2048)]] = Field(default_factory=list, max_length=64)
+    """Further arguments of `vllm serve`. Those that a field stands for are refused."""
+    fast_start: bool = True
+    """When false, vLLM is started without the speed-ups that use its private names."""
 
     rules = RESERVED_ARGUMENT_RULES
 
@@ -230,12 +233,13 @@ class Loader(Schema):
 
 class Routing(Schema):
     policy: Literal["Service", "LeastLoaded", "PrefixAware"] = "Service"
-    """How requests are spread. All but Service put vllm-router in front of the replicas."""
+    """How requests are spread. With all but Service, they wait in a router until a replica
+    can start them."""
 
 
 class ServiceOptions(Schema):
     type: Literal["ClusterIP", "NodePort", "LoadBalancer"] = "ClusterIP"
-    """The last two open the model beyond the cluster: set `engine.apiKeySecretRef` too."""
+    """The last two open the model beyond the cluster: require a key too."""
     annotations: ServiceAnnotations = Field(default_factory=dict)
     """Added to the Service, as for a cloud's load balancer."""
 
@@ -263,6 +267,38 @@ class Rollout(Schema):
         return max(self.max_unavailable, 0 if self.max_surge else 1)
 
 
+class PoolRef(NameRef):
+    overflow: bool = True
+    """While the pool is full, run ordinary pods. When false, wait for one of the pool's."""
+
+
+VOLUME_RULES = (
+    EntriesRule(
+        "has(self.pod.volumes) && self.pod.volumes.exists(volume, volume.name == entry.name)",
+        lambda spec: spec.pod.lacks(spec.engine.volume_mounts),
+        "engine.volumeMounts names a volume that pod.volumes lacks: add it, or correct the name",
+        entries="self.engine.volumeMounts",
+        name="name",
+        unless="!has(self.engine.volumeMounts)",
+    ),
+    Rule(
+        "!has(self.loader.cache) || (has(self.pod.volumes) && self.pod.volumes.exists(volume,"
+        " volume.name == self.loader.cache.volume"
+        " && (has(volume.hostPath) || has(volume.persistentVolumeClaim) || has(volume.csi))))",
+        lambda spec: (
+            spec.loader.cache is None
+            or any(
+                volume.name == spec.loader.cache.volume
+                and (volume.host_path or volume.persistent_volume_claim or volume.csi)
+                for volume in spec.pod.volumes
+            )
+        ),
+        "loader.cache.volume must name a hostPath, persistentVolumeClaim or csi in "
+        "pod.volumes: add one, or correct the name",
+    ),
+)
+
+
 class DeploymentSpec(Spec):
     model: ModelSpec
     """What is served."""
@@ -287,36 +323,14 @@ class DeploymentSpec(Spec):
     pod: PodOptions = PodOptions()
     """The replicas' pods. Jobs and proxies ignore the selector, affinity, spread, scheduler,
     runtime, volumes and sidecars."""
+    pool_ref: PoolRef | None = None
+    """An EnginePool in whose pods the replicas run. It decides `gpu`, `loader`, `pod` and the
+    engine's container."""
     suspend: bool = False
     """Stop reconciling and autoscaling. What runs goes on running. At zero replicas, requests
     are refused."""
 
-    rules = (
-        EntriesRule(
-            "has(self.pod.volumes) && self.pod.volumes.exists(volume, volume.name == entry.name)",
-            lambda spec: spec.pod.lacks(spec.engine.volume_mounts),
-            "engine.volumeMounts names a volume that pod.volumes lacks: add it, or correct the "
-            "name",
-            entries="self.engine.volumeMounts",
-            name="name",
-            unless="!has(self.engine.volumeMounts)",
-        ),
-        Rule(
-            "!has(self.loader.cache) || (has(self.pod.volumes) && self.pod.volumes.exists(volume,"
-            " volume.name == self.loader.cache.volume"
-            " && (has(volume.hostPath) || has(volume.persistentVolumeClaim) || has(volume.csi))))",
-            lambda spec: (
-                spec.loader.cache is None
-                or any(
-                    volume.name == spec.loader.cache.volume
-                    and (volume.host_path or volume.persistent_volume_claim or volume.csi)
-                    for volume in spec.pod.volumes
-                )
-            ),
-            "loader.cache.volume must name a hostPath, persistentVolumeClaim or csi in "
-            "pod.volumes: add one, or correct the name",
-        ),
-    )
+    rules = VOLUME_RULES
 
     @property
     def executor(self) -> Literal["Native", "Ray"]:

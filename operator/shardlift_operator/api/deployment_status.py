@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from shardlift.contract.model import ModelFacts
-from shardlift.contract.reports import PinnedAdapter, PinnedDraft, WorkerStart
+from shardlift.contract.reports import PinnedAdapter, PinnedDraft, StartKind, WorkerStart
 from shardlift_operator.api.base import Schema, Status, Timestamp
 from shardlift_operator.api.evaluation import Score
 
@@ -77,8 +77,10 @@ class Start(Schema):
     """The pod that was measured."""
     time: Timestamp
     """When it became ready."""
+    kind: StartKind = "Cold"
+    """In a new pod, as a fork in a pool's pod, or by waking an engine that was parked there."""
     total_seconds: float
-    """From the pod's creation until it was ready."""
+    """From the pod's creation, or its assignment in a pool, until it was ready."""
     phases: dict[str, float]
     """Seconds by phase. The transfer overlaps the other phases."""
     workers: WorkerStart | None = None

@@ -25,8 +25,11 @@ def command(
     """Validate a manifest, and show whether its models fit their GPUs. Needs no cluster."""
     import sys
 
+    from shardlift_operator.api.base import Resource
     from shardlift_operator.api.deployment import ModelDeployment
+    from shardlift_operator.api.gateway import ModelGateway
     from shardlift_operator.cli.manifests.reading import MAX_BYTES, read_documents
+    from shardlift_operator.cli.manifests.references import gateway_notes, review_pooling
     from shardlift_operator.cli.manifests.review import review
     from shardlift_operator.cli.manifests.sizing import parse_memory
     from shardlift_operator.cli.manifests.validation import validate
@@ -40,8 +43,9 @@ def command(
 
     problems: list[str] = []
     seen = set()
-    for document in read_documents(content, file):
-        found = validate(document.body)
+    documents = [(each, validate(each.body)) for each in read_documents(content, file)]
+    resources = [found for _, found in documents if isinstance(found, Resource)]
+    for document, found in documents:
         if isinstance(found, list):
             problems += [f"{file}:{document.line(each.path)}: {each}" for each in found]
         elif found:
@@ -53,7 +57,12 @@ def command(
             refusals: list[str] = []
             notes: list[str] = []
             if isinstance(found, ModelDeployment):
-                refusals, notes = review(found.spec, engine_image, memory, local_copy, offline)
+                spec, (refusals, notes) = review_pooling(found, resources)
+                if not refusals:
+                    refusals, more = review(spec, engine_image, memory, local_copy, offline)
+                    notes += more
+            elif isinstance(found, ModelGateway):
+                notes = gateway_notes(found, resources)
             problems += [f"{where}: {refusal}" for refusal in refusals]
             print(f"{title} would stall." if refusals else f"{title} is valid.")
             for note in notes:

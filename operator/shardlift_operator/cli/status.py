@@ -12,7 +12,7 @@ def command(
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow until interrupted.")] = False,
 ) -> None:
-    """Show how a deployment, an evaluation or a batch stands, and where its logs are."""
+    """Show how a resource of any of the kinds stands, and where its logs are."""
     import asyncio
 
     from shardlift_operator.cli.manifests.following import show_status

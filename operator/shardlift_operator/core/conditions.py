@@ -1,5 +1,6 @@
 """Turns a plan's verdict and findings into a status, and what changed in it into Events."""
 
+from shardlift.contract.reports import Problem
 from shardlift_operator.api.base import Condition, Resource, Status
 from shardlift_operator.core.plan import Event, Finding, Plan, Verdict
 from shardlift_operator.render.objects import to_timestamp
@@ -77,3 +78,9 @@ def events_for(resource: Resource, plan: Plan) -> list[Event]:
         and is_new(finding.type, finding.reason)
     ]
     return events
+
+
+def degraded(problem: Problem | None) -> Finding:
+    if problem is None:
+        return Finding("Degraded", False, "Healthy")
+    return Finding("Degraded", True, problem.reason, problem.message, warning=True)

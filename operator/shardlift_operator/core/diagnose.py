@@ -1,7 +1,7 @@
 """Reads why a pod or Job is not getting on, and says what to do about it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Literal, TypeVar
@@ -43,11 +43,13 @@ _MEMORY_FIELDS = {
 _EVICTION_FIXES = {
     "engine": "Request more of that resource in engine.resources",
     "candidate": "Request more of that resource in engine.resources",
+    "pool": "Request more of that resource in engine.resources",
+    "gateway": "Request more of that resource in resources",
     "preprocess": "Raise preprocess.scratch for disk, or preprocess.resources for memory",
     "batch": "Request more of that resource in resources",
     "evaluation": "Request more of that resource in resources",
 }
-_SERVING_ROLES = ("engine", "candidate", "activator", "router")
+_SERVING_ROLES = ("engine", "candidate", "activator", "router", "gateway", "pool")
 _EVICTIONS_KEPT = 2
 """How many of a Job's evicted pods stay, to tell one eviction from a run of them."""
 _ERROR_LINE = re.compile(r"\b\w*(Error|Exception)\b|\berror\b|out of memory", re.IGNORECASE)
@@ -181,6 +183,12 @@ def pod_problem(pod: Object, main: str = "engine") -> Problem | None:
         if ended := _failure(container):
             return _exit_problem(pod, container["name"], ended)
     return None
+
+
+def pod_trouble(pod: Object, refusals: Mapping[str, str]) -> Problem | None:
+    """What Kubernetes says of a pod that is not ready."""
+    refusal = refusals.get(pod["metadata"]["uid"])
+    return pod_problem(pod) or (mount_problem(refusal) if refusal else None)
 
 
 def refusal_problem(detail: str) -> Problem:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.base import Status
+from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.render.objects import Object
 
 
@@ -66,6 +67,10 @@ class Plan:
     """Posted with the status write, so add one only when the status changes with it."""
     pod_annotations: tuple[tuple[Object, dict[str, str]], ...] = ()
     """Set before any child is written."""
+    pod_assignments: tuple[tuple[Object, dict[str, str]], ...] = ()
+    """Annotations too, but each is set only if its pod has not changed since it was observed."""
+    random_secrets: tuple[KeyRef, ...] = ()
+    """Made with a random value, unless they exist. The operator can never read them back."""
     pod_deletions: tuple[Object, ...] = ()
     requeue: float | None = None
     """Seconds until the next pass, for what no watch announces."""

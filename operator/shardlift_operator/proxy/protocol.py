@@ -79,6 +79,8 @@ class Notice(Record):
     """No replica will be started, and so no request is held."""
     failing: tuple[str, ...] = ()
     """No replica is ready, and starts fail. An alias tries its other backends first."""
+    adapters: tuple[str, ...] = ()
+    """For an activator or a router: further names of its route."""
 
 
 class ProxyTask(Record):

@@ -3,7 +3,12 @@
 from collections.abc import Iterable
 
 from shardlift.contract import store_variables
-from shardlift.contract.layout import CLAIMS_DIR, SECRETS_DIR, key_file_variable
+from shardlift.contract.layout import (
+    CLAIMS_DIR,
+    GATEWAY_KEY_VARIABLE,
+    SECRETS_DIR,
+    key_file_variable,
+)
 from shardlift.contract.tasks import SOURCE_PREFIX
 from shardlift_operator.api.pods import KeyRef, NameRef
 from shardlift_operator.api.settings import StoreSettings
@@ -11,6 +16,8 @@ from shardlift_operator.render.locations import claim_of
 from shardlift_operator.render.naming import digest
 from shardlift_operator.render.pod import Wiring, annotation_file, field_variable, variables, volume
 
+GATEWAY_KEY = KeyRef(name="shardlift-gateway-key", key="key")
+"""What a namespace's gateways send to models that have keys of their own."""
 _CA_ANNOTATION = "shardlift.dev/store-ca"
 _CA_DIR = "/shardlift/store-ca"
 
@@ -20,7 +27,7 @@ def store_access(store: StoreSettings) -> Wiring:
     if store.secret_name:
         wiring += _store_secret(store.secret_name)
     if store.ca:
-        # The certificate rides on the pod itself, so the operator needs no right to ConfigMaps.
+        # The certificate rides on the pod itself, so no namespace needs a copy of it.
         wiring += annotation_file("store-ca", _CA_DIR, "ca.crt", _CA_ANNOTATION)
         wiring += Wiring(annotations=((_CA_ANNOTATION, store.ca),))
     return wiring
@@ -43,14 +50,19 @@ def api_key_access(variable: str, reference: KeyRef | None) -> Wiring:
     if reference is None:
         return Wiring()
     name = f"api-key-{variable.partition('_')[0].lower()}"
+    value = {"name": variable, "valueFrom": {"secretKeyRef": reference.to_json()}}
+    return Wiring(env=(value,)) + _key_file(name, key_file_variable(variable), reference)
+
+
+def gateway_key_access() -> Wiring:
+    return _key_file("gateway-key", GATEWAY_KEY_VARIABLE, GATEWAY_KEY)
+
+
+def _key_file(name: str, variable: str, reference: KeyRef) -> Wiring:
     folder, items = f"{SECRETS_DIR}/{name}", [{"key": reference.key, "path": "keys"}]
     # A volume that is required would leave a pod without its Secret waiting, with no reason given.
     files = {"secret": {"secretName": reference.name, "items": items, "optional": True}}
-    return (
-        Wiring(env=({"name": variable, "valueFrom": {"secretKeyRef": reference.to_json()}},))
-        + volume(name, folder, files, read_only=True)
-        + variables({key_file_variable(variable): f"{folder}/keys"})
-    )
+    return volume(name, folder, files, read_only=True) + variables({variable: f"{folder}/keys"})
 
 
 def source_access(secret: NameRef | None) -> Wiring:

@@ -21,3 +21,13 @@ def default_requests(gpus: int, weight_bytes: int) -> dict[str, str]:
         "memory": size((1 + gpus) * _PROCESS_BYTES + read_ahead),
         "ephemeral-storage": _DISK,
     }
+
+
+def pool_requests(gpus: int, parked: int) -> dict[str, str]:
+    """For models that are not known yet. Parked weights take whatever memory is spare."""
+    processes = (1 + gpus) * (1 + parked) * _PROCESS_BYTES // 2
+    return {
+        "cpu": str(gpus),
+        "memory": size(max(processes, (1 + gpus) * _PROCESS_BYTES) + gpus * _READ_AHEAD_BYTES),
+        "ephemeral-storage": size((1 + parked) * _GIB),
+    }

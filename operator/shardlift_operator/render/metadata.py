@@ -4,7 +4,9 @@ import re
 
 from shardlift_operator.api.base import API_VERSION, Resource
 from shardlift_operator.api.deployment import ModelDeployment
+from shardlift_operator.api.gateway import ModelGateway
 from shardlift_operator.api.labels import LABEL_NAME
+from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.render.naming import digest, main_name
 from shardlift_operator.render.objects import (
     DEPLOYMENT_LABEL,
@@ -17,16 +19,22 @@ from shardlift_operator.render.objects import (
 )
 
 RESTART_ANNOTATION = "shardlift.dev/restart"
-"""Set by users. A new value replaces a deployment's pods."""
+"""Set by users. A new value replaces the resource's pods."""
 
-_RUN_LABELS = {"ModelBatch": "shardlift.dev/batch", "ModelEvaluation": "shardlift.dev/evaluation"}
+Restartable = ModelDeployment | ModelGateway | EnginePool
+_OWNER_LABELS = {
+    "ModelBatch": "shardlift.dev/batch",
+    "ModelEvaluation": "shardlift.dev/evaluation",
+    "ModelGateway": "shardlift.dev/gateway",
+    "EnginePool": "shardlift.dev/pool",
+}
 
 
 def owner_label(kind: str, name: str) -> dict[str, str]:
     """On all of a resource's children and pods. A deployment's is the name of its Service."""
-    if kind not in _RUN_LABELS:
+    if kind not in _OWNER_LABELS:
         return {DEPLOYMENT_LABEL: main_name(name)}
-    return {_RUN_LABELS[kind]: name if re.fullmatch(LABEL_NAME, name) else main_name(name)}
+    return {_OWNER_LABELS[kind]: name if re.fullmatch(LABEL_NAME, name) else main_name(name)}
 
 
 def selector(owner: Resource, role: str) -> dict[str, str]:
@@ -38,14 +46,14 @@ def as_query(labels: dict[str, str]) -> str:
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
-def restart_token(deployment: ModelDeployment) -> str | None:
+def restart_token(owner: Restartable) -> str | None:
     """The status remembers it, so a tool that removes the annotation replaces no pod."""
-    return deployment.metadata.annotations.get(RESTART_ANNOTATION) or deployment.status.restart
+    return owner.metadata.annotations.get(RESTART_ANNOTATION) or owner.status.restart
 
 
-def restart_mark(deployment: ModelDeployment) -> dict[str, str]:
+def restart_mark(owner: Restartable) -> dict[str, str]:
     """An annotation for pods that belong to no revision, so that a restart replaces them too."""
-    token = restart_token(deployment)
+    token = restart_token(owner)
     return {RESTART_ANNOTATION: digest(token)} if token else {}
 
 

@@ -46,8 +46,16 @@ def candidate_service(deployment: str) -> str:
     return _child_name("ModelDeployment", deployment, "candidate")
 
 
+def pool_service(pool: str) -> str:
+    return _child_name("EnginePool", pool, "pods")
+
+
+def service_host(service: str, namespace: str) -> str:
+    return f"{service}.{namespace}.svc"
+
+
 def service_url(service: str, namespace: str) -> str:
-    return f"http://{service}.{namespace}.svc"
+    return f"http://{service_host(service, namespace)}"
 
 
 def artifact_name(source: str, key: str) -> str:

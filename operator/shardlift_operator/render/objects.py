@@ -14,6 +14,9 @@ ROLE_LABEL = "shardlift.dev/role"
 REVISION_LABEL = "shardlift.dev/revision"
 GROUP_LABEL = "shardlift.dev/group"
 RESERVE_LABEL = "shardlift.dev/reserve"
+POOLED_LABEL = "shardlift.dev/pooled"
+"""On the replicas of a revision that runs in a pool."""
+IN_POOL, OVERFLOW = "in-pool", "overflow"
 
 OWNER_ANNOTATION = "shardlift.dev/owner"
 """Kind/name. Unlike an owner reference, it also reaches the pods."""
@@ -21,8 +24,12 @@ INPUTS_ANNOTATION = "shardlift.dev/inputs"
 """A digest of what the object was made from."""
 REFRESH_ANNOTATION = "shardlift.dev/refresh"
 """Set by users. A new value resolves the source again and retries failed Jobs."""
-SUSPENDED_ANNOTATION = "shardlift.dev/suspended"
-"""On a proxy's pod: "true" while no request can wake the model."""
+NOTICE_ANNOTATION = "shardlift.dev/notice"
+"""On a proxy's pod: a `Notice`, which it reads as a file."""
+ASSIGNMENT_ANNOTATION = "shardlift.dev/assignment"
+"""On a pool's pod: an `Assignment`, likewise."""
+POOL_ANNOTATION = "shardlift.dev/pool"
+"""On a workload that has a claim: the pool, whose passes then see it too."""
 
 
 def name_of(item: Object) -> str:
@@ -76,6 +83,11 @@ def to_seconds(timestamp: str) -> float:
 
 def to_timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def to_precise_timestamp(seconds: float) -> str:
+    moment = datetime.fromtimestamp(round(seconds, 3), UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def created_at(item: Object) -> float:

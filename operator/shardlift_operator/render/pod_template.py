@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from shardlift.contract.layout import CA_VARIABLE
 from shardlift_operator.api.base import Resource
 from shardlift_operator.api.pod_options import PodOptions
-from shardlift_operator.api.settings import PodDefaults
+from shardlift_operator.api.settings import PodDefaults, Settings
 from shardlift_operator.api.sidecars import Sidecar
 from shardlift_operator.render.metadata import marks
 from shardlift_operator.render.objects import Object
@@ -41,6 +41,11 @@ import time
 while not int(open("/proc/1/status").read().split("SigCgt:")[1].split()[0], 16) & 1 << 14:
     time.sleep(0.05)
 """
+
+
+def scrape_annotations(settings: Settings, port: int) -> dict[str, str]:
+    wanted = {"prometheus.io/scrape": "true", "prometheus.io/port": str(port)}
+    return wanted if settings.scrape_annotations else {}
 
 
 def _last_of_each(entries: Iterable[Object], key: str = "name") -> list[Object]:

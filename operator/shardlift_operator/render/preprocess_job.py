@@ -119,7 +119,7 @@ def preprocess_job(
         "slicer",
         resolved.engine_image,
         SLICER_COMMAND,
-        _THREADS + engine_environment(resolved) + no_gpu + shared,
+        _THREADS + engine_environment(resolved.deployment.spec, resolved.engine) + no_gpu + shared,
         resources(
             {"cpu": "250m", "memory": "1536Mi", "ephemeral-storage": "64Mi"},
             {"cpu": "2", "memory": "8Gi"},

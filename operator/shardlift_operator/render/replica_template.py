@@ -3,16 +3,11 @@
 from shardlift.contract import layout
 from shardlift.contract.reports import Weights
 from shardlift.contract.tasks import Group, ServeTask
-from shardlift_operator.api.deployment import ModelDeployment
+from shardlift_operator.api.base import Resource
 from shardlift_operator.api.pods import to_bytes
-from shardlift_operator.render import pod
-from shardlift_operator.render.access import (
-    api_key_access,
-    claim_access,
-    source_access,
-    store_access,
-)
-from shardlift_operator.render.engine import RUN_VOLUME, SCRATCH_ON_NODE, engine_environment
+from shardlift_operator.render import pod, serving_pod
+from shardlift_operator.render.access import claim_access, source_access
+from shardlift_operator.render.adapters import adapters_access
 from shardlift_operator.render.engine_resources import default_requests
 from shardlift_operator.render.group_network import leader_host
 from shardlift_operator.render.locations import claim_of
@@ -25,19 +20,12 @@ from shardlift_operator.render.objects import (
     Object,
 )
 from shardlift_operator.render.placement import replica_placement
-from shardlift_operator.render.pod_template import pod_template
+from shardlift_operator.render.pod_template import pod_template, scrape_annotations
 from shardlift_operator.render.resolved_spec import ResolvedSpec
 from shardlift_operator.render.revision import Revision
-from shardlift_operator.render.service import POD_INDEX_LABEL
 
-_MIB = 1 << 20
-_EXIT_SECONDS = 15
-_SMALL_FILES_BYTES = 256 * _MIB
-"""For our code, a tokenizer and logs."""
-_ADAPTER_BYTES = 512 * _MIB
+_ADAPTER_BYTES = 512 * serving_pod.MIB
 """A guess: inspection does not record an adapter's size."""
-_GPU_CLAIM = "gpu"
-_SCRAPE = {"prometheus.io/scrape": "true", "prometheus.io/port": str(layout.HTTP_PORT)}
 
 
 def group_placeholder(revision: str) -> str:
@@ -52,16 +40,10 @@ def _engine_resources(resolved: ResolvedSpec) -> Object:
     # Each context-parallel rank holds all the weights of its stage again.
     weights = resolved.model.facts.weight_bytes * parallelism.context // parallelism.nodes
     defaults = default_requests(gpus, weights + (draft.weight_bytes if draft else 0))
-    needs = pod.resources(defaults, {}, spec.engine.resources)
-    if spec.gpu.claim_template_name:
-        needs["claims"] = [{"name": _GPU_CLAIM}]
-    elif spec.gpu.enabled:
-        for bound in needs.values():
-            bound[spec.gpu.resource] = str(gpus)
-    return needs
+    return serving_pod.engine_resources(spec, gpus, defaults)
 
 
-def _serve_task(resolved: ResolvedSpec, weights: Weights) -> ServeTask:
+def serve_task(resolved: ResolvedSpec, weights: Weights) -> ServeTask:
     deployment, spec = resolved.deployment, resolved.deployment.spec
     parallelism = spec.parallelism
     ready_made = resolved.is_ready_made(parallelism.degree)
@@ -70,6 +52,7 @@ def _serve_task(resolved: ResolvedSpec, weights: Weights) -> ServeTask:
     needs = _engine_resources(resolved)
     return ServeTask(
         served_name=deployment.served_name,
+        deployment=f"{deployment.metadata.namespace}/{deployment.metadata.name}",
         artifact=None if weights == "Checkpoint" else artifact,
         artifact_is_source=ready_made,
         sliced=weights != "Copy",
@@ -83,7 +66,8 @@ def _serve_task(resolved: ResolvedSpec, weights: Weights) -> ServeTask:
         group=Group(nodes=parallelism.nodes, leader_host=leader) if parallelism.nodes > 1 else None,
         settings=resolved.model_settings,
         max_length=spec.model.max_length,
-        adapters=resolved.adapters,
+        adapters=() if resolved.lora else resolved.adapters,
+        lora_rank=resolved.lora.rank if resolved.lora else None,
         engine_args=resolved.engine_args,
         expects_gpu=spec.gpu.enabled,
         gpu_fraction=spec.gpu.fraction,
@@ -96,7 +80,7 @@ def _serve_task(resolved: ResolvedSpec, weights: Weights) -> ServeTask:
     )
 
 
-def _sources_read(resolved: ResolvedSpec, work: ServeTask) -> list[str]:
+def sources_read(resolved: ResolvedSpec, work: ServeTask) -> list[str]:
     """What pods read outside our artifact. Only these need the user's claims and Secret."""
     model = resolved.deployment.spec.model
     own = [model.source] if work.source or work.artifact_is_source else []
@@ -104,16 +88,12 @@ def _sources_read(resolved: ResolvedSpec, work: ServeTask) -> list[str]:
 
 
 def _shared(resolved: ResolvedSpec, work: ServeTask) -> pod.Wiring:
-    buffer = pod.size(work.buffer_bytes + 16 * _MIB)
-    return (
-        pod.task(work)
-        + pod.field_variable(layout.POD_IP_VARIABLE, "status.podIP")
-        + pod.field_variable(layout.NODE_INDEX_VARIABLE, f"metadata.labels['{POD_INDEX_LABEL}']")
-        + RUN_VOLUME
-        + SCRATCH_ON_NODE
-        + pod.empty_dir("buffer", layout.BUFFER_DIR, medium="Memory", sizeLimit=buffer)
-        + claim_access(_sources_read(resolved, work))
-    )
+    wiring = pod.task(work) + serving_pod.shared_wiring(resolved.deployment.spec)
+    sources = sources_read(resolved, work)
+    if lora := resolved.lora:
+        wiring += adapters_access(resolved.deployment, resolved.revision)
+        sources += [f"pvc://{claim}" for claim in lora.claims]
+    return wiring + claim_access(sources)
 
 
 def _loader_disk(resolved: ResolvedSpec, work: ServeTask) -> int:
@@ -122,60 +102,22 @@ def _loader_disk(resolved: ResolvedSpec, work: ServeTask) -> int:
     downloaded = work.source is not None and not claim_of(model.source)
     adapters = sum(not claim_of(adapter.source) for adapter in model.adapters)
     checkpoint = resolved.model.facts.source_bytes if downloaded else 0
-    return _SMALL_FILES_BYTES + checkpoint + adapters * _ADAPTER_BYTES
+    return serving_pod.SMALL_FILES_BYTES + checkpoint + adapters * _ADAPTER_BYTES
 
 
 def _loader(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
-    spec, settings = resolved.deployment.spec, resolved.settings
-    secret = spec.model.secret_ref if _sources_read(resolved, work) else None
-    access = store_access(settings.store) + source_access(secret)
-    needs = pod.resources(
-        {
-            "cpu": "100m",
-            "memory": pod.size(work.buffer_bytes + 150 * _MIB),
-            "ephemeral-storage": pod.size(_loader_disk(resolved, work)),
-        },
-        {"memory": pod.size(work.buffer_bytes + 512 * _MIB)},
-        spec.loader.resources,
+    spec, disk = resolved.deployment.spec, _loader_disk(resolved, work)
+    secret = spec.model.secret_ref if sources_read(resolved, work) or resolved.lora else None
+    wiring = _shared(resolved, work) + source_access(secret)
+    return serving_pod.loader_container(
+        spec, resolved.settings, layout.LOADER_COMMAND, wiring, disk
     )
-    wiring = _shared(resolved, work) + access
-    if cache := spec.loader.cache:
-        wiring += pod.Wiring(mounts=({"name": cache.volume, "mountPath": layout.NODE_CACHE_DIR},))
-    return pod.Container("loader", settings.image, layout.LOADER_COMMAND, wiring, needs)
 
 
 def _engine(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
-    spec = resolved.deployment.spec
-    wiring = (
-        engine_environment(resolved)
-        + api_key_access(layout.API_KEY_VARIABLE, spec.engine.api_key_secret_ref)
-        + _shared(resolved, work)
-        + pod.Wiring(mounts=tuple(mount.chosen() for mount in spec.engine.volume_mounts))
-    )
-    needs = _engine_resources(resolved)
-    # No startup probe: the launcher reports itself alive for as long as a start takes.
-    extra = {
-        "ports": [{"name": "http", "containerPort": layout.HTTP_PORT}],
-        "readinessProbe": {
-            "httpGet": {"port": layout.READY_PORT, "path": layout.READY_PATH},
-            "periodSeconds": 1,
-            "timeoutSeconds": 5,
-        },
-        "livenessProbe": {
-            "httpGet": {"port": layout.LIVE_PORT, "path": layout.LIVE_PATH},
-            "initialDelaySeconds": 30,
-            "timeoutSeconds": 10,
-            "failureThreshold": 6,
-        },
-    }
-    return pod.Container(
-        "engine",
-        resolved.engine_image,
-        layout.ENGINE_COMMAND,
-        wiring,
-        needs,
-        extra,
-        capabilities=spec.engine.capabilities,
+    wiring, needs = _shared(resolved, work), _engine_resources(resolved)
+    return serving_pod.engine_container(
+        resolved.deployment.spec, resolved.engine, layout.ENGINE_COMMAND, wiring, needs
     )
 
 
@@ -184,16 +126,13 @@ def _scheduling(resolved: ResolvedSpec) -> Object:
     # By revision, or the pods that a rollout is about to remove would count too.
     pods = {DEPLOYMENT_LABEL: name, REVISION_LABEL: resolved.revision}
     group = group_placeholder(resolved.revision) if spec.parallelism.nodes > 1 else None
-    fields = replica_placement(spec.pod, pods, group)
-    if template := spec.gpu.claim_template_name:
-        fields["resourceClaims"] = [{"name": _GPU_CLAIM, "resourceClaimTemplateName": template}]
-    return fields
+    fields = serving_pod.pod_fields(spec, spec.rollout.drain_seconds)
+    return replica_placement(spec.pod, pods, group) | fields
 
 
 def new_revision(resolved: ResolvedSpec, weights: Weights) -> Revision:
     deployment, spec = resolved.deployment, resolved.deployment.spec
-    work = _serve_task(resolved, weights)
-    grace = layout.UNROUTE_SECONDS + spec.rollout.drain_seconds + _EXIT_SECONDS
+    work = serve_task(resolved, weights)
     template = pod_template(
         deployment,
         "engine",
@@ -201,26 +140,28 @@ def new_revision(resolved: ResolvedSpec, weights: Weights) -> Revision:
         spec.pod,
         _engine(resolved, work),
         _loader(resolved, work),
-        annotations=_SCRAPE if resolved.settings.scrape_annotations else None,
-        spec=_scheduling(resolved) | {"terminationGracePeriodSeconds": grace},
+        annotations=scrape_annotations(resolved.settings, layout.HTTP_PORT),
+        spec=_scheduling(resolved),
     )
     return Revision(
         name=resolved.revision,
         engine=resolved.engine,
         nodes=spec.parallelism.nodes,
-        served_names=(deployment.served_name, *(adapter.name for adapter in spec.model.adapters)),
+        served_names=(deployment.served_name, *(adapter.name for adapter in work.adapters)),
         api_key=spec.engine.api_key_secret_ref,
+        lora=resolved.lora,
+        pool=spec.pool_ref.name if spec.pool_ref else None,
         template=template,
     )
 
 
-def stored_revision(deployment: ModelDeployment, revision: Revision) -> Object:
+def stored_revision(owner: Resource, revision: Revision) -> Object:
     # "release" is part of names and labels that clusters already hold.
     return child(
-        deployment,
+        owner,
         "apps/v1/ControllerRevision",
-        child_name(deployment, "release", revision.name),
+        child_name(owner, "release", revision.name),
         "release",
-        {"revision": deployment.metadata.generation, "data": revision.model_dump(mode="json")},
+        {"revision": owner.metadata.generation, "data": revision.model_dump(mode="json")},
         annotations={INPUTS_ANNOTATION: revision.name},
     )

@@ -1,19 +1,27 @@
-"""Cohorts, and their workloads: a Deployment of single-pod replicas, a StatefulSet for a group."""
+"""Cohorts, and their workloads: a Deployment of single-pod replicas, a StatefulSet for a group.
+
+A cohort in a pool has a Deployment too, which carries its claim and runs its overflow.
+"""
 
 import json
 from dataclasses import dataclass
 from typing import Literal
 
 from shardlift_operator.api.deployment import ModelDeployment
+from shardlift_operator.render.claim import CLAIM_ANNOTATION, StoredClaim, claim_in
 from shardlift_operator.render.group_network import peers_service_name
 from shardlift_operator.render.metadata import child, selector
 from shardlift_operator.render.naming import child_name, main_name
 from shardlift_operator.render.objects import (
     GROUP_LABEL,
+    OVERFLOW,
+    POOL_ANNOTATION,
+    POOLED_LABEL,
     RESERVE_LABEL,
     REVISION_LABEL,
     ROLE_LABEL,
     Object,
+    annotation,
 )
 from shardlift_operator.render.replica_template import group_placeholder
 from shardlift_operator.render.revision import Revision
@@ -23,7 +31,7 @@ Role = Literal["engine", "reserve", "candidate"]
 """Engines take traffic. So does a reserve: single-pod replicas of the last good revision, in a
 Deployment of their own while a failing successor occupies the main one. A candidate takes none."""
 
-_NO_DEADLINE = 2**31 - 1
+NO_DEADLINE = 2**31 - 1
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,17 @@ class Cohort:
     count: int
 
 
-def _labelled(template: Object, labels: dict[str, str]) -> Object:
+def replicas_asked(workload: Object) -> int:
+    if claim := claim_in(workload):
+        return claim.count
+    return int(workload["spec"]["replicas"]) if workload["kind"] == "Deployment" else 1
+
+
+def is_main_deployment(workload: Object) -> bool:
+    return workload["kind"] == "Deployment" and not annotation(workload, POOL_ANNOTATION)
+
+
+def labelled(template: Object, labels: dict[str, str]) -> Object:
     metadata = template["metadata"]
     return template | {"metadata": metadata | {"labels": metadata["labels"] | labels}}
 
@@ -55,15 +73,33 @@ def replica_deployment(
         # Its pods are labelled as engines, which is what Services and budgets select.
         name = child_name(deployment, role, revision.name)
         pods = selector(deployment, "engine") | labels | {RESERVE_LABEL: "true"}
+    elif revision.pool:
+        name = pooled_name(deployment, revision.name)
+        pods |= labels | {POOLED_LABEL: OVERFLOW}
     spec = {
         "replicas": cohort.count,
         "selector": {"matchLabels": pods},
         "strategy": {"type": "RollingUpdate", "rollingUpdate": rolling},
         "revisionHistoryLimit": 1,
-        "progressDeadlineSeconds": _NO_DEADLINE,  # a large model is slow, not stuck
-        "template": _labelled(revision.template, labels | pods | {POD_INDEX_LABEL: "0"}),
+        "progressDeadlineSeconds": NO_DEADLINE,  # a large model is slow, not stuck
+        "template": labelled(revision.template, labels | pods | {POD_INDEX_LABEL: "0"}),
     }
     return child(deployment, "apps/v1/Deployment", name, role, {"spec": spec}, labels=labels)
+
+
+def pooled_name(deployment: ModelDeployment, revision: str) -> str:
+    return child_name(deployment, "pooled", revision)
+
+
+def pooled_deployment(
+    deployment: ModelDeployment, revision: Revision, claim: StoredClaim, overflow: int
+) -> Object:
+    workload = replica_deployment(deployment, Cohort(revision.name, "engine", overflow), revision)
+    workload["metadata"]["annotations"] |= {
+        POOL_ANNOTATION: revision.pool,
+        CLAIM_ANNOTATION: claim.model_dump_json(exclude_defaults=True),
+    }
+    return workload
 
 
 def group_name(deployment: ModelDeployment, cohort: Cohort, index: int) -> str:
@@ -79,6 +115,6 @@ def group(deployment: ModelDeployment, cohort: Cohort, revision: Revision, name:
         "podManagementPolicy": "Parallel",
         "revisionHistoryLimit": 1,
         "selector": {"matchLabels": {GROUP_LABEL: name}},
-        "template": _labelled(json.loads(text), labels | {ROLE_LABEL: role, GROUP_LABEL: name}),
+        "template": labelled(json.loads(text), labels | {ROLE_LABEL: role, GROUP_LABEL: name}),
     }
     return child(deployment, "apps/v1/StatefulSet", name, role, {"spec": spec}, labels=labels)

@@ -10,18 +10,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from shardlift.contract.arguments import layout_arguments
+from shardlift.contract.arguments import layout_arguments, read_arguments
 from shardlift.contract.model import Degree, ModelSettings, Source
 from shardlift.contract.tasks import Adapter
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.deployment_status import ResolvedModel
 from shardlift_operator.api.settings import EngineDefaults, Settings
-from shardlift_operator.render.locations import resolve
+from shardlift_operator.render.locations import claim_of, resolve
 from shardlift_operator.render.metadata import restart_token
 from shardlift_operator.render.naming import artifact_name, digest
 from shardlift_operator.render.objects import REFRESH_ANNOTATION
-from shardlift_operator.render.revision import Revision
+from shardlift_operator.render.revision import Lora, Revision
 from shardlift_operator.render.weight_folder import WeightFolder
+
+_LORA_RANKS = (64, 128, 256, 320, 512)
+"""Those that vLLM takes, from one that nearly every adapter fits."""
 
 
 def _layout_arguments(deployment: ModelDeployment, defaults: Sequence[str] = ()) -> tuple[str, ...]:
@@ -53,6 +56,16 @@ def inspection_inputs(deployment: ModelDeployment, layout: Sequence[str] | None 
 
 
 @dataclass(frozen=True)
+class _Shape:
+    """One of the ways in which pods can be made for a spec."""
+
+    lora: Lora | None = None
+    """With none, any adapters are fixed in the template."""
+    prefix_flag: bool = False
+    """An earlier release gave the engines of a PrefixAware deployment one more flag."""
+
+
+@dataclass(frozen=True)
 class ResolvedSpec:
     deployment: ModelDeployment
     model: ResolvedModel
@@ -60,21 +73,74 @@ class ResolvedSpec:
     revisions: Mapping[str, Revision]
 
     @cached_property
+    def _shape(self) -> _Shape:
+        """Of the shapes that can serve this spec, one that runs, or else one that is stored."""
+        spec, needed = self.deployment.spec, self._needed_lora
+        fixed = _Shape()
+        stored = (each.lora for each in self.revisions.values())
+        late = [_Shape(lora=lora) for lora in stored if lora and lora.covers(needed)]
+        fresh = _Shape(lora=needed) if needed else fixed
+        earlier = _Shape(prefix_flag=spec.routing.policy == "PrefixAware")
+        shapes = [fresh, fixed, earlier, *(late if self._takes_adapters_late else ())]
+        running = {self.deployment.status.revision}
+        for known in (running, self.revisions.keys()):
+            if found := [each for each in shapes if known & {*self._names_of(each)}]:
+                return found[0]
+        return fresh
+
+    @property
+    def _takes_adapters_late(self) -> bool:
+        """Not so in a group, whose pods would each have an adapter at another time."""
+        spec, pinned = self.deployment.spec, self.model.adapters
+        ranked = all(each.name in pinned and pinned[each.name].rank for each in spec.model.adapters)
+        return spec.parallelism.nodes == 1 and ranked
+
+    @property
+    def _needed_lora(self) -> Lora | None:
+        spec = self.deployment.spec
+        is_on = spec.model.adapters or read_arguments(spec.engine.args).is_on("--enable-lora")
+        if not (is_on and self._takes_adapters_late):
+            return None
+        highest = max((each.rank or 0 for each in self.model.adapters.values()), default=0)
+        claims = filter(None, (claim_of(each.source) for each in spec.model.adapters))
+        rank = next((rank for rank in _LORA_RANKS if rank >= highest), highest)
+        return Lora(rank=rank, claims=tuple(sorted(set(claims))))
+
+    @property
+    def lora(self) -> Lora | None:
+        return self._shape.lora
+
+    @cached_property
     def _names(self) -> tuple[str, str]:
-        """The spec's digest, and a second name for when slicing it later turns out otherwise."""
-        spec, draft = self.deployment.spec, self.model.draft
+        return self._names_of(self._shape)
+
+    @cached_property
+    def _chosen(self) -> list[dict[str, object]]:
+        spec = self.deployment.spec
         gpu = spec.gpu.model_copy(update={"memory": None, "check_fit": True})
         parts = (spec.model, spec.parallelism, gpu, spec.engine, spec.loader, spec.pod)
-        restart = restart_token(self.deployment)
+        return [part.chosen() for part in (*parts, self.settings.store)]
+
+    def _names_of(self, shape: _Shape) -> tuple[str, str]:
+        """The spec's digest, and a second name for when slicing it later turns out otherwise."""
+        spec, draft, (model, *rest) = self.deployment.spec, self.model.draft, self._chosen
+        adapters = {name: pinned.identity for name, pinned in self.model.adapters.items()}
+        if shape.lora:
+            model, adapters = {k: v for k, v in model.items() if k != "adapters"}, {}
+        extras = {
+            "restart": restart_token(self.deployment),
+            "lora": shape.lora and shape.lora.model_dump(),
+            "pool": spec.pool_ref and spec.pool_ref.name,
+        }
         name = digest(
-            [part.chosen() for part in (*parts, self.settings.store)],
+            [model, *rest],
             spec.rollout.drain_seconds,
             spec.preprocess.enabled,
-            self._routing_args,
+            ["--enable-scale-out"] if shape.prefix_flag else [],
             self.model.facts.identity,
-            {name: pinned.identity for name, pinned in self.model.adapters.items()},
+            adapters,
             *([draft.identity] if draft else []),
-            *([{"restart": restart}] if restart else []),
+            *({key: value} for key, value in extras.items() if value),
             length=10,
         )
         return name, digest(name, length=10)
@@ -108,13 +174,7 @@ class ResolvedSpec:
 
     @property
     def engine_args(self) -> tuple[str, ...]:
-        return (*self.engine.args, *self._routing_args, *self.deployment.spec.engine.args)
-
-    @property
-    def _routing_args(self) -> tuple[str, ...]:
-        # The router has replicas render prompts, and vLLM hides that route without this flag.
-        prefix_aware = self.deployment.spec.routing.policy == "PrefixAware"
-        return ("--enable-scale-out",) if prefix_aware else ()
+        return (*self.engine.args, *self.deployment.spec.engine.args)
 
     @property
     def model_settings(self) -> ModelSettings:

@@ -6,12 +6,22 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from shardlift.contract.layout import API_KEY_VARIABLE, key_file_variable
+from shardlift.contract.layout import API_KEY_VARIABLE, GATEWAY_KEY_VARIABLE, key_file_variable
 from shardlift.contract.record import Record
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.api.settings import EngineDefaults
 from shardlift_operator.render.objects import Object
+
+
+class Lora(Record):
+    """What a pod must be made with, if adapters are to come and go under it."""
+
+    rank: int
+    claims: tuple[str, ...] = ()
+
+    def covers(self, needed: "Lora | None") -> bool:
+        return needed is None or (needed.rank <= self.rank and {*needed.claims} <= {*self.claims})
 
 
 class Revision(Record):
@@ -22,7 +32,21 @@ class Revision(Record):
     nodes: int
     served_names: tuple[str, ...]
     api_key: KeyRef | None = None
+    lora: Lora | None = None
+    """If set, its adapters are in neither `served_names` nor the template."""
+    pool: str | None = None
+    """Where its replicas run. The template is then for those that overflow."""
     template: dict[str, Any]
+
+    @property
+    def rolled_by_kubernetes(self) -> bool:
+        """In the main Deployment. The others have workloads of their own."""
+        return not (self.grouped or self.pool)
+
+    @property
+    def refuses_gateways(self) -> bool:
+        """The pods of an earlier release know no key but the model's own."""
+        return bool(self.api_key) and not self._variable(GATEWAY_KEY_VARIABLE)
 
     @property
     def grouped(self) -> bool:

@@ -3,7 +3,8 @@
 from shardlift.contract.layout import HTTP_PORT
 from shardlift_operator.api.base import Resource
 from shardlift_operator.api.deployment import ModelDeployment
-from shardlift_operator.render.metadata import child, selector
+from shardlift_operator.api.gateway import ModelGateway
+from shardlift_operator.render.metadata import child, owner_label, selector
 from shardlift_operator.render.naming import main_name
 from shardlift_operator.render.objects import ROLE_LABEL, Object
 
@@ -14,6 +15,17 @@ POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
 def answering_pods(deployment: Resource, role: str) -> dict[str, str]:
     leaders = {POD_INDEX_LABEL: "0"} if role in ("engine", "candidate") else {}
     return selector(deployment, role) | leaders
+
+
+def replica_pods(deployment: str) -> dict[str, str]:
+    """One pod of each of a deployment's replicas that take traffic, pools aside."""
+    return owner_label("ModelDeployment", deployment) | {ROLE_LABEL: "engine", POD_INDEX_LABEL: "0"}
+
+
+def discovery_service(owner: Resource, name: str, pods: dict[str, str]) -> Object:
+    """Listed while they start, pods are in cached DNS answers by the time they are ready."""
+    spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": pods}
+    return child(owner, "v1/Service", name, "discovery", {"spec": spec})
 
 
 def _spec(deployment: Resource, target: str) -> Object:
@@ -28,7 +40,7 @@ def service(deployment: Resource, name: str, target: str) -> Object:
     return child(deployment, "v1/Service", name, "service", {"spec": _spec(deployment, target)})
 
 
-def main_service(deployment: ModelDeployment, target: str) -> Object:
+def main_service(deployment: ModelDeployment | ModelGateway, target: str) -> Object:
     """The one that clients call."""
     options, name = deployment.spec.service, main_name(deployment.metadata.name)
     body = {"spec": _spec(deployment, target) | {"type": options.type}}

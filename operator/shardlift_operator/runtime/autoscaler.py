@@ -8,6 +8,7 @@ import asyncio
 import logging
 import random
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NoReturn
@@ -18,7 +19,7 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.adapters.load import LoadSource
 from shardlift_operator.core.autoscale import Fleet, Load, Memory, Policy, step
 from shardlift_operator.core.deployment.observed import Advice
-from shardlift_operator.proxy.activator.protocol import Demand, next_demand
+from shardlift_operator.proxy.protocol import Demand, next_demand
 from shardlift_operator.runtime.cache import Key
 from shardlift_operator.runtime.queue import Priority, WorkQueue
 
@@ -47,9 +48,15 @@ class _State:
     memory: Memory = field(default_factory=Memory)
     advice: Advice | None = None
     rests_until: float = 0.0
-    held: dict[str, int] = field(default_factory=dict)
-    unheard_since: dict[str, float] = field(default_factory=dict)
-    listeners: dict[str, asyncio.Task[NoReturn]] = field(default_factory=dict)
+
+
+@dataclass
+class _Proxy:
+    listening: asyncio.Task[NoReturn] = field(init=False)
+    demand: Demand | None = None
+    unheard_since: float | None = None
+    held: dict[Key, int] = field(default_factory=dict)
+    """By deployment."""
 
 
 class Autoscaler:
@@ -65,6 +72,9 @@ class Autoscaler:
         self._session = session
         self._queue = queue
         self._states: dict[Key, _State] = {}
+        self._proxies: dict[Key, dict[str, _Proxy]] = {}
+        """By the deployment or gateway that they belong to, and then by address."""
+        self._held: Counter[Key] = Counter()
         self._loads: dict[tuple[str, str], Load] = {}
         self._error: str | None = None
 
@@ -73,8 +83,11 @@ class Autoscaler:
         return state.advice if state else None
 
     def unheard(self, key: Key) -> dict[str, float]:
-        state = self._states.get(key)
-        return dict(state.unheard_since) if state else {}
+        proxies = self._proxies.get(key, {}).items()
+        return {at: each.unheard_since for at, each in proxies if each.unheard_since is not None}
+
+    def demands(self, key: Key) -> dict[str, Demand]:
+        return {at: each.demand for at, each in self._proxies.get(key, {}).items() if each.demand}
 
     def follow(self, key: Key, subject: Subject) -> None:
         """`subject` must be of a plan that has been adopted, since this uses up the advice."""
@@ -85,17 +98,24 @@ class Autoscaler:
             state.advice = Advice(count, replace(state.advice.decision, replicas=count))
         if state.subject != subject:
             state.subject, state.rests_until = subject, 0.0
-        for address in state.listeners.keys() - subject.proxies:
-            state.listeners.pop(address).cancel()
-            state.held.pop(address, None)
-            state.unheard_since.pop(address, None)
-        for address in subject.proxies - state.listeners.keys():
-            state.listeners[address] = asyncio.create_task(self._listen(key, state, address))
+        self.listen(key, subject.proxies)
+
+    def listen(self, owner: Key, addresses: frozenset[str]) -> None:
+        """To these proxies of a deployment or a gateway, and to no others of it."""
+        proxies = self._proxies.setdefault(owner, {})
+        for address in proxies.keys() - addresses:
+            proxy = proxies.pop(address)
+            proxy.listening.cancel()
+            self._count(proxy, {})
+        for address in addresses - proxies.keys():
+            proxy = proxies[address] = _Proxy()
+            proxy.listening = asyncio.create_task(self._listen(owner, proxy, address))
+        if not proxies:
+            del self._proxies[owner]
 
     def forget(self, key: Key) -> None:
-        if state := self._states.pop(key, None):
-            for listener in state.listeners.values():
-                listener.cancel()
+        self._states.pop(key, None)
+        self.listen(key, frozenset())
 
     async def run(self) -> NoReturn:
         loop = asyncio.get_running_loop()
@@ -120,7 +140,7 @@ class Autoscaler:
             load = self._loads.get((key.namespace, member.name))
             if load is None or load.running or load.waiting or load.cache_usage:
                 return False
-        return not any(state.held.values())
+        return not self._held[key]
 
     async def _read_loads(self) -> None:
         pods = {
@@ -139,10 +159,13 @@ class Autoscaler:
             replace(member, load=self._loads.get((key.namespace, member.name)))
             for member in fleet.members
         )
-        held = sum(state.held.values())
-        deaf = bool(state.unheard_since) and state.unheard_since.keys() == state.listeners.keys()
+        deaf = 0 < len(self.unheard(key)) == len(self._proxies.get(key, ()))
         fleet = replace(
-            fleet, members=members, held=held, can_wake=not deaf, metrics_error=self._error
+            fleet,
+            members=members,
+            held=self._held[key],
+            can_wake=not deaf,
+            metrics_error=self._error,
         )
         policy, memory, now = state.subject.policy, state.memory, self._clock()
         unused = self._is_unused(key, state)
@@ -163,22 +186,38 @@ class Autoscaler:
         elif earlier is None or earlier.decision.problem != decision.problem:
             self._queue.add(key)
 
-    async def _listen(self, key: Key, state: _State, address: str) -> NoReturn:
-        demand: Demand | None = None
+    async def _listen(self, owner: Key, proxy: _Proxy, address: str) -> NoReturn:
         while True:
-            demand = await next_demand(self._session, address, demand)
-            self._note_answer(key, state, address, answered=demand is not None)
-            held = demand.held if demand else 0
-            if held != state.held.get(address, 0):
-                state.held[address] = held
-                self._decide(key, state)
+            earlier = _standing(proxy)
+            demand = proxy.demand = await next_demand(self._session, address, proxy.demand)
+            proxy.unheard_since = None if demand else proxy.unheard_since or self._clock()
+            if _standing(proxy) != earlier:
+                self._queue.add(owner)
+            for key in self._count(proxy, _held_for(owner, demand or Demand())):
+                if state := self._states.get(key):
+                    self._decide(key, state)
             await asyncio.sleep(0.05 if demand else 0.5)
 
-    def _note_answer(self, key: Key, state: _State, address: str, answered: bool) -> None:
-        if answered == (address not in state.unheard_since):
-            return
-        if answered:
-            del state.unheard_since[address]
-        else:
-            state.unheard_since[address] = self._clock()
-        self._queue.add(key)
+    def _count(self, proxy: _Proxy, held: dict[Key, int]) -> set[Key]:
+        """Returns the deployments for which the proxy now holds more or fewer."""
+        changed = {key for key, _ in held.items() ^ proxy.held.items()}
+        self._held += Counter(held)
+        self._held -= Counter(proxy.held)
+        proxy.held = held
+        return changed
+
+
+def _standing(proxy: _Proxy) -> object:
+    """What its owner's plan depends on."""
+    demand = proxy.demand or Demand()
+    return proxy.unheard_since, demand.routes, demand.missing_keys
+
+
+def _held_for(owner: Key, demand: Demand) -> dict[Key, int]:
+    """A proxy speaks for its own deployment, or as a gateway for those of its namespace."""
+    counts = demand.by_deployment if owner.kind == "ModelGateway" else {owner.name: demand.held}
+    return {
+        Key("ModelDeployment", owner.namespace, name): count
+        for name, count in counts.items()
+        if count > 0
+    }

@@ -10,7 +10,13 @@ from pydantic_core import from_json
 
 from shardlift.errors import ShardliftError
 from shardlift_operator.adapters.decoding import bounded
-from shardlift_operator.render.objects import OWNER_ANNOTATION, Object, annotation, name_of
+from shardlift_operator.render.objects import (
+    OWNER_ANNOTATION,
+    POOL_ANNOTATION,
+    Object,
+    annotation,
+    name_of,
+)
 
 _TOMBSTONE_SECONDS = 300
 _NAME_LENGTH = 253
@@ -28,7 +34,7 @@ class Key(NamedTuple):
 class _Entry(NamedTuple):
     uid: str
     version: int
-    owner: Key | None
+    readers: tuple[Key, ...]
     # As dicts, a thousand deployments and their children would take five times the memory.
     encoded: bytes
     compressed: bool
@@ -50,10 +56,17 @@ def owner_of(item: Object) -> Key | None:
     return Key(kind, item["metadata"]["namespace"], name) if is_name else None
 
 
+def _readers_of(item: Object) -> tuple[Key, ...]:
+    """The resources among whose children it is listed: its owner, and a pool that it claims."""
+    pool = (annotation(item, POOL_ANNOTATION) or "")[:_NAME_LENGTH]
+    claimed = Key("EnginePool", item["metadata"]["namespace"], pool) if pool else None
+    return tuple(filter(None, (owner_of(item), claimed)))
+
+
 class Cache:
     """An older version never replaces a newer one, in whichever order the three feeds arrive.
 
-    The first to bring a change announces it, for the object and for its owner, and returns True.
+    The first to bring a change announces it, for the object and its readers, and returns True.
     """
 
     def __init__(self, announce: Callable[[Key], None]) -> None:
@@ -94,18 +107,17 @@ class Cache:
         version = int(metadata["resourceVersion"])
         if version <= max(self.version(key) or 0, self._removed.get(metadata["uid"], 0)):
             return False
-        self.drop(key)
-        owner = owner_of(item)
+        earlier, readers = self._unlist(key), _readers_of(item)
         encoded = bounded(item)
         decoded_bytes = len(encoded) + _VALUE_BYTES * sum(map(encoded.count, b",[{"))
         if compressed := len(encoded) > _COMPRESSED_FROM_BYTES:
             encoded = zlib.compress(encoded, level=1)
         self._entries[key] = _Entry(
-            metadata["uid"], version, owner, encoded, compressed, decoded_bytes
+            metadata["uid"], version, readers, encoded, compressed, decoded_bytes
         )
-        if owner:
-            self._children[owner].add(key)
-        return self._changed(key, owner)
+        for reader in readers:
+            self._children[reader].add(key)
+        return self._changed(key, *readers, *(earlier.readers if earlier else ()))
 
     def remove(self, item: Object) -> bool:
         """An object that merely lost our label can come back, but only with a later version."""
@@ -118,17 +130,18 @@ class Cache:
         return bool(entry and entry.uid == uid and entry.version <= version and self.drop(key))
 
     def drop(self, key: Key) -> bool:
-        entry = self._entries.pop(key, None)
-        if entry is None:
-            return False
-        if entry.owner:
-            self._children[entry.owner].discard(key)
-            if not self._children[entry.owner]:
-                del self._children[entry.owner]
-        return self._changed(key, entry.owner)
+        entry = self._unlist(key)
+        return entry is not None and self._changed(key, *entry.readers)
 
-    def _changed(self, key: Key, owner: Key | None) -> bool:
-        self._announce(key)
-        if owner:
-            self._announce(owner)
+    def _unlist(self, key: Key) -> _Entry | None:
+        entry = self._entries.pop(key, None)
+        for reader in entry.readers if entry else ():
+            self._children[reader].discard(key)
+            if not self._children[reader]:
+                del self._children[reader]
+        return entry
+
+    def _changed(self, *keys: Key) -> bool:
+        for key in dict.fromkeys(keys):
+            self._announce(key)
         return True

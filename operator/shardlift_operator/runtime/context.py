@@ -40,7 +40,9 @@ def _awaits_answer_to_edit(item: Object) -> bool:
     return isinstance(observed, int) and 0 < observed < item["metadata"]["generation"]
 
 
-def _is_at_zero(item: Object) -> bool:
+def _wakes_models(item: Object) -> bool:
+    if item["kind"] in ("ModelGateway", "EnginePool"):
+        return True
     return (item.get("status") or {}).get("desiredReplicas") == 0
 
 
@@ -68,13 +70,20 @@ class Context:
         self.api = api
         self.cache = Cache(self._enqueue)
         self.queue = WorkQueue()
+        self.listeners: list[Callable[[Key], None]] = []
+        """For one term. Each hears of every resource that changes, or whose children do."""
         self._queueing = False
         self._setbacks: dict[Key, Setbacks] = {}
         self._refusals = Lookup(self._read_refusal, self.queue.add)
 
     def _enqueue(self, key: Key) -> None:
-        if self._queueing and key.kind in OWN_KINDS:
-            self.queue.add(key)
+        if key.kind not in OWN_KINDS:
+            return
+        if self._queueing:
+            # Requests wait for a pool's passes.
+            self.queue.add(key, Priority.EDIT if key.kind == "EnginePool" else Priority.ROUTINE)
+        for listener in self.listeners:
+            listener(key)
 
     def put(self, item: Object) -> None:
         """Take in an object from a watch or a list."""
@@ -87,14 +96,15 @@ class Context:
         self._queueing = True
         for key in (key for kind in OWN_KINDS for key in self.cache.keys(kind)):
             item = self.cache.get(key)
-            # One that is at zero cannot be woken before its first pass.
-            urgent = item and (_awaits_answer_to_edit(item) or _is_at_zero(item))
+            # Nothing is woken before these have had their first pass.
+            urgent = item and (_awaits_answer_to_edit(item) or _wakes_models(item))
             self.queue.add(key, Priority.EDIT if urgent else Priority.ROUTINE)
         try:
             yield
         finally:
             self._queueing = False
             self.queue.clear()
+            self.listeners.clear()
 
     def setbacks(self, key: Key) -> Setbacks:
         """For the plan that is being made."""

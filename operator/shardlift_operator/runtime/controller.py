@@ -169,7 +169,9 @@ class Controller:
         self._context.queue.charge(key, time.thread_time() - started)
         await writer.annotate(step.plan.pod_annotations)
         await writer.stop(step.changes.stops)
+        await writer.make_secrets(resource, step.plan.random_secrets)
         writes = writer.sent
+        await writer.assign(step.plan.pod_assignments)
         step.unwritten = await writer.write(resource, step.changes.writes)
         step.changed_something = writer.sent > writes or _refused(writer.failures, now) != refused
         step.reported = _verdict(step, writer.failures.standing(now))

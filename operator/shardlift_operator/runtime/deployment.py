@@ -2,9 +2,11 @@
 
 import contextlib
 import math
+from dataclasses import replace
 
 import aiohttp
 
+from shardlift.contract.assignments import adapters_digest
 from shardlift.contract.reports import ReplicaReport
 from shardlift_operator.adapters.nodes import read_nodes
 from shardlift_operator.adapters.pods import read_report
@@ -23,7 +25,12 @@ from shardlift_operator.core.plan import Plan
 from shardlift_operator.core.sidecars import pods_of
 from shardlift_operator.render.naming import preprocess_job
 from shardlift_operator.render.objects import (
+    IN_POOL,
+    POOLED_LABEL,
+    REVISION_LABEL,
     Object,
+    created_at,
+    label,
     name_of,
     of_kind,
     to_seconds,
@@ -36,9 +43,26 @@ from shardlift_operator.runtime.autoscaler import Autoscaler, Subject
 from shardlift_operator.runtime.cache import Key, owner_of
 from shardlift_operator.runtime.context import Context, resource_key
 from shardlift_operator.runtime.lookups import Lookup
+from shardlift_operator.runtime.pooling import PoolFollowers, observe_with_pools
 
 _NODES_SECONDS = 20
 _SETTLED_SECONDS = RECHECK_SECONDS - 5
+
+
+def _is_of(report: ReplicaReport, pod: Object) -> bool:
+    """A pool's pod may still be describing the model that it had before."""
+    if label(pod, POOLED_LABEL) != IN_POOL:
+        return True
+    return math.isclose(report.assigned_at or 0, created_at(pod), rel_tol=0, abs_tol=0.002)
+
+
+def _is_final(report: ReplicaReport | None, pod: Object, observed: Observed) -> bool:
+    if report is None or not report.ready_at or not _is_of(report, pod):
+        return False
+    revision = observed.revisions.get(label(pod, REVISION_LABEL) or "")
+    if revision is None or revision.lora is None:
+        return True
+    return report.adapters == adapters_digest(observed.adapters(revision))
 
 
 class DeploymentReconciler:
@@ -55,11 +79,12 @@ class DeploymentReconciler:
         self._context = context
         self._autoscaler = autoscaler
         self._started_at = started_at
-        self._timed_pods: dict[Key, set[str]] = {}
+        self._timed_pods: dict[Key, set[tuple[str, float]]] = {}
         notify = context.queue.add
+        self._followers = PoolFollowers(context)
         self._planned_from: dict[Key, Observed] = {}
         self._folders = Lookup[tuple[WeightFolder, str], Shards](lambda q: store.look(q[0]), notify)
-        self._reports = Lookup[tuple[str, str, int], ReplicaReport](
+        self._reports = Lookup[tuple[str, str, int, float], ReplicaReport](
             lambda pod: read_report(session, pod[1]), notify
         )
         self._nodes = Lookup[None, tuple[Node, ...]](lambda _: read_nodes(context.api), notify)
@@ -81,6 +106,7 @@ class DeploymentReconciler:
 
     def forget(self, key: Key) -> None:
         self._autoscaler.forget(key)
+        self._followers.forget(key)
         self._timed_pods.pop(key, None)
         self._planned_from.pop(key, None)
         for gauge in metrics.DEPLOYMENT_GAUGES:
@@ -88,19 +114,21 @@ class DeploymentReconciler:
                 gauge.remove(key.namespace, key.name)
 
     def _observe(self, deployment: ModelDeployment, children: list[Object], now: float) -> Observed:
-        key, own = resource_key(deployment), Observed(deployment, tuple(children))
+        key, own = resource_key(deployment), observe_with_pools(self._context, deployment, children)
+        self._followers.follow(key, own.pool_names)
         setbacks, settings = self._context.setbacks(key), self._context.settings
-        resolved = None if setbacks.spec else resolve_spec(deployment, settings, own.revisions)
-        objects = children + (self._borrowed_jobs(key, resolved) if resolved else [])
+        is_usable = not (setbacks.spec or own.pool_obstacle)
+        resolved = resolve_spec(own.deployment, settings, own.revisions) if is_usable else None
+        objects = [*own.objects, *(self._borrowed_jobs(key, resolved) if resolved else ())]
         stored = self._look_in_store(own, resolved) if resolved else {}
-        return Observed(
-            deployment,
-            tuple(objects),
+        return replace(
+            own,
+            objects=tuple(objects),
             shards={folder.degree: found for folder, found in stored.items() if folder.degree},
             copies={
                 folder.artifact: found for folder, found in stored.items() if not folder.degree
             },
-            reports=self._read_reports(key, children),
+            reports=self._read_reports(key, own),
             refusals=self._context.refusals(key, objects, now),
             nodes=self._nodes.peek(None, key, _NODES_SECONDS),
             advice=self._autoscaler.advice(key),
@@ -133,19 +161,19 @@ class DeploymentReconciler:
                 found[folder] = answer
         return found
 
-    def _read_reports(self, key: Key, children: list[Object]) -> dict[str, ReplicaReport]:
+    def _read_reports(self, key: Key, observed: Observed) -> dict[str, ReplicaReport]:
         reports = {}
-        for pod in live_pods(children, "engine", "candidate"):
+        for pod in live_pods(observed.objects, "engine", "candidate"):
             if address := pod_address(pod):
                 restarts = sum(
                     c["restartCount"] for c in pod["status"].get("containerStatuses", ())
                 )
-                question = (pod["metadata"]["uid"], address, restarts)
-                known = self._reports.known(question)
+                question = (pod["metadata"]["uid"], address, restarts, created_at(pod))
                 max_age = 1.5
                 if true_condition(pod, "Ready"):
-                    max_age = math.inf if known and known.ready_at else 0.2
-                if report := self._reports.peek(question, key, max_age):
+                    is_final = _is_final(self._reports.known(question), pod, observed)
+                    max_age = math.inf if is_final else 0.2
+                if (report := self._reports.peek(question, key, max_age)) and _is_of(report, pod):
                     reports[name_of(pod)] = report
         return reports
 
@@ -158,7 +186,7 @@ class DeploymentReconciler:
         fleet = autoscale.Fleet(
             replicas=status.desired_replicas,
             members=tuple(
-                autoscale.Replica(replica.name, replica.ready, replica.created_at)
+                autoscale.Replica(replica.name, replica.ready, replica.serves_since)
                 for replica in observed.replicas
             ),
             start_seconds=status.last_start.total_seconds if status.last_start else None,
@@ -185,11 +213,12 @@ class DeploymentReconciler:
             gauge.labels(key.namespace, key.name).set(value)
 
         timed = self._timed_pods.setdefault(key, set())
-        timed &= {replica.leader["metadata"]["uid"] for replica in observed.replicas}
-        for replica in observed.replicas:
-            uid, report = replica.leader["metadata"]["uid"], observed.reports.get(replica.name)
-            start = measured_start(replica.leader, report) if report and uid not in timed else None
+        lives = {(r.leader["metadata"]["uid"], created_at(r.leader)): r for r in observed.replicas}
+        timed &= lives.keys()
+        for life, replica in lives.items():
+            report = observed.reports.get(replica.name)
+            start = measured_start(replica.leader, report) if report and life not in timed else None
             if start and to_seconds(start.time) >= self._started_at:
-                timed.add(uid)
+                timed.add(life)
                 for phase, seconds in (*start.phases.items(), ("total", start.total_seconds)):
                     metrics.STARTUP.labels(phase).observe(seconds)

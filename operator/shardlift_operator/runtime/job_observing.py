@@ -7,9 +7,11 @@ from pydantic import ValidationError
 
 from shardlift_operator.api.base import Resource
 from shardlift_operator.api.deployment import ModelDeployment
+from shardlift_operator.core.deployment.joining import join_pool
 from shardlift_operator.core.job_planning import Surroundings
 from shardlift_operator.render.objects import Object
 from shardlift_operator.runtime.context import Context, Kind, resource_key
+from shardlift_operator.runtime.pooling import read_pool
 
 
 def valid_resources(
@@ -27,8 +29,13 @@ def valid_resources(
 def observe_surroundings(
     context: Context, owner: Resource, models: Iterable[str], children: list[Object], now: float
 ) -> Surroundings:
+    namespace = owner.metadata.namespace
+    found = valid_resources(context, ModelDeployment, namespace, models)
+    for name, model in found.items():
+        if reference := model.spec.pool_ref:  # its API key is the pool's
+            found[name], _ = join_pool(model, read_pool(context, namespace, reference.name))
     return Surroundings(
         children,
-        valid_resources(context, ModelDeployment, owner.metadata.namespace, models),
+        found,
         context.refusals(resource_key(owner), children, now),
     )

@@ -25,7 +25,9 @@ from shardlift_operator.runtime.controller import Controller
 from shardlift_operator.runtime.deployment import DeploymentReconciler
 from shardlift_operator.runtime.election import Election, Leadership, SoleOperator
 from shardlift_operator.runtime.evaluation import EvaluationReconciler
+from shardlift_operator.runtime.gateway import GatewayReconciler
 from shardlift_operator.runtime.health import serve_health
+from shardlift_operator.runtime.pool import PoolReconciler
 from shardlift_operator.runtime.queue import WORKERS
 from shardlift_operator.runtime.watches import Watches
 
@@ -82,7 +84,13 @@ async def act(
     """One term as leader. It starts from the cache alone, since another may have led meanwhile."""
     autoscaler = Autoscaler(source, session, context.queue, context.clock)
     deployments = DeploymentReconciler(context, store, session, autoscaler, context.clock())
-    reconcilers: list[Any] = [deployments, EvaluationReconciler(context), BatchReconciler(context)]
+    reconcilers: list[Any] = [
+        deployments,
+        EvaluationReconciler(context),
+        BatchReconciler(context),
+        GatewayReconciler(context, autoscaler),
+        PoolReconciler(context, session),
+    ]
     controller = Controller(context, reconcilers, is_leader)
     await deployments.prepare()
     try:

@@ -24,6 +24,7 @@ CHILD_KINDS = (
     "Job",
     "PodDisruptionBudget",
     "NetworkPolicy",
+    "ConfigMap",
 )
 _CHILD_SELECTOR = f"{MANAGED_BY_LABEL}={MANAGER}"
 _RETRY_SECONDS = 2

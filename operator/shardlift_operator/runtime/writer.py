@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
@@ -10,6 +11,7 @@ from shardlift.contract.reports import Problem
 from shardlift.errors import ShardliftError
 from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
 from shardlift_operator.api.base import API_VERSION, Resource, Status
+from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.core.changes import IMMUTABLE_KINDS, Write, belongs_to
 from shardlift_operator.core.diagnose import refusal_problem
 from shardlift_operator.core.plan import Event
@@ -29,8 +31,10 @@ from shardlift_operator.runtime.cache import Key, key_of
 from shardlift_operator.runtime.context import Context
 from shardlift_operator.runtime.failures import Failures
 
-_GROUNDWORK_KINDS = ("ControllerRevision", "NetworkPolicy")
+_GROUNDWORK_KINDS = ("ControllerRevision", "NetworkPolicy", "ConfigMap")
 """What must exist before pods do."""
+_SECRET_SECONDS = 60
+"""How long a Secret that exists takes at most to show in pods."""
 log = logging.getLogger(__name__)
 
 
@@ -65,6 +69,7 @@ class Writer:
         self._cache = context.cache
         self._is_leader = is_leader
         self._applied: dict[Key, str] = {}
+        self._secrets_made_at: dict[str, float] = {}
         self.failures = Failures()
         self.sent = 0
         """How many writes have been accepted."""
@@ -93,6 +98,34 @@ class Writer:
             self._patch("annotate", pod, {"metadata": {"annotations": annotations}})
             for pod, annotations in pods
         )
+
+    async def assign(self, pods: Iterable[tuple[Object, dict[str, str]]]) -> None:
+        """One by one, so that none follows a conflict: the plan was made from a stale pod."""
+        for pod, annotations in pods:
+            writes, version = self.sent, pod["metadata"]["resourceVersion"]
+            metadata = {"annotations": annotations, "resourceVersion": version}
+            await self._patch("assign", pod, {"metadata": metadata})
+            if self.sent == writes:
+                return
+
+    async def make_secrets(self, owner: Resource, references: Iterable[KeyRef]) -> None:
+        """They have no owner, since the namespace's other gateways may go on using them."""
+
+        async def send(secret: Object, entry: str) -> None:
+            try:
+                value = {entry: secrets.token_urlsafe(32)}
+                await self._leading_api().create(secret | {"stringData": value})
+            except ApiError as error:
+                if error.status != 409:
+                    raise
+            self._secrets_made_at[name_of(secret)] = self._context.clock()
+
+        for reference in references:
+            made_at = self._secrets_made_at.get(reference.name)
+            if made_at is None or self._context.clock() - made_at > _SECRET_SECONDS:
+                metadata = {"name": reference.name, "namespace": owner.metadata.namespace}
+                secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata}
+                await self._attempt("create", secret, partial(send, secret, reference.key))
 
     async def stop(self, pods: Iterable[Object]) -> None:
         await _together(self._patch("stop", pod, STOP_PATCH) for pod in pods)
@@ -150,7 +183,7 @@ class Writer:
             try:
                 self._record(await self._leading_api().patch(pod, patch))
             except ApiError as error:
-                if error.status != 404:
+                if error.status not in (404, 409):  # the watch brings what has changed
                     raise
 
         await self._attempt(verb, pod, send)

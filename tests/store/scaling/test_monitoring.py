@@ -12,6 +12,7 @@ from shardlift_operator.runtime import metrics
 
 CHAT = 'deployment_namespace="team",deployment="chat"'
 QUEUE = 'vllm:request_queue_time_seconds_bucket{namespace="team",model_name="chat",le="%s"}'
+HELD = 'shardlift_proxy_queue_seconds_bucket{namespace="team",backend="chat",le="%s"}'
 HEALTHY = {
     'shardlift_leader{pod="a"}': "1x30",
     'shardlift_leader{pod="b"}': "0x30",
@@ -24,6 +25,9 @@ HEALTHY = {
     QUEUE % "0.3": "0+99x30",
     QUEUE % "5.0": "0+100x30",
     QUEUE % "+Inf": "0+100x30",
+    HELD % "0.3": "0+99x30",
+    HELD % "5.0": "0+100x30",
+    HELD % "+Inf": "0+100x30",
 }
 TROUBLES = {
     "ShardliftOperatorDown": {'shardlift_leader{pod="a"}': "0x30"},
@@ -33,6 +37,7 @@ TROUBLES = {
     "ShardliftModelStalled": {f"shardlift_stalled{{{CHAT}}}": "1x30"},
     "ShardliftAutoscalerBlind": {f"shardlift_metrics_missing{{{CHAT}}}": "1x30"},
     "ShardliftRequestsQueueing": {QUEUE % "0.3": "0+50x30"},
+    "ShardliftRequestsHeld": {HELD % "0.3": "0+50x30"},
 }
 
 

@@ -163,6 +163,6 @@ def test_status_shows_trouble_once_progress_phases_and_the_last_decision():
           Replicas    0 of 2 ready, 0 up to date
           Streaming   ##########.................... 1.00 GB of 3.00 GB
           Scaled      1 -> 2 at 2026-01-01T00:00:00Z (LoadRose). 20 running.
-          Last start  20 s, p
+          Last start  20 s, cold, p
             imports     ###############...............  10.0 s""")
     assert "has not seen this spec" in describe_status("team/chat", 2, status)

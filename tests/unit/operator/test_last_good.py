@@ -2,7 +2,8 @@
 
 import pytest
 
-from shardlift_operator.render.objects import REVISION_LABEL, annotation, label
+from shardlift_operator.core.telling import notice_of
+from shardlift_operator.render.objects import REVISION_LABEL, label
 from tests.support.fake_api import Fault
 from tests.support.world import TWO_NODES, World
 
@@ -167,13 +168,13 @@ def test_a_model_suspended_at_zero_says_that_it_will_not_wake_and_tells_its_acti
     available = world.status.condition("Available")
     assert (available.status, available.reason) == ("False", "Suspended")
     assert "will not wake" in world.status.condition("Ready").message
-    assert annotation(world.one("Pod", "activator"), "shardlift.dev/suspended") == "true"
+    assert notice_of(world.one("Pod", "activator")).suspended == ("chat",)
 
     assert world.change(suspend=False).status.condition("Available").reason == "WakesOnRequest"
-    assert annotation(world.one("Pod", "activator"), "shardlift.dev/suspended") == "false"
+    assert not notice_of(world.one("Pod", "activator")).suspended
 
 
 def test_a_model_suspended_with_a_replica_goes_on_holding_requests():
     world = World(scaling={"minReplicas": 0}).settle().change(suspend=True)
     assert world.status.is_true("Available")
-    assert annotation(world.one("Pod", "activator"), "shardlift.dev/suspended") is None
+    assert not notice_of(world.one("Pod", "activator")).suspended

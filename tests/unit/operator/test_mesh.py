@@ -8,7 +8,7 @@ import pytest
 from shardlift.contract.reports import Outcome, Problem
 from shardlift_operator.core.autoscale import Fleet, Load, Policy, Replica
 from shardlift_operator.core.sidecars import main_container
-from shardlift_operator.proxy.activator.protocol import Demand
+from shardlift_operator.proxy.protocol import Demand
 from shardlift_operator.render.objects import to_timestamp
 from shardlift_operator.runtime import autoscaler
 from shardlift_operator.runtime.queue import WorkQueue

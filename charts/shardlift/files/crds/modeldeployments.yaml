@@ -288,6 +288,8 @@ spec:
                         revision:
                           type: string
                           maxLength: 32768
+                        rank:
+                          type: integer
                       required:
                       - identity
                       type: object
@@ -526,8 +528,17 @@ spec:
                     format: date-time
                     type: string
                     maxLength: 32768
+                  kind:
+                    default: Cold
+                    description: In a new pod, as a fork in a pool's pod, or by waking an engine that
+                      was parked there.
+                    enum:
+                    - Cold
+                    - Warm
+                    - Parked
+                    type: string
                   totalSeconds:
-                    description: From the pod's creation until it was ready.
+                    description: From the pod's creation, or its assignment in a pool, until it was ready.
                     type: number
                   phases:
                     additionalProperties:
@@ -668,7 +679,8 @@ spec:
                     description: A Secret with `HF_*`, `AWS_*`, `GOOGLE_*` or `AZURE_*` keys, used for
                       the source alone.
                   adapters:
-                    description: LoRA adapters to serve beside the model.
+                    description: LoRA adapters to serve beside the model. Once there is one, they change
+                      with no restart.
                     items:
                       properties:
                         name:
@@ -903,21 +915,6 @@ spec:
                     pattern: ^\S+$
                     type: string
                     description: A stock vLLM image. By default the chart's.
-                  executor:
-                    enum:
-                    - Native
-                    - Ray
-                    type: string
-                    description: How vLLM runs its workers. By default Native on one node and Ray across
-                      nodes.
-                  args:
-                    description: Further arguments of `vllm serve`. Those that a field stands for are
-                      refused.
-                    items:
-                      maxLength: 2048
-                      type: string
-                    maxItems: 64
-                    type: array
                   env:
                     description: Further environment variables.
                     items:
@@ -1020,11 +1017,6 @@ spec:
                     default: {}
                     description: The engine container's resources, apart from GPUs. By default the requests
                       grow with the pod's GPUs and weights.
-                  fastStart:
-                    default: true
-                    description: When false, vLLM is started without the speed-ups that use its private
-                      names.
-                    type: boolean
                   apiKeySecretRef:
                     properties:
                       name:
@@ -1095,6 +1087,26 @@ spec:
                         rule: '!self.startsWith(''CAP_'')'
                     maxItems: 16
                     type: array
+                  executor:
+                    enum:
+                    - Native
+                    - Ray
+                    type: string
+                    description: How vLLM runs its workers. By default Native on one node and Ray across
+                      nodes.
+                  args:
+                    description: Further arguments of `vllm serve`. Those that a field stands for are
+                      refused.
+                    items:
+                      maxLength: 2048
+                      type: string
+                    maxItems: 64
+                    type: array
+                  fastStart:
+                    default: true
+                    description: When false, vLLM is started without the speed-ups that use its private
+                      names.
+                    type: boolean
                 type: object
                 x-kubernetes-validations:
                 - message: 'engine.args must not hold --tensor-parallel-size: set parallelism.tensor instead'
@@ -1325,8 +1337,8 @@ spec:
                 properties:
                   policy:
                     default: Service
-                    description: How requests are spread. All but Service put vllm-router in front of
-                      the replicas.
+                    description: How requests are spread. With all but Service, they wait in a router
+                      until a replica can start them.
                     enum:
                     - Service
                     - LeastLoaded
@@ -1339,8 +1351,7 @@ spec:
                 properties:
                   type:
                     default: ClusterIP
-                    description: 'The last two open the model beyond the cluster: set `engine.apiKeySecretRef`
-                      too.'
+                    description: 'The last two open the model beyond the cluster: require a key too.'
                     enum:
                     - ClusterIP
                     - NodePort
@@ -3392,6 +3403,23 @@ spec:
                 default: {}
                 description: The replicas' pods. Jobs and proxies ignore the selector, affinity, spread,
                   scheduler, runtime, volumes and sidecars.
+              poolRef:
+                properties:
+                  name:
+                    description: The object's name, in the same namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    type: string
+                  overflow:
+                    default: true
+                    description: While the pool is full, run ordinary pods. When false, wait for one of
+                      the pool's.
+                    type: boolean
+                required:
+                - name
+                type: object
+                description: An EnginePool in whose pods the replicas run. It decides `gpu`, `loader`,
+                  `pod` and the engine's container.
               suspend:
                 default: false
                 description: Stop reconciling and autoscaling. What runs goes on running. At zero replicas,
@@ -3420,8 +3448,7 @@ spec:
                 ? self.preprocess.resources.requests.map(e0, 16 + size(e0)).sum() : 0) + (has(self.preprocess.resources.limits)
                 ? self.preprocess.resources.limits.map(e0, 16 + size(e0)).sum() : 0) : 0) + (has(self.preprocess.nodeSelector)
                 ? self.preprocess.nodeSelector.map(e0, 16 + size(e0) + size(bytes(self.preprocess.nodeSelector[e0]))).sum()
-                : 0) : 0) + (has(self.engine) ? (has(self.engine.args) ? self.engine.args.map(e0, 16 +
-                size(bytes(e0))).sum() : 0) + (has(self.engine.env) ? self.engine.env.map(e0, 16 + (has(e0.name)
+                : 0) : 0) + (has(self.engine) ? (has(self.engine.env) ? self.engine.env.map(e0, 16 + (has(e0.name)
                 ? size(e0.name) : 0) + (has(e0.value) ? size(bytes(e0.value)) : 0) + (has(e0.valueFrom)
                 ? (has(e0.valueFrom.secretKeyRef) ? (has(e0.valueFrom.secretKeyRef.name) ? size(e0.valueFrom.secretKeyRef.name)
                 : 0) + (has(e0.valueFrom.secretKeyRef.key) ? size(e0.valueFrom.secretKeyRef.key) : 0)
@@ -3433,8 +3460,9 @@ spec:
                 size(e0)).sum() : 0) : 0) + (has(self.engine.volumeMounts) ? self.engine.volumeMounts.map(e0,
                 16 + (has(e0.name) ? size(e0.name) : 0) + (has(e0.mountPath) ? size(e0.mountPath) : 0)
                 + (has(e0.subPath) ? size(e0.subPath) : 0)).sum() : 0) + (has(self.engine.capabilities)
-                ? self.engine.capabilities.map(e0, 16 + size(e0)).sum() : 0) : 0) + (has(self.loader)
-                ? (has(self.loader.resources) ? (has(self.loader.resources.requests) ? self.loader.resources.requests.map(e0,
+                ? self.engine.capabilities.map(e0, 16 + size(e0)).sum() : 0) + (has(self.engine.args)
+                ? self.engine.args.map(e0, 16 + size(bytes(e0))).sum() : 0) : 0) + (has(self.loader) ?
+                (has(self.loader.resources) ? (has(self.loader.resources.requests) ? self.loader.resources.requests.map(e0,
                 16 + size(e0)).sum() : 0) + (has(self.loader.resources.limits) ? self.loader.resources.limits.map(e0,
                 16 + size(e0)).sum() : 0) : 0) : 0) + (has(self.scaling) ? (has(self.scaling.schedules)
                 ? self.scaling.schedules.map(e0, 16 + (has(e0.cron) ? size(bytes(e0.cron)) : 0) + (has(e0.timeZone)

@@ -55,3 +55,12 @@ groups:
         annotations:
           summary: "Over 5% of requests to {{ $labels.namespace }}/{{ $labels.model_name }} queue for more than 2 s."
           description: Raise scaling.maxReplicas if it has been reached, or else lower scaling.targetRequests.
+      - alert: ShardliftRequestsHeld
+        expr: >-
+          histogram_quantile(0.95, sum by (namespace, backend, le)
+          (rate(shardlift_proxy_queue_seconds_bucket[5m]))) > 2
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of requests to {{ $labels.namespace }}/{{ $labels.backend }} wait in a proxy for more than 2 s."
+          description: Raise scaling.maxReplicas or the pool's replicas if they have been reached, or else lower scaling.targetRequests.

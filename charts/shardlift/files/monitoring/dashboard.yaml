@@ -132,3 +132,63 @@ panels:
       - refId: A
         legendFormat: "{{kind}}"
         expr: histogram_quantile(0.99, sum by (kind, le) (rate(shardlift_reconcile_seconds_bucket[$__rate_interval])))
+  - id: 11
+    title: Requests a second, by key and model
+    type: timeseries
+    datasource: *source
+    gridPos: {x: 0, "y": 40, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: reqps, min: 0}}
+    targets:
+      - refId: A
+        legendFormat: "{{namespace}}/{{model}} {{key}}"
+        expr: sum by (namespace, key, model) (max by (namespace, pod, key, model, backend, code) (rate(shardlift_proxy_requests_total{namespace=~"$namespace"}[$__rate_interval])))
+  - id: 12
+    title: Errors a second, by key and model
+    type: timeseries
+    datasource: *source
+    gridPos: {x: 12, "y": 40, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: reqps, min: 0}}
+    targets:
+      - refId: A
+        legendFormat: "{{namespace}}/{{model}} {{key}} {{reason}}"
+        expr: sum by (namespace, key, model, reason) (max by (namespace, pod, key, model, reason) (rate(shardlift_proxy_errors_total{namespace=~"$namespace"}[$__rate_interval])))
+  - id: 13
+    title: Time to first token by key and model, p95
+    type: timeseries
+    datasource: *source
+    gridPos: {x: 0, "y": 48, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: s, min: 0}}
+    targets:
+      - refId: A
+        legendFormat: "{{namespace}}/{{model}} {{key}}"
+        expr: histogram_quantile(0.95, sum by (namespace, key, model, le) (max by (namespace, pod, key, model, le) (rate(shardlift_proxy_first_token_seconds_bucket{namespace=~"$namespace"}[$__rate_interval]))))
+  - id: 14
+    title: Tokens a second, by key and model
+    type: timeseries
+    datasource: *source
+    gridPos: {x: 12, "y": 48, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: short, min: 0}}
+    targets:
+      - refId: A
+        legendFormat: "{{namespace}}/{{model}} {{key}} {{kind}}"
+        expr: sum by (namespace, key, model, kind) (max by (namespace, pod, key, model, kind) (rate(shardlift_proxy_tokens_total{namespace=~"$namespace"}[$__rate_interval])))
+  - id: 15
+    title: Requests waiting in proxies
+    type: timeseries
+    datasource: *source
+    gridPos: {x: 0, "y": 56, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: short, min: 0}}
+    targets:
+      - refId: A
+        legendFormat: "{{namespace}}/{{backend}}"
+        expr: sum by (namespace, backend) (max by (namespace, pod, backend) (shardlift_proxy_waiting{namespace=~"$namespace"}))
+  - id: 16
+    title: Time in a proxy's queue, p95
+    type: timeseries
+    datasource: *source
+    gridPos: {x: 12, "y": 56, w: 12, h: 8}
+    fieldConfig: {defaults: {unit: s, min: 0}}
+    targets:
+      - refId: A
+        legendFormat: "{{namespace}}/{{backend}}"
+        expr: histogram_quantile(0.95, sum by (namespace, backend, le) (max by (namespace, pod, backend, le) (rate(shardlift_proxy_queue_seconds_bucket{namespace=~"$namespace"}[$__rate_interval]))))

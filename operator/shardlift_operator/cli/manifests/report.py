@@ -7,6 +7,8 @@ from shardlift_operator.api.base import Status
 from shardlift_operator.api.batch import ModelBatchStatus
 from shardlift_operator.api.deployment_status import DeploymentStatus, Start
 from shardlift_operator.api.evaluation import ModelEvaluationStatus
+from shardlift_operator.api.gateway import GatewayStatus
+from shardlift_operator.api.pool import PoolStatus
 from shardlift_operator.core.deployment.startup import PHASES
 from shardlift_operator.core.evaluation import describe_score
 from shardlift_operator.jobs.batch.task import Tally
@@ -48,6 +50,33 @@ def _facts(generation: int, status: Status) -> Iterator[tuple[str, str]]:
             yield from _evaluation_facts(status)
         case ModelBatchStatus():
             yield from _batch_facts(status)
+        case GatewayStatus():
+            yield from _gateway_facts(status)
+        case PoolStatus():
+            yield from _pool_facts(status)
+
+
+def _gateway_facts(status: GatewayStatus) -> Iterator[tuple[str, str]]:
+    if status.url:
+        yield "URL", status.url
+    yield "Pods", f"{status.ready_replicas} ready"
+    for model in status.models:
+        yield "Model", f"{model.name} -> {', '.join(model.backends)}"
+
+
+def _pool_facts(status: PoolStatus) -> Iterator[tuple[str, str]]:
+    for pod in status.pods:
+        state = "free" if pod.ready else "not ready"
+        if (awake := pod.awake) and awake.ready_at:
+            state = f"{awake.deployment} is awake, from a {(awake.start or 'warm').lower()} start"
+        elif awake:
+            state = f"{awake.deployment} is starting"
+        parked = f"; parked: {', '.join(pod.parked)}" if pod.parked else ""
+        yield "Pod", f"{pod.name}: {state}{parked}"
+    for waiting in status.waiting:
+        yield "Waiting", f"{waiting.deployment}, for {waiting.replicas} of its replicas"
+    for failure in status.failures:
+        yield "Failed", f"{failure.deployment}: {failure.reason}: {failure.message}"
 
 
 def _evaluation_facts(status: ModelEvaluationStatus) -> Iterator[tuple[str, str]]:
@@ -109,7 +138,7 @@ def _troubles(status: Status) -> Iterator[tuple[str, str]]:
 
 
 def _phases(start: Start) -> Iterator[str]:
-    yield f"  {'Last start':<12}{start.total_seconds:g} s, {start.pod}"
+    yield f"  {'Last start':<12}{start.total_seconds:g} s, {start.kind.lower()}, {start.pod}"
     for name in filter(start.phases.__contains__, PHASES):
         seconds = start.phases[name]
         note = " (beside the others)" if name == "transfer" else ""

@@ -50,7 +50,7 @@ def plan_gate(
     evaluation = find(observed.own("ModelEvaluation"), "ModelEvaluation", name)
     part = PlanPart(requeue=2)
     if has_groundwork(observed, revision):
-        candidate = workloads_for(observed, Cohort(revision.name, "candidate", 1), revision)
+        candidate = workloads_for(observed, Cohort(revision.name, "candidate", 1), revision, now)
         front = service(deployment, candidate_service(deployment.metadata.name), "candidate")
         part += PlanPart(children=(front, *candidate))
     else:
@@ -63,7 +63,9 @@ def plan_gate(
         part += PlanPart(children=(gate_evaluation(deployment, name, gate),))
     if evaluation:
         part += _outcome(ModelEvaluation.model_validate(evaluation, extra="ignore"), inputs)
-    if trouble := cohort_trouble(observed, observed.cohort(revision.name, "candidate"), awaited):
+    if trouble := cohort_trouble(
+        observed, observed.cohort(revision.name, "candidate"), awaited, now
+    ):
         part += PlanPart(trouble.verdict("Evaluating", now))
     return part + PlanPart(_evaluating(f"a candidate replica is being scored by {name}"))
 

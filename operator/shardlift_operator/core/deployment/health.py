@@ -1,14 +1,18 @@
 """What the replicas' state amounts to."""
 
+from shardlift_operator.core.conditions import degraded
 from shardlift_operator.core.deployment.observed import Observed
 from shardlift_operator.core.deployment.plan_part import PlanPart, soonest
+from shardlift_operator.core.deployment.replicas import live_pods
 from shardlift_operator.core.deployment.traffic import Traffic
-from shardlift_operator.core.deployment.troubles import Trouble, proxy_trouble, unheard_proxy
+from shardlift_operator.core.deployment.troubles import (
+    SILENCE_SECONDS,
+    Trouble,
+    proxy_trouble,
+    unheard_proxy,
+)
 from shardlift_operator.core.plan import Finding, Verdict
 from shardlift_operator.render.replicas import Cohort
-
-_SILENCE_SECONDS = 10
-"""How long a ready proxy may fail to answer the operator before that is reported."""
 
 
 def plan_health(
@@ -20,17 +24,19 @@ def plan_health(
     outdated = [replica for replica in replicas if replica.revision != revision]
     last_good = revision if updated else observed.deployment.status.ready_revision
     sleeps = observed.deployment.spec.scaling.min_replicas == 0
-    unheard = unheard_proxy(observed, traffic.proxy) if sleeps and traffic.proxy else None
-    grace = unheard.since + _SILENCE_SECONDS - now if unheard else 0
+    proxies = live_pods(observed.objects, traffic.proxy) if traffic.proxy else []
+    unheard = unheard_proxy(proxies, observed.unheard, "ActivatorUnreachable") if sleeps else None
+    grace = unheard.since + SILENCE_SECONDS - now if unheard else 0
     unreachable = unheard if grace <= 0 else None
     wakes = sleeps and traffic.held and last_good is not None and not unreachable
+    reachable = traffic.held or not all(replica.in_pool for replica in ready)
     phase = "Updating" if any(replica.ready for replica in outdated) else "Starting"
 
     if unreachable and desired == 0:
         verdict = Verdict.stalled(unreachable.problem)
     elif wakes and last_good == revision and desired == 0:
         verdict = Verdict("Ready", "Idle", "Ready", "scaled to zero; a request wakes it")
-    elif updated and not outdated:
+    elif updated and not outdated and reachable:
         verdict = Verdict("Ready", "Serving", "Ready", f"{len(ready)} of {desired} replicas answer")
     elif trouble:
         verdict = trouble.verdict(phase, now)
@@ -43,14 +49,12 @@ def plan_health(
     found = trouble if trouble and not trouble.passing else None
     found = found or (proxy_trouble(observed, traffic.proxy) if traffic.proxy else None)
     found = found or unreachable
-    degraded = Finding("Degraded", False, "Healthy")
-    if found:
-        degraded = Finding("Degraded", True, found.problem.reason, found.problem.message, True)
     available = Finding("Available", True, "Answering")
     if not ready:
         available = Finding("Available", wakes, "WakesOnRequest" if wakes else "NoReplica")
     # No watch announces what starting pods report.
-    poll = 2 if len(updated) < max(desired, len(replicas)) else None
+    is_unreported = any(r.in_pool and r.name not in observed.reports for r in ready)
+    poll = 2 if len(updated) < max(desired, len(replicas)) or is_unreported else None
     return PlanPart(
         verdict,
         status={
@@ -59,6 +63,6 @@ def plan_health(
             "ready_replicas": len(ready),
             "updated_replicas": len(updated),
         },
-        findings=(available, degraded),
+        findings=(available, degraded(found.problem if found else None)),
         requeue=soonest([poll, grace if grace > 0 else None]),
     )

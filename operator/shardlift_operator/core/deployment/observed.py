@@ -6,22 +6,26 @@ from functools import cached_property
 
 from shardlift.contract.model import CacheLayers, Degree
 from shardlift.contract.reports import Problem, ReplicaReport
+from shardlift.contract.tasks import Adapter
 from shardlift_operator.api.deployment import ModelDeployment
+from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.core.autoscale import Decision
 from shardlift_operator.core.changes import belongs_to
 from shardlift_operator.core.deployment.replicas import Replica, replicas_in
-from shardlift_operator.core.plan import Finding, Setbacks
+from shardlift_operator.core.plan import Finding, Setbacks, Verdict
+from shardlift_operator.render.adapters import adapters_in, adapters_name
 from shardlift_operator.render.objects import (
     INPUTS_ANNOTATION,
     REVISION_LABEL,
     Object,
     annotation,
     created_at,
+    find,
     is_terminating,
     label,
     of_kind,
 )
-from shardlift_operator.render.replicas import Cohort, Role
+from shardlift_operator.render.replicas import Cohort, Role, replicas_asked
 from shardlift_operator.render.revision import Revision, revisions_in
 from shardlift_operator.render.weight_folder import WeightFolder
 
@@ -70,6 +74,35 @@ class Observed:
     setbacks: Setbacks = field(default_factory=Setbacks)
     unheard: Mapping[str, float] = field(default_factory=dict)
     """By address, since when a proxy has not said how many requests it holds."""
+    pools: Mapping[str, EnginePool] = field(default_factory=dict)
+    """Those of `pool_names` that exist. Its replicas there are among `objects`, as pods."""
+    pool_obstacle: Verdict | None = None
+    """Why the spec cannot run in the pool that it names."""
+
+    @cached_property
+    def pool_names(self) -> tuple[str, ...]:
+        """Where it has replicas, or may soon have."""
+        reference = self.deployment.spec.pool_ref
+        names = {reference and reference.name, *(each.pool for each in self.revisions.values())}
+        return tuple(sorted(name for name in names if isinstance(name, str)))
+
+    @property
+    def minimum_replicas(self) -> int:
+        schedule = self.deployment.status.schedule
+        scheduled = schedule.min_replicas if schedule else 0
+        return max(self.deployment.spec.scaling.min_replicas, scheduled)
+
+    def adapters(self, revision: Revision) -> tuple[Adapter, ...]:
+        """Those that its pods have been told of."""
+        if revision.lora is None:
+            return revision.task.adapters if revision.task else ()
+        name = adapters_name(self.deployment, revision.name)
+        config = find(self.own("ConfigMap"), "ConfigMap", name)
+        return adapters_in(config) if config else ()
+
+    def served_names(self, revision: Revision) -> tuple[str, ...]:
+        late = self.adapters(revision) if revision.lora else ()
+        return *revision.served_names, *(adapter.name for adapter in late)
 
     @cached_property
     def revisions(self) -> dict[str, Revision]:
@@ -103,8 +136,7 @@ class Observed:
     def cohort(self, revision: str, role: Role) -> Cohort:
         """With as many replicas as its workloads now ask for."""
         workloads = self.workloads_of(Cohort(revision, role, 0))
-        counts = (w["spec"]["replicas"] if w["kind"] == "Deployment" else 1 for w in workloads)
-        return Cohort(revision, role, sum(counts))
+        return Cohort(revision, role, sum(map(replicas_asked, workloads)))
 
     def workloads_of(self, cohort: Cohort) -> list[Object]:
         workloads = self.workloads(cohort.role)

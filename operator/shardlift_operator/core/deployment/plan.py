@@ -9,18 +9,25 @@ one goes on serving, scaling and waking, so nothing that is refused can displace
 from dataclasses import dataclass, replace
 
 from shardlift_operator.api.settings import Settings
+from shardlift_operator.core.deployment.adapters import plan_adapters
 from shardlift_operator.core.deployment.feasibility import plan_feasibility
 from shardlift_operator.core.deployment.gate import plan_gate
 from shardlift_operator.core.deployment.groundwork import has_groundwork, plan_groundwork
 from shardlift_operator.core.deployment.health import plan_health
 from shardlift_operator.core.deployment.inspection import plan_inspection
+from shardlift_operator.core.deployment.joining import source_conflict
 from shardlift_operator.core.deployment.observed import Observed
 from shardlift_operator.core.deployment.plan_part import PlanPart, rolling_out
 from shardlift_operator.core.deployment.rollout import is_failing, plan_cohorts
 from shardlift_operator.core.deployment.sizing import plan_size
 from shardlift_operator.core.deployment.startup import plan_startup
-from shardlift_operator.core.deployment.suspension import plan_suspension, proxy_annotations
-from shardlift_operator.core.deployment.traffic import PROXY_ROLES, plan_traffic
+from shardlift_operator.core.deployment.suspension import plan_suspension
+from shardlift_operator.core.deployment.traffic import (
+    PROXY_ROLES,
+    plan_traffic,
+    proxy_notices,
+    reaches_pool,
+)
 from shardlift_operator.core.deployment.troubles import cohort_trouble
 from shardlift_operator.core.deployment.weights import plan_weights
 from shardlift_operator.core.deployment.workloads import (
@@ -36,7 +43,7 @@ from shardlift_operator.render.naming import main_name, service_url
 from shardlift_operator.render.objects import REVISION_LABEL, Object, find, label, name_of
 from shardlift_operator.render.replica_template import new_revision
 from shardlift_operator.render.replicas import Cohort
-from shardlift_operator.render.resolved_spec import resolve_spec
+from shardlift_operator.render.resolved_spec import ResolvedSpec, resolve_spec
 from shardlift_operator.render.revision import Revision
 from shardlift_operator.render.service import answering_pods, main_service
 
@@ -50,12 +57,13 @@ class _Prepared:
     revision: Revision | None = None
     awaited: Verdict | None = None
     """The state of a folder in the store that pods may be waiting for."""
+    resolved: ResolvedSpec | None = None
 
 
 def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
     deployment = observed.deployment
     if deployment.spec.suspend:
-        return plan_suspension(observed)
+        return plan_suspension(observed, now)
 
     prepared = _prepare(observed, settings, now)
     part = prepared.part
@@ -67,7 +75,7 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
         else _left_as_found(observed)
     )
     if approved and (serving is None or approved.name != serving.name):
-        part += _offer(observed, approved, served, first=serving is None)
+        part += _offer(observed, approved, served, serving is None, now)
     selector = as_query(answering_pods(deployment, "engine"))
     part += served + PlanPart(status={"selector": selector, "restart": restart_token(deployment)})
     assert part.verdict
@@ -76,10 +84,10 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
     return Plan(
         status=deployment.status.model_copy(update=part.status),
         verdict=part.verdict,
-        children=_distinct([*plan_groundwork(observed, in_use), *part.children]),
+        children=_distinct([*plan_groundwork(observed, in_use, prepared.resolved), *part.children]),
         findings=part.findings,
         events=part.events,
-        pod_annotations=(*part.pod_annotations, *proxy_annotations(observed, refuse=False)),
+        pod_annotations=(*part.pod_annotations, *proxy_notices(observed, now)),
         pod_deletions=(
             *part.pod_deletions,
             *half_scheduled_pods(observed, now),
@@ -93,9 +101,13 @@ def _prepare(observed: Observed, settings: Settings, now: float) -> _Prepared:
     """Take the spec as far as it gets."""
     if problem := observed.setbacks.spec:
         return _Prepared(PlanPart(Verdict.stalled(problem)))
+    if observed.pool_obstacle:
+        return _Prepared(PlanPart(observed.pool_obstacle))
     resolved = resolve_spec(observed.deployment, settings, observed.revisions)
     if resolved is None:
         return _Prepared(plan_inspection(observed, settings, now))
+    if observed.deployment.spec.pool_ref and (problem := source_conflict(resolved)):
+        return _Prepared(PlanPart(Verdict.stalled(problem)))
     part = plan_feasibility(resolved, observed)
     if part.verdict:
         return _Prepared(part + PlanPart(requeue=_NODES_SECONDS))  # a larger node may join
@@ -106,10 +118,10 @@ def _prepare(observed: Observed, settings: Settings, now: float) -> _Prepared:
     serves = resolved.revision == observed.deployment.status.revision
     part += replace(store.part, verdict=None) if serves else store.part
     if part.verdict:
-        return _Prepared(part, revision, store.awaited)
+        return _Prepared(part, revision, store.awaited, resolved)
     revision = revision or new_revision(resolved, store.weights)
     part += plan_gate(observed, revision, store.awaited, now)
-    return _Prepared(part, revision, store.awaited)
+    return _Prepared(part, revision, store.awaited, resolved)
 
 
 def _serving(observed: Observed, approved: Revision | None) -> Revision | None:
@@ -129,7 +141,9 @@ def _is_refused(observed: Observed, revision: Revision) -> bool:
     return any(label(child, REVISION_LABEL) == revision.name for child in observed.setbacks.refused)
 
 
-def _offer(observed: Observed, revision: Revision, served: PlanPart, first: bool) -> PlanPart:
+def _offer(
+    observed: Observed, revision: Revision, served: PlanPart, first: bool, now: float
+) -> PlanPart:
     """A new revision's first workload, once what its pods depend on exists."""
     deployment, name = observed.deployment, main_name(observed.deployment.metadata.name)
     part = PlanPart(rolling_out(revision.name, any(r.ready for r in observed.replicas)))
@@ -138,10 +152,12 @@ def _offer(observed: Observed, revision: Revision, served: PlanPart, first: bool
         return part + PlanPart(children=(main_service(deployment, "engine"),))
     if not has_groundwork(observed, revision) or _is_refused(observed, revision):
         return part
+    if revision.pool and not first and not reaches_pool(observed, revision.pool):
+        return part  # the old replicas would give way to ones that no request could reach
     # The main Deployment keeps its count when it changes revision.
-    main = None if revision.grouped else find(served.children, "Deployment", name)
+    main = find(served.children, "Deployment", name) if revision.rolled_by_kubernetes else None
     cohort = Cohort(revision.name, "engine", max(main["spec"]["replicas"] if main else 0, 1))
-    return part + PlanPart(children=tuple(workloads_for(observed, cohort, revision)))
+    return part + PlanPart(children=tuple(workloads_for(observed, cohort, revision, now)))
 
 
 def _serve(
@@ -149,7 +165,7 @@ def _serve(
 ) -> PlanPart:
     deployment = observed.deployment
     standing = observed.cohort(revision.name, "engine")
-    trouble = cohort_trouble(observed, standing, awaited)
+    trouble = cohort_trouble(observed, standing, awaited, now)
     failing = is_failing(observed, standing, trouble, now)
     size = plan_size(observed, revision.name, failing, now)
     known = {**observed.revisions, revision.name: revision}
@@ -160,7 +176,9 @@ def _serve(
     workloads = [
         workload
         for cohort in plan_cohorts(observed, revision, count, failing)
-        for workload in workloads_for(observed, cohort, known.get(cohort.revision), size.idlest)
+        for workload in workloads_for(
+            observed, cohort, known.get(cohort.revision), now, size.idlest
+        )
     ]
     url = service_url(main_name(deployment.metadata.name), deployment.metadata.namespace)
     return (
@@ -170,6 +188,7 @@ def _serve(
             status={"revision": revision.name, "url": f"{url}/v1"},
             pod_annotations=tuple(deletion_costs(observed, size.idlest)),
         )
+        + plan_adapters(observed, revision, now)
         + plan_health(observed, size.wanted, trouble, traffic, now)
         + plan_startup(observed)
     )
@@ -178,7 +197,7 @@ def _serve(
 def _left_as_found(observed: Observed) -> PlanPart:
     """With no record of what serves, as after a restore from backup, disturb nothing."""
     kinds = ("Deployment", "StatefulSet", "Service", "PodDisruptionBudget")
-    roles = ("engine", "reserve", "service", "budget", *PROXY_ROLES)
+    roles = ("engine", "reserve", "service", "budget", "discovery", *PROXY_ROLES)
     answering = any(replica.ready for replica in observed.replicas)
     return PlanPart(
         children=tuple(item for kind in kinds for item in observed.own(kind, *roles)),

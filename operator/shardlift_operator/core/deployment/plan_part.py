@@ -8,7 +8,7 @@ from shardlift_operator.core.pending import MOUNT_FAILED, UNSCHEDULABLE
 from shardlift_operator.core.plan import Event, Finding, Verdict
 from shardlift_operator.render.objects import Object
 
-INSUFFICIENT_GPUS = "InsufficientGpus"
+INSUFFICIENT_GPUS, POOL_FULL = "InsufficientGpus", "PoolFull"
 NODE_WAIT_SECONDS = 300
 """How long a node or a volume gets to appear before a pending pod counts as a stall."""
 
@@ -45,7 +45,7 @@ def soonest(delays: Iterable[float | None]) -> float | None:
 
 
 def held_up(problem: Problem, phase: str, waited: float) -> Verdict:
-    may_pass = problem.reason in (UNSCHEDULABLE, INSUFFICIENT_GPUS, MOUNT_FAILED)
+    may_pass = problem.reason in (UNSCHEDULABLE, INSUFFICIENT_GPUS, POOL_FULL, MOUNT_FAILED)
     if may_pass and waited < NODE_WAIT_SECONDS:
         return Verdict("Reconciling", phase, problem.reason, problem.message)
     return Verdict.stalled(problem)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from shardlift_operator.render.objects import (
     GROUP_LABEL,
+    IN_POOL,
+    POOLED_LABEL,
     RESERVE_LABEL,
     REVISION_LABEL,
     Object,
@@ -14,6 +16,7 @@ from shardlift_operator.render.objects import (
     label,
     name_of,
     of_kind,
+    to_seconds,
     true_condition,
 )
 from shardlift_operator.render.replicas import Role
@@ -40,11 +43,21 @@ class Replica:
 
     @property
     def in_main_deployment(self) -> bool:
-        return self.role == "engine" and self.group is None
+        return self.role == "engine" and not (self.group or label(self.leader, POOLED_LABEL))
+
+    @property
+    def in_pool(self) -> bool:
+        return label(self.leader, POOLED_LABEL) == IN_POOL
 
     @property
     def created_at(self) -> float:
         return max(map(created_at, self.pods))
+
+    @property
+    def serves_since(self) -> float:
+        """An earlier sample of its pod's load is a namesake's, or another model's."""
+        ready = true_condition(self.leader, "Ready") if self.in_pool else None
+        return to_seconds(ready["lastTransitionTime"]) if ready else self.created_at
 
 
 def live_pods(objects: Iterable[Object], *roles: str) -> list[Object]:

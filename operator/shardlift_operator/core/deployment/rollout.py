@@ -15,14 +15,14 @@ towards what is needed, but are no cohort of their own.
 from dataclasses import replace
 
 from shardlift_operator.core.deployment.observed import Observed
-from shardlift_operator.core.deployment.plan_part import INSUFFICIENT_GPUS
+from shardlift_operator.core.deployment.plan_part import INSUFFICIENT_GPUS, POOL_FULL
 from shardlift_operator.core.deployment.troubles import Trouble
 from shardlift_operator.core.pending import UNSCHEDULABLE
 from shardlift_operator.render.objects import REVISION_LABEL, label
-from shardlift_operator.render.replicas import Cohort, Role
+from shardlift_operator.render.replicas import Cohort, Role, is_main_deployment
 from shardlift_operator.render.revision import Revision
 
-_SHORTAGES = (INSUFFICIENT_GPUS, UNSCHEDULABLE, "QuotaExceeded")
+_SHORTAGES = (INSUFFICIENT_GPUS, UNSCHEDULABLE, "QuotaExceeded", POOL_FULL)
 
 
 def is_failing(observed: Observed, cohort: Cohort, trouble: Trouble | None, now: float) -> bool:
@@ -40,7 +40,7 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
     rules, last_good = observed.deployment.spec.rollout, observed.deployment.status.ready_revision
     current = observed.cohort(revision.name, "engine")
     needed = count - (0 if failing else rules.unavailable) - _ready(observed, current)
-    if not revision.grouped:
+    if revision.rolled_by_kubernetes:
         needed -= sum(
             replica.ready or observed.may_have_served(replica.revision)
             for replica in observed.replicas
@@ -51,7 +51,7 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
     claims = [(cohort, _ready(observed, cohort)) for cohort in earlier]
     claims += [(c, c.count) for c in earlier if observed.may_have_served(c.revision)]
     if failing and last_good:
-        role: Role = "engine" if observed.revisions[last_good].grouped else "reserve"
+        role: Role = "reserve" if observed.revisions[last_good].rolled_by_kubernetes else "engine"
         standing = (cohort for cohort in earlier if cohort.revision == last_good)
         claims.append((next(standing, Cohort(last_good, role, 0)), count))
     kept: dict[Cohort, int] = {}
@@ -76,15 +76,16 @@ def _is_proven(observed: Observed, cohort: Cohort) -> bool:
 
 
 def _earlier(observed: Observed, revision: Revision) -> list[Cohort]:
-    groups = {label(each, REVISION_LABEL) for each in observed.own("StatefulSet", "engine")}
+    workloads = observed.workloads("engine")
+    apart = {label(each, REVISION_LABEL) for each in workloads if not is_main_deployment(each)}
     reserves = {label(each, REVISION_LABEL) for each in observed.own("Deployment", "reserve")}
     return [
         *(
             observed.cohort(name, "engine")
-            for name in sorted(filter(None, groups - {revision.name}))
+            for name in sorted(filter(None, apart - {revision.name}))
         ),
         *(observed.cohort(name, "reserve") for name in sorted(filter(None, reserves))),
-        *(_main_cohort(observed) if revision.grouped else ()),
+        *(() if revision.rolled_by_kubernetes else _main_cohort(observed)),
     ]
 
 
@@ -95,6 +96,6 @@ def _main_cohort(observed: Observed) -> list[Cohort]:
     best = max(pods, key=lambda r: (r.ready, r.revision == last_good), default=None)
     return [
         Cohort(name, "engine", main["spec"]["replicas"])
-        for main in observed.own("Deployment", "engine")
+        for main in filter(is_main_deployment, observed.workloads("engine"))
         if (name := best.revision if best else label(main, REVISION_LABEL))
     ]

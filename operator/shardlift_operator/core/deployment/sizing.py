@@ -7,6 +7,7 @@ from shardlift_operator.api.deployment_status import DeploymentStatus, ScalingDe
 from shardlift_operator.core.autoscale import Policy
 from shardlift_operator.core.deployment.observed import Observed
 from shardlift_operator.core.deployment.plan_part import PlanPart
+from shardlift_operator.core.deployment.pooled import displaced_replicas
 from shardlift_operator.core.deployment.schedules import plan_schedules
 from shardlift_operator.core.plan import Event, Finding
 from shardlift_operator.render.objects import to_timestamp
@@ -57,6 +58,9 @@ def _next_count(
     deployment, advice = observed.deployment, observed.advice
     policy, current = scaling_policy(deployment, status), status.desired_replicas
     advised = advice.decision if advice and advice.from_replicas == current else None
+    if current and (lost := displaced_replicas(observed)) and current > policy.min_replicas:
+        message = "the pool has given a pod of this model to one that was waiting"
+        return max(current - lost, policy.min_replicas), "Displaced", message
     wanted = advised.replicas if advised else current or 0
     count = min(max(wanted, policy.min_replicas), policy.max_replicas)
     if count == 0 and revision not in (status.revision, status.ready_revision):

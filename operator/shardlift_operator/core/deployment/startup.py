@@ -18,7 +18,7 @@ from shardlift_operator.render.objects import (
 )
 
 # A fixed list, since these become metric labels and a pod could report anything.
-_REPORTED_PHASES = ("transfer", "imports", "engineInit", "weightLoad", "compile", "warmUp")
+_REPORTED_PHASES = ("transfer", "imports", "engineInit", "weightLoad", "compile", "warmUp", "wake")
 PHASES = ("scheduling", "init", *_REPORTED_PHASES, "probeDelay")
 _LONGEST_PROBE_DELAY = 30
 _LONGEST_CAUSE = 500
@@ -46,6 +46,7 @@ def measured_start(pod: Object, report: ReplicaReport) -> Start | None:
     return Start(
         pod=name_of(pod),
         time=to_timestamp(ready_at),
+        kind=report.start,
         total_seconds=round(ready_at - created_at(pod), 1),
         phases={name: round(max(seconds[name], 0), 1) for name in PHASES if name in seconds},
         workers=report.workers,
@@ -59,10 +60,14 @@ def _last_start(observed: Observed, reported: list[tuple[Replica, ReplicaReport]
     starts = filter(None, (measured_start(replica.leader, report) for replica, report in reported))
     latest = max(starts, key=lambda start: (start.time, start.pod), default=None)
     known = observed.deployment.status.last_start
-    if latest is None or (known and (known.pod == latest.pod or known.time >= latest.time)):
+    if latest is None or (known and known.time >= latest.time):
+        return PlanPart()
+    if known and known.pod == latest.pod and latest.kind == "Cold":  # a pool's pod starts many
         return PlanPart()
     phases = ", ".join(f"{name} {seconds:g}" for name, seconds in latest.phases.items())
-    message = f"{latest.pod} answered after {latest.total_seconds:g} s ({phases})"
+    message = (
+        f"{latest.pod} answered after {latest.total_seconds:g} s, {latest.kind.lower()} ({phases})"
+    )
     return PlanPart(status={"last_start": latest}, events=(Event("ReplicaStarted", message),))
 
 

@@ -4,26 +4,20 @@ from dataclasses import replace
 
 from shardlift_operator.core.conditions import standstill
 from shardlift_operator.core.deployment.observed import Observed
-from shardlift_operator.core.deployment.replicas import live_pods
-from shardlift_operator.core.deployment.traffic import PROXY_ROLES
+from shardlift_operator.core.deployment.traffic import proxy_notices
 from shardlift_operator.core.plan import Finding, Plan, Verdict
-from shardlift_operator.render.objects import SUSPENDED_ANNOTATION, Object, annotation
+from shardlift_operator.render.replicas import replicas_asked
 
 
-def proxy_annotations(observed: Observed, refuse: bool) -> list[tuple[Object, dict[str, str]]]:
-    """A proxy reads the annotation as a file, so it learns of a change without a restart."""
-    return [
-        (pod, {SUSPENDED_ANNOTATION: "true" if refuse else "false"})
-        for pod in live_pods(observed.objects, *PROXY_ROLES)
-        if (annotation(pod, SUSPENDED_ANNOTATION) == "true") != refuse
-    ]
+def is_suspended_at_zero(observed: Observed) -> bool:
+    deployment, workloads = observed.deployment, observed.workloads("engine", "reserve")
+    at_zero = deployment.status.revision is not None and not any(map(replicas_asked, workloads))
+    return deployment.spec.suspend and at_zero
 
 
-def plan_suspension(observed: Observed) -> Plan:
-    status = observed.deployment.status
+def plan_suspension(observed: Observed, now: float) -> Plan:
+    status, asleep = observed.deployment.status, is_suspended_at_zero(observed)
     message = "spec.suspend is true, so nothing is changed and this status is not kept up"
-    at_zero = not any(w["spec"]["replicas"] for w in observed.workloads("engine", "reserve"))
-    asleep = at_zero and status.revision is not None
     if asleep:
         message = (
             "spec.suspend is true at zero replicas, so the model will not wake and requests are "
@@ -41,5 +35,5 @@ def plan_suspension(observed: Observed) -> Plan:
         findings=tuple(
             unavailable if asleep and f.type == "Available" else f for f in plan.findings
         ),
-        pod_annotations=tuple(proxy_annotations(observed, asleep)),
+        pod_annotations=tuple(proxy_notices(observed, now, suspended=asleep)),
     )

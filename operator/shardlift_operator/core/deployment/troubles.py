@@ -1,23 +1,24 @@
 """Why a cohort's replicas do not get ready."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from shardlift.contract.reports import Problem
 from shardlift_operator.core.deployment.gpus import gpu_nodes
 from shardlift_operator.core.deployment.observed import Observed
-from shardlift_operator.core.deployment.plan_part import INSUFFICIENT_GPUS, held_up
+from shardlift_operator.core.deployment.plan_part import INSUFFICIENT_GPUS, POOL_FULL, held_up
 from shardlift_operator.core.deployment.replicas import live_pods, pod_address
 from shardlift_operator.core.diagnose import (
     ENDED_BY_NODE,
     node_problem,
-    pod_problem,
+    pod_trouble,
     refusal_problem,
     tidy,
 )
-from shardlift_operator.core.pending import UNSCHEDULABLE, mount_problem
+from shardlift_operator.core.pending import UNSCHEDULABLE
 from shardlift_operator.core.plan import Verdict
-from shardlift_operator.proxy.activator.protocol import CONTROL_PORT
+from shardlift_operator.proxy.protocol import CONTROL_PORT
+from shardlift_operator.render.claim import claim_in
 from shardlift_operator.render.objects import (
     REVISION_LABEL,
     Object,
@@ -30,6 +31,10 @@ from shardlift_operator.render.objects import (
 )
 from shardlift_operator.render.replicas import Cohort
 
+SILENCE_SECONDS = 10
+"""How long a ready pod may fail to answer the operator before that is reported."""
+_POOL_WAIT_SECONDS = 30
+"""A shorter wait for a pool's pod is only the taking of turns."""
 DAMAGED_SHARD = "DamagedShard"
 _WAITING_FOR_COPY = "WaitingForCopy"
 _MENDED_IN_STORE = (_WAITING_FOR_COPY, DAMAGED_SHARD, "DegreeMissing")
@@ -54,9 +59,7 @@ def pod_problems(observed: Observed, pod: Object) -> list[Problem]:
         return []
     report = observed.reports.get(name_of(pod))
     reported = tidy(report.problem) if report and report.problem else None
-    refusal = observed.refusals.get(pod["metadata"]["uid"])
-    unmounted = mount_problem(refusal) if refusal else None
-    return list(filter(None, (pod_problem(pod), unmounted, reported)))
+    return list(filter(None, (pod_trouble(pod, observed.refusals), reported)))
 
 
 def _pod_troubles(observed: Observed, pods: list[Object]) -> list[Trouble]:
@@ -115,7 +118,29 @@ def _gpu_shortage(observed: Observed, cohort: Cohort) -> Problem:
     )
 
 
-def cohort_trouble(observed: Observed, cohort: Cohort, awaited: Verdict | None) -> Trouble | None:
+def _pool_troubles(observed: Observed, cohort: Cohort, now: float) -> Iterator[Trouble]:
+    revision = observed.revisions.get(cohort.revision)
+    pool = observed.pools.get(revision.pool or "") if revision else None
+    claim = next(filter(None, map(claim_in, observed.workloads_of(cohort))), None)
+    if pool is None or claim is None:
+        return
+    for failure in pool.status.failures:
+        if (failure.deployment, failure.revision) == (claim.deployment, claim.revision):
+            yield Trouble(Problem(reason=failure.reason, message=failure.message), claim.since)
+    if len(observed.replicas_of(cohort)) < cohort.count and now - claim.since > _POOL_WAIT_SECONDS:
+        replacing = any(r.in_pool and r.revision != cohort.revision for r in observed.replicas)
+        message = (
+            f"no pod of the EnginePool {pool.metadata.name} is to be had: it has "
+            f"{pool.status.ready_replicas} ready. See its status, raise its replicas, "
+            + ("set rollout.maxSurge: 0" if replacing else "lower its other models' minReplicas")
+            + ", or set poolRef.overflow: true."
+        )
+        yield Trouble(Problem(reason=POOL_FULL, message=message), claim.since)
+
+
+def cohort_trouble(
+    observed: Observed, cohort: Cohort, awaited: Verdict | None, now: float
+) -> Trouble | None:
     """`awaited` is the state of a folder in the store that the replicas need and lack."""
     replicas = observed.replicas_of(cohort)
     troubles = [
@@ -125,6 +150,7 @@ def cohort_trouble(observed: Observed, cohort: Cohort, awaited: Verdict | None) 
     if sum(replica.ready for replica in replicas) < cohort.count:
         troubles = [*_evictions(observed, cohort), *troubles]
         troubles += _recorded_evictions(observed, cohort)
+        troubles += _pool_troubles(observed, cohort, now)
     if not troubles:
         return None
     problem, since = troubles[0].problem, troubles[0].since
@@ -146,13 +172,15 @@ def proxy_trouble(observed: Observed, role: str) -> Trouble | None:
     return troubles[0] if troubles else None
 
 
-def unheard_proxy(observed: Observed, role: str) -> Trouble | None:
+def unheard_proxy(
+    pods: Iterable[Object], unheard: Mapping[str, float], reason: str
+) -> Trouble | None:
     """The ready proxy that has failed to answer the operator for longest."""
     silent = [
         (max(since, to_seconds(ready["lastTransitionTime"])), name_of(pod))
-        for pod in live_pods(observed.objects, role)
+        for pod in pods
         if (ready := true_condition(pod, "Ready"))
-        and (since := observed.unheard.get(pod_address(pod) or "")) is not None
+        and (since := unheard.get(pod_address(pod) or "")) is not None
     ]
     if not silent:
         return None
@@ -163,4 +191,4 @@ def unheard_proxy(observed: Observed, role: str) -> Trouble | None:
         "NetworkPolicies. With Istio's strict mTLS, add "
         f'traffic.sidecar.istio.io/excludeInboundPorts: "{CONTROL_PORT}" to pod.annotations.'
     )
-    return Trouble(Problem(reason="ActivatorUnreachable", message=message), since)
+    return Trouble(Problem(reason=reason, message=message), since)

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from itertools import count as counting
 
 from shardlift_operator.core.deployment.observed import Observed
+from shardlift_operator.core.deployment.pooled import pooled_workload
 from shardlift_operator.core.deployment.replicas import Replica
 from shardlift_operator.render.naming import digest
 from shardlift_operator.render.objects import (
@@ -31,12 +32,18 @@ HOLD_SECONDS = 60
 
 
 def workloads_for(
-    observed: Observed, cohort: Cohort, revision: Revision | None, idlest: tuple[str, ...] = ()
+    observed: Observed,
+    cohort: Cohort,
+    revision: Revision | None,
+    now: float,
+    idlest: tuple[str, ...] = (),
 ) -> list[Object]:
     """Without its `revision`, whose record may have been deleted, a cohort can only shrink."""
     groups = _best_groups(observed, cohort, idlest)
     if revision is None:
         return groups or observed.own("Deployment", cohort.role)
+    if revision.pool and revision.task and cohort.role == "engine":
+        return [pooled_workload(observed, cohort, revision, now)]
     if not revision.grouped:
         drop_old = _has_only_useless_old_pods(observed, cohort)
         return [replica_deployment(observed.deployment, cohort, revision, drop_old)]
@@ -103,7 +110,7 @@ def deletion_costs(
     return [
         (replica.leader, {DELETION_COST: costs[replica.name]})
         for replica in observed.replicas
-        if not replica.group
+        if not (replica.group or replica.in_pool)
         and replica.name in costs
         and annotation(replica.leader, DELETION_COST) != costs[replica.name]
     ]

@@ -1,0 +1,112 @@
+"""The ModelGateway kind."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from shardlift_operator.api.affinity import LabelSelector
+from shardlift_operator.api.base import (
+    Column,
+    ObjectName,
+    Resource,
+    Rule,
+    Schema,
+    Spec,
+    Status,
+    condition_path,
+)
+from shardlift_operator.api.deployment import ServedName, ServiceOptions
+from shardlift_operator.api.pod_options import PodOptions
+from shardlift_operator.api.pods import KeyRef, Resources
+from shardlift_operator.api.rules import distinct
+from shardlift_operator.api.scaling import Seconds
+from shardlift_operator.api.volumes import ShortName
+
+
+class AliasBackend(Schema):
+    name: ObjectName
+    """A ModelDeployment of this namespace. It need not match `selector`."""
+    weight: Annotated[int, Field(ge=0, le=1_000_000)] = 1
+    """Its share of the requests, against the others' weights. With 0 it gets none."""
+
+
+class Alias(Schema):
+    name: ServedName
+    """The model name that clients ask for. It hides a deployment's model of the same name."""
+    backends: Annotated[list[AliasBackend], Field(min_length=1, max_length=8), distinct("name")]
+    """One that cannot answer gives its share to the others."""
+
+    rules = (
+        Rule(
+            "self.backends.exists(backend, backend.weight > 0)",
+            lambda alias: any(backend.weight for backend in alias.backends),
+            "every weight is 0, so no backend would answer: raise one",
+        ),
+    )
+
+
+class GatewayKey(Schema):
+    name: ShortName
+    """What metrics call the key."""
+    secret_ref: KeyRef
+    """An entry with one or more keys, one a line."""
+    models: Annotated[list[ServedName], Field(min_length=1, max_length=128)] | None = None
+    """The models, adapters and aliases that it may use. By default all."""
+
+
+class GatewaySpec(Spec):
+    selector: LabelSelector | None = None
+    """The ModelDeployments that are offered under their own names. By default all."""
+    aliases: Annotated[list[Alias], Field(max_length=64), distinct("name")] = Field(
+        default_factory=list
+    )
+    """Further names, each of which splits its requests between deployments."""
+    keys: Annotated[list[GatewayKey], Field(max_length=128), distinct("name")] = Field(
+        default_factory=list
+    )
+    """The keys that clients may send. With none, only a model's own key is asked for."""
+    replicas: Annotated[int, Field(ge=1, le=64)] = 2
+    """How many pods run."""
+    drain_seconds: Seconds = 720
+    """How long a pod that is being removed may go on to finish its requests."""
+    service: ServiceOptions = ServiceOptions()
+    """The Service that clients call."""
+    resources: Resources = Resources()
+    """The proxy container's resources."""
+    pod: PodOptions = PodOptions()
+    """The gateway's pods."""
+
+
+class OfferedModel(Schema):
+    name: str
+    """What clients ask for."""
+    backends: list[str]
+    """The ModelDeployments that answer."""
+
+
+class GatewayStatus(Status):
+    url: str | None = None
+    """The base URL for OpenAI clients inside the cluster."""
+    models: list[OfferedModel] = Field(default_factory=list)
+    """Each model, adapter and alias that is offered."""
+    ready_replicas: int = 0
+    """How many pods answer requests."""
+    restart: str | None = None
+    """The last value of the annotation `shardlift.dev/restart` that the operator has taken up."""
+
+
+class ModelGateway(Resource):
+    """One OpenAI-compatible endpoint for the models of a namespace."""
+
+    plural = "modelgateways"
+    short_name = "slg"
+    columns = (
+        Column("Ready", condition_path("Ready", "status")),
+        Column("Phase", ".status.phase"),
+        Column("Serving", ".status.readyReplicas", "integer"),
+        Column("URL", ".status.url"),
+    )
+
+    kind: str = "ModelGateway"
+    spec: GatewaySpec = GatewaySpec()
+    status: GatewayStatus = GatewayStatus()

@@ -1,0 +1,70 @@
+"""A cohort that runs in a pool: its claim, and the ordinary pods that take its overflow."""
+
+from shardlift_operator.api.pool import EnginePool
+from shardlift_operator.core.deployment.observed import Observed
+from shardlift_operator.core.diagnose import pod_problem
+from shardlift_operator.render.claim import StoredClaim, claim_in
+from shardlift_operator.render.objects import Object, true_condition
+from shardlift_operator.render.replicas import Cohort, pooled_deployment
+from shardlift_operator.render.revision import Revision
+
+_PROVING_SECONDS = 60
+"""How long a start that only proves a sleeping model waits for the pool before it overflows."""
+
+
+def displaced_replicas(observed: Observed) -> int:
+    """How many the pool has taken from this deployment since its claims were last written."""
+    claims = filter(None, map(claim_in, observed.own("Deployment", "engine")))
+    return sum(_losses(observed, claim) for claim in claims)
+
+
+def _losses(observed: Observed, claim: StoredClaim) -> int:
+    pods = (pod for pool in observed.pools.values() for pod in pool.status.pods)
+    return sum(pod.awake is not None and pod.awake.displaced == claim.token for pod in pods)
+
+
+def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now: float) -> Object:
+    assert revision.task
+    deployment, count, spec = observed.deployment, cohort.count, observed.deployment.spec
+    standing = next(iter(observed.workloads_of(cohort)), None)
+    earlier = claim_in(standing) if standing else None
+    since = earlier.since if earlier and count <= earlier.count else round(now, 3)
+    replicas = observed.replicas_of(cohort)
+    placed = [replica for replica in replicas if replica.in_pool]
+    outside = [replica for replica in replicas if not replica.in_pool]
+    answering = sum(replica.ready for replica in outside)
+
+    overflow = 0
+    if spec.pool_ref is None or spec.pool_ref.overflow:
+        proves = not spec.scaling.min_replicas and deployment.status.ready_revision != revision.name
+        patient = proves and now - since < _PROVING_SECONDS
+        waiting = (
+            0 if patient else _waiting(observed.pools.get(revision.pool or ""), observed, cohort)
+        )
+        asked = max(standing["spec"]["replicas"] if standing else 0, answering + waiting)
+        # One that answers stays until the pool's does. One that does not yet goes at once.
+        staying = min(answering, count - sum(replica.ready for replica in placed))
+        overflow = max(staying, min(asked, count - len(placed)), 0)
+    is_stuck = (standing and true_condition(standing, "ReplicaFailure")) or any(
+        pod_problem(replica.leader) for replica in outside if not replica.ready
+    )
+    claim = StoredClaim(
+        deployment=deployment.metadata.name,
+        revision=revision.name,
+        count=count,
+        since=since,
+        minimum=min(count, observed.minimum_replicas),
+        elsewhere=min(answering, overflow),
+        stranded=not overflow or bool(is_stuck),
+        # A new claim starts from the time, so that no mark from an earlier one can match it.
+        serial=earlier.serial + bool(_losses(observed, earlier)) if earlier else int(now),
+        task=revision.task.model_copy(update={"adapters": observed.adapters(revision)}),
+    )
+    return pooled_deployment(deployment, revision, claim, overflow)
+
+
+def _waiting(pool: EnginePool | None, observed: Observed, cohort: Cohort) -> int:
+    if pool is None:
+        return cohort.count
+    own = (observed.deployment.metadata.name, cohort.revision)
+    return sum(w.replicas for w in pool.status.waiting if (w.deployment, w.revision) == own)

@@ -1,0 +1,78 @@
+"""Gateways and pools, in cluster tests."""
+
+import json
+import urllib.parse
+import urllib.request
+
+import openai
+import yaml
+
+from sandbox import images, paths
+from sandbox.waiting import wait_for
+from shardlift_operator.api.base import API_VERSION
+from tests.support.manifests import merged
+
+
+def resource(kind, name, **spec):
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def engine_pool(**spec):
+    """Its pods run the stand-in engine, unless told otherwise."""
+    requests = {"cpu": "50m", "memory": "256Mi"}
+    engine = {"image": images.STANDIN_ENGINE, "resources": {"requests": requests}}
+    return resource("EnginePool", "shared", **merged({"engine": engine}, spec))
+
+
+def key_of(name, **fields):
+    return {"name": name, "secretRef": {"name": name, "key": "key"}, **fields}
+
+
+def client_of(kube, key="none", models=()):
+    """Returns once every pod of the gateway `llm` offers these models to that key."""
+    kube.wait_ready("slg", "llm")
+
+    def made(url):
+        return openai.OpenAI(base_url=f"{url}/v1", api_key=key, max_retries=0, timeout=600)
+
+    def offers(url):
+        return {model.id for model in made(url).models.list(timeout=3)} >= {*models}
+
+    url = kube.url("llm")
+    for each in (*(f"http://{p['status']['podIP']}:8000" for p in live(kube, "gateway")), url):
+        wait_for(lambda each=each: offers(each), f"{models} at {each}", ignore=openai.APIError)
+    return made(url)
+
+
+def live(kube, role):
+    found = kube.list("pods", f"shardlift.dev/role={role}")
+    return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
+
+
+def lives(kube, selector=""):
+    """Changes when a pod is replaced or any of its containers restarts."""
+    return {
+        (pod["metadata"]["uid"], container["name"], container["restartCount"])
+        for pod in kube.list("pods", selector)
+        for kind in ("containerStatuses", "initContainerStatuses")
+        for container in pod["status"].get(kind, ())
+    }
+
+
+def query(cluster, expression):
+    data = urllib.parse.urlencode({"query": expression}).encode()
+    with urllib.request.urlopen(f"{cluster.prometheus_url}/api/v1/query", data) as answer:
+        return json.load(answer)["data"]["result"]
+
+
+def assert_dashboard_has_data(cluster, kube, of_gateway):
+    dashboard = yaml.safe_load((paths.CHART / "files/monitoring/dashboard.yaml").read_text())
+    expressions = [target["expr"] for panel in dashboard["panels"] for target in panel["targets"]]
+    chosen = [each for each in expressions if ("shardlift_proxy_" in each) == of_gateway]
+    assert chosen
+    for expression in chosen:
+        expression = expression.replace("$namespace", kube.namespace)
+        expression = expression.replace("$__rate_interval", "1m")
+        if "reconcile_errors_total" in expression:  # it has a series only after an error
+            expression += " or vector(0)"
+        wait_for(lambda text=expression: query(cluster, text), expression, timeout=30)

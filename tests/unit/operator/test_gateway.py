@@ -1,0 +1,162 @@
+import asyncio
+
+import pytest
+from pydantic import ValidationError
+
+from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
+from shardlift_operator.api.gateway import GatewaySpec, ModelGateway
+from shardlift_operator.api.pods import KeyRef
+from shardlift_operator.core.gateway.backends import Backend
+from shardlift_operator.core.gateway.routes import plan_routes
+from shardlift_operator.core.telling import notice_of, nudge
+from shardlift_operator.render.objects import name_of
+from tests.support.namespace import Namespace
+from tests.support.virtual_time import in_virtual_time, until
+
+GATEWAY = ("llm", "ModelGateway")
+OWN_KEY = {"apiKeySecretRef": {"name": "own", "key": "key"}}
+TEAM = {"name": "team-a", "secretRef": {"name": "team-a", "key": "key"}}
+
+
+def backend(name, *names, created_at=0, labels=None, **fields):
+    return Backend(name, labels or {}, created_at, names or (name,), **fields)
+
+
+def routing(*backends, **spec):
+    return plan_routes(ModelGateway(metadata={"name": "llm"}, spec=spec), backends)
+
+
+def offered(planned):
+    return {n: [s.deployment for s in model.shares] for n, model in planned.routes.models.items()}
+
+
+@pytest.mark.parametrize(
+    ("selector", "expected"),
+    [
+        ({}, "abc"),
+        ({"matchLabels": {"tier": "public"}}, "a"),
+        ({"matchExpressions": [{"key": "tier", "operator": "Exists"}]}, "ab"),
+        ({"matchExpressions": [{"key": "tier", "operator": "DoesNotExist"}]}, "c"),
+        ({"matchExpressions": [{"key": "tier", "operator": "In", "values": ["own"]}]}, "b"),
+        ({"matchExpressions": [{"key": "tier", "operator": "NotIn", "values": ["own"]}]}, "ac"),
+    ],
+)
+def test_a_selector_means_what_it_does_in_kubernetes(selector, expected):
+    tiers = backend("a", labels={"tier": "public"}), backend("b", labels={"tier": "own"})
+    assert "".join(offered(routing(*tiers, backend("c"), selector=selector))) == expected
+
+
+def test_a_name_stays_with_the_oldest_deployment_unless_an_alias_splits_it():
+    twins = backend("new", "chat", "pirate", created_at=2), backend("old", "chat", created_at=1)
+    planned = routing(*twins)
+    assert offered(planned) == {"chat": ["old"], "pirate": ["new"]}
+    assert [problem.reason for problem in planned.problems] == ["ModelNameTaken"]
+    planned = routing(
+        *twins, aliases=[{"name": "chat", "backends": [{"name": "old"}, {"name": "new"}]}]
+    )
+    assert (offered(planned)["chat"], planned.problems) == (["old", "new"], ())
+
+
+def test_an_alias_reaches_past_the_selector_and_names_a_backend_that_is_missing():
+    alias = {"name": "assistant", "backends": [{"name": "hidden"}, {"name": "typo"}]}
+    planned = routing(backend("hidden"), selector={"matchLabels": {"a": "b"}}, aliases=[alias])
+    assert list(offered(planned)) == ["assistant"]
+    assert [route.deployment for route in planned.routes.routes] == ["hidden"]
+    assert "names typo" in planned.problems[0].message
+
+
+def test_a_gateway_without_keys_does_not_open_a_model_that_has_one():
+    planned = routing(backend("chat", keyed=True))
+    [route] = planned.routes.routes
+    assert (route.hosts, route.key_file, route.service) == ((), None, "http://chat.default.svc")
+    assert not planned.key_files
+
+
+def test_replicas_of_an_earlier_release_are_sent_their_own_key():
+    own = KeyRef(name="own", key="key")
+    planned = routing(
+        backend("new", keyed=True), backend("old", keyed=True, own_key=own), keys=[TEAM]
+    )
+    sent = [planned.key_files[route.key_file].name for route in planned.routes.routes]
+    assert sent == ["shardlift-gateway-key", "own"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ({"aliases": [{"name": "a", "backends": [{"name": "b", "weight": 0}]}]}, "every weight"),
+        ({"aliases": [{"name": "a", "backends": [{"name": "b"}] * 2}]}, "two entries"),
+        ({"keys": [TEAM, TEAM]}, "two entries"),
+        ({"keys": [TEAM | {"models": []}]}, "at least 1"),
+    ],
+)
+def test_an_ambiguous_spec_is_refused(spec, words):
+    with pytest.raises(ValidationError, match=words):
+        GatewaySpec.model_validate(spec)
+
+
+def test_a_pod_that_stays_behind_is_nudged_a_few_times_and_then_left_alone():
+    pod, moments = {"metadata": {"annotations": {}}}, []
+    for now in range(300):
+        for _, annotations in nudge(pod, "v2", now):
+            pod["metadata"]["annotations"] |= annotations
+            moments.append(now)
+    assert moments == [0, 2, 6, 20]
+    assert nudge(pod, "v3", 300)
+
+
+@in_virtual_time
+async def test_models_with_keys_come_and_go_under_the_same_pods():
+    async with Namespace(keys=[TEAM]).running() as team:
+        await until(lambda: team.reason_of(*GATEWAY) == "Ready", "the gateway")
+        pods, [secret] = list(map(name_of, team.pods("gateway"))), team.api.all("Secret")
+        chat = team.add("ModelDeployment", "chat", engine=OWN_KEY)
+        await until(lambda: "chat" in team.routes.models, "the model to be offered")
+        variables = team.ordinary("chat")[0]["spec"]["containers"][0]["env"]
+        assert GATEWAY_KEY_VARIABLE in [each["name"] for each in variables]
+
+        await asyncio.sleep(5)
+        await team.restart_operator()
+        writes = len(team.api.requests)
+        await asyncio.sleep(30)
+        assert team.api.requests[writes:] == []
+        assert team.api.all("Secret") == [secret]
+
+        team.api.remove(chat)
+        await until(lambda: not team.status_of(*GATEWAY).models, "the model to go")
+        assert not team.routes.routes
+        assert list(map(name_of, team.pods("gateway"))) == pods
+
+
+@in_virtual_time
+async def test_what_a_gateway_holds_wakes_a_model_and_it_is_told_the_new_address():
+    async with Namespace().running() as team:
+        scaling = {"minReplicas": 0, "maxReplicas": 4, "idleSeconds": 5}
+        team.add("ModelDeployment", "chat", scaling=scaling)
+        await until(lambda: team.status_of("chat").phase == "Idle", "sleep")
+        await until(lambda: not team.ordinary("chat"), "the replica to go")
+        team.load["chat"] = 20  # in each of its two pods
+        await until(lambda: team.answers("chat"), "the wake", seconds=10)
+        addresses = {pod["status"]["podIP"] for pod in team.ordinary("chat")}
+        assert len(addresses) == 3
+        for pod in team.pods("gateway"):
+            assert {*notice_of(pod).starting["chat"]} == addresses
+
+
+@in_virtual_time
+async def test_routes_that_someone_else_edits_are_put_back():
+    async with Namespace(keys=[TEAM]).running() as team:
+        await until(lambda: team.reason_of(*GATEWAY) == "Ready", "the gateway")
+        team.api.all("ConfigMap")[0]["data"] = {"routes.json": "{}"}
+        team.api.publish()
+        await until(lambda: team.routes.keys, "the keys to be back", seconds=1)
+
+
+@in_virtual_time
+async def test_a_key_whose_secret_is_missing_is_named():
+    async with Namespace(keys=[TEAM]).running() as team:
+        team.missing_keys = ("key-team-a",)
+        await until(lambda: team.status_of(*GATEWAY).is_true("Degraded"), "the warning")
+        status = team.status_of(*GATEWAY)
+        assert "the Secret team-a has nothing under key" in status.condition("Degraded").message
+        assert status.is_true("Ready")
