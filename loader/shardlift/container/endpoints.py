@@ -11,7 +11,7 @@ from socketserver import ThreadingTCPServer
 from shardlift.contract.door import WAIT_SECONDS
 
 Route = Callable[[], tuple[int, str]]
-"""Returns a status and a JSON body."""
+"""Returns a status and a body."""
 
 
 class Changes:
@@ -46,7 +46,10 @@ def _etag(status: int, text: str) -> str:
 
 
 def serve_in_background(
-    port: int, routes: Mapping[str, Route], changes: Changes | None = None
+    port: int,
+    routes: Mapping[str, Route],
+    changes: Changes | None = None,
+    content_type: str = "application/json",
 ) -> None:
     """With `changes`, a caller that already has a route's answer is held until there is another."""
 
@@ -61,7 +64,7 @@ def serve_in_background(
             status, text = route()
             body = text.encode()
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Type", content_type)
             self.send_header("Content-Length", str(len(body)))
             self.send_header("ETag", _etag(status, text))
             self.end_headers()

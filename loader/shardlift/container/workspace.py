@@ -10,11 +10,19 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from shardlift.contract import layout
+from shardlift.contract.assignments import (
+    ASSIGNMENT_DIR,
+    ASSIGNMENT_NAME,
+    FIRST_ENGINE_PORT,
+    EngineName,
+)
 from shardlift.contract.record import Record
-from shardlift.contract.reports import Problem, Weights, WorkerStart
+from shardlift.contract.reports import Problem, StartKind, Weights, WorkerStart
 
 SHARDS_NAME, COPY_NAME, DRAFT_NAME = "model", "checkpoint", "draft"
 """Folders in the run folder. The last two also name their streams."""
+ENGINES_NAME = "engines"
+"""In a pool's pod, it holds a run folder or a scratch folder for each engine."""
 
 State = TypeVar("State", bound=Record)
 
@@ -34,6 +42,8 @@ class Supplies(Record):
     streaming: Weights | None = None
     """The weights for which the feed has been set up."""
     adapters: dict[str, Path] = {}  # noqa: RUF012
+    adapter_problems: dict[str, Problem] = {}  # noqa: RUF012
+    """Both are by the key of an adapter's content."""
     cache_key: str | None = None
     """The key whose caches have been looked for, whether or not there were any."""
     caches_in_store: bool = False
@@ -65,6 +75,20 @@ class EngineState(Record):
     """The rest of the group, while the engine cannot go on without it."""
     failure: Problem | None = None
     """Why the engine has ended."""
+    start: StartKind = "Cold"
+    assigned_at: float | None = None
+    adapters: str | None = None
+    adapter_problem: Problem | None = None
+    adapters_in_use: tuple[str, ...] = ()
+    """The keys of the folders that vLLM may still read."""
+
+
+class Tenant(Record):
+    """In a pool's pod, the engine that the launcher takes to be assigned."""
+
+    engine: EngineName | None = None
+    serial: int = 0
+    """Names its folders. No other engine ever has the same."""
 
 
 class Workspace(Record):
@@ -74,10 +98,19 @@ class Workspace(Record):
     buffer: Path = Path(layout.BUFFER_DIR)
     scratch: Path = Path(layout.SCRATCH_DIR)
     node_cache: Path = Path(layout.NODE_CACHE_DIR)
+    assignment: Path = Path(ASSIGNMENT_DIR, ASSIGNMENT_NAME)
     http_port: int = layout.HTTP_PORT
+    first_engine_port: int = FIRST_ENGINE_PORT
     report_port: int = layout.REPORT_PORT
     probe_port: int | None = layout.READY_PORT
     unroute_seconds: float = layout.UNROUTE_SECONDS
+    engine: EngineName | None = None
+    """In a pool's pod, the engine whose folders these are."""
+
+    def of(self, tenant: Tenant) -> "Workspace":
+        own = Path(ENGINES_NAME, str(tenant.serial))
+        folders = {"run": self.run / own, "scratch": self.scratch / own}
+        return self.model_copy(update={"engine": tenant.engine, **folders})
 
     def caches(self, key: str) -> Path:
         return self.scratch / f"caches-{key}"

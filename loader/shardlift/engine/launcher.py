@@ -16,13 +16,9 @@ from shardlift.contract.door import Presence
 from shardlift.contract.layout import LIVE_PATH, READY_PATH
 from shardlift.contract.reports import Problem
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
-from shardlift.engine.fit import LayoutDiffers
-from shardlift.engine.launch.attempt import Attempt
+from shardlift.engine.launch.attempt import serve
 from shardlift.engine.launch.status import Status
-from shardlift.engine.launch.supervision import Terminated
 from shardlift.errors import ShardliftError
-
-log = logging.getLogger("shardlift.engine.launcher")
 
 
 def launch(task: ServeTask, workspace: Workspace) -> None:
@@ -34,32 +30,19 @@ def launch(task: ServeTask, workspace: Workspace) -> None:
         return (200 if status.is_serving() else 503), presence.model_dump_json(exclude_none=True)
 
     if workspace.probe_port is not None:
-        routes = {READY_PATH: readiness, LIVE_PATH: status.liveness}
+        routes = {
+            READY_PATH: readiness,
+            LIVE_PATH: lambda: (503 if status.is_stuck() else 200, "{}"),
+        }
         serve_in_background(workspace.probe_port, routes, status.changes)
     signal.signal(signal.SIGTERM, lambda *_: status.terminate())
     # A second Ctrl-C does not wait for streams.
     signal.signal(signal.SIGINT, lambda *_: status.terminate(hurried=status.terminating))
     try:
-        _serve(task, workspace, status)
+        serve(task, workspace, status)
     except ShardliftError as error:
         status.update(failure=Problem(reason=error.reason, message=str(error)))
         raise
-
-
-def _serve(task: ServeTask, workspace: Workspace, status: Status) -> None:
-    while True:
-        attempt = Attempt(task, workspace, status)
-        try:
-            return attempt.run()
-        except Terminated:
-            return None
-        except LayoutDiffers as difference:
-            status.fall_back(str(difference))
-        except ShardliftError:
-            if not attempt.log.forked_too_late or status.state.spawn:
-                raise
-            log.warning("a forked worker could not use its device; starting workers afresh")
-            status.update(spawn=True)
 
 
 def main() -> None:

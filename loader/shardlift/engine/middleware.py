@@ -1,18 +1,21 @@
-"""ASGI middleware in front of vLLM's routes: the API key, the door, and draining.
+"""ASGI middleware in front of vLLM's routes: the API key, the door, draining, and control.
 
 The server sends `100 Continue` when the app first reads a request's body. So a request that waits
 here, before the app is called, has not been sent yet and can still go elsewhere.
 """
 
 import asyncio
+import hmac
 import json
 import os
 
 from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.door import AWAY, DECLINED_HEADER, FULL, OFFER_HEADER
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
+from shardlift.engine.front.adapter_use import AdapterUse
 from shardlift.engine.front.answers import Answer
 from shardlift.engine.front.asgi import CLOSE, START, App, Message, Receive, Send, respond
+from shardlift.engine.front.control import CONTROL_PATH, SECRET_HEADER, answer_order
 from shardlift.engine.front.door import Door
 from shardlift.engine.front.settings import Settings
 from shardlift.engine.front.traffic import Traffic
@@ -42,6 +45,7 @@ class Middleware:
             self._keys.append(ApiKeys(file=file))
         self._traffic = Traffic(settings.folder)
         self._door = Door(settings.slots)
+        self._adapter_use = AdapterUse()
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -56,17 +60,22 @@ class Middleware:
                 message = {**message, "headers": [*kept, CLOSE]}
             await send(message)
 
-        if scope["path"].removeprefix(scope.get("root_path") or "") in OPEN_PATHS:
-            return await self._app(scope, receive, send_with_notice)
+        path = scope["path"].removeprefix(scope.get("root_path") or "")
         headers = dict(scope["headers"])
-        offer = headers.get(OFFER_HEADER.encode())
-        if self._is_for_another(offer):
+        offer, is_ours = headers.get(OFFER_HEADER.encode()), self._is_from_launcher(headers)
+        if is_ours and path == CONTROL_PATH:
+            return await answer_order(scope, receive, send, self._adapter_use)
+        if not is_ours and self._is_for_another(offer):
             return await _decline(scope, send, AWAY)
+        if path in OPEN_PATHS:
+            return await self._app(scope, receive, send_with_notice)
         if not self._admits(scope, headers.get(b"authorization", b"")):
             challenge = (b"www-authenticate", b"Bearer")
             return await respond(scope, send_with_notice, 401, _REFUSAL, challenge)
         self._traffic.enter()
         try:
+            if self._settings.pooled and not is_ours and self._traffic.is_away():
+                return await _decline(scope, send_with_notice, AWAY)
             await self._pass_on(scope, receive, send_with_notice, offered=offer is not None)
         finally:
             if not closing and self._traffic.is_draining():
@@ -82,13 +91,23 @@ class Middleware:
             return await _decline(scope, send, FULL)
         answer = Answer(self._door, scope, send, offered)
         try:
-            await self._app(scope, receive, answer.send)
+            if self._settings.late_adapters:
+                with self._adapter_use.watching(receive) as receive_in_turn:
+                    await self._app(scope, receive_in_turn, answer.send)
+            else:
+                await self._app(scope, receive, answer.send)
         finally:
             await answer.end()
 
+    def _is_from_launcher(self, headers: dict[bytes, bytes]) -> bool:
+        given = headers.get(SECRET_HEADER.encode(), b"")
+        return hmac.compare_digest(given, self._settings.secret.encode())
+
     def _is_for_another(self, offer: bytes | None) -> bool:
+        if offer is None:
+            return self._settings.pooled
         ours = self._settings.deployment
-        return offer is not None and ours is not None and offer != ours.encode()
+        return ours is not None and offer != ours.encode()
 
     def _admits(self, scope: Message, authorization: bytes) -> bool:
         if scope.get("method") == "OPTIONS":  # browsers send no key with these

@@ -2,7 +2,6 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 
 from shardlift.errors import ShardliftError
@@ -17,6 +16,11 @@ class Fetches:
     def __init__(self) -> None:
         self._begun: set[str] = set()
         self._troubles: dict[str, ShardliftError] = {}
+        self._ended = threading.Event()
+
+    def end(self) -> None:
+        """Nothing is tried again."""
+        self._ended.set()
 
     def trouble(self) -> ShardliftError | None:
         return next(iter(list(self._troubles.values())), None)
@@ -40,7 +44,8 @@ class Fetches:
                 trouble = ShardliftError(f"fetching the {name} failed: {error!r}", "LoaderFailed")
             is_news = str(trouble) != str(self._troubles.get(name))
             self._troubles[name] = trouble
-            time.sleep(pause)
+            if self._ended.wait(pause):
+                return
             if is_news:
                 log.warning("trying the %s again: %s", name, trouble)
             if trouble.reason != WAITING_FOR_COPY:  # a GPU idles for as long as that is missed

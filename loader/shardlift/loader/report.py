@@ -29,11 +29,14 @@ def replica_report(
 ) -> ReplicaReport:
     if not problem and engine.waiting_for and now - (engine.started_at or now) > _PATIENCE_SECONDS:
         problem = Problem(reason="GroupIncomplete", message=f"waiting for {engine.waiting_for}")
+    if engine.start == "Parked":  # nothing was fetched for it
+        started_at, transfer, node_cache = engine.started_at or started_at, Transfer(), None
+    failure = engine.failure if engine.assigned_at is not None else None  # no container ends
     transferred = {} if transfer.seconds is None else {"transfer": round(transfer.seconds, 3)}
     return ReplicaReport(
         loader_started_at=started_at,
         engine_started_at=engine.started_at,
-        ready_at=engine.ready_at,
+        ready_at=None if failure else engine.ready_at,
         phases=transferred | engine.phases,
         bytes_done=transfer.bytes_done,
         bytes_total=transfer.bytes_total,
@@ -43,5 +46,9 @@ def replica_report(
         workers=engine.workers,
         why_spawned=engine.why_spawned,
         device=engine.device,
-        problem=None if engine.ready_at else problem,
+        problem=failure or (None if engine.ready_at else problem),
+        start=engine.start,
+        assigned_at=engine.assigned_at,
+        adapters=engine.adapters,
+        adapter_problem=engine.adapter_problem,
     )

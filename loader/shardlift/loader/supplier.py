@@ -6,8 +6,6 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from shardlift.artifact.manifest import MANIFEST_NAME, FileList, parse_copy_manifest, parse_manifest
 from shardlift.container.placement import node_index, weights_to_serve
@@ -21,10 +19,11 @@ from shardlift.container.workspace import (
 )
 from shardlift.contract.model import Source
 from shardlift.contract.reports import Problem, ReplicaReport, Weights, shard_reason
-from shardlift.contract.tasks import Adapter, ServeTask
+from shardlift.contract.tasks import ServeTask
 from shardlift.errors import ShardliftError
 from shardlift.feed.producer import Feed
 from shardlift.loader import caches, mismatches
+from shardlift.loader.adapters import AdapterFolders
 from shardlift.loader.fetches import WAITING_FOR_COPY, Fetches
 from shardlift.loader.model_folders import fill_model_folder
 from shardlift.loader.node_cache.cache import NodeCache
@@ -58,6 +57,7 @@ class Supplier:
         self._lock = threading.Lock()
         self._supplies = workspace.read(Supplies)  # what an earlier loader of this pod verified
         self._fetches = Fetches()
+        self._adapters = AdapterFolders(task, workspace, self._change)
         self._stored: dict[str, Stored] = {}
         """By the name of its folder."""
         self._feed: Feed | None = None
@@ -79,19 +79,21 @@ class Supplier:
             begin("checkpoint", partial(self._fetch_checkpoint, task.source))
         if task.draft:
             begin("draft model", partial(self._fetch_draft, task.draft))
-        self._tend_feed(weights, node_index(task) if engine.place is None else engine.place)
-        for index, adapter in enumerate(task.adapters):
-            if adapter.name not in have.adapters:
-                begin(f"adapter {adapter.name}", partial(self._fetch_adapter, adapter, index))
+        if engine.ready_at and self._workspace.engine:  # the buffer is for the pool's next start
+            self.rest()
+        else:
+            self._tend_feed(weights, node_index(task) if engine.place is None else engine.place)
+        self._adapters.tend(have, engine.adapters_in_use)
         if task.caches and engine.cache_key:
             self._tend_mismatch(task.caches, engine.cache_key, engine)
             self._tend_caches(task.caches, engine.cache_key, engine)
         self._follow_feed()
-        return 0.5 if engine.ready_at else 0.03
+        return 0.5 if engine.ready_at else 0 if self._workspace.engine else 0.03
 
     def trouble(self) -> ShardliftError | None:
         feed = self._feed
-        return self._fetches.trouble() or (feed.progress().problem if feed else None)
+        troubles = (each.trouble() for each in (self._fetches, *self._adapters.fetches()))
+        return next(filter(None, troubles), None) or (feed.progress().problem if feed else None)
 
     def report(self) -> ReplicaReport:
         trouble, problem, engine = self.trouble(), None, self._workspace.read(EngineState)
@@ -115,11 +117,25 @@ class Supplier:
                 self._streaming.close()
                 self._finish_with_node_cache()
 
-    def _offer(self, **changes: Any) -> None:
+    def rest(self) -> None:
+        """As `close`, but the report keeps the transfer, and `tend` may stream again."""
+        if self._feeding:
+            self._follow_feed()
+            transfer, self._feeding = self._transfer, None
+            self.close()
+            self._transfer = transfer
+
+    def end(self) -> None:
+        self.rest()
+        for fetches in (self._fetches, *self._adapters.fetches()):
+            fetches.end()
+
+    def _offer(self, **changes: object) -> None:
+        self._change(lambda _: changes)
+
+    def _change(self, changes: Callable[[Supplies], dict[str, object]]) -> None:
         with self._lock:
-            if adapters := changes.get("adapters"):
-                changes["adapters"] = self._supplies.adapters | adapters
-            self._supplies = self._supplies.model_copy(update=changes)
+            self._supplies = self._supplies.model_copy(update=changes(self._supplies))
             with explained(self._workspace.run):
                 self._workspace.write(self._supplies)
 
@@ -210,19 +226,13 @@ class Supplier:
             self._node_cache.finish()
 
     def _fetch_checkpoint(self, source: Source) -> None:
+        from shardlift.sources.fetch import fetch_checkpoint  # most starts never need the hub
+
         began = time.monotonic()
-        folder = self._fetch_source(source, "download")
+        folder = fetch_checkpoint(source, self._workspace.scratch / "download")
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
         self._transfer = Transfer(size, size, time.monotonic() - began)
         self._offer(checkpoint=folder)
-
-    def _fetch_adapter(self, adapter: Adapter, index: int) -> None:
-        self._offer(adapters={adapter.name: self._fetch_source(adapter.source, f"adapter-{index}")})
-
-    def _fetch_source(self, source: Source, name: str) -> Path:
-        from shardlift.sources.fetch import fetch_checkpoint  # most starts never need the hub
-
-        return fetch_checkpoint(source, self._workspace.scratch / name)
 
     def _tend_mismatch(self, uri: str, key: str, engine: EngineState) -> None:
         def recall() -> None:

@@ -4,21 +4,28 @@ import os
 import signal
 import time
 from pathlib import Path
+from typing import Protocol
 
 from shardlift.container.task import install_code, run_task
 from shardlift.container.workspace import Workspace
 from shardlift.contract.layout import CODE_DIR, REPORT_PATH
+from shardlift.contract.reports import ReplicaReport
 from shardlift.contract.tasks import ServeTask
+from shardlift.errors import ShardliftError
 
 _DENIED_SECONDS = 660
 """Only a new container sees a source's corrected Secret. By then a restart has no back-off."""
 
 
-def load(task: ServeTask, workspace: Workspace, started_at: float) -> None:
-    from shardlift.container.endpoints import serve_in_background
-    from shardlift.loader.supplier import Supplier
+class Supplying(Protocol):
+    def tend(self) -> float: ...
+    def trouble(self) -> ShardliftError | None: ...
+    def report(self) -> ReplicaReport: ...
 
-    supplier = Supplier(task, workspace, started_at)
+
+def supply(supplier: Supplying, workspace: Workspace) -> None:
+    from shardlift.container.endpoints import serve_in_background
+
     serve_in_background(
         workspace.report_port,
         {REPORT_PATH: lambda: (200, supplier.report().model_dump_json(exclude_none=True))},
@@ -33,11 +40,21 @@ def load(task: ServeTask, workspace: Workspace, started_at: float) -> None:
             raise trouble
 
 
-def main() -> None:
-    started_at = time.time()
+def load(task: ServeTask, workspace: Workspace, started_at: float) -> None:
+    from shardlift.loader.supplier import Supplier
+
+    supply(Supplier(task, workspace, started_at), workspace)
+
+
+def begin() -> None:
     # The kubelet sends this only after the engine has ended, so nothing is left to finish.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     install_code(Path(CODE_DIR))  # before the slow imports: the engine is waiting for it
+
+
+def main() -> None:
+    started_at = time.time()
+    begin()
     run_task(ServeTask, lambda task: load(task, Workspace(), started_at))
 
 

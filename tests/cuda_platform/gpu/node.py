@@ -18,7 +18,7 @@ from types import SimpleNamespace
 import simulated_torch
 import workers
 
-from shardlift.engine.fast_start.__main__ import prepare
+from shardlift.engine.fast_start.preparing import become_engine, import_vllm
 from shardlift.engine.fit import LayoutDiffers
 from shardlift.engine.launch import channel
 
@@ -125,7 +125,8 @@ def answer(question, environment, output, **arguments):
 
 
 if __name__ == "__main__":
-    prepare()
+    import_vllm()
+    become_engine()
     from vllm.entrypoints.cli.serve import ServeSubcommand
     from vllm.platforms import current_platform
     from vllm.utils.argparse_utils import FlexibleArgumentParser

@@ -18,8 +18,12 @@ from sandbox.paths import CHECKOUT, ENGINE_PYTHON
 from sandbox.servers import free_port
 from sandbox.waiting import wait_for
 from shardlift.container.workspace import EngineState, Workspace
+from shardlift.contract.assignments import ASSIGNMENT_NAME, Assignment
+from shardlift.contract.door import Presence
 from shardlift.contract.reports import ReplicaReport
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
+from tests.engine.serve.offers import watch
+from tests.support.mounted_secrets import sync_secret
 
 SHARDLIFT = [sys.executable, "-m", "shardlift_operator"]
 SMALL = ("--enforce-eager", "--max-num-seqs=4", "--max-num-batched-tokens=2048")
@@ -93,6 +97,9 @@ def digest_of(*files):
 
 
 class Replica(contextlib.AbstractContextManager):
+    loader_code, engine_module = _LOADER, "shardlift.engine.launcher"
+    container = _CONTAINER
+
     def __init__(self, folder: Path, task, environment, unroute_seconds=0, python=ENGINE_PYTHON):
         self.task, self.folder = task, folder
         self.environment, self.python = environment, python
@@ -100,6 +107,7 @@ class Replica(contextlib.AbstractContextManager):
             run=folder / "run",
             buffer=folder / "buffer",
             scratch=folder / "scratch",
+            assignment=folder / "assignment" / ASSIGNMENT_NAME,
             http_port=free_port(),
             report_port=free_port(),
             probe_port=free_port(),
@@ -121,7 +129,7 @@ class Replica(contextlib.AbstractContextManager):
         print(self.log()[-20_000:])
 
     def start_loader(self):
-        self.loader = self._start([sys.executable, "-c", _LOADER], {})
+        self.loader = self._start([sys.executable, "-c", self.loader_code], {})
 
     def start_engine(self):
         path = [str(CHECKOUT / "loader"), self.environment.get("PYTHONPATH")]
@@ -130,8 +138,16 @@ class Replica(contextlib.AbstractContextManager):
             "HOME": str(self.folder),
             "AWS_SECRET_ACCESS_KEY": "",
         }
-        command = [*_CONTAINER, str(self.python), "-m", "shardlift.engine.launcher"]
+        command = [*self.container, str(self.python), "-m", self.engine_module]
         self.engine = self._start(command, environment)
+
+    def assign(self, task, revision="r1", at=0):
+        """With no task, the pod is free."""
+        text = Assignment(revision=revision, task=task, at=at).model_dump_json() if task else ""
+        sync_secret(self.workspace.assignment.parent, **{ASSIGNMENT_NAME: text})
+
+    def presence(self):
+        return Presence(**watch(f"http://127.0.0.1:{self.workspace.probe_port}/ready")[1])
 
     def kill_loader(self):
         self.loader.kill()

@@ -4,8 +4,10 @@ Private vLLM names, tried on 0.33.0 and 0.35.0: `ServeSubcommand`, `configure_lo
 `cli_env_setup`.
 """
 
+import functools
 import runpy
 from collections.abc import Callable
+from typing import Any
 
 
 class ServeCommand:
@@ -13,6 +15,7 @@ class ServeCommand:
         self.run: Callable[[], object] = lambda: runpy.run_module(
             "vllm.entrypoints.cli.main", run_name="__main__"
         )
+        self.build_parser: Callable[[], object] = lambda: None
 
     def import_alone(self) -> None:
         from vllm.entrypoints.cli.serve import ServeSubcommand
@@ -23,13 +26,17 @@ class ServeCommand:
         command = ServeSubcommand()
         add_to, validate, serve = command.subparser_init, command.validate, command.cmd
 
-        def run() -> None:
-            cli_env_setup()
+        @functools.cache
+        def build_parser() -> Any:
             parser = FlexibleArgumentParser(prog="vllm")
             add_to(parser.add_subparsers(dest="subparser"))
-            options = parser.parse_args()
+            return parser
+
+        def run() -> None:
+            cli_env_setup()
+            options = build_parser().parse_args()
             configure_logging_from_args(options)
             validate(options)
             serve(options)
 
-        self.run = run
+        self.run, self.build_parser = run, build_parser

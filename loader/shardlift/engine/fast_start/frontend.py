@@ -19,7 +19,7 @@ from typing import Any
 from shardlift.engine.fast_start.speed_up import require_parameters
 
 _MAKE_POOL = "maybe_make_thread_pool"
-_ROUTES = (
+ROUTES = (
     "uvicorn.protocols.http.auto",
     "uvicorn.protocols.websockets.auto",
     "vllm.entrypoints.serve.instrumentator.metrics",
@@ -83,7 +83,7 @@ def _finish(postponed: list[Callable[[], object]]) -> None:
 
 def _prepare(renderer: Any, chat: Any, postponed: list[Callable[[], object]]) -> None:
     _finish(postponed)
-    for module in _ROUTES:
+    for module in ROUTES:
         with contextlib.suppress(ImportError):  # vLLM will say so if it needs that one
             importlib.import_module(module)
     renderer.warmup(chat)

@@ -10,6 +10,7 @@ class Traffic:
 
     def __init__(self, folder: Path) -> None:
         self._marker = folder / "draining"
+        self._away = folder / "away"
         self._lock = os.open(folder / "requests", os.O_RDWR | os.O_CREAT, 0o600)
         self._requests = 0
 
@@ -18,6 +19,22 @@ class Traffic:
 
     def is_draining(self) -> bool:
         return self._marker.exists()
+
+    def turn_away(self) -> None:
+        """A request is counted before it looks for this. So once idle, the engine stays idle."""
+        self._away.touch()
+
+    def welcome(self) -> None:
+        self._away.unlink(missing_ok=True)
+
+    def is_away(self) -> bool:
+        return self._away.exists()
+
+    def last_request_at(self) -> float:
+        return os.fstat(self._lock).st_mtime
+
+    def close(self) -> None:
+        os.close(self._lock)
 
     def is_idle(self) -> bool:
         try:
@@ -35,4 +52,5 @@ class Traffic:
     def leave(self) -> None:
         self._requests -= 1
         if self._requests == 0:
+            os.utime(self._lock)
             fcntl.flock(self._lock, fcntl.LOCK_UN)

@@ -22,7 +22,8 @@ from shardlift.engine.launch.health import Endpoint
 MIDDLEWARE = "shardlift.engine.middleware.Middleware"
 _NAME = "--served-model-name"
 _WHOLE_GPU = 0.92  # vLLM's default share, which leaves room for the driver
-_LORA_RANKS = (16, 32, 64, 128, 256, 320, 512)
+_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+_DEFAULT_LORA_RANK = 16
 _LORAS_IN_A_BATCH = 8
 _EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -43,6 +44,8 @@ class Start:
     """None for a checkpoint that was downloaded from its source."""
     draft: Path | None = None
     adapters: Mapping[str, LocalAdapter] = field(default_factory=dict)
+    late_adapters: int = 0
+    """With the task's `lora_rank`: how many are assigned now."""
     node: int = 0
     leader_address: str | None = None
     pod_address: str = ""
@@ -63,15 +66,20 @@ def serve_arguments(task: ServeTask, start: Start) -> list[str]:
         *_options({"port": None if "--port" in user else start.port}),
         *_model_arguments(task, start.manifest),
         *_adapter_arguments(start.adapters),
+        *_late_adapter_arguments(task.lora_rank, start.late_adapters, user),
         *_user_arguments(user, start.draft),
         *_memory_arguments(task.gpu_fraction, user.number("--gpu-memory-utilization")),
         *_parallel_arguments(task, start),
+        # Each API process has its own list of adapters, and an order reaches only one.
+        *_options(
+            {"api-server-count": 1 if task.lora_rank and _has_several_servers(user) else None}
+        ),
         *_options({"load-format": _load_format(start)}),
         *_options({"middleware": MIDDLEWARE}),
     ]
 
 
-def endpoint(task: ServeTask, start: Start, api_keys: ApiKeys) -> Endpoint:
+def endpoint(task: ServeTask, start: Start, api_keys: ApiKeys, secret: str = "") -> Endpoint:
     """Where that command line has vLLM answer."""
     user = read_arguments(task.engine_args)
     host = user.value("--host") or start.host or ""
@@ -82,7 +90,12 @@ def endpoint(task: ServeTask, start: Start, api_keys: ApiKeys) -> Endpoint:
         task=(start.manifest or task).settings.task,
         tls="--ssl-certfile" in user,
         api_keys=api_keys,
+        secret=secret,
     )
+
+
+def allowed_rank(needed: int) -> int:
+    return next((rank for rank in _LORA_RANKS if rank >= needed), needed)
 
 
 def _load_format(start: Start) -> str | None:
@@ -120,14 +133,31 @@ def _model_arguments(task: ServeTask, manifest: Manifest | CopyManifest | None) 
 def _adapter_arguments(adapters: Mapping[str, LocalAdapter]) -> list[str]:
     if not adapters:
         return []
-    needed = max(adapter.rank for adapter in adapters.values())
+    needed = max(_DEFAULT_LORA_RANK, *(adapter.rank for adapter in adapters.values()))
     limits = {
-        "max-lora-rank": next((rank for rank in _LORA_RANKS if rank >= needed), needed),
+        "max-lora-rank": allowed_rank(needed),
         "max-loras": min(len(adapters), _LORAS_IN_A_BATCH),
         "max-cpu-loras": len(adapters),
     }
     modules = [json.dumps({"name": name, "path": str(a.folder)}) for name, a in adapters.items()]
     return ["--lora-modules", *modules, "--enable-lora", *_options(limits)]
+
+
+def _late_adapter_arguments(rank: int | None, count: int, user: EngineArguments) -> list[str]:
+    if not rank:
+        return []
+    together = min(max(count, 2), _LORAS_IN_A_BATCH)
+    limits = {
+        "max-lora-rank": allowed_rank(rank),
+        "max-loras": min(together, user.integer("--max-cpu-loras") or together),
+        "max-cpu-loras": max(count, user.integer("--max-loras") or together),
+    }
+    return ["--enable-lora", *_options(limits)]
+
+
+def _has_several_servers(user: EngineArguments) -> bool:
+    counts = map(user.integer, ("--api-server-count", "--data-parallel-size"))
+    return any(count and count > 1 for count in counts)
 
 
 def _memory_arguments(fraction: float, asked: float | None) -> list[str]:

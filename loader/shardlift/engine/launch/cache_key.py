@@ -1,6 +1,7 @@
 """Where the engine keeps what it works out at start, and which other replicas may reuse it."""
 
 import contextlib
+import functools
 import hashlib
 import importlib.metadata
 import json
@@ -39,6 +40,7 @@ def cache_environment(folder: Path) -> dict[str, str]:
     return {name: str(folder / each) for name, each in _FOLDERS.items() if name not in os.environ}
 
 
+@functools.cache
 def installed_version(package: str) -> str | None:
     try:
         return importlib.metadata.version(package)
@@ -46,9 +48,14 @@ def installed_version(package: str) -> str | None:
         return None
 
 
+@functools.cache
+def describe_host() -> tuple[object, ...]:
+    versions = [installed_version(name) for name in ("vllm", "torch", "transformers")]
+    return versions, platform.python_version(), _device()
+
+
 def cache_key(task: ServeTask, node: int) -> str:
     """vLLM checks each entry again before it uses one, so a wrong match is only a miss."""
-    versions = [installed_version(name) for name in ("vllm", "torch", "transformers")]
     unseen = _UNSEEN_BY_VLLM | {"adapters" if task.lora_rank else "lora_rank"}
     settings = task.model_dump(mode="json", exclude=unseen)
     environment = {
@@ -56,7 +63,7 @@ def cache_key(task: ServeTask, node: int) -> str:
         for name, value in os.environ.items()
         if _SETTINGS.match(name) and not _PER_POD.search(name)
     }
-    parts: list[object] = [versions, platform.python_version(), _device(), settings, environment]
+    parts: list[object] = [*describe_host(), settings, environment]
     parts += [node, task.group and task.group.nodes]
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
 

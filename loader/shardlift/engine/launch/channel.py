@@ -19,6 +19,7 @@ RUN_VARIABLE = "SHARDLIFT_RUN_DIR"
 ADDRESSES_VARIABLE = "SHARDLIFT_NODE_ADDRESSES"
 WORKERS_VARIABLE = "SHARDLIFT_WORKERS_PER_NODE"
 START_METHOD_VARIABLE = "VLLM_WORKER_MULTIPROC_METHOD"
+IMPORTER_SOCKET, PLATFORM_FILE = "engines", "platform.json"
 
 SHARDS_FORMAT = "sharded_state"
 """vLLM leaves tied embeddings as the config has them only under its own formats' names."""
@@ -36,6 +37,13 @@ class Orders(Record):
 
     arguments: tuple[str, ...]
     environment: dict[str, str]
+
+
+class Platform(Record):
+    """What a pool's importer leaves in its folder, once it listens there."""
+
+    forks: bool
+    sleeps: bool
 
 
 class Event(Record):

@@ -8,25 +8,42 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from typing import IO, Protocol
 
+from shardlift.engine.launch.process_group import kill_group, reap_group, wait_until
+
+_LAST_WORDS_SECONDS = 0.2
 _OWN_PROBE = re.compile(rb'(?:127\.0\.0\.1|::1):\d+ - "(?:\x1b\[1m)?GET /health HTTP')
+
+
+class Process(Protocol):
+    """The leader of a process group."""
+
+    pid: int
+    stdin: IO[bytes] | None
+    stdout: IO[bytes] | None
+
+    def poll(self) -> int | None: ...
+    def wait(self) -> int | None: ...
+
+
+def start_module(module: Sequence[str], env: Mapping[str, str]) -> Process:
+    return subprocess.Popen(
+        [sys.executable, "-m", *module],
+        env={**os.environ, "PYTHONUNBUFFERED": "1", **env},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,  # Ctrl-C is for us: vLLM would cut its streams
+    )
 
 
 class Child:
     """Its output goes on to ours, and each line to `on_line` as well."""
 
-    def __init__(
-        self, module: Sequence[str], env: Mapping[str, str], on_line: Callable[[str], None]
-    ) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-m", *module],
-            env={**os.environ, "PYTHONUNBUFFERED": "1", **env},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # Ctrl-C is for us: vLLM would cut its streams
-        )
-        self._dismissed = False
+    def __init__(self, process: Process, on_line: Callable[[str], None]) -> None:
+        self._process = process
+        self._dismissed = self._heard_out = False
         self._relay = threading.Thread(target=self._relay_output, args=(on_line,), daemon=True)
         self._relay.start()
 
@@ -40,7 +57,9 @@ class Child:
         status = self._process.poll()
         if status is None:
             return None
-        self._relay.join(timeout=1)  # its last words may still be in the pipe
+        if not self._heard_out:  # its last words may still be in the pipe
+            self._relay.join(timeout=_LAST_WORDS_SECONDS)
+            self._heard_out = True
         if status == -signal.SIGKILL:
             return "was killed, most often for want of memory (engine.resources)"
         if status < 0:
@@ -50,12 +69,11 @@ class Child:
     def stop(self, grace_seconds: float = 0) -> None:
         if grace_seconds and self._process.poll() is None:
             self._dismissed = True  # vLLM logs its own orderly end as an error, with a traceback
-            self._process.terminate()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(grace_seconds)
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+            os.kill(self._process.pid, signal.SIGTERM)
+            wait_until(lambda: self._process.poll() is not None, grace_seconds)
+        kill_group(self._process.pid)
         self._process.wait()
+        reap_group(self._process.pid)
         self._relay.join(timeout=1)
 
     def _relay_output(self, on_line: Callable[[str], None]) -> None:

@@ -49,7 +49,22 @@ def engine_environment(task: ServeTask) -> dict[str, str]:
     return environment
 
 
+def pool_environment() -> dict[str, str]:
+    """What all engines of a pool's pod have, from before vLLM is imported."""
+    defaults = {name: value for name, value in _DEFAULTS.items() if name not in os.environ}
+    # Its development routes would let one model's clients wake it on another's GPU.
+    return defaults | {API_KEY_VARIABLE: "", "VLLM_SERVER_DEV_MODE": "0"}
+
+
 def plugin_environment(task: ServeTask, folder: Path, run: Path) -> dict[str, str]:
+    return install_plugin(folder) | {
+        channel.CHANNEL_VARIABLE: str(folder / "channel"),
+        channel.RUN_VARIABLE: str(run),
+        channel.WORKERS_VARIABLE: str(workers_per_node(task)),
+    }
+
+
+def install_plugin(folder: Path) -> dict[str, str]:
     """Make our loader a vLLM plugin, which reaches forked, spawned and Ray workers alike.
 
     Nothing is installed: an entry point only needs its metadata somewhere on the path.
@@ -61,12 +76,7 @@ def plugin_environment(task: ServeTask, folder: Path, run: Path) -> dict[str, st
         f"[vllm.general_plugins]\n{_PLUGIN} = shardlift.engine.plugin:register\n"
     )
     paths = [os.environ.get("PYTHONPATH"), str(metadata.parent)]
-    environment = {
-        "PYTHONPATH": os.pathsep.join(filter(None, paths)),
-        channel.CHANNEL_VARIABLE: str(folder / "channel"),
-        channel.RUN_VARIABLE: str(run),
-        channel.WORKERS_VARIABLE: str(workers_per_node(task)),
-    }
+    environment = {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
     if "VLLM_PLUGINS" in os.environ:
         environment["VLLM_PLUGINS"] = f"{os.environ['VLLM_PLUGINS']},{_PLUGIN}"
     return environment

@@ -7,7 +7,7 @@ import contextlib
 import socket
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from pydantic import Field, ValidationError
@@ -22,11 +22,14 @@ _RETRY_SECONDS = 0.25
 
 
 class Notice(Record):
-    kind: Literal["Join", "Formed", "Fallback", "RayStarted", "Serving", "Drain", "Done"]
+    kind: Literal[
+        "Join", "Formed", "Fallback", "RayStarted", "Adapters", "Serving", "Drain", "Done"
+    ]
     node: int = 0
     addresses: tuple[str, ...] = ()
     fallback: str | None = None
     ray_token: str | None = Field(default=None, repr=False)
+    adapters: tuple[str, ...] = ()
 
 
 class Membership:
@@ -40,6 +43,8 @@ class Membership:
         self.fallback = fallback
         self.ray_token: str | None = None
         """Known once the leader's Ray is up."""
+        self.adapters: dict[int, tuple[str, ...]] = {}
+        """By node, the keys of the adapters that a member has fetched, or that the leader uses."""
         self.serving = self.draining = self.done = False
         self.failure: ShardliftError | None = None
         self._links: dict[int, socket.socket] = {}
@@ -49,6 +54,14 @@ class Membership:
         for link in list(self._links.values()):
             with contextlib.suppress(OSError):
                 link.sendall(notice.model_dump_json().encode() + b"\n")
+
+    def share_adapters(self, keys: Iterable[str]) -> None:
+        if (own := tuple(sorted(keys))) != self.adapters.get(self.node, ()):
+            self.adapters[self.node] = own
+            self.announce(Notice(kind="Adapters", node=self.node, adapters=own))
+
+    def all_have_adapter(self, key: str) -> bool:
+        return all(key in self.adapters.get(node, ()) for node in range(1, len(self.addresses)))
 
     def waiting_for(self) -> str:
         return ""
@@ -62,6 +75,8 @@ class Membership:
     def _hear(self, notice: Notice) -> None:
         self.fallback = self.fallback or notice.fallback
         self.ray_token = self.ray_token or notice.ray_token
+        if notice.kind == "Adapters":
+            self.adapters[notice.node] = notice.adapters
         self.serving |= notice.kind == "Serving"
         self.draining |= notice.kind == "Drain"
         self.done |= notice.kind == "Done"

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.model import Task
+from shardlift.engine.front.control import SECRET_HEADER
 from shardlift.engine.launch.first_request import Post, first_requests
 from shardlift.errors import ShardliftError
 
@@ -31,8 +32,9 @@ class Endpoint:
     task: Task
     tls: bool = False
     api_keys: ApiKeys = field(default_factory=ApiKeys)
+    secret: str = field(default="", repr=False)
 
-    def request(self, what: str | Post, timeout: float = 10) -> tuple[int, str]:
+    def request(self, what: str | Post, timeout: float | None = 10) -> tuple[int, str]:
         """A path is a GET. Raises OSError when there is no answer. Proxy settings do not apply."""
         connection = http.client.HTTPConnection(self.host, self.port, timeout=timeout)
         if self.tls:
@@ -42,7 +44,7 @@ class Endpoint:
             connection = http.client.HTTPSConnection(
                 self.host, self.port, timeout=timeout, context=context
             )
-        headers = {}
+        headers = {SECRET_HEADER: self.secret.encode()}
         if keys := self.api_keys.current():
             headers["Authorization"] = os.fsencode(f"Bearer {keys[0]}")
         try:
@@ -75,7 +77,7 @@ class Health:
 
     def _watch(self) -> None:
         while self._status() != 200:
-            if self._stopped.wait(0.02):
+            if self._stopped.wait(0.01):
                 return
         if not self._first_request():
             return

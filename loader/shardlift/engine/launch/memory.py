@@ -1,13 +1,22 @@
 """How much more memory this container may take."""
 
 import contextlib
+from dataclasses import dataclass
 from pathlib import Path
 
 _PROCESS_BYTES = 2 << 30
+_MEMINFO, _CGROUP = Path("/proc/meminfo"), Path("/sys/fs/cgroup")
 _CGROUP_FILES = (
-    ("memory.max", "memory.current"),
-    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes"),
+    ("memory.max", "memory.current", "memory.stat"),
+    ("memory/memory.limit_in_bytes", "memory/memory.usage_in_bytes", "memory/memory.stat"),
 )
+_LARGEST_RESERVE = 4 << 30
+
+
+@dataclass(frozen=True)
+class _Bound:
+    total: int
+    spare: int
 
 
 def read_ahead_limit(spare: int, requested: int | None, workers: int) -> int:
@@ -17,13 +26,37 @@ def read_ahead_limit(spare: int, requested: int | None, workers: int) -> int:
     return max(limit if requested is None else min(limit, requested - processes), 0)
 
 
-def spare_memory(
-    meminfo: Path = Path("/proc/meminfo"), cgroup: Path = Path("/sys/fs/cgroup")
-) -> int:
+def spare_memory(meminfo: Path = _MEMINFO, cgroup: Path = _CGROUP) -> int:
     """The lesser of what the machine has available and what the container's limit leaves."""
-    fields = dict(line.split(":") for line in meminfo.read_text().splitlines())
-    amounts = [int(fields["MemAvailable"].split()[0]) << 10]
-    for limit, usage in _CGROUP_FILES:
+    return min(bound.spare for bound in _bounds(meminfo, cgroup))
+
+
+def room_for_parking(meminfo: Path = _MEMINFO, cgroup: Path = _CGROUP) -> int:
+    """What is spare beyond a reserve for the engine that is awake. Below zero, memory is short."""
+    bounds = _bounds(meminfo, cgroup)
+    return min(each.spare - min(each.total // 10, _LARGEST_RESERVE) for each in bounds)
+
+
+def _bounds(meminfo: Path, cgroup: Path) -> list[_Bound]:
+    machine = _counters(meminfo)
+    bounds = [_Bound(machine.get("MemTotal:", 0) << 10, machine["MemAvailable:"] << 10)]
+    for limit, usage, details in _CGROUP_FILES:
         with contextlib.suppress(OSError, ValueError):  # another cgroup version, or "max"
-            amounts.append(int((cgroup / limit).read_text()) - int((cgroup / usage).read_text()))
-    return min(amounts)
+            total, used = int((cgroup / limit).read_text()), int((cgroup / usage).read_text())
+            bounds.append(_Bound(total, total - used + _reclaimable(cgroup / details)))
+    return bounds
+
+
+def _reclaimable(details: Path) -> int:
+    """Cached files count as used, but give way. Not so the libraries that are running."""
+    try:
+        stat = _counters(details)
+    except OSError:
+        return 0
+    inactive, active = stat.get("inactive_file", 0), stat.get("active_file", 0)
+    mapped = stat.get("file_mapped", stat.get("mapped_file", 0))
+    return inactive + max(active - mapped, 0)
+
+
+def _counters(file: Path) -> dict[str, int]:
+    return {words[0]: int(words[1]) for words in map(str.split, file.read_text().splitlines())}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from shardlift.contract.layout import RAY_PORT
-from shardlift.engine.launch.child import Child
+from shardlift.engine.launch.child import Child, start_module
 from shardlift.engine.launch.engine_log import EngineLog
 from shardlift.errors import ShardliftError
 
@@ -69,7 +69,9 @@ class RayNode:
         self.started = False
         self._log = EngineLog()
         env = {**env, "RAY_ADDRESS": ray_address(addresses[0])}
-        self._child = Child(["ray.scripts.scripts", "start", *arguments], env, self._read)
+        self._child = Child(
+            start_module(["ray.scripts.scripts", "start", *arguments], env), self._read
+        )
 
     def check(self) -> None:
         if how := self._child.ending():

@@ -1,14 +1,14 @@
 """vLLM's processes in this pod: what they are told, what they say, and how they end."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from shardlift.contract.reports import WorkerStart, shard_reason
 from shardlift.contract.tasks import ServeTask
 from shardlift.engine.fit import LayoutDiffers
 from shardlift.engine.launch.channel import Event, Inbox, Orders
-from shardlift.engine.launch.child import Child
+from shardlift.engine.launch.child import Child, Process, start_module
 from shardlift.engine.launch.engine_log import EngineLog
 from shardlift.engine.launch.health import Endpoint, Health
 from shardlift.engine.launch.phases import Moments, phases
@@ -18,6 +18,9 @@ from shardlift.errors import ShardliftError
 
 _STOP_SECONDS = 10
 _CAUSE_SECONDS = 0.5
+
+Fork = Callable[[Mapping[str, str]], Process | None]
+"""Makes a process that has vLLM imported already, with these variables. None means: not yet."""
 
 
 class Server:
@@ -37,8 +40,11 @@ class Server:
         supervisor.callback(self._inbox.close)
         supervisor.watch(self._check)
 
-    def begin_imports(self, env: Mapping[str, str]) -> None:
-        self._run(["shardlift.engine.fast_start"], env)
+    def begin_imports(self, env: Mapping[str, str], fork: Fork | None) -> None:
+        if fork:
+            self._watch(self._supervisor.wait(lambda: fork(env)))
+        else:
+            self._watch(start_module(["shardlift.engine.fast_start"], env))
 
     def serve(
         self, arguments: Sequence[str], env: Mapping[str, str], late_env: Mapping[str, str]
@@ -48,12 +54,13 @@ class Server:
             orders = Orders(arguments=("serve", *arguments), environment=dict(late_env))
             self._child.tell(orders.model_dump_json())
         else:
-            self._run(["vllm.entrypoints.cli.main", "serve", *arguments], {**env, **late_env})
+            command = ["vllm.entrypoints.cli.main", "serve", *arguments]
+            self._watch(start_module(command, {**env, **late_env}))
 
-    def await_answer(self, endpoint: Endpoint) -> float:
+    def await_answer(self, endpoint: Endpoint) -> None:
         self._health = health = Health(endpoint, self._status.changes.announce)
         self._supervisor.callback(health.stop)
-        return self._supervisor.wait(lambda: health.answered_at)
+        self._supervisor.wait(lambda: health.answered_at)
 
     def became_ready(self, at: float) -> None:
         self.moments.ready = at
@@ -64,14 +71,16 @@ class Server:
         if self._child:
             self._child.stop(_STOP_SECONDS)
 
-    def _run(self, module: list[str], env: Mapping[str, str]) -> None:
-        self._child = Child(module, env, self._log.add)
+    def _watch(self, process: Process) -> None:
+        self._child = Child(process, self._log.add)
         self._supervisor.callback(self._child.stop)
 
     def _check(self) -> None:
-        for event in self._inbox.events():
+        events = list(self._inbox.events())
+        for event in events:
             self._hear(event)
-        self._publish()
+        if events or not self.moments.ready:
+            self._publish()
         child, health = self._child, self._health
         if health and health.refusal:
             raise health.refusal

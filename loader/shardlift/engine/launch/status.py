@@ -2,20 +2,23 @@
 
 import logging
 import time
+from collections.abc import Iterable
 from typing import Any
 
 from shardlift.container.endpoints import Changes
 from shardlift.container.workspace import EngineState, Workspace
 
-_STUCK_SECONDS = 120
+STUCK_SECONDS = 120
 _DIFFERENCE_LENGTH = 1000
 
 log = logging.getLogger(__name__)
 
 
 class Status:
-    def __init__(self, workspace: Workspace, started_at: float) -> None:
-        self.changes = Changes()
+    def __init__(
+        self, workspace: Workspace, started_at: float, changes: Changes | None = None
+    ) -> None:
+        self.changes = changes or Changes()
         self._workspace = workspace
         self._awake_at = time.monotonic()
         self.ready = self.terminating = self.hurried = False
@@ -33,6 +36,11 @@ class Status:
     def set_ready(self, ready: bool) -> None:
         if ready != self.ready:
             self.ready = ready
+            self.changes.announce()
+
+    def set_adapter_names(self, names: Iterable[str]) -> None:
+        if (new := tuple(names)) != self.adapter_names:
+            self.adapter_names = new
             self.changes.announce()
 
     def terminate(self, hurried: bool = False) -> None:
@@ -55,6 +63,6 @@ class Status:
     def is_serving(self) -> bool:
         return self.ready and not self.terminating
 
-    def liveness(self) -> tuple[int, str]:
+    def is_stuck(self) -> bool:
         """A dead or hung vLLM makes the launcher exit. This covers the launcher itself."""
-        return (200 if time.monotonic() - self._awake_at < _STUCK_SECONDS else 503), "{}"
+        return time.monotonic() - self._awake_at > STUCK_SECONDS

@@ -29,7 +29,7 @@ class Supervisor(contextlib.ExitStack):
         """`check` raises to end the attempt."""
         self._checks.append(check)
 
-    def wait(self, result: Callable[[], Result | None], interval: float = 0.02) -> Result:
+    def wait(self, result: Callable[[], Result | None], interval: float = 0.01) -> Result:
         while True:
             seen = self._status.changes.count
             self._status.stay_awake()

@@ -14,6 +14,7 @@ from shardlift.artifact.manifest import (
     parse_copy_manifest,
     parse_manifest,
 )
+from shardlift.container.assignment import content_key
 from shardlift.container.placement import weights_to_serve, workers_per_node
 from shardlift.container.workspace import Supplies, Workspace
 from shardlift.contract.tasks import ServeTask
@@ -34,6 +35,11 @@ class Model:
     folder: Path
     manifest: Manifest | CopyManifest | None
     """None for a checkpoint that was downloaded from its source."""
+
+    def weight_bytes(self) -> int:
+        if manifest := self.manifest:
+            return sum(manifest.file(path).size for path in manifest.weight_files)
+        return sum(file.stat().st_size for file in self.folder.rglob("*") if file.is_file())
 
 
 class Receiver:
@@ -65,7 +71,7 @@ class Receiver:
         return Model(copy, parse_copy_manifest((copy / MANIFEST_NAME).read_bytes()))
 
     @contextlib.contextmanager
-    def reading_ahead(self) -> Iterator[None]:
+    def reading_ahead(self, model: Model) -> Iterator[None]:
         """What no worker has taken by the end is given back."""
         task = self._task
         weights = weights_to_serve(task, self._status.state.fallback)
@@ -73,6 +79,9 @@ class Receiver:
             yield
             return
         self._wait(lambda: self._supplies().streaming == weights)
+        if model.weight_bytes() + self.draft_bytes() <= task.buffer_bytes // 2:
+            yield  # the buffer holds it all, however its streams divide it
+            return
         limit = read_ahead_limit(spare_memory(), task.memory_bytes, workers_per_node(task))
         with start_read_ahead(self._workspace.run, limit) as reading:
             try:
@@ -83,9 +92,19 @@ class Receiver:
     def draft(self) -> Path | None:
         return self._wait(lambda: self._supplies().draft) if self._task.draft else None
 
+    def draft_bytes(self) -> int:
+        if (folder := self.draft()) is None:
+            return 0
+        return Model(
+            folder, parse_copy_manifest((folder / MANIFEST_NAME).read_bytes())
+        ).weight_bytes()
+
     def adapters(self) -> dict[str, LocalAdapter]:
-        self._wait(lambda: len(self._supplies().adapters) == len(self._task.adapters))
-        return {name: _read_adapter(name, each) for name, each in self._supplies().adapters.items()}
+        """Those that vLLM is started with."""
+        fixed = () if self._task.lora_rank else self._task.adapters
+        self._wait(lambda: set(map(content_key, fixed)) <= self._supplies().adapters.keys())
+        folders = self._supplies().adapters
+        return {each.name: read_adapter(each.name, folders[content_key(each)]) for each in fixed}
 
     def caches(self) -> None:
         if self._status.state.cache_key:
@@ -114,7 +133,7 @@ class Receiver:
         return self._workspace.read(Supplies)
 
 
-def _read_adapter(name: str, folder: Path) -> LocalAdapter:
+def read_adapter(name: str, folder: Path) -> LocalAdapter:
     try:
         config = json.loads((folder / "adapter_config.json").read_bytes())
         ranks = [config["r"], *(config.get("rank_pattern") or {}).values()]

@@ -12,7 +12,10 @@ STANDIN_FAIL           crash, gpu-oom, host-oom (which needs a memory limit unde
 STANDIN_MISMATCH       why shards do not fit its device (they do)
 STANDIN_PLACE          the pod whose ranks it asks for, as Ray may choose (its own)
 STANDIN_FAIL_AFTER     how many requests it answers before it fails (0: it fails while starting)
+STANDIN_FAIL_MODEL     the only served name that fails (any)
+STANDIN_WAKE_FAILS     if set, it does not wake
 
+An adapter that is added while it runs is refused if its config has the word "refused".
 An answer's `system_fingerprint` is the host's name, which tells the pod that gave it.
 """
 

@@ -17,8 +17,10 @@ class EngineDeadError(Exception):
     pass
 
 
-def fail_if_due(requests_answered):
+def fail_if_due(model, requests_answered):
     fault = os.environ.get("STANDIN_FAIL")
+    if os.environ.get("STANDIN_FAIL_MODEL", model) != model:
+        return
     if not fault or requests_answered < int(os.environ.get("STANDIN_FAIL_AFTER", 0)):
         return
     if fault == "core":

@@ -31,15 +31,16 @@ class Scheduler:
         self.slots = asyncio.Semaphore(batch_size)
         self.unfinished = self.answered = 0
         self.accepting, self.aborting = True, False
-        self.errored = False
+        self.model, self.errored, self.asleep = model, False, False
 
     async def generate(self, tokens):
         """Yield once a token. It yields too few if the engine shuts down meanwhile."""
         try:
-            fail_if_due(self.answered)
+            fail_if_due(self.model, self.answered)
         except EngineDeadError:
             self.errored = True
             raise
+        assert not self.asleep, "a request reached an engine that is asleep"
         arrived = time.monotonic()
         self._count(+1)
         try:
@@ -60,6 +61,17 @@ class Scheduler:
             self.finished.inc()
         finally:
             self._count(-1)
+
+    async def sleep(self, level):
+        assert not self.unfinished, "vLLM would cut these requests off"
+        self.asleep = True
+
+    async def wake_up(self):
+        self.asleep = "STANDIN_WAKE_FAILS" in os.environ
+        return not self.asleep
+
+    async def remove_lora(self, lora_id):
+        return True
 
     async def shut_down(self, drain_seconds):
         self.accepting = False

@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 
+from vllm.entrypoints.models import Models
 from vllm.faults import EngineDeadError
 
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 500: "InternalServerError"}
@@ -38,6 +39,7 @@ class Api:
         ]
         self.app = Starlette(routes=routes, exception_handlers={HTTPException: self.explain})
         self.app.state.engine_client = scheduler
+        self.app.state.openai_serving_models = self.adapters = Models()
         self.app.add_middleware(self.guarded)
 
     def guarded(self, app):
@@ -68,7 +70,12 @@ class Api:
             "owned_by": "vllm",
             "max_model_len": self.max_length,
         }
-        return JSONResponse({"object": "list", "data": [{"id": id, **card} for id in self.models]})
+        cards = [{"id": id, **card} for id in self.models]
+        cards += [
+            {"id": id, "root": each.path, **card}
+            for id, each in self.adapters.lora_requests.items()
+        ]
+        return JSONResponse({"object": "list", "data": cards})
 
     async def tokenize(self, request):
         tokens = list(map(ord, (await self.admit(request, "prompt"))["prompt"]))
@@ -149,7 +156,7 @@ class Api:
             raise HTTPException(400, "The body is not a JSON object.") from None
         if required not in body:
             raise HTTPException(400, f"Field required: {required}")
-        if body["model"] not in self.models:
+        if body["model"] not in (*self.models, *self.adapters.lora_requests):
             raise HTTPException(404, f"The model `{body['model']}` does not exist.")
         if not self.scheduler.accepting:
             raise HTTPException(500, "The engine is shutting down.")

@@ -70,7 +70,7 @@ def main():
 
         take_weights(options.load_format)
     time.sleep(float(os.environ.get("STANDIN_START_SECONDS", 0)))
-    fail_if_due(requests_answered=0)
+    fail_if_due((options.served_model_name or [""])[0], requests_answered=0)
     if options.headless:
         signal.pause()
     asyncio.run(serve(options))

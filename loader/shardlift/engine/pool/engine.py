@@ -1,0 +1,163 @@
+"""One engine of a pool's pod. Its thread starts it as any replica's, and pursues its goal."""
+
+import logging
+import threading
+import time
+
+from shardlift.container.endpoints import Changes
+from shardlift.container.workspace import Tenant, Workspace
+from shardlift.contract.assignments import IDLE_SECONDS
+from shardlift.contract.reports import Problem
+from shardlift.contract.tasks import ServeTask
+from shardlift.engine.front.control import Order
+from shardlift.engine.launch.attempt import Pooling, Running, serve
+from shardlift.engine.launch.control import Call
+from shardlift.engine.launch.health import Endpoint
+from shardlift.engine.launch.memory import spare_memory
+from shardlift.engine.launch.server import Fork
+from shardlift.engine.launch.status import Status
+from shardlift.engine.launch.supervision import Terminated
+from shardlift.engine.pool.goals import Goal, Seen
+from shardlift.errors import ShardliftError
+
+_LOOK_SECONDS: dict[Goal, float] = {"Serve": 0.05, "Vacate": 0.005, "Sleep": 0.5, "End": 0}
+_SLEEP_SECONDS, _WAKE_SECONDS = 600, 120
+_PINNED_SHARE = 1.5
+"""PyTorch rounds each piece of pinned memory up to a power of two."""
+
+log = logging.getLogger(__name__)
+
+
+class Engine:
+    def __init__(
+        self,
+        task: ServeTask,
+        tenant: Tenant,
+        workspace: Workspace,
+        changes: Changes,
+        *,
+        assigned_at: float,
+        fork: Fork | None,
+        offloads: bool,
+    ) -> None:
+        """`offloads` says that sleeping moves the weights from the device to host memory."""
+        if offloads:
+            arguments = (*task.engine_args, "--enable-sleep-mode")
+            task = task.model_copy(update={"engine_args": arguments})
+        self.task, self.tenant, self.workspace = task, tenant, workspace
+        self.status = Status(workspace, time.time(), changes)
+        self.status.update(start="Warm", assigned_at=assigned_at)
+        self.assigned_at = assigned_at
+        self.goal: Goal = "Serve"
+        self.endpoint: Endpoint | None = None
+        """Known once it has started."""
+        self.idle = self.asleep = self.ended = False
+        self.problem: Problem | None = None
+        self._reached = False
+        self._deciding = threading.Lock()
+        self._offloads, self._sleep_bytes = offloads, 0
+        self._wanted_at: float | None = None
+        pooling = Pooling(fork, self._check, self._use)
+        threading.Thread(target=self._live, args=(pooling,), daemon=True).start()
+
+    def aim(self, goal: Goal) -> None:
+        if goal != self.goal:
+            log.info("%s: %s", self.task.deployment, goal.lower())
+            with self._deciding:
+                self.goal, self._reached = goal, False
+            self.status.changes.announce()
+
+    def seen(self, assigned: bool) -> Seen:
+        needed = 0 if self.asleep else self._sleep_bytes
+        can_park = self.task.executor == "Native"  # Ray's ports are the pod's
+        started = self.endpoint is not None
+        return Seen(self.goal, self._reached, assigned, started, needed if can_park else None)
+
+    def is_serving(self) -> bool:
+        return self.goal == "Serve" and self._reached and self.status.is_serving()
+
+    def _live(self, pooling: Pooling) -> None:
+        try:
+            serve(self.task, self.workspace, self.status, pooling)
+        except ShardliftError as error:
+            self.problem = Problem(reason=error.reason, message=str(error))
+        except Exception as error:  # one model's trouble must not end the pod
+            log.exception("running %s failed", self.task.deployment)
+            self.problem = Problem(reason="LauncherFailed", message=repr(error))
+        finally:
+            self.ended = True
+            self.status.changes.announce()
+
+    def _check(self) -> None:
+        if self.goal == "End" or (self.asleep and self.status.terminating):
+            raise Terminated
+        if self.endpoint is None:
+            self.status.update(assigned_at=self.assigned_at)
+
+    def _use(self, running: Running) -> None:
+        if self._offloads:
+            self._sleep_bytes = int(running.weight_bytes * _PINNED_SHARE)
+        self.endpoint = running.endpoint
+        while not self.status.terminating:
+            self._pursue(self.goal, running)
+        self._check()
+
+    def _pursue(self, goal: Goal, running: Running) -> None:
+        step = {"Serve": self._serve, "Vacate": self._vacate}.get(goal, self._sleep)
+
+        def is_superseded() -> bool:
+            if self.goal != goal or self.status.terminating:
+                return True
+            if step(running) and not self._reached:
+                with self._deciding:
+                    self._reached = self.goal == goal
+                self.status.changes.announce()
+            return False
+
+        running.supervisor.wait(is_superseded, _LOOK_SECONDS[goal])
+
+    def _serve(self, running: Running) -> bool:
+        status, assigned_at = self.status, self.assigned_at
+        is_back = self.asleep or status.state.assigned_at != assigned_at
+        if is_back and self._wanted_at is None:
+            self._wanted_at = time.time()
+        if self.asleep:
+            self._wake(running)
+        if not running.adapters.follow() and not self._reached:
+            return False
+        if not self._reached:
+            running.traffic.welcome()
+        if began := self._wanted_at:
+            now, self._wanted_at, self.idle = time.time(), None, False
+            times = {"started_at": began, "ready_at": now, "assigned_at": assigned_at}
+            status.update(start="Parked", phases={"wake": round(now - began, 3)}, **times)
+            status.changes.announce()
+        quiet_since = max(running.traffic.last_request_at(), status.state.ready_at or 0)
+        idle = running.traffic.is_idle() and time.time() - quiet_since >= IDLE_SECONDS
+        if idle != self.idle:
+            self.idle = idle
+            status.changes.announce()
+        return True
+
+    def _vacate(self, running: Running) -> bool:
+        self._wanted_at = None
+        running.traffic.turn_away()
+        return running.traffic.is_idle() and not running.adapters.is_changing()
+
+    def _sleep(self, running: Running) -> bool:
+        if not self.asleep:
+            self.asleep = True
+            self._order(running, Order(verb="Sleep"), _SLEEP_SECONDS)
+        return True
+
+    def _wake(self, running: Running) -> None:
+        before = spare_memory()
+        self._order(running, Order(verb="Wake"), _WAKE_SECONDS)
+        # PyTorch may keep the pinned memory, and then the next sleep takes no more.
+        self.asleep, self._sleep_bytes = False, max(spare_memory() - before, 0) * self._offloads
+
+    def _order(self, running: Running, order: Order, seconds: float) -> None:
+        call = Call(running.endpoint, order, seconds, self.status.changes.announce)
+        running.supervisor.wait(lambda: call.ended, 0.1)
+        if call.failure:
+            raise ShardliftError(f"vLLM did not {order.verb.lower()}: {call.failure}")

@@ -1,0 +1,54 @@
+"""What each engine of a pool's pod should do next. No I/O.
+
+The GPUs belong to one engine at a time. One that is no longer assigned first finishes its requests
+(Vacate), and then sleeps if there is room for it, or else ends. Only when all the others are asleep
+or gone may the assigned one wake or start. To make room, the least recently used goes first, and
+one at a time: what it frees shows only once it has gone.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Goal = Literal["Serve", "Vacate", "Sleep", "End"]
+
+
+@dataclass(frozen=True)
+class Seen:
+    goal: Goal
+    reached: bool = True
+    assigned: bool = False
+    started: bool = True
+    sleep_bytes: int | None = 0
+    """The host memory that it takes to fall asleep. None if it cannot be parked."""
+
+    @property
+    def is_parked(self) -> bool:
+        return self.goal == "Sleep" and self.reached
+
+
+def next_goals(engines: Sequence[Seen], most_parked: int, room: int) -> list[Goal]:
+    """`engines` has the least recently used first. `room` is below zero when memory is short."""
+    goals = [engine.goal for engine in engines]
+    others = [(at, engine) for at, engine in enumerate(engines) if not engine.assigned]
+    sleepers = [at for at, engine in others if engine.goal == "Sleep"]
+    lacking = room < 0
+    for at, engine in others:
+        if engine.goal == "Serve":
+            goals[at] = "Vacate" if engine.started else "End"
+        elif engine.goal == "Vacate" and engine.reached:
+            if engine.sleep_bytes is None or not most_parked:
+                goals[at] = "End"
+            elif engine.sleep_bytes <= room:
+                goals[at] = "Sleep"
+                sleepers.append(at)
+            elif sleepers or "End" in goals:
+                lacking = True
+            else:
+                goals[at] = "End"
+    surplus = max(len(sleepers) - most_parked, int(lacking and "End" not in goals))
+    for at in sleepers[:surplus]:
+        goals[at] = "End"
+    if all(engine.is_parked for _, engine in others):
+        goals = ["Serve" if e.assigned else goal for e, goal in zip(engines, goals, strict=True)]
+    return goals

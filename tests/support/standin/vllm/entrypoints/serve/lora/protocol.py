@@ -1,0 +1,3 @@
+from types import SimpleNamespace
+
+LoadLoRAAdapterRequest = UnloadLoRAAdapterRequest = SimpleNamespace
