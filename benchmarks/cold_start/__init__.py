@@ -1,1 +1,1 @@
-"""Pod created to first token: Shardlift against an s5cmd init container and `vllm serve`."""
+"""The time to a first token: Shardlift against an s5cmd init container and `vllm serve`."""

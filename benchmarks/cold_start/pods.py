@@ -17,9 +17,8 @@ Spec = dict[str, Any]
 MODEL_NAME = "model"
 
 
-def shardlift_pod(kubectl: Kubectl, source: str, dtype: str, arguments: list[str]) -> Spec:
+def shardlift_pod(kubectl: Kubectl, spec: Spec) -> Spec:
     """The operator's own pod, once it has made the shards and a first replica has been ready."""
-    spec = {"model": {"source": source, "dtype": dtype}, "engine": {"args": arguments}}
     kubectl.apply(
         {
             "apiVersion": "shardlift.dev/v1alpha1",

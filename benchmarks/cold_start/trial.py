@@ -63,7 +63,7 @@ def time_start(kubectl: Kubectl, spec: Spec) -> Result:
     created = time.time()
     try:
         (token,) = wait_for(
-            lambda: _first_token(url),
+            lambda: _try_first_token(url),
             f"{name} to answer",
             timeout=600,
             interval=0.05,
@@ -77,18 +77,22 @@ def time_start(kubectl: Kubectl, spec: Spec) -> Result:
     return Result(answered - created, token, _bytes_received() - received, phases)
 
 
-def _first_token(url: str) -> tuple[str]:
+def _try_first_token(url: str) -> tuple[str]:
     address = urllib.parse.urlsplit(url)
     # With no endpoint the proxy refuses only a few connections a second, and drops the rest.
     socket.create_connection((str(address.hostname), address.port or 80), timeout=0.05).close()
-    body = {"model": MODEL_NAME, "prompt": "The capital of France is", "temperature": 0}
+    return (first_token(url, MODEL_NAME),)
+
+
+def first_token(url: str, model: str) -> str:
+    body = {"model": model, "prompt": "The capital of France is", "temperature": 0}
     request = urllib.request.Request(
         f"{url}/v1/completions",
         json.dumps(body | {"max_tokens": 1, "stream": True}).encode(),
         {"Content-Type": "application/json"},
     )
-    with urllib.request.urlopen(request, timeout=120) as response:
-        return (json.loads(response.readline().removeprefix(b"data: "))["choices"][0]["text"],)
+    with urllib.request.urlopen(request, timeout=600) as response:
+        return str(json.loads(response.readline().removeprefix(b"data: "))["choices"][0]["text"])
 
 
 def _phases(kubectl: Kubectl, name: str, created: float, answered: float) -> dict[str, float]:

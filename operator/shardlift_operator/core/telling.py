@@ -29,15 +29,22 @@ def nudge(pod: Object, version: str, now: float) -> list[Annotating]:
     return [] if text == known else [(pod, {NUDGE_ANNOTATION: text})]
 
 
-def notices(proxies: Iterable[Object], notice: Notice) -> list[Annotating]:
-    """An address that is no longer new is no reason to write: the proxy lets it expire."""
+def notices(proxies: Iterable[Object], notice: Notice, newest: float) -> list[Annotating]:
+    """`newest` is when the last starting pod was made: it may have an earlier one's address.
+
+    An address that is no longer new is no reason to write, since the proxy lets it expire.
+    """
     hints = [(name, each) for name, addresses in notice.starting.items() for each in addresses]
     starting: dict[str, tuple[str, ...]] = {}
     for name, address in hints[:_MOST_HINTS]:
         starting[name] = (*starting.get(name, ()), address)
     notice = notice.model_copy(update={"starting": starting})
     text = notice.model_dump_json(exclude_defaults=True)
-    return [(pod, {NOTICE_ANNOTATION: text}) for pod in proxies if _is_news(notice, notice_of(pod))]
+    return [
+        (pod, {NOTICE_ANNOTATION: text})
+        for pod in proxies
+        if _is_news(notice, notice_of(pod), newest)
+    ]
 
 
 def notice_of(pod: Object) -> Notice:
@@ -47,7 +54,9 @@ def notice_of(pod: Object) -> Notice:
         return Notice()
 
 
-def _is_news(notice: Notice, known: Notice) -> bool:
+def _is_news(notice: Notice, known: Notice, newest: float) -> bool:
+    if known.at < newest <= notice.at:
+        return True
     lasting = {"at": 0, "starting": {}}
     return notice.model_copy(update=lasting) != known.model_copy(update=lasting) or any(
         not {*addresses} <= {*known.starting.get(name, ())}

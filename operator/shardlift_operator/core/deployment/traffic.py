@@ -77,19 +77,23 @@ def reaches_pool(observed: Observed, pool: str) -> bool:
     )
 
 
-def starting_addresses(observed: Observed) -> tuple[str, ...]:
-    starting = (r.leader for r in observed.replicas if not r.ready and not r.in_pool)
-    return tuple(filter(None, map(pod_address, starting)))
+def starting_addresses(observed: Observed) -> dict[str, float]:
+    """With the time at which each one's pod was made."""
+    starting = (r for r in observed.replicas if not r.ready and not r.in_pool)
+    return {address: r.created_at for r in starting if (address := pod_address(r.leader))}
 
 
 def proxy_notices(observed: Observed, now: float, suspended: bool = False) -> list[Annotating]:
     name, status = observed.deployment.metadata.name, observed.deployment.status
     answering = observed.revisions.get(status.ready_revision or "")
     late = observed.adapters(answering) if answering and answering.lora else ()
+    starting = starting_addresses(observed)
     notice = Notice(
         at=now,
-        starting={name: starting_addresses(observed)},
+        starting={name: tuple(starting)},
         suspended=(name,) if suspended else (),
         adapters=tuple(adapter.name for adapter in late),
     )
-    return notices(live_pods(observed.objects, *PROXY_ROLES), notice)
+    return notices(
+        live_pods(observed.objects, *PROXY_ROLES), notice, max(starting.values(), default=0)
+    )

@@ -1,7 +1,7 @@
 """A ModelDeployment, as a gateway sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.core.deployment.observed import Observed
@@ -25,7 +25,7 @@ class Backend:
     """Set while it has replicas that take no other key."""
     keyed_pods: tuple[Object, ...] = ()
     """Their metadata alone."""
-    starting: tuple[str, ...] = ()
+    starting: Mapping[str, float] = field(default_factory=dict)
     suspended: bool = False
     failing: bool = False
 

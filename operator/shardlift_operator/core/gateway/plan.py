@@ -109,7 +109,7 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
             degraded(problem),
         ),
         pod_annotations=(
-            *notices(pods, _notice(routing, now)),
+            *_notices(pods, routing, now),
             *(each for pod in behind if is_stored for each in nudge(pod, version, now)),
             *(_key_nudges(routing) if wants_key and has_key else ()),
         ),
@@ -125,14 +125,16 @@ def _was_ready(gateway: ModelGateway) -> bool:
     return status.is_true("Ready") and status.observed_generation == gateway.metadata.generation
 
 
-def _notice(routing: Routing, now: float) -> Notice:
+def _notices(pods: list[Object], routing: Routing, now: float) -> list[Annotating]:
     backends = routing.backends
-    return Notice(
+    notice = Notice(
         at=now,
-        starting={each.name: each.starting for each in backends if each.starting},
+        starting={each.name: tuple(each.starting) for each in backends if each.starting},
         suspended=tuple(each.name for each in backends if each.suspended),
         failing=tuple(each.name for each in backends if each.failing),
     )
+    newest = max((at for each in backends for at in each.starting.values()), default=0)
+    return notices(pods, notice, newest)
 
 
 def _key_nudges(routing: Routing) -> Iterator[Annotating]:

@@ -1,0 +1,52 @@
+"""From a request for a model at zero replicas to its first token, through a gateway."""
+
+import time
+from typing import Any
+
+from benchmarks.cold_start.trial import Result, first_token
+from sandbox.kubectl import Kubectl
+from sandbox.waiting import wait_for
+from shardlift_operator.api.base import API_VERSION
+
+WAKES = ("cold", "warm", "parked")
+"""Each is a deployment that can start in no other way."""
+_PARKED = {"warm": 0, "parked": 1}
+_QUIET_SECONDS = 3
+
+
+def _resource(kind: str, name: str, **spec: Any) -> dict[str, Any]:
+    return {"apiVersion": API_VERSION, "kind": kind, "metadata": {"name": name}, "spec": spec}
+
+
+def prepare_wakes(kubectl: Kubectl, spec: dict[str, Any], wakes: list[str]) -> None:
+    """Each model is started once, as every new revision is, and falls asleep."""
+    kubectl.apply(_resource("ModelGateway", "llm"))
+    scaling = {"minReplicas": 0, "idleSeconds": 5, "scaleDownDelaySeconds": 0}
+    for name in wakes:
+        pool = {}
+        if name in _PARKED:
+            kubectl.apply(_resource("EnginePool", name, parked=_PARKED[name]))
+            pool = {"poolRef": {"name": name, "overflow": False}}
+        kubectl.apply(_resource("ModelDeployment", name, scaling=scaling, **spec, **pool))
+        kubectl.wait_ready("sld", name, timeout=1800)
+        _wait_asleep(kubectl, name)
+
+
+def _wait_asleep(kubectl: Kubectl, name: str) -> None:
+    kubectl.wait("sld", name, lambda found: found["status"]["phase"] == "Idle")
+    selector = f"shardlift.dev/deployment={name},shardlift.dev/role=engine"
+    wait_for(lambda: not kubectl.list("pods", selector), f"{name}'s pod to end", interval=1)
+    time.sleep(_QUIET_SECONDS)
+
+
+def time_wake(kubectl: Kubectl, name: str) -> Result:
+    url, earlier = kubectl.url("llm"), kubectl.get("sld", name)["status"].get("lastStart")
+    asked = time.time()
+    token = first_token(url, name)
+    seconds = time.time() - asked
+    found = kubectl.wait("sld", name, lambda found: found["status"]["lastStart"] != earlier)
+    start = found["status"]["lastStart"]
+    if start["kind"].lower() != name:
+        raise RuntimeError(f"the start of {name} was {start['kind']}")
+    _wait_asleep(kubectl, name)
+    return Result(seconds, token, 0, start["phases"])
