@@ -21,7 +21,7 @@ CLUSTER_rest := $(filter-out $(CLUSTER_vllm) $(CLUSTER_ray),$(wildcard tests/clu
 
 .PHONY: help setup setup-python check lint types layers format generate test test-slow test-models \
 	test-cuda-platform lock image-test test-image-python demo \
-	bench bench-preprocess bench-cold-start bench-autoscale bench-scale bench-batch
+	bench bench-preprocess bench-cold-start bench-autoscale bench-scale bench-batch bench-proxy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -110,3 +110,6 @@ bench-scale: setup ## The operator with 100 and 1,000 deployments
 
 bench-batch: setup ## Batch inference against a plain client
 	@$(RUN) $(SEALED) "$(PYTHON)" -m benchmarks.batch $(ARGS)
+
+bench-proxy: setup ## The proxy against a direct connection and vllm-router
+	@$(RUN) $(SEALED) "$(PYTHON)" -m benchmarks.proxy $(ARGS)

@@ -47,6 +47,7 @@ class Answer:
         self.is_cut = False
         self.is_inference = request.method == "POST"
         self._request = request
+        self._head = b""
         self._client = cast(Client, request.protocol)
         self._is_chunked = self._ends_by_closing = self._keep_alive = False
 
@@ -69,22 +70,22 @@ class Answer:
             framing += b"Connection: close\r\n"
         headers = end_to_end(head.headers) + framing
         self._client.follow(source)
-        transport.write(b"HTTP/1.1 %d %b\r\n%b\r\n" % (head.status, head.reason, headers))
+        self._head = b"HTTP/1.1 %d %b\r\n%b\r\n" % (head.status, head.reason, headers)
         return True
 
-    def write(self, piece: bytes) -> None:
-        if piece := self.tokens.read(piece):
-            self._transport.write(
-                b"%x\r\n%b\r\n" % (len(piece), piece) if self._is_chunked else piece
-            )
+    def write(self, piece: bytes, ending: bytes = b"") -> None:
+        """In one call to the kernel, which is most of the cost."""
+        if (piece := self.tokens.read(piece)) and self._is_chunked:
+            piece = b"%x\r\n%b\r\n" % (len(piece), piece)
+        self._transport.write(self._head + piece + ending)
+        self._head = b""
 
-    def end(self, whole: bool) -> None:
+    def end(self, whole: bool, last_piece: bytes) -> None:
         self._client.follow(None)
         if self._client.transport is None:
             return
         if whole:
-            if self._is_chunked:
-                self._transport.write(b"0\r\n\r\n")
+            self.write(last_piece, b"0\r\n\r\n" if self._is_chunked else b"")
             return
         self.is_cut, self._keep_alive = True, False
         if self._ends_by_closing:  # a cut stream must not look like a whole one

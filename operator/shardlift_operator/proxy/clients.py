@@ -23,7 +23,7 @@ _RECEIVE_BYTES = 64 << 10
 """The kernel doubles it. It bounds one read, and so what a body that waits unread can cost."""
 _UNREAD_BYTES = 16 << 10
 _PIPELINED = 4
-_EVICTABLE_SECONDS = 2
+EVICTABLE_SECONDS = 2
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 log = logging.getLogger("shardlift.proxy")
@@ -133,7 +133,7 @@ class Clients(web.Server):
         """At the limit, the connection that has been idle for longest makes way."""
         if len(self._open) >= self._task.max_connections:
             oldest, since = next(iter(self._idle_since.items()), (None, 0.0))
-            if oldest is None or time.monotonic() - since < _EVICTABLE_SECONDS:
+            if oldest is None or time.monotonic() - since < EVICTABLE_SECONDS:
                 return False
             self.forget(oldest)
             oldest.abort()

@@ -67,9 +67,7 @@ class Exchange:
             return Outcome.AWAY
         timer = asyncio.get_running_loop().call_later(_TAKEN_SECONDS, self._take)
         try:
-            self._connection.begin(self, self._offer.head)
-            if not self._offer.expects_continue or self._offer.body.size <= SMALL_BYTES:
-                self._send_body()
+            self._send_offer()
             return await self._outcome
         finally:
             timer.cancel()
@@ -101,9 +99,9 @@ class Exchange:
             self._connection.on_piece = self._answer.write
             self._answer.write(piece)
 
-    def on_end(self, whole: bool) -> None:
+    def on_end(self, whole: bool, last_piece: bytes) -> None:
         if self._answer.status is not None or (whole and self._begin_answer()):
-            self._answer.end(whole)
+            self._answer.end(whole, last_piece)
             self._end(Outcome.ANSWERED)
         elif self._is_taken:
             self._end(Outcome.FAILED)
@@ -119,6 +117,14 @@ class Exchange:
             self._on_taken()
             if wants_body:
                 self._send_body()
+
+    def _send_offer(self) -> None:
+        offer = self._offer
+        is_small = self._is_sending = self._is_sent = offer.body.size <= SMALL_BYTES
+        body = b"".join(offer.body.slices(offer.span, offer.replacement)) if is_small else b""
+        self._connection.begin(self, offer.head + body, is_whole=is_small)
+        if not offer.expects_continue:
+            self._send_body()
 
     def _send_body(self) -> None:
         if not self._is_sending:

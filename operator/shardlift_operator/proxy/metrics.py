@@ -1,5 +1,6 @@
 """What Prometheus reads. No label takes a value that a client chose."""
 
+import functools
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ class Visit:
 class Metrics:
     def __init__(self) -> None:
         prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._series = functools.cache(lambda metric, *labels: metric.labels(*labels))
         registry = self._registry = CollectorRegistry()
         self._requests = Counter(
             "shardlift_proxy_requests_total",
@@ -71,18 +73,19 @@ class Metrics:
         )
 
     def note_wait(self, backend: str, seconds: float) -> None:
-        self._queue.labels(backend).observe(seconds)
+        self._series(self._queue, backend).observe(seconds)
 
     def note_end(self, visit: Visit) -> None:
         answer, key, model = visit.answer, visit.key, visit.model
         status = visit.own_status or answer.status or _HUNG_UP
-        self._requests.labels(key, model, visit.backend, status).inc()
+        self._series(self._requests, key, model, visit.backend, status).inc()
         if error := visit.error or _error_of(answer):
-            self._errors.labels(key, model, error).inc()
+            self._series(self._errors, key, model, error).inc()
         if answer.status is not None and answer.status < 300 and answer.is_inference:
-            self._first_token.labels(key, model).observe(answer.began - visit.arrived)
-            self._tokens.labels(key, model, "prompt").inc(answer.tokens.prompt)
-            self._tokens.labels(key, model, "completion").inc(answer.tokens.completion)
+            prompt, completion = answer.tokens.totals()
+            self._series(self._first_token, key, model).observe(answer.began - visit.arrived)
+            self._series(self._tokens, key, model, "prompt").inc(prompt)
+            self._series(self._tokens, key, model, "completion").inc(completion)
 
     def page(self, waiting: Mapping[str, int]) -> bytes:
         self._waiting.clear()

@@ -6,6 +6,7 @@ Each scan is a generator that yields now and then, so that `finish` can let othe
 """
 
 import asyncio
+import functools
 import json
 import mmap
 import re
@@ -24,7 +25,15 @@ _PART_HEAD_BYTES = 8192
 
 _IN_STRING = rb'(?:[^"\\]++|\\.)*+'
 _STRING = re.compile(_IN_STRING, re.DOTALL)
-_NO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|"%b")*+' % _IN_STRING, re.DOTALL)
+_FLAT = rb'[^"\[\]{}]++|"%b"' % _IN_STRING
+_NO_BRACKET = re.compile(rb"(?:%b)*+" % _FLAT, re.DOTALL)
+_NEST = functools.reduce(
+    lambda inner, _: rb"[\[{](?:%b|%b)*+[\]}]" % (_FLAT, inner), range(5), _FLAT
+)
+_USUAL_VALUE = re.compile(
+    rb'[\s,:]*+(?:[\]}]|("%b"|%b|[^\s,:"\[\]{}]++(?=.)))' % (_IN_STRING, _NEST), re.DOTALL
+)
+"""One that is neither long nor deep, or the bracket after the last."""
 _BARE = re.compile(rb'[^\s,:"\[\]{}]*+')
 _GAP = re.compile(rb"[\s,:]*+")
 _BOM = b"\xef\xbb\xbf"
@@ -86,6 +95,11 @@ class JsonScanner:
 
     def next_value(self, at: int) -> Scan[Span | None]:
         """None at the end of the object or list that `at` is in."""
+        usual = _USUAL_VALUE.match(self.data, at, min(at + WINDOW_BYTES, self._size))
+        if self._has_worked(usual.end() - at if usual else WINDOW_BYTES):
+            yield
+        if usual:
+            return Span(*usual.span(1)) if usual.lastindex else None
         start = yield from self._pass(_GAP, at)
         first = self._byte(start)
         if first in _CLOSERS:
@@ -128,13 +142,16 @@ class JsonScanner:
             edge = min(at + WINDOW_BYTES, self._size)
             match = pattern.match(self.data, at, edge)
             end = match.end() if match else at
-            self._work += end - at + _STEP_BYTES
-            if self._work >= WINDOW_BYTES:
-                self._work = 0
+            if self._has_worked(end - at):
                 yield
             if edge == self._size or end < edge - 1:  # the edge may have split an escape
                 return end
             at = end
+
+    def _has_worked(self, passed: int) -> bool:
+        """True once for each window's worth."""
+        windows, self._work = divmod(self._work + passed + _STEP_BYTES, WINDOW_BYTES)
+        return windows > 0
 
     def _byte(self, at: int) -> int:
         if at >= self._size:

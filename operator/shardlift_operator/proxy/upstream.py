@@ -36,7 +36,7 @@ class Listener(Protocol):
     def on_sent(self) -> None: ...
     def on_head(self, head: Head) -> None: ...
     def on_first_piece(self, piece: bytes) -> None: ...
-    def on_end(self, whole: bool) -> None: ...
+    def on_end(self, whole: bool, last_piece: bytes) -> None: ...
 
 
 def _discard(piece: bytes) -> None:
@@ -66,11 +66,12 @@ class Connection(asyncio.Protocol):
         self._continued = self._in_body = self._is_complete = False
         self._is_sent = self._keeps_alive = self._head_only = False
 
-    def begin(self, listener: Listener, request_head: bytes) -> None:
+    def begin(self, listener: Listener, request: bytes, is_whole: bool) -> None:
+        """Unless it is whole, the request's body may follow with `send`."""
         self._reset()
         self._listener, self.on_piece = listener, listener.on_first_piece
-        self._head_only = request_head.startswith(b"HEAD ")
-        self.transport.write(request_head)
+        self._is_sent, self._head_only = is_whole, request.startswith(b"HEAD ")
+        self.transport.write(request)
 
     def send(self, body: Iterator[bytes]) -> None:
         self._unsent = body
@@ -99,13 +100,13 @@ class Connection(asyncio.Protocol):
             return
         if not self._in_body:
             self._report_head(len(data))
-        if pieces := self._pieces:
-            piece = b"".join(pieces)
-            pieces.clear()
-            self.on_piece(piece)
+        piece = b"".join(self._pieces)
+        self._pieces.clear()
         if self._is_complete and self._listener:
             self._in_body = False
-            self._listener.on_end(True)
+            self._listener.on_end(True, piece)
+        elif piece:
+            self.on_piece(piece)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._pool.forget(self)
@@ -114,7 +115,7 @@ class Connection(asyncio.Protocol):
         if self._listener:
             names = self._head.by_name if self._head else None
             framed = names is None or b"content-length" in names or b"transfer-encoding" in names
-            self._listener.on_end(exc is None and not framed)
+            self._listener.on_end(exc is None and not framed, b"")
 
     def pause_writing(self) -> None:
         self._is_paused = True

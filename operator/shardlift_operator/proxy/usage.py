@@ -1,4 +1,4 @@
-"""Counts an answer's tokens as it passes, with no more than a search in each piece."""
+"""Counts an answer's tokens. It searches many pieces at a time, so that each costs little."""
 
 import json
 import re
@@ -6,8 +6,11 @@ import re
 from shardlift.contract.door import USAGE_MARK
 
 _USAGE = re.compile(rb'"usage"\s{0,8}:\s{0,8}\{')
-_OPENING_BYTES, _OBJECT_BYTES = 32, 2048
+_OPENING_BYTES, _OBJECT_BYTES, _BATCH_BYTES = 32, 2048, 8192
+_OBJECTS = 3
+"""Of one batch. An answer may quote a request that has any number, and its own come last."""
 _EVENT_END, _LAST_EVENT = b"\n\n", b"data: [DONE]\n\n"
+_MARK = ord(USAGE_MARK)
 _DECODER = json.JSONDecoder()
 
 
@@ -16,54 +19,52 @@ class TokenCount:
         self._is_stream = is_stream
         self._has_note = has_note
         self._in_note = False
-        self._events = 0
-        self._last = b""
+        self._batch = bytearray()
         self._rest = b""
-        """The end of the last piece, if a usage object may have begun in it."""
+        """The end of the last batch, in which a usage object may have begun."""
+        self._events = 0
         self._prompt: int | None = None
         self._completion: int | None = None
 
-    @property
-    def prompt(self) -> int:
-        return self._prompt or 0
-
-    @property
-    def completion(self) -> int:
-        """If nobody said, then one for each of a stream's events."""
-        if self._completion is not None or not self._is_stream:
-            return self._completion or 0
-        return self._events - self._last.endswith(_LAST_EVENT)
-
     def read(self, piece: bytes) -> bytes:
         """The part of the piece that is for the client."""
-        if self._rest or not piece.endswith(_EVENT_END) or _USAGE.search(piece):
-            self._search(self._rest + piece)
-        if self._has_note and (self._in_note or piece.find(USAGE_MARK) >= 0):
+        self._batch += piece
+        if len(self._batch) > _BATCH_BYTES:
+            self._search()
+        if self._has_note and (self._in_note or _MARK in piece):
             piece = b"" if self._in_note else piece.partition(USAGE_MARK)[0]
             self._in_note = True
-        if self._is_stream and piece:
-            self._events += piece.count(_EVENT_END)
-            self._last = piece
         return piece
 
-    def _search(self, text: bytes) -> None:
-        self._rest = b"" if text.endswith(_EVENT_END) else text[-_OPENING_BYTES:]
-        for match in _USAGE.finditer(text):
+    def totals(self) -> tuple[int, int]:
+        """Of the prompt and the completion. A stream that did not say had one for each event."""
+        self._search()
+        return self._prompt or 0, self._events if self._completion is None else self._completion
+
+    def _search(self) -> None:
+        if self._is_stream:
+            self._events += self._batch.count(_EVENT_END) - (_LAST_EVENT in self._batch)
+        text, self._batch = self._rest + self._batch, bytearray()
+        self._rest = text[-_OPENING_BYTES:]
+        for match in list(_USAGE.finditer(text))[-_OBJECTS:]:
             candidate = text[match.end() - 1 : match.end() + _OBJECT_BYTES]
             try:
-                usage, _ = _DECODER.raw_decode(candidate.decode("latin-1"))
+                self._note(_DECODER.raw_decode(candidate.decode("latin-1"))[0])
             except (ValueError, RecursionError):
                 if len(candidate) <= _OBJECT_BYTES:
                     self._rest = text[match.start() :]
-                continue
-            self._prompt = _first(usage, "prompt_tokens", "input_tokens", otherwise=self._prompt)
-            self._completion = _first(
-                usage, "completion_tokens", "output_tokens", otherwise=self._completion
-            )
-            if self._prompt is None and self._completion is None:  # as a reranker's is
-                self._prompt = _first(usage, "total_tokens", otherwise=None)
+
+    def _note(self, usage: dict[str, object]) -> None:
+        self._prompt = _first(usage, "prompt_tokens", "input_tokens", otherwise=self._prompt)
+        self._completion = _first(
+            usage, "completion_tokens", "output_tokens", otherwise=self._completion
+        )
+        if self._prompt is None and self._completion is None:  # as a reranker's is
+            self._prompt = _first(usage, "total_tokens", otherwise=None)
 
 
 def _first(usage: dict[str, object], *names: str, otherwise: int | None) -> int | None:
-    counts = (usage.get(name) for name in names)
-    return next((n for n in counts if isinstance(n, int) and 0 <= n < 1 << 32), otherwise)
+    for name in names:
+        if isinstance(count := usage.get(name), int) and 0 <= count < 1 << 32:
+            return count
+    return otherwise

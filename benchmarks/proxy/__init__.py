@@ -1,0 +1,1 @@
+"""The proxy beside a direct connection and vllm-router."""
