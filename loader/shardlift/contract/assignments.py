@@ -6,10 +6,9 @@ An ordinary pod takes only the adapters from it.
 """
 
 import hashlib
-import time
 from collections.abc import Iterable
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict
 
 from shardlift.contract.record import Record
 from shardlift.contract.reports import Problem, StartKind
@@ -49,7 +48,7 @@ class EngineName(Record):
 class Failure(Record):
     engine: EngineName
     problem: Problem
-    at: float = Field(default_factory=time.time)
+    at: float
 
 
 class PoolState(Record):

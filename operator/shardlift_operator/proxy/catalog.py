@@ -178,7 +178,7 @@ class Catalog:
             self.backends.pop(name).remove()
         for name, route in routes.items():
             backend = self.backends[name] = self.backends.get(name) or Backend(route, self._around)
-            backend.set_route(route)
+            backend.set_route(route.model_copy(update={"names": (*route.names, *notice.adapters)}))
             backend.is_suspended = name in notice.suspended
             backend.is_failing = name in notice.failing
             # A gateway must not go around the proxy that checks a model's key.

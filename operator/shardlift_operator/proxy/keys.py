@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift.contract.layout import API_KEY_VARIABLE, GATEWAY_KEY_VARIABLE
+from shardlift.contract.layout import API_KEY_VARIABLE
 from shardlift_operator.proxy.protocol import ClientKey, ProxyTask, Routes
 
 _FRESH_SECONDS = 0.5
@@ -17,8 +17,6 @@ def model_keys(task: ProxyTask) -> list[ApiKeys]:
     keys = [ApiKeys.from_environment(API_KEY_VARIABLE)]
     if task.replicas_keep_their_key and keys[0].text:
         keys.append(ApiKeys(keys[0].text))
-    if file := os.environ.get(GATEWAY_KEY_VARIABLE):
-        keys.append(ApiKeys(file=file))
     return keys
 
 

@@ -13,8 +13,8 @@ from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.core.deployment.replicas import live_pods, pod_address
 from shardlift_operator.core.plan import Plan
 from shardlift_operator.core.pool.plan import CORDON_SECONDS, ObservedPool, plan_pool
-from shardlift_operator.render.objects import Object, name_of, true_condition
-from shardlift_operator.runtime.cache import Key
+from shardlift_operator.render.objects import Object, name_of, of_kind, true_condition
+from shardlift_operator.runtime.cache import Key, owner_of
 from shardlift_operator.runtime.context import Context, resource_key
 from shardlift_operator.runtime.lookups import Lookup
 from shardlift_operator.runtime.queue import Priority
@@ -54,8 +54,14 @@ class PoolReconciler:
             {name for name, state in states.items() if state is None},
             self._cordoned.peek(None, key, CORDON_SECONDS - 1) or (),
             self._context.refusals(key, children, now),
+            self._suspended(children),
         )
         return plan_pool(observed, self._context.settings, now)
+
+    def _suspended(self, children: list[Object]) -> set[str]:
+        owners = filter(None, map(owner_of, of_kind(children, "Deployment")))
+        stored = filter(None, map(self._context.cache.get, owners))
+        return {name_of(each) for each in stored if each["spec"].get("suspend")}
 
     def adopt(self, key: Key, plan: Plan) -> None:
         """Nothing but the controller acts on its plans."""

@@ -74,6 +74,20 @@ async def test_models_that_are_never_idle_all_get_their_turns():
 
 
 @in_virtual_time
+async def test_a_suspended_model_keeps_its_pod():
+    async with asleep("ab") as team:
+        await wake(team, "a")
+        team.load.clear()
+        team.edit("ModelDeployment", "a", suspend=True)
+        await asyncio.sleep(5)
+        team.load["b"] = 1
+        await until(lambda: team.reason_of("b") == "PoolFull", "the wait to be explained", 60)
+        assert team.awake() == ["a"]
+        team.edit("ModelDeployment", "a", suspend=False)
+        await wake(team, "b")
+
+
+@in_virtual_time
 async def test_of_two_that_race_for_the_last_pod_one_overflows_and_moves_in_later():
     async with asleep("ab", overflow=True) as team:
         team.load.update("ab")

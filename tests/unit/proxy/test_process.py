@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from shardlift.contract.layout import API_KEY_VARIABLE, GATEWAY_KEY_VARIABLE, key_file_variable
+from shardlift.contract.layout import API_KEY_VARIABLE, key_file_variable
 from shardlift_operator.proxy.keys import model_keys
 from shardlift_operator.proxy.protocol import ProxyTask
 from tests.support.mounted_secrets import sync_secret
@@ -143,8 +143,7 @@ async def test_no_prompt_or_key_is_logged(rig):
 def test_a_replaced_key_passes_only_to_replicas_that_cannot_follow(keeps, tmp_path, monkeypatch):
     monkeypatch.setenv(API_KEY_VARIABLE, "old")
     monkeypatch.setenv(key_file_variable(API_KEY_VARIABLE), str(tmp_path / "keys"))
-    monkeypatch.setenv(GATEWAY_KEY_VARIABLE, str(tmp_path / "gateway"))
     keys = model_keys(ProxyTask(namespace="team", replicas_keep_their_key=keeps))
-    sync_secret(tmp_path, keys="new", gateway="gateways")
-    for token, passes in {"old": keeps, "new": True, "gateways": True, "other": False}.items():
+    sync_secret(tmp_path, keys="new")
+    for token, passes in {"old": keeps, "new": True, "other": False}.items():
         assert any(each.admits(f"Bearer {token}".encode()) for each in keys) == passes

@@ -108,6 +108,24 @@ async def test_listing_models_probing_and_preflights_wake_nothing(rig, way):
     poll.cancel()
 
 
+async def test_an_adapter_that_is_added_later_is_listed_and_waits_for_its_replica(rig):
+    replica = rig.stopped_replica()
+    replica.announce(True, names=("chat",))
+    proxy = await rig.proxy(route(replica))
+    proxy.notify(adapters=["poet"])
+
+    async def is_listed():
+        models = await (await proxy.get("/v1/models")).json()
+        return [card["id"] for card in models["data"]] == ["chat", "poet"]
+
+    await eventually(is_listed)
+    await replica.start()
+    await proxy.until_routing_to(replica)
+    [request] = await proxy.hold(1, "poet")
+    replica.announce(True, names=("chat", "poet"))
+    assert await answerer(await request) == replica.host
+
+
 async def test_a_ready_replica_answers_what_is_not_a_post(rig, replica, way):
     replica.page = "its own"
     await replica.start()

@@ -10,7 +10,6 @@ from shardlift.container.endpoints import Changes
 from shardlift.container.workspace import Tenant, Workspace
 from shardlift.contract.assignments import Assignment, EngineName, Failure, PoolState, PoolTask
 from shardlift.contract.door import Presence
-from shardlift.contract.reports import Problem
 from shardlift.engine.launch.health import Endpoint
 from shardlift.engine.launch.memory import room_for_parking
 from shardlift.engine.launch.status import STUCK_SECONDS
@@ -44,7 +43,7 @@ class Pod:
         self._tenant = Tenant()
         self._engines: list[Engine] = []
         """The least recently used first."""
-        self._failures: dict[EngineName, Problem] = {}
+        self._failures: dict[EngineName, Failure] = {}
         self._retry_at, self._pause = 0.0, 1.0
         self._changes, self._tended_at = Changes(), time.monotonic()
         self._terminating = False
@@ -146,7 +145,8 @@ class Pod:
         problem = problem.model_copy(update={"message": problem.message[:_MESSAGE_LENGTH]})
         engine.status.update(failure=problem)
         earlier = [each for each in self._failures.items() if each[0] != name]
-        self._failures = dict([*earlier, (name, problem)][-_FAILURES_KEPT:])
+        failure = Failure(engine=name, problem=problem, at=time.time())
+        self._failures = dict([*earlier, (name, failure)][-_FAILURES_KEPT:])
         self._retry_at = time.monotonic() + self._pause
         self._pause = min(self._pause * 2, _LONGEST_PAUSE_SECONDS)
 
@@ -174,6 +174,6 @@ class Pod:
             if start.assigned_at == at:
                 known = {"ready_at": start.ready_at, "start": start.start, "idle": assigned.idle}
                 state = state.model_copy(update=known)
-        failures = tuple(Failure(engine=e, problem=p) for e, p in self._failures.items())
+        failures = tuple(self._failures.values())
         ready = not self._terminating and (self._importer.is_ready or endpoint is not None)
         return Published(ready, presence, state.model_copy(update={"failures": failures}), endpoint)

@@ -79,6 +79,8 @@ class ObservedPool:
     cordoned: Collection[str] = ()
     """The nodes that take no new work."""
     refusals: Mapping[str, str] = field(default_factory=dict)
+    suspended: Collection[str] = ()
+    """The deployments that could not ask for a pod again if they lost it."""
 
 
 @dataclass(frozen=True)
@@ -189,7 +191,9 @@ def _claims(observed: ObservedPool) -> dict[str, StoredClaim]:
     workloads = (w for w in of_kind(observed.objects, "Deployment") if not is_terminating(w))
     return {
         _engine(claim.deployment, claim.revision): claim.model_copy(
-            update={"count": max(claim.count - displaced[claim.token], 0)}
+            update={"minimum": claim.count}
+            if claim.deployment in observed.suspended
+            else {"count": max(claim.count - displaced[claim.token], 0)}
         )
         for claim in filter(None, map(claim_in, workloads))
     }
