@@ -1263,7 +1263,8 @@ spec:
                     type: integer
                   scaleDownDelaySeconds:
                     default: 60
-                    description: How long the load must stay low before replicas are removed.
+                    description: How long the load must stay low before replicas are removed. Slow starts
+                      and bursty traffic lengthen the wait.
                     maximum: 604800
                     minimum: 0
                     type: integer

@@ -29,7 +29,8 @@ class Scaling(Schema):
     target_requests: Annotated[int, Field(ge=1, le=100_000)] = 16
     """The running and waiting requests that one replica should carry."""
     scale_down_delay_seconds: Seconds = 60
-    """How long the load must stay low before replicas are removed."""
+    """How long the load must stay low before replicas are removed. Slow starts and bursty traffic
+    lengthen the wait."""
     idle_seconds: Seconds = 300
     """How long there must be no request before the last replica is removed."""
     wake_timeout_seconds: Annotated[Seconds, Field(ge=1)] = 600

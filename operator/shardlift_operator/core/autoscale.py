@@ -1,10 +1,16 @@
-"""How many replicas a deployment needs. `step` is called about once a second."""
+"""How many replicas a deployment needs. `step` is called about once a second.
+
+The load is the running requests plus what it takes to clear the queue. The fleet grows to a
+forecast of that load, or to the load itself when that is far above anything usual. It shrinks once
+fewer would have done for a while, but traffic that comes in bursts keeps enough for the next one,
+which would be over before a new replica could start.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
 
 from shardlift.contract.reports import Problem
-from shardlift_operator.core.forecast import Forecast, Peak
+from shardlift_operator.core.forecast import Forecast, Pace, Peak
 
 FIRST_SAMPLE_SECONDS = 90.0
 """How long a replica may be ready before Prometheus has found and scraped it."""
@@ -14,10 +20,12 @@ CACHE_TARGET = 0.85
 ASSUMED_START_SECONDS = 60.0
 """Until a start has been measured."""
 
-_HEADROOM, _BURST = 1.5, 4  # in standard deviations of the forecast
+_HEADROOM, _BURST = 1, 6  # in standard deviations of the forecast
 _SLACK = 1.03  # a replica is removed only if the rest would do with this much more load
-_PEAK_DELAYS = 5
-_FRESH_QUEUE_SECONDS = 10.0
+_BURST_MARGIN = 1.2
+_PEAK_DELAYS, _LULL_DELAYS = 5, 10
+_QUEUE_SECONDS = 5.0  # the time in which a queue should be cleared
+_LEAST_HORIZON_SECONDS = 70.0  # a shorter one would favour averages that chase every swell
 _LEARNING_SECONDS = 180.0
 
 
@@ -57,7 +65,7 @@ class Fleet:
     members: tuple[Replica, ...] = ()
     """The replicas that exist and are not terminating."""
     held: int = 0
-    """Requests that wait in the activator."""
+    """Requests that wait in the proxy, whether or not a replica is ready."""
     start_seconds: float | None = None
     """How long the last replica took from creation to ready."""
     metrics_error: str | None = None
@@ -92,6 +100,9 @@ class Memory:
     forecast: Forecast = field(default_factory=Forecast)
     peak_requests: Peak = field(default_factory=Peak)
     peak_replicas: Peak = field(default_factory=Peak)
+    peak_burst: Peak = field(default_factory=Peak)
+    """As `peak_requests`, over the longest lull that is bridged."""
+    pace: Pace = field(default_factory=Pace)
 
 
 @dataclass(frozen=True)
@@ -112,14 +123,16 @@ def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memo
         memory = Memory()  # what was learnt before a sleep says little about what follows it
     reading = _read(fleet)
     seconds = 1.0 if memory.stepped_at is None else max(now - memory.stepped_at, 1e-3)
-    requests = reading.running + max(0.0, reading.waiting - memory.backlog)
+    pace = memory.pace.after(reading.running, _newly_finished(memory, reading), seconds)
+    queue = max(0.0, reading.waiting - memory.backlog)
+    requests = reading.running + queue * _waiting_weight(pace, memory.forecast)
     cache_requests = policy.target_requests * reading.cache_usage / CACHE_TARGET
     load = max(requests, cache_requests)
     is_noise = _is_noise(load, memory.forecast) and reading.cache_usage <= CACHE_TARGET * len(
         reading.loads
     )
     memory = _track_replicas(memory, reading, now)
-    memory = _track_load(policy, memory, reading, load, seconds, now)
+    memory = _track_load(policy, memory, reading, load, pace, seconds, now)
 
     forecast, peak = memory.forecast, memory.peak_requests.value
     demand = min(forecast.expected + _HEADROOM * forecast.surprise, peak)
@@ -127,10 +140,11 @@ def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memo
         demand = max(demand, load)
     awake = 1 if fleet.replicas or fleet.held else 0
     needed = max(_replicas_for(policy, demand), awake)
-    kept = max(_replicas_for(policy, min(demand * _SLACK, peak)), needed)
+    for_bursts = min(_replicas_for(policy, _next_burst(memory)), fleet.replicas)
+    kept = max(_replicas_for(policy, min(demand * _SLACK, peak)), needed, for_bursts)
     if reading.waiting or reading.unseen or not reading.loads:
         kept = fleet.replicas
-    lately = memory.peak_replicas.after(kept, now, policy.scale_down_delay_seconds)
+    lately = memory.peak_replicas.after(kept, now, _delay_seconds(policy, reading))
     memory = replace(memory, peak_replicas=lately)
 
     may_sleep = not policy.min_replicas and fleet.can_wake
@@ -172,6 +186,28 @@ def _is_own(member: Replica) -> bool:
     return member.load is not None and member.load.sampled_at >= member.created_at
 
 
+def _newly_finished(memory: Memory, reading: _Reading) -> float:
+    return sum(
+        max(0.0, load.finished - memory.loads[name].finished)
+        for name, load in reading.loads.items()
+        if name in memory.loads
+    )
+
+
+def _waiting_weight(pace: Pace, forecast: Forecast) -> float:
+    """What a waiting request adds to the load. Short ones can take turns in one slot."""
+    if forecast.seen_seconds < _LEARNING_SECONDS:
+        return 1.0
+    return min(1.0, pace.request_seconds / _QUEUE_SECONDS)
+
+
+def _next_burst(memory: Memory) -> float:
+    """The load to stay ready for in a lull."""
+    if memory.forecast.seen_seconds < _LEARNING_SECONDS:
+        return 0.0
+    return min(_BURST_MARGIN * memory.forecast.burst_height, memory.peak_burst.value)
+
+
 def _is_noise(load: float, forecast: Forecast) -> bool:
     """Whether traffic that has long been watched often reaches this load, and falls back."""
     usual = forecast.expected + _BURST * forecast.surprise
@@ -202,25 +238,40 @@ def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
 
 
 def _track_load(
-    policy: Policy, memory: Memory, reading: _Reading, load: float, seconds: float, now: float
+    policy: Policy,
+    memory: Memory,
+    reading: _Reading,
+    load: float,
+    pace: Pace,
+    seconds: float,
+    now: float,
 ) -> Memory:
     # While replicas start, a queue grows whether or not enough were ordered. Only its recent
     # growth counts. One that outlasts their start gradually counts in full again.
     if reading.starting:
         backlog = reading.waiting - (reading.waiting - memory.backlog) * math.exp(
-            -seconds / _FRESH_QUEUE_SECONDS
+            -seconds / _QUEUE_SECONDS
         )
     else:
         backlog = memory.backlog * math.exp(-seconds / reading.start_seconds)
     forecast = memory.forecast
     if not reading.unseen:
-        forecast = forecast.after(load, seconds, horizon=reading.start_seconds + 10)
+        forecast = forecast.after(load, seconds, max(reading.start_seconds, _LEAST_HORIZON_SECONDS))
+    lull = _LULL_DELAYS * policy.scale_down_delay_seconds + reading.start_seconds
     return replace(
         memory,
         backlog=min(backlog, reading.waiting),
         forecast=forecast,
         peak_requests=memory.peak_requests.after(load, now, _peak_seconds(policy, reading)),
+        peak_burst=memory.peak_burst.after(load, now, lull),
+        pace=pace,
     )
+
+
+def _delay_seconds(policy: Policy, reading: _Reading) -> float:
+    """A slow start makes it dear to let a replica go too soon, but a short delay stays short."""
+    delay = policy.scale_down_delay_seconds
+    return delay + min(reading.start_seconds / 2, delay)
 
 
 def _peak_seconds(policy: Policy, reading: _Reading) -> float:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 _SPANS = (15.0, 60.0, 240.0, 900.0)
-_SCORING_SECONDS = 1200.0
+_SCORING_SECONDS = 400.0
+_PACE_SECONDS = 30.0
 _FAVOUR = 12  # how strongly the average with the least error is preferred
 
 
@@ -28,6 +29,18 @@ class Forecast:
     squared_errors: tuple[float, ...] = (0.0,) * len(_SPANS)
     pending: tuple[_Guess, ...] = ()
     seen_seconds: float = 0.0
+    mean_square: float = 0.0
+    """Of the load, over the longest span."""
+
+    @property
+    def burst_height(self) -> float:
+        """By how much the load that the average request met exceeds the average load.
+
+        That is the variance over the mean. It is small for steady traffic. For traffic that comes
+        in bursts it is near their height, and a lull does not lower it.
+        """
+        mean = self.averages[-1]
+        return max(0.0, self.mean_square / mean - mean) if mean else 0.0
 
     def after(self, load: float, seconds: float, horizon: float) -> "Forecast":
         """Take in `seconds` more of `load`, and score the guess that was made `horizon` ago."""
@@ -54,7 +67,26 @@ class Forecast:
         pending = self.pending[max(0, due - 1) :]
         if not pending or seen - pending[-1].made_at >= horizon / 16:
             pending = (*pending, _Guess(seen, averages, expected))
-        return Forecast(expected, math.sqrt(variance), averages, errors, pending, seen)
+        mean_square = blend(self.mean_square, load**2, _SPANS[-1])
+        return Forecast(expected, math.sqrt(variance), averages, errors, pending, seen, mean_square)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How long requests have lately run, by Little's law."""
+
+    running_seconds: float = 0.0
+    finished: float = 0.0
+
+    @property
+    def request_seconds(self) -> float:
+        return self.running_seconds / self.finished if self.finished else math.inf
+
+    def after(self, running: float, finished: float, seconds: float) -> "Pace":
+        kept = math.exp(-seconds / _PACE_SECONDS)
+        return Pace(
+            self.running_seconds * kept + running * seconds, self.finished * kept + finished
+        )
 
 
 @dataclass(frozen=True)

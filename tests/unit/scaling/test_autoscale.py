@@ -84,6 +84,65 @@ def test_replicas_go_only_after_the_delay_and_then_down_to_the_need():
     assert [count for count, _ in world.changes] == sorted({n for n, _ in world.changes})[::-1]
 
 
+def seconds_until_fewer(world, **changes):
+    before = world.replicas
+    return next(n for n in range(1, 3000) if world.run(1, **changes).replicas < before)
+
+
+@pytest.mark.parametrize(
+    ("delay", "start", "longer_by"), [(60, 20, 10), (60, 100, 50), (10, 100, 10), (0, 100, 0)]
+)
+def test_a_slow_start_lengthens_the_delay_to_at_most_twice(delay, start, longer_by):
+    world = World(5, start, scale_down_delay_seconds=delay).run(500, requests=0, held=1)
+    assert seconds_until_fewer(world, held=0) == pytest.approx(max(delay + longer_by, 1), abs=1)
+
+
+@pytest.mark.parametrize("busy_seconds", [30, 400])
+@pytest.mark.parametrize("start_seconds", [3, 40])
+def test_with_no_delay_replicas_go_within_a_start_time(busy_seconds, start_seconds):
+    world = World(3, start_seconds, scale_down_delay_seconds=0)
+    world.run(200, requests=1).run(busy_seconds + start_seconds, requests=30)
+    assert world.replicas == 3
+    assert world.run(start_seconds + 1, requests=1).replicas == 1
+
+
+def bursty(**policy):
+    """Ten seconds of 40 requests, every five minutes. It ends with a burst."""
+    world = World(4, **policy)
+    for _ in range(5):
+        world.run(290, requests=0).run(10, requests=40)
+    return world
+
+
+def test_bursty_traffic_keeps_its_replicas_through_a_lull_but_not_for_ever():
+    world = bursty()
+    assert world.run(500, requests=0).replicas == 4
+    assert world.run(200).replicas == 1
+
+
+def test_steady_traffic_that_ends_is_not_taken_for_a_burst():
+    assert World(4).run(1500, requests=40).run(200, requests=0).replicas <= 2
+
+
+def test_idleness_ends_a_lull_whatever_the_delay():
+    world = bursty(min_replicas=0, idle_seconds=295, scale_down_delay_seconds=600)
+    assert world.run(297, requests=0).changes == [(0, "Idle")]
+
+
+def test_requests_held_beside_ready_replicas_count_as_the_engines_own_queue_does():
+    world = World().run(100, requests=10).run(1, held=65)
+    assert world.changes == [(8, "LoadRose")]
+    assert "10 running, 0 waiting, 65 held" in world.decision.message
+
+
+@pytest.mark.parametrize(("finished_a_second", "replicas"), [(10, 3), (2, 11), (0, 11)])
+def test_a_queue_of_short_requests_orders_fewer_replicas(finished_a_second, replicas):
+    world = World()
+    for _ in range(200):
+        world.run(1, requests=10, finished=world.finished + finished_a_second)
+    assert world.run(1, held=95, finished=world.finished + finished_a_second).replicas == replicas
+
+
 def test_load_that_wavers_about_a_threshold_does_not_flap():
     world = World(2)
     for _ in range(30):

@@ -1,0 +1,45 @@
+"""The running autoscaler gives the policy all that the simulation gives it."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from shardlift_operator.core.autoscale import Fleet, Load, Policy, Replica
+from shardlift_operator.proxy.protocol import Demand
+from shardlift_operator.runtime import autoscaler
+from shardlift_operator.runtime.cache import Key
+from shardlift_operator.runtime.queue import WorkQueue
+from tests.support.virtual_time import clock, in_virtual_time, until
+
+MODEL, GATEWAY = Key("ModelDeployment", "team", "chat"), Key("ModelGateway", "team", "llm")
+
+
+@pytest.mark.parametrize("owner", [MODEL, GATEWAY], ids=["router", "gateway"])
+@pytest.mark.parametrize(("finished_a_second", "replicas"), [(0, 11), (10, 3)])
+@in_virtual_time
+async def test_a_proxys_queue_and_the_engines_pace_size_a_ready_fleet(
+    monkeypatch, owner, finished_a_second, replicas
+):
+    demand, began = Demand(), clock()
+
+    async def next_demand(*_):
+        await asyncio.sleep(1)
+        return demand
+
+    async def read(pods):
+        return dict.fromkeys(pods, Load(10, 0, 0, finished_a_second * (clock() - began), clock()))
+
+    monkeypatch.setattr(autoscaler, "next_demand", next_demand)
+    scaler = autoscaler.Autoscaler(SimpleNamespace(read=read), None, WorkQueue(), clock)
+    policy, fleet = Policy(1, 20, target_requests=10), Fleet(1, (Replica("a", True, 0),))
+    scaler.follow(MODEL, autoscaler.Subject(policy, fleet, {"a": "10.0.0.1"}, frozenset()))
+    scaler.listen(owner, frozenset(["10.0.0.7"]))
+    task = asyncio.create_task(scaler.run())
+    await asyncio.sleep(200)
+    assert scaler.advice(MODEL).decision.replicas == 1
+
+    demand = Demand(held=95, by_deployment={"chat": 95})
+    await until(lambda: scaler.advice(MODEL).decision.replicas > 1, "more replicas", 3)
+    assert scaler.advice(MODEL).decision.replicas == replicas
+    task.cancel()
