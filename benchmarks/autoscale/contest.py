@@ -6,36 +6,55 @@ Shardlift then gets only the GPU-seconds that the best peer really used.
 """
 
 import math
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from itertools import repeat
 
-from benchmarks.autoscale.scalers import SCALERS
-from benchmarks.autoscale.simulation import SLOTS, Outcome, Scenario, simulate
+from benchmarks.autoscale.cluster import SLOTS, EngineQueues, Scenario
+from benchmarks.autoscale.proxy_queue import ProxyQueue
+from benchmarks.autoscale.scalers import SCALERS, Shardlift
+from benchmarks.autoscale.simulation import Outcome, simulate
 from benchmarks.autoscale.trace import Request, resize, with_warm_up
 
 LATE_SHARE = 0.01
 PEERS = ("hpa", "keda", "kubeai")
+NO_PROXY = "no proxy"
+"""Our policy at the same target, with its queue in the engines. It shows what the proxy adds."""
 START_SECONDS = (20, 120)
-SIZES = ((1, 1), (5, 5), (20, 20), (1, 20))
+Sizes = tuple[tuple[int, int], ...]
+SIZES: Sizes = ((1, 1), (5, 5), (20, 20), (1, 20))
 """Replicas that the busiest minute would need, at the trace's ends and in its middle."""
-_UTILIZATION = 0.8
+UTILIZATION = 0.8
 _TARGETS = (1, 3, 6, 9, 12, 16, 24, 64)
 _QUEUE_TARGETS = (0.01, 0.1, 0.5, 2, 8, 64)
 _REFINEMENTS = 5
+_MOST_PROCESSES = 8
+_FIRST_TARGET, _STRIDE = 10.0, 1.4
 
 
 class Sweep:
     """One policy in one scenario, at each target that was tried."""
 
-    def __init__(self, scenario: Scenario, policy: str) -> None:
+    def __init__(self, scenario: Scenario, policy: str, targets: Iterable[float]) -> None:
         self._scenario = scenario
         self._policy = policy
         self.outcomes: dict[float, Outcome] = {}
-        for target in _QUEUE_TARGETS if policy == "hpa" else _TARGETS:
+        for target in targets:
             self._run(target)
 
     def _run(self, target: float) -> None:
-        self.outcomes[target] = simulate(self._scenario, SCALERS[self._policy](target))
+        cluster = (EngineQueues if self._policy in PEERS else ProxyQueue)(self._scenario)
+        self.outcomes[target] = simulate(cluster, SCALERS[self._policy](target))
+
+    def bracket(self, budget: int) -> None:
+        """Find a target on each side of the budget, in fewer runs than the peers' grid takes."""
+        target, strides = _FIRST_TARGET, 0
+        while target not in self.outcomes and _TARGETS[0] <= target <= _TARGETS[-1]:
+            self._run(target)
+            strides += 1 if self.outcomes[target].gpu_seconds > budget else -1
+            target = _FIRST_TARGET * _STRIDE**strides
 
     def refine(self, low_enough: Callable[[Outcome], bool]) -> None:
         """Bisect towards the highest target that is low enough."""
@@ -65,7 +84,10 @@ class Heat:
 
 def run_peers(name: str, scenario: Scenario) -> Heat:
     allowed = LATE_SHARE * sum(request.arrival >= 0 for request in scenario.requests)
-    sweeps = {policy: Sweep(scenario, policy) for policy in PEERS}
+    sweeps = {
+        policy: Sweep(scenario, policy, _QUEUE_TARGETS if policy == "hpa" else _TARGETS)
+        for policy in PEERS
+    }
     for sweep in sweeps.values():
         sweep.refine(lambda outcome: outcome.late_requests <= allowed)
     budget = min(
@@ -89,18 +111,31 @@ def best_peer(heats: list[Heat]) -> str:
     return min(PEERS, key=lambda peer: total(heats, peer)["late_requests"])
 
 
-def run_contest(trace: list[Request], sizes: tuple[tuple[int, int], ...] = SIZES) -> list[Heat]:
-    heats = []
+def run_ours(heat: Heat, rival: str) -> Heat:
+    budget = heat.best[rival][1].gpu_seconds
+    sweep = heat.sweeps["shardlift"] = Sweep(heat.scenario, "shardlift", ())
+    sweep.bracket(budget)
+    target, _ = heat.best["shardlift"] = sweep.best_within(budget)
+    heat.best[NO_PROXY] = target, simulate(EngineQueues(heat.scenario), Shardlift(target))
+    return heat
+
+
+def make_scenarios(trace: list[Request], sizes: Sizes) -> dict[str, Scenario]:
+    scenarios, each = {}, SLOTS * UTILIZATION
     for ends, middle in sizes:
-        each = SLOTS * _UTILIZATION
         requests = with_warm_up(resize(trace, ends * each, middle * each))
         size = str(ends) if ends == middle else f"{ends} to {middle}"
-        heats += [
-            run_peers(f"size {size}, {start} s start", Scenario(requests, start, 2 * middle + 2))
-            for start in START_SECONDS
-        ]
-    rival = best_peer(heats)
-    for heat in heats:
-        sweep = heat.sweeps["shardlift"] = Sweep(heat.scenario, "shardlift")
-        heat.best["shardlift"] = sweep.best_within(heat.best[rival][1].gpu_seconds)
-    return heats
+        for start in START_SECONDS:
+            scenarios[f"size {size}, {start} s start"] = Scenario(requests, start, 2 * middle + 2)
+    return scenarios
+
+
+def on_all_cores() -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(min(len(os.sched_getaffinity(0)), _MOST_PROCESSES))
+
+
+def run_contest(trace: list[Request], sizes: Sizes = SIZES) -> list[Heat]:
+    scenarios = make_scenarios(trace, sizes)
+    with on_all_cores() as cores:
+        heats = list(cores.map(run_peers, scenarios, scenarios.values()))
+        return list(cores.map(run_ours, heats, repeat(best_peer(heats))))

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from benchmarks.autoscale.cluster import SLOTS
 from benchmarks.autoscale.contest import Heat
-from benchmarks.autoscale.simulation import SLOTS
 from benchmarks.autoscale.trace import concurrency_by_minute
 
 _COLOURS = {"hpa": "#bbbbbb", "keda": "#e69f00", "kubeai": "#009e73", "shardlift": "#0044bb"}

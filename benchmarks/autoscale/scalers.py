@@ -4,25 +4,43 @@ import math
 from collections import deque
 from collections.abc import Callable
 
-from benchmarks.autoscale.simulation import SCRAPE_SECONDS, Cluster, Scaler
-from shardlift_operator.core.autoscale import Fleet, Memory, Policy, Replica, step
+from benchmarks.autoscale.cluster import SCRAPE_SECONDS, Cluster
+from benchmarks.autoscale.simulation import Scaler
+from shardlift_operator.core.autoscale import Decision, Fleet, Memory, Policy, Replica, step
 
 
 class Shardlift:
     def __init__(self, target: float) -> None:
         self._target = target
         self._memory = Memory()
+        self._held = 0
+        self._scraped: dict[str, Replica] = {}
 
-    def act(self, cluster: Cluster, now: int) -> None:
-        # A second after each scrape. The operator asks every second, but would see nothing new.
-        if now % SCRAPE_SECONDS != 1:
-            return
-        members = [Replica(e.name, True, e.created_at, e.scraped) for e in cluster.ready]
+    def act(self, cluster: Cluster, now: float) -> None:
+        if self.has_news(cluster, now):
+            decision = self.decide(cluster, cluster.replicas, now)
+            cluster.scale(decision.replicas, now, decision.idlest)
+
+    def has_news(self, cluster: Cluster, now: float) -> bool:
+        """The operator asks every second. Seconds in which it sees no change are taken together."""
+        is_holding = bool(self._held or cluster.held)
+        return now % SCRAPE_SECONDS in (0, 1) or (is_holding and now % 1 == 0)
+
+    def decide(self, cluster: Cluster, replicas: int, now: float) -> Decision:
+        # A scrape takes a second to reach the operator, as it does for the peers.
+        if now % SCRAPE_SECONDS == 1:
+            self._scraped = {
+                e.name: Replica(e.name, True, e.created_at, e.scraped) for e in cluster.ready
+            }
+        members = [
+            self._scraped.get(e.name) or Replica(e.name, True, e.created_at) for e in cluster.ready
+        ]
         members += [Replica(e.name, False, e.created_at) for e in cluster.starting]
-        fleet = Fleet(cluster.replicas, tuple(members), 0, cluster.scenario.start_seconds)
-        policy = Policy(1, cluster.scenario.max_replicas, self._target)
+        self._held = cluster.held
+        fleet = Fleet(replicas, tuple(members), self._held, cluster.start_seconds)
+        policy = Policy(cluster.scenario.min_replicas, cluster.scenario.max_replicas, self._target)
         self._memory, decision = step(policy, self._memory, fleet, now)
-        cluster.scale(decision.replicas, now, decision.idlest)
+        return decision
 
 
 class Hpa:
@@ -36,7 +54,7 @@ class Hpa:
         self._target = target
         self._advice: deque[int] = deque(maxlen=self.STABILIZATION_SECONDS // self.SYNC_SECONDS)
 
-    def act(self, cluster: Cluster, now: int) -> None:
+    def act(self, cluster: Cluster, now: float) -> None:
         if now % self.SYNC_SECONDS != 1:  # just after a scrape, which is its best case
             return
         current, advice = cluster.replicas, self._advise(cluster)
@@ -46,7 +64,7 @@ class Hpa:
         if advice > current:
             cluster.scale(min(advice, max(2 * current, current + 4)), now)
         else:
-            cluster.scale(min(current, max(self._advice)), now)
+            cluster.scale(min(current, max(1, *self._advice)), now)
 
     def _advise(self, cluster: Cluster) -> int:
         queues = [engine.scraped.waiting for engine in cluster.ready if engine.scraped]
@@ -64,12 +82,28 @@ class Hpa:
 class Keda(Hpa):
     """KEDA's Prometheus scaler on running + waiting requests: an External metric for the HPA.
 
-    KEDA's own polling interval and cooldown only govern the step to and from zero.
+    KEDA itself only makes the steps to and from zero, for which it has its HTTP add-on.
     """
+
+    def __init__(self, target: float, cooldown_seconds: float = 300) -> None:
+        super().__init__(target)
+        self._cooldown_seconds = cooldown_seconds
+        self._routed, self._used_at = 0, -math.inf
+
+    def act(self, cluster: Cluster, now: float) -> None:
+        _wake(cluster)
+        if cluster.routed != self._routed or any(cluster.active) or not cluster.ready:
+            self._routed, self._used_at = cluster.routed, now
+        if not cluster.scenario.min_replicas and now - self._used_at >= self._cooldown_seconds:
+            cluster.scale(0, now)
+        if cluster.replicas:
+            super().act(cluster, now)
+        else:
+            self._advice.clear()
 
     def _advise(self, cluster: Cluster) -> int:
         loads = [engine.scraped for engine in cluster.ready if engine.scraped]
-        total = sum(load.running + load.waiting for load in loads)
+        total = sum(load.running + load.waiting for load in loads) + cluster.held
         if abs(total / (self._target * cluster.replicas) - 1) <= self.TOLERANCE:
             return cluster.replicas
         return math.ceil(total / self._target)
@@ -87,14 +121,21 @@ class KubeAi:
         self._active: deque[int] = deque(maxlen=self.WINDOW_SECONDS // self.INTERVAL_SECONDS)
         self._scale_downs = 0
 
-    def act(self, cluster: Cluster, now: int) -> None:
+    def act(self, cluster: Cluster, now: float) -> None:
+        _wake(cluster)
         if now % self.INTERVAL_SECONDS:
             return
-        self._active.append(sum(engine.active for engine in cluster.ready))
+        self._active.append(sum(cluster.active) + cluster.held)
         wanted = math.ceil(sum(self._active) / len(self._active) / self._target)
         self._scale_downs = self._scale_downs + 1 if wanted < cluster.replicas else 0
         if not 0 < self._scale_downs <= self.SCALE_DOWN_DELAY_SECONDS // self.INTERVAL_SECONDS:
             cluster.scale(wanted, now)
+
+
+def _wake(cluster: Cluster) -> None:
+    """A peer's proxy starts the first replica in the instant in which a request comes."""
+    if not cluster.replicas and cluster.held:
+        cluster.scale(1, cluster.next_arrival)
 
 
 SCALERS: dict[str, Callable[[float], Scaler]] = {

@@ -2,35 +2,36 @@
 
 import math
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import accumulate
 
 from benchmarks.autoscale.trace import Request
 
-_SECONDS = 3600
+SECONDS = 3600
 Rates = list[float]
 """Requests a second, for each second."""
 
 
 def _wave(chance: random.Random) -> Rates:
-    return [5 - 4 * math.cos(2 * math.pi * second / 2400) for second in range(_SECONDS)]
+    return [5 - 4 * math.cos(2 * math.pi * second / 2400) for second in range(SECONDS)]
 
 
 def _steps(chance: random.Random) -> Rates:
     rates: Rates = []
-    while len(rates) < _SECONDS:
+    while len(rates) < SECONDS:
         rates += [chance.uniform(1, 9)] * chance.randint(180, 600)
     return rates
 
 
-def _drift(chance: random.Random) -> Rates:
-    shocks = (chance.gauss(0, 0.02) for _ in range(_SECONDS))
-    return [5 * math.exp(x) for x in accumulate(shocks, lambda x, shock: x * 0.997 + shock)]
+def drifting(rate: float, chance: random.Random) -> Rates:
+    shocks = (chance.gauss(0, 0.02) for _ in range(SECONDS))
+    return [rate * math.exp(x) for x in accumulate(shocks, lambda x, shock: x * 0.997 + shock)]
 
 
 def _bursts(chance: random.Random) -> Rates:
     rates: Rates = []
-    while len(rates) < _SECONDS:
+    while len(rates) < SECONDS:
         rates += [chance.lognormvariate(2, 0.5)] * chance.randint(10, 70)
         rates += [0.2] * round(chance.expovariate(1 / 60))
     return rates
@@ -39,7 +40,7 @@ def _bursts(chance: random.Random) -> Rates:
 SHAPES: dict[str, tuple[Callable[[random.Random], Rates], float]] = {
     "wave": (_wave, 6),
     "steps": (_steps, 6),
-    "drift": (_drift, 6),
+    "drift": (partial(drifting, 5), 6),
     "bursts": (_bursts, 1.5),
 }
 """For each name, the rates and a request's mean seconds."""
@@ -48,10 +49,18 @@ SHAPES: dict[str, tuple[Callable[[random.Random], Rates], float]] = {
 def make_trace(shape: str, seed: int = 0) -> list[Request]:
     chance = random.Random(seed)
     rates, mean_seconds = SHAPES[shape]
-    requests = []
-    for second, rate in enumerate(rates(chance)[:_SECONDS]):
+    arrivals = moments(rates(chance), chance)
+    return [Request(arrival, request_seconds(mean_seconds, chance)) for arrival in arrivals]
+
+
+def moments(rates: Rates, chance: random.Random) -> Iterator[float]:
+    """A Poisson process."""
+    for second, rate in enumerate(rates[:SECONDS]):
         offset = chance.expovariate(rate)
         while offset < 1:
-            requests.append(Request(second + offset, chance.gammavariate(1.5, mean_seconds / 1.5)))
+            yield second + offset
             offset += chance.expovariate(rate)
-    return requests
+
+
+def request_seconds(mean: float, chance: random.Random) -> float:
+    return chance.gammavariate(1.5, mean / 1.5)

@@ -2,8 +2,12 @@
 
 import pytest
 
-from benchmarks.autoscale.scalers import Hpa, Keda, KubeAi
-from benchmarks.autoscale.simulation import SLOTS, Scenario, simulate
+from benchmarks.autoscale.cluster import SLOTS, EngineQueues, Scenario
+from benchmarks.autoscale.contest import make_scenarios
+from benchmarks.autoscale.proxy_queue import ProxyQueue
+from benchmarks.autoscale.scalers import Hpa, Keda, KubeAi, Shardlift
+from benchmarks.autoscale.shapes import make_trace
+from benchmarks.autoscale.simulation import score, simulate
 from benchmarks.autoscale.trace import Request, concurrency_by_minute, read_trace, resize
 from shardlift.errors import ShardliftError
 
@@ -25,17 +29,64 @@ def replicas_ordered(scaler, at_once):
             scaler.act(cluster, now)
             counts.append(cluster.replicas)
 
-    simulate(Scenario([Request(0.5, 100)] * at_once + [Request(900, 1)], 1000, 99), Watched())
+    requests = [Request(0.5, 100)] * at_once + [Request(900, 1)]
+    simulate(EngineQueues(Scenario(requests, 1000, 99)), Watched())
     return counts[-901:]
 
 
-def test_late_requests_and_the_gpus_of_starting_and_draining_pods_are_counted():
+@pytest.mark.parametrize("queue", [EngineQueues, ProxyQueue])
+def test_late_requests_and_the_gpus_of_starting_and_draining_pods_are_counted(queue):
     requests = [Request(0, 1)] * SLOTS + [Request(0, 3)] * SLOTS + [Request(0, 1)] * 3
     requests += [Request(40, 30)] * 2 + [Request(99, 1)]
-    outcome = simulate(Scenario(requests, 20, 9), Scripted({10: 2, 50: 1}))
+    outcome = simulate(queue(Scenario(requests, 20, 9)), Scripted({10: 2, 50: 1}))
     assert outcome.late_requests == 3
     assert outcome.gpu_seconds == 100 + (70 - 10)
     assert outcome.ready_replicas.index(2) == 30
+
+
+def test_the_99th_percentile_is_the_wait_that_one_request_in_100_exceeds():
+    assert score([0] * 980 + [1.5] * 15 + [60] * 5, 0)[:3] == (5, 0, 1.5)
+
+
+@pytest.mark.parametrize(("queue", "longest"), [(EngineQueues, 100), (ProxyQueue, 21)])
+def test_only_behind_the_proxy_does_a_new_replica_serve_the_queue(queue, longest):
+    cluster = queue(Scenario([Request(0, 100)] * 2 * SLOTS, 20, 9))
+    simulate(cluster, Scripted({1: 2}))
+    assert max(cluster.waits) == pytest.approx(longest, abs=0.3)
+
+
+def test_the_proxy_reports_its_queue_and_the_engine_none():
+    cluster = ProxyQueue(Scenario([Request(0, 100)] * (SLOTS + 30), 20, 9))
+    engine = cluster.start(-20, 20)
+    cluster.advance(5)
+    assert (engine.scraped.running, engine.scraped.waiting, cluster.held) == (SLOTS, 0, 30)
+
+
+def test_the_proxys_shortcut_changes_no_outcome():
+    class StepByStep(ProxyQueue):
+        def _pass_while_room(self, until):
+            pass
+
+    scenario = Scenario(make_trace("bursts")[:2000], 20, 9)
+    fast, slow = (simulate(q(scenario), Scripted({0: 2})) for q in (ProxyQueue, StepByStep))
+    assert fast == slow
+
+
+def test_on_bursty_traffic_the_policy_is_late_less_often_than_keda_for_fewer_gpus():
+    trace = [request for request in make_trace("bursts", seed=1) if request.arrival < 1500]
+    scenario = make_scenarios(trace, ((3, 3),))["size 3, 120 s start"]
+    ours = simulate(ProxyQueue(scenario), Shardlift(SLOTS))
+    theirs = simulate(EngineQueues(scenario), Keda(SLOTS))
+    assert ours.late_requests < theirs.late_requests
+    assert ours.gpu_seconds <= theirs.gpu_seconds
+
+
+@pytest.mark.parametrize("scaler", [Keda, KubeAi])
+def test_a_peer_sleeps_and_wakes_in_the_instant_of_a_request(scaler):
+    cluster = EngineQueues(Scenario([Request(500.25, 1)], 50, 9, min_replicas=0))
+    outcome = simulate(cluster, scaler(8), 599)
+    assert cluster.waits == [50]
+    assert outcome.gpu_seconds < 100
 
 
 def test_the_hpa_at_most_doubles_or_adds_four_pods_every_15_seconds():
