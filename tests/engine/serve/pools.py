@@ -73,7 +73,11 @@ class PoolPod(Replica):
         return self.wait_serving(self.claim(task, revision))
 
     def wait_serving(self, at):
-        return self.wait_until(lambda s: s.assigned_at == at and s.ready_at, "an engine", 600).start
+        def serves(state):
+            assert all(failure.at < at for failure in state.failures)
+            return state.assigned_at == at and state.ready_at
+
+        return self.wait_until(serves, "an engine", 600).start
 
     def wait_parked(self, *names):
         self.wait_until(lambda s: [e.deployment[5:] for e in s.parked] == [*names], f"{names}")

@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import openai
 import pytest
@@ -13,6 +15,7 @@ from shardlift.container.workspace import Supplies
 from shardlift.contract.layout import key_file_variable
 from shardlift.contract.model import Degree, Source
 from shardlift.contract.tasks import Adapter, Group
+from tests.engine.serve.pools import PoolPod, model
 from tests.engine.serve.replicas import (
     SMALL,
     Replica,
@@ -114,7 +117,7 @@ class TestFastStart:
         assert greedy(replica.client) == original["text"]
 
     def test_an_adapter_has_its_own_name(self, replica, original):
-        assert {model.id for model in replica.client.models.list()} == {"model", "tuned"}
+        assert {each.id for each in replica.client.models.list()} == {"model", "tuned"}
         assert greedy(replica.client, "tuned") == original["tuned"] != original["text"]
 
     def test_output_follows_a_json_schema(self, replica):
@@ -190,6 +193,35 @@ def test_a_damaged_shard_is_not_served_until_it_is_mended(start, artifact, origi
     assert "rank-00000.safetensors" in problem.message
     flip_byte(artifact / "tp1/rank-00000.safetensors", 500_000)
     assert greedy(replica.wait_ready().client) == original["text"]
+
+
+def test_a_pools_engines_say_the_same_and_take_adapters_as_they_run(
+    artifact, adapter, original, engine_environment, tmp_path
+):
+    plain = model("a", artifact, lora_rank=32)
+    other = model("b", write_tiny_artifact(tmp_path / "other", seed=1, degrees=[1]))
+    with (
+        tempfile.TemporaryDirectory() as folder,  # a short path
+        PoolPod(Path(folder), engine_environment) as pod,
+    ):
+
+        def says(name, adapter=None):
+            return pod.ask(name, adapter, tokens=12)
+
+        pod.wait_ready()
+        assert (pod.serve(plain), says("a")) == ("Warm", original["text"])
+        assert pod.serve(other) == "Warm"
+        assert says("b") != original["text"]
+        at = pod.claim(plain)
+        assert (pod.wait_serving(at), says("a")) == ("Parked", original["text"])
+
+        processes = pod.groups()
+        pod.assign(plain.model_copy(update={"adapters": (adapter,)}), "r1", at)
+        wait_for(lambda: pod.presence().names == ("a", "tuned"), "the adapter")
+        assert says("a", "tuned") == original["tuned"]
+        pod.assign(plain, "r1", at)
+        wait_for(lambda: pod.presence().names == ("a",), "the adapter to go")
+        assert (says("a"), pod.groups()) == (original["text"], processes)
 
 
 def test_a_copy_and_a_draft_model_stream_to_vllms_own_loading(start, original, tmp_path):

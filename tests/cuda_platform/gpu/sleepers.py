@@ -1,0 +1,62 @@
+"""vLLM's GPU worker and its allocator, with no model. Only their sleeping and waking are real.
+
+The GPU's memory is host memory that is wiped when it is unmapped, and a lock that one engine holds
+while it has any mapped. The weights are one byte, which is also the only token that is ever said.
+"""
+
+import ctypes
+import fcntl
+import os
+from types import SimpleNamespace
+
+import simulated_torch
+import torch
+from vllm.device_allocator import cumem, get_mem_allocator_instance
+from vllm.v1.outputs import ModelRunnerOutput
+from vllm.v1.worker.gpu_worker import Worker
+from vllm.v1.worker.worker_base import CompilationTimes
+
+
+class Sleeper(Worker):
+    def init_device(self):
+        assert simulated_torch.AT_BIRTH == {"forked": True, "cuda_started": False}
+        self._gpu = os.open(os.environ["GPU_LOCK"], os.O_CREAT)
+        cumem.create_and_map, cumem.unmap_and_release = self._map, self._unmap
+        cumem.libcudart, cumem.PIN_MEMORY = SimpleNamespace(cudaMemcpy=ctypes.memmove), False
+        torch.accelerator.synchronize = torch.accelerator.empty_cache = lambda *_: None
+        torch.accelerator.get_memory_info = torch.cuda.mem_get_info
+        self.model_runner = SimpleNamespace(
+            get_kv_cache_spec=dict,
+            get_kv_cache_layer_configs=dict,
+            reset_mm_cache=lambda: None,
+            reset_encoder_cache=lambda: None,
+            get_supported_tasks=lambda: ("generate",),
+        )
+
+    def _map(self, _):
+        fcntl.flock(self._gpu, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+    def _unmap(self, handle):
+        ctypes.memset(handle[2], 0, handle[1])
+        fcntl.flock(self._gpu, fcntl.LOCK_UN)
+
+    def load_model(self, **_):
+        assert self.model_config.enable_cumem_allocator
+        self._weights = torch.tensor([ord(self.model_config.served_model_name)], dtype=torch.uint8)
+        handle, allocator = (0, 1, self._weights.data_ptr(), 0), get_mem_allocator_instance()
+        self._map(handle)
+        allocator.current_tag = "weights"
+        allocator.python_malloc_callback(handle)
+
+    def initialize_from_config(self, *_):
+        pass
+
+    disable_extensible_kv_cache = initialize_from_config
+
+    def compile_or_warm_up_model(self):
+        return CompilationTimes(0, 0)
+
+    def execute_model(self, scheduled):
+        requests = list(scheduled.num_scheduled_tokens)
+        places = {request: place for place, request in enumerate(requests)}
+        return ModelRunnerOutput(requests, places, [self._weights.tolist() for _ in requests])
