@@ -58,5 +58,7 @@ class Sleeper(Worker):
 
     def execute_model(self, scheduled):
         requests = list(scheduled.num_scheduled_tokens)
-        places = {request: place for place, request in enumerate(requests)}
-        return ModelRunnerOutput(requests, places, [self._weights.tolist() for _ in requests])
+        output = ModelRunnerOutput(requests, {})  # only older releases take the places here
+        output.req_id_to_index = {request: place for place, request in enumerate(requests)}
+        output.sampled_token_ids = [self._weights.tolist() for _ in requests]
+        return output
