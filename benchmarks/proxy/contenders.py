@@ -41,7 +41,11 @@ def gateway(
 ) -> Iterator[Contender]:
     """With keys, so that it does all of its work: it finds the model, and counts tokens."""
     route = Route(
-        deployment=MODEL, names=(MODEL,), hosts=tuple(hosts), key_file="key", prefix_aware=prefix_aware
+        deployment=MODEL,
+        names=(MODEL,),
+        hosts=tuple(hosts),
+        key_file="key",
+        prefix_aware=prefix_aware,
     )
     routes = Routes(
         routes=(route,),

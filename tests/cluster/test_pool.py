@@ -13,7 +13,7 @@ from sandbox.waiting import wait_for
 from tests.engine.serve.replicas import greedy
 from tests.support.deployments import answer, client
 from tests.support.gateways import client_of, engine_pool, live, lives, resource
-from tests.support.manifests import model_deployment
+from tests.support.manifests import model_deployment, standin_env
 from tests.support.traffic import Traffic
 
 POOL = "shardlift.dev/role=pool"
@@ -84,11 +84,10 @@ def test_six_models_share_two_pods_through_2000_streams_and_every_change(
 
 
 def test_a_pool_outlives_its_killed_pod_and_a_model_that_crashes(kube, standin_source):
-    crashing = {"args": ["--max-num-seqs=many"]}
     kube.apply(
-        engine_pool(),
+        engine_pool(engine={"env": standin_env(fail="crash", fail_model="broken")}),
         model_deployment("chat", standin_source, **IN_POOL),
-        model_deployment("broken", standin_source, engine=crashing, **IN_POOL),
+        model_deployment("broken", standin_source, **IN_POOL),
     )
     kube.wait_condition("sld", "broken", "Stalled", reason="EngineCrashed")
     kube.wait_ready("sld", "chat")

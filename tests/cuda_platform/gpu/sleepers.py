@@ -58,7 +58,7 @@ class Sleeper(Worker):
 
     def execute_model(self, scheduled):
         requests = list(scheduled.num_scheduled_tokens)
-        output = ModelRunnerOutput(requests, {})  # only older releases take the places here
-        output.req_id_to_index = {request: place for place, request in enumerate(requests)}
-        output.sampled_token_ids = [self._weights.tolist() for _ in requests]
-        return output
+        fields = {"sampled_token_ids": [self._weights.tolist() for _ in requests]}
+        if "req_id_to_index" in ModelRunnerOutput.__dataclass_fields__:  # before 0.35
+            fields["req_id_to_index"] = {request: place for place, request in enumerate(requests)}
+        return ModelRunnerOutput(requests, **fields)
