@@ -21,7 +21,7 @@ class Sleeper(Worker):
     def init_device(self):
         assert simulated_torch.AT_BIRTH == {"forked": True, "cuda_started": False}
         self._gpu = os.open(os.environ["GPU_LOCK"], os.O_CREAT)
-        cumem.create_and_map, cumem.unmap_and_release = self._map, self._unmap
+        cumem.python_create_and_map, cumem.python_unmap_and_release = self._map, self._unmap
         cumem.libcudart, cumem.PIN_MEMORY = SimpleNamespace(cudaMemcpy=ctypes.memmove), False
         torch.accelerator.synchronize = torch.accelerator.empty_cache = lambda *_: None
         torch.accelerator.get_memory_info = torch.cuda.mem_get_info
@@ -33,18 +33,18 @@ class Sleeper(Worker):
             get_supported_tasks=lambda: ("generate",),
         )
 
-    def _map(self, _):
+    def _map(self, *_):
         fcntl.flock(self._gpu, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
-    def _unmap(self, handle):
-        ctypes.memset(handle[2], 0, handle[1])
+    def _unmap(self, _device, size, address, _handle):
+        ctypes.memset(address, 0, size)
         fcntl.flock(self._gpu, fcntl.LOCK_UN)
 
     def load_model(self, **_):
         assert self.model_config.enable_cumem_allocator
         self._weights = torch.tensor([ord(self.model_config.served_model_name)], dtype=torch.uint8)
         handle, allocator = (0, 1, self._weights.data_ptr(), 0), get_mem_allocator_instance()
-        self._map(handle)
+        self._map()
         allocator.current_tag = "weights"
         allocator.python_malloc_callback(handle)
 
