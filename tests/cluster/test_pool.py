@@ -128,11 +128,15 @@ def test_three_real_models_say_the_same_in_pods_of_their_own_and_by_turns_in_a_p
         }.items():
             began, said[name] = time.monotonic(), ask()
             print(f"{name} answered in {time.monotonic() - began:.2f} s")
-        return said
+        return said | {
+            "rerank": {each["index"]: each["relevance_score"] for each in said["rerank"]}
+        }
 
     expected = ask_each()
     assert "Paris" in expected["chat"]
-    assert [each["index"] for each in expected["rerank"]] == [1, 0]
+    assert list(expected["rerank"]) == [1, 0]
+    # The last digits depend on whether the two documents share a batch.
+    expected["rerank"] = pytest.approx(expected["rerank"], abs=1e-4)
     assert_a_strict_tool_is_enforced(gateway)
     assert_an_index_is_made_through_the_router(cluster, kube)
 
@@ -142,7 +146,7 @@ def test_three_real_models_say_the_same_in_pods_of_their_own_and_by_turns_in_a_p
     for name in tasks:
         kube.wait_ready("sld", name)
     wait_for(lambda: not kube.list("pods", "shardlift.dev/role=engine"), timeout=300)
-    assert ask_each() == ask_each() == expected
+    assert [ask_each(), ask_each()] == [expected, expected]
     [pod] = pool_pods(kube)
     assert (pod["awake"]["deployment"], pod["parked"]) == ("rerank", ["chat", "embed"])
     kube.wait("sld", "rerank", lambda found: found["status"]["lastStart"]["kind"] == "Parked")
