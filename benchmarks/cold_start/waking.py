@@ -12,6 +12,8 @@ WAKES = ("cold", "warm", "parked")
 """Each is a deployment that can start in no other way."""
 _PARKED = {"warm": 0, "parked": 1}
 _QUIET_SECONDS = 3
+_POOL_ENGINE = {"resources": {"requests": {"cpu": "250m", "memory": "5Gi"}}}
+"""Less than the default, so that both pools and a racing pod fit on the node."""
 
 
 def _resource(kind: str, name: str, **spec: Any) -> dict[str, Any]:
@@ -25,7 +27,7 @@ def prepare_wakes(kubectl: Kubectl, spec: dict[str, Any], wakes: list[str]) -> N
     for name in wakes:
         pool = {}
         if name in _PARKED:
-            kubectl.apply(_resource("EnginePool", name, parked=_PARKED[name]))
+            kubectl.apply(_resource("EnginePool", name, parked=_PARKED[name], engine=_POOL_ENGINE))
             pool = {"poolRef": {"name": name, "overflow": False}}
         kubectl.apply(_resource("ModelDeployment", name, scaling=scaling, **spec, **pool))
         kubectl.wait_ready("sld", name, timeout=1800)
