@@ -46,6 +46,7 @@ def admits(kube, key):
     return {status(pod) for pod in live(kube, "gateway")}
 
 
+@pytest.mark.slow
 def test_2000_streams_survive_new_weights_a_new_key_a_rollout_and_a_step_to_zero(
     cluster, kube, standin_source, tmp_path
 ):

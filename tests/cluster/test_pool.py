@@ -30,6 +30,7 @@ def pool_pods(kube):
     return kube.get("slp", "shared")["status"]["pods"]
 
 
+@pytest.mark.slow
 def test_six_models_share_two_pods_through_2000_streams_and_every_change(
     cluster, kube, standin_source
 ):

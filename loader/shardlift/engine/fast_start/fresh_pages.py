@@ -11,6 +11,8 @@ from shardlift.transfer.memory import allocate
 
 _MADV_POPULATE_WRITE = 23
 _STEP_BYTES = 8 << 20
+_CLAIM_AFTER_SECONDS = 5
+"""By then the start is over. On a virtual machine, new pages can take seconds a gigabyte."""
 
 
 class FreshZeros(TorchFunctionMode):  # type: ignore[misc]
@@ -27,7 +29,9 @@ class FreshZeros(TorchFunctionMode):  # type: ignore[misc]
 
 def _fresh_pages(size: int) -> torch.Tensor:
     tensor = torch.frombuffer(allocate(size), dtype=torch.int8)
-    threading.Thread(target=_claim, args=(tensor,), daemon=True).start()
+    claiming = threading.Timer(_CLAIM_AFTER_SECONDS, _claim, (tensor,))
+    claiming.daemon = True
+    claiming.start()
     return tensor
 
 

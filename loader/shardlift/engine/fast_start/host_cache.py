@@ -1,6 +1,6 @@
 """On a CPU, the KV cache is fresh pages, which are zero already, and is not written at start.
 
-A thread claims the pages meanwhile, so that a lack of memory shows soon and not under load.
+A thread claims the pages afterwards, so that a lack of memory shows soon and not under load.
 
 Private vLLM names, tried on 0.33.0: `gpu_model_runner.allocate_kv_cache`.
 """

@@ -7,15 +7,17 @@ Where the name is gone or the other process fails, transformers does the work it
 """
 
 import contextlib
-import importlib.machinery
 import os
 import pickle
 import signal
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import IO, Any, NoReturn
+
+from shardlift.engine.fast_start.import_hooks import after_import
 
 _MODULE = "transformers.utils.import_utils"
 _SCAN = "create_import_structure_from_path"
@@ -31,13 +33,10 @@ def built_elsewhere() -> Iterator[None]:
         os.close(reader)
         _build(writer)
     os.close(writer)
-    with open(reader, "rb") as pipe:
-        finder = _Finder(pipe)
-        sys.meta_path.insert(0, finder)
+    with open(reader, "rb") as pipe, after_import(_MODULE, partial(_receive, pipe)):
         try:
             yield
         finally:
-            sys.meta_path.remove(finder)
             os.kill(pid, signal.SIGKILL)  # it is still at work only if nothing asked for the index
             os.waitpid(pid, 0)
 
@@ -54,26 +53,9 @@ def _build(descriptor: int) -> NoReturn:
         os._exit(0)
 
 
-class _Finder:
-    """Steps in between that module's import and its first use."""
-
-    def __init__(self, pipe: IO[bytes]) -> None:
-        self._pipe = pipe
-
-    def find_spec(
-        self, name: str, path: Any, target: ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        spec = importlib.machinery.PathFinder.find_spec(name, path) if name == _MODULE else None
-        if spec and spec.loader:
-            execute = spec.loader.exec_module
-
-            def execute_and_offer(module: ModuleType) -> None:
-                execute(module)
-                with contextlib.suppress(EOFError, pickle.UnpicklingError, AttributeError):
-                    _offer(module, *pickle.load(self._pipe))
-
-            spec.loader.exec_module = execute_and_offer  # type: ignore[method-assign]
-        return spec
+def _receive(pipe: IO[bytes], module: ModuleType) -> None:
+    with contextlib.suppress(EOFError, pickle.UnpicklingError, AttributeError):
+        _offer(module, *pickle.load(pipe))
 
 
 def _offer(module: ModuleType, folder: str, index: bytes) -> None:

@@ -20,6 +20,9 @@ _WORKERS = {"cpu": "vllm.v1.worker.cpu_worker", "cuda": "vllm.v1.worker.gpu_work
 _LATER_MODULES = (
     "uvicorn",
     "shardlift.engine.middleware",
+    "shardlift.engine.plugin",
+    "vllm.v1.executor.multiproc_executor",
+    "vllm.model_executor.layers.quantization.online.base",
     *ROUTES,
 )
 
@@ -30,6 +33,7 @@ def import_worker() -> None:
     if (worker := _WORKERS.get(current_platform.device_type)) is None:
         raise DoesNotApply(f"the device is {current_platform.device_type or 'unknown'}")
     importlib.import_module(worker)
+    importlib.import_module("vllm.v1.engine.async_llm")  # or the server and the core each would
 
 
 def do_what_every_engine_would(command: ServeCommand) -> None:

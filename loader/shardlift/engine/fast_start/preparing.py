@@ -10,6 +10,7 @@ from shardlift.engine.fast_start import (
     host_cache,
     inspection,
     model_index,
+    operator_sources,
     preloading,
 )
 from shardlift.engine.fast_start.command import ServeCommand
@@ -22,7 +23,7 @@ def import_vllm(*, for_many_engines: bool = False) -> ServeCommand:
     # collections short, and keeps children from copying the pages that they are on.
     gc.disable()
     command = ServeCommand()
-    with model_index.built_elsewhere():
+    with model_index.built_elsewhere(), operator_sources.read_from_frames():
         attempt("the serve command alone", command.import_alone)
     attempt("the worker's imports", preloading.import_worker)
     attempt("a KV cache of fresh pages", host_cache.allocate_without_writing)
