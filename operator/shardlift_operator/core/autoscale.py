@@ -1,16 +1,16 @@
 """How many replicas a deployment needs. `step` is called about once a second.
 
-The load is the running requests plus what it takes to clear the queue. The fleet grows to a
-forecast of that load, or to the load itself when that is far above anything usual. It shrinks once
-fewer would have done for a while, but traffic that comes in bursts keeps enough for the next one,
-which would be over before a new replica could start.
+The load is the running and waiting requests. The fleet grows to a forecast of that load, or to the
+load itself when that is far above anything usual. It shrinks once fewer would have done for a
+while, but traffic that comes in bursts keeps enough for the next one, which would be over before a
+new replica could start.
 """
 
 import math
 from dataclasses import dataclass, field, replace
 
 from shardlift.contract.reports import Problem
-from shardlift_operator.core.forecast import Forecast, Pace, Peak
+from shardlift_operator.core.forecast import Forecast, Peak
 
 FIRST_SAMPLE_SECONDS = 90.0
 """How long a replica may be ready before Prometheus has found and scraped it."""
@@ -24,7 +24,7 @@ _HEADROOM, _BURST = 1, 6  # in standard deviations of the forecast
 _SLACK = 1.03  # a replica is removed only if the rest would do with this much more load
 _BURST_MARGIN = 1.2
 _PEAK_DELAYS, _LULL_DELAYS = 5, 10
-_QUEUE_SECONDS = 5.0  # the time in which a queue should be cleared
+_FRESH_QUEUE_SECONDS = 5.0
 _LEAST_HORIZON_SECONDS = 70.0  # a shorter one would favour averages that chase every swell
 _LEARNING_SECONDS = 180.0
 
@@ -102,7 +102,6 @@ class Memory:
     peak_replicas: Peak = field(default_factory=Peak)
     peak_burst: Peak = field(default_factory=Peak)
     """As `peak_requests`, over the longest lull that is bridged."""
-    pace: Pace = field(default_factory=Pace)
 
 
 @dataclass(frozen=True)
@@ -123,16 +122,14 @@ def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memo
         memory = Memory()  # what was learnt before a sleep says little about what follows it
     reading = _read(fleet)
     seconds = 1.0 if memory.stepped_at is None else max(now - memory.stepped_at, 1e-3)
-    pace = memory.pace.after(reading.running, _newly_finished(memory, reading), seconds)
-    queue = max(0.0, reading.waiting - memory.backlog)
-    requests = reading.running + queue * _waiting_weight(pace, memory.forecast)
+    requests = reading.running + max(0.0, reading.waiting - memory.backlog)
     cache_requests = policy.target_requests * reading.cache_usage / CACHE_TARGET
     load = max(requests, cache_requests)
     is_noise = _is_noise(load, memory.forecast) and reading.cache_usage <= CACHE_TARGET * len(
         reading.loads
     )
     memory = _track_replicas(memory, reading, now)
-    memory = _track_load(policy, memory, reading, load, pace, seconds, now)
+    memory = _track_load(policy, memory, reading, load, seconds, now)
 
     forecast, peak = memory.forecast, memory.peak_requests.value
     demand = min(forecast.expected + _HEADROOM * forecast.surprise, peak)
@@ -186,21 +183,6 @@ def _is_own(member: Replica) -> bool:
     return member.load is not None and member.load.sampled_at >= member.created_at
 
 
-def _newly_finished(memory: Memory, reading: _Reading) -> float:
-    return sum(
-        max(0.0, load.finished - memory.loads[name].finished)
-        for name, load in reading.loads.items()
-        if name in memory.loads
-    )
-
-
-def _waiting_weight(pace: Pace, forecast: Forecast) -> float:
-    """What a waiting request adds to the load. Short ones can take turns in one slot."""
-    if forecast.seen_seconds < _LEARNING_SECONDS:
-        return 1.0
-    return min(1.0, pace.request_seconds / _QUEUE_SECONDS)
-
-
 def _next_burst(memory: Memory) -> float:
     """The load to stay ready for in a lull."""
     if memory.forecast.seen_seconds < _LEARNING_SECONDS:
@@ -238,19 +220,13 @@ def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
 
 
 def _track_load(
-    policy: Policy,
-    memory: Memory,
-    reading: _Reading,
-    load: float,
-    pace: Pace,
-    seconds: float,
-    now: float,
+    policy: Policy, memory: Memory, reading: _Reading, load: float, seconds: float, now: float
 ) -> Memory:
     # While replicas start, a queue grows whether or not enough were ordered. Only its recent
     # growth counts. One that outlasts their start gradually counts in full again.
     if reading.starting:
         backlog = reading.waiting - (reading.waiting - memory.backlog) * math.exp(
-            -seconds / _QUEUE_SECONDS
+            -seconds / _FRESH_QUEUE_SECONDS
         )
     else:
         backlog = memory.backlog * math.exp(-seconds / reading.start_seconds)
@@ -264,7 +240,6 @@ def _track_load(
         forecast=forecast,
         peak_requests=memory.peak_requests.after(load, now, _peak_seconds(policy, reading)),
         peak_burst=memory.peak_burst.after(load, now, lull),
-        pace=pace,
     )
 
 

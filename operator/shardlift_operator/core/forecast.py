@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 _SPANS = (15.0, 60.0, 240.0, 900.0)
 _SCORING_SECONDS = 400.0
-_PACE_SECONDS = 30.0
 _FAVOUR = 12  # how strongly the average with the least error is preferred
 
 
@@ -69,24 +68,6 @@ class Forecast:
             pending = (*pending, _Guess(seen, averages, expected))
         mean_square = blend(self.mean_square, load**2, _SPANS[-1])
         return Forecast(expected, math.sqrt(variance), averages, errors, pending, seen, mean_square)
-
-
-@dataclass(frozen=True)
-class Pace:
-    """How long requests have lately run, by Little's law."""
-
-    running_seconds: float = 0.0
-    finished: float = 0.0
-
-    @property
-    def request_seconds(self) -> float:
-        return self.running_seconds / self.finished if self.finished else math.inf
-
-    def after(self, running: float, finished: float, seconds: float) -> "Pace":
-        kept = math.exp(-seconds / _PACE_SECONDS)
-        return Pace(
-            self.running_seconds * kept + running * seconds, self.finished * kept + finished
-        )
 
 
 @dataclass(frozen=True)

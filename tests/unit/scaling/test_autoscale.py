@@ -135,12 +135,11 @@ def test_requests_held_beside_ready_replicas_count_as_the_engines_own_queue_does
     assert "10 running, 0 waiting, 65 held" in world.decision.message
 
 
-@pytest.mark.parametrize(("finished_a_second", "replicas"), [(10, 3), (2, 11), (0, 11)])
-def test_a_queue_of_short_requests_orders_fewer_replicas(finished_a_second, replicas):
+def test_waiting_requests_count_in_full_however_short_they_are():
     world = World()
     for _ in range(200):
-        world.run(1, requests=10, finished=world.finished + finished_a_second)
-    assert world.run(1, held=95, finished=world.finished + finished_a_second).replicas == replicas
+        world.run(1, requests=10, finished=world.finished + 10)
+    assert world.run(1, held=95).replicas == 11
 
 
 def test_load_that_wavers_about_a_threshold_does_not_flap():

@@ -16,19 +16,16 @@ MODEL, GATEWAY = Key("ModelDeployment", "team", "chat"), Key("ModelGateway", "te
 
 
 @pytest.mark.parametrize("owner", [MODEL, GATEWAY], ids=["router", "gateway"])
-@pytest.mark.parametrize(("finished_a_second", "replicas"), [(0, 11), (10, 3)])
 @in_virtual_time
-async def test_a_proxys_queue_and_the_engines_pace_size_a_ready_fleet(
-    monkeypatch, owner, finished_a_second, replicas
-):
-    demand, began = Demand(), clock()
+async def test_a_proxys_queue_counts_while_replicas_are_ready(monkeypatch, owner):
+    demand = Demand()
 
     async def next_demand(*_):
         await asyncio.sleep(1)
         return demand
 
     async def read(pods):
-        return dict.fromkeys(pods, Load(10, 0, 0, finished_a_second * (clock() - began), clock()))
+        return dict.fromkeys(pods, Load(10, 0, 0, 0, clock()))
 
     monkeypatch.setattr(autoscaler, "next_demand", next_demand)
     scaler = autoscaler.Autoscaler(SimpleNamespace(read=read), None, WorkQueue(), clock)
@@ -41,5 +38,5 @@ async def test_a_proxys_queue_and_the_engines_pace_size_a_ready_fleet(
 
     demand = Demand(held=95, by_deployment={"chat": 95})
     await until(lambda: scaler.advice(MODEL).decision.replicas > 1, "more replicas", 3)
-    assert scaler.advice(MODEL).decision.replicas == replicas
+    assert scaler.advice(MODEL).decision.replicas == 11
     task.cancel()
