@@ -90,7 +90,8 @@ def test_a_burst_is_met_at_once_and_the_count_holds_without_metrics(cluster, kub
         with timing_the_next_pod(kube, "Burst"):
             burst = [traffic.send(ENDLESS) for _ in range(9)]
         fleet.wait_status(kube, desiredReplicas=3, readyReplicas=3)
-        assert any("4 running, 6 waiting" in event for event in fleet.scaling_events(kube))
+        # They wait in the engine, or in the activator if the Service has not yet left it.
+        assert any("Sized for 10.0 requests" in event for event in fleet.scaling_events(kube))
         assert_status_shows(cluster, kube, "3 of 3 ready", "-> 3 at", "Last start", "###")
 
         with cluster.stopped("prometheus"):

@@ -27,6 +27,7 @@ _PEAK_DELAYS, _LULL_DELAYS = 5, 10
 _FRESH_QUEUE_SECONDS = 5.0
 _LEAST_HORIZON_SECONDS = 70.0  # a shorter one would favour averages that chase every swell
 _LEARNING_SECONDS = 180.0
+_HANDOVER_SECONDS = 15.0  # until a request that has left the proxy shows in its replica's metrics
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,8 @@ class Memory:
     peak_replicas: Peak = field(default_factory=Peak)
     peak_burst: Peak = field(default_factory=Peak)
     """As `peak_requests`, over the longest lull that is bridged."""
+    held_at: float = -math.inf
+    """When a proxy last held a request."""
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,7 @@ def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memo
     if reading.waiting or reading.unseen or not reading.loads:
         kept = fleet.replicas
     lately = memory.peak_replicas.after(kept, now, _delay_seconds(policy, reading))
-    memory = replace(memory, peak_replicas=lately)
+    memory = replace(memory, peak_replicas=lately, held_at=now if fleet.held else memory.held_at)
 
     may_sleep = not policy.min_replicas and fleet.can_wake
     if may_sleep and _idle_seconds(memory, reading) >= policy.idle_seconds:
@@ -150,7 +153,7 @@ def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memo
     elif needed > fleet.replicas:
         reason = "CachePressure" if cache_requests > requests else "LoadRose"
         wanted, reason = needed, reason if fleet.replicas else "Woken"
-    elif now - (memory.began_at or 0) >= _peak_seconds(policy, reading):
+    elif _may_shrink(policy, memory, reading, now):
         wanted, reason = min(int(lately.value), fleet.replicas), "LoadFell"
     else:
         wanted, reason = fleet.replicas, "Steady"
@@ -181,6 +184,11 @@ def _read(fleet: Fleet) -> _Reading:
 def _is_own(member: Replica) -> bool:
     """A sample from before a pod was made is that of a dead pod of the same name."""
     return member.load is not None and member.load.sampled_at >= member.created_at
+
+
+def _may_shrink(policy: Policy, memory: Memory, reading: _Reading, now: float) -> bool:
+    has_watched = now - (memory.began_at or 0) >= _peak_seconds(policy, reading)
+    return has_watched and now - memory.held_at >= _HANDOVER_SECONDS
 
 
 def _next_burst(memory: Memory) -> float:

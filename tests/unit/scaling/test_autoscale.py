@@ -93,8 +93,15 @@ def seconds_until_fewer(world, **changes):
     ("delay", "start", "longer_by"), [(60, 20, 10), (60, 100, 50), (10, 100, 10), (0, 100, 0)]
 )
 def test_a_slow_start_lengthens_the_delay_to_at_most_twice(delay, start, longer_by):
-    world = World(5, start, scale_down_delay_seconds=delay).run(500, requests=0, held=1)
-    assert seconds_until_fewer(world, held=0) == pytest.approx(max(delay + longer_by, 1), abs=1)
+    world = World(5, start, slots=0.1, scale_down_delay_seconds=delay).run(500, requests=1)
+    waited = seconds_until_fewer(world, requests=0)
+    assert waited == pytest.approx(max(delay + longer_by, 1), abs=1)
+
+
+def test_no_replica_goes_before_the_requests_that_were_held_can_show_in_its_metrics():
+    world = World(start_seconds=10, scale_down_delay_seconds=0).run(30, requests=10)
+    assert world.run(9, held=12).replicas == 3
+    assert world.run(10, held=0).run(30, requests=22).changes == [(3, "LoadRose")]
 
 
 @pytest.mark.parametrize("busy_seconds", [30, 400])
