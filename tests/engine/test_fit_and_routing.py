@@ -126,9 +126,10 @@ async def test_a_strict_tools_schema_is_enforced_through_the_proxy(gateway):
         messages=CHAT["messages"],
         tools=[{"type": "function", "function": function}],
         tool_choice={"type": "function", "function": {"name": "clock"}},
-        max_tokens=40,
+        max_tokens=100,
         temperature=0,
     )
+    assert answer.choices[0].message.tool_calls, answer
     [call] = answer.choices[0].message.tool_calls
     assert json.loads(call.function.arguments) in ({"zone": "Qz7"}, {"zone": "Xk9"})
 

@@ -1,6 +1,7 @@
 """From store to store with no disk: what is read, what is written, and what a kill costs."""
 
 import hashlib
+import math
 import multiprocessing
 import os
 import re
@@ -12,6 +13,7 @@ import torch
 from shardlift.errors import ShardliftError
 from shardlift.preprocess import pending, streaming
 from shardlift.preprocess.slicer_client import Slicer
+from shardlift.transfer import pacing
 from shardlift.transfer.artifacts import list_degrees
 from shardlift.transfer.opening import open_location
 from tests.support.checkpoints import tiny_llama
@@ -75,6 +77,13 @@ def test_the_bytes_are_those_of_a_real_load(pinned_slicer, llama, tmp_path, dtyp
     assert digest.hexdigest()[:32] == DIGESTS[dtype, degree]
 
 
+@pytest.fixture
+def no_stragglers(monkeypatch):
+    """On a busy machine a range can fall behind, and its rest would be asked for again."""
+    monkeypatch.setattr(pacing, "_STRAGGLER_FACTOR", math.inf)
+
+
+@pytest.mark.usefixtures("no_stragglers")
 def test_eight_ranks_read_the_source_once_and_keep_no_tensor_on_disk(
     pinned_slicer, wide, bucket, store
 ):
@@ -84,6 +93,7 @@ def test_eight_ranks_read_the_source_once_and_keep_no_tensor_on_disk(
     assert len(parts_sent(store)) > 8 * 2
 
 
+@pytest.mark.usefixtures("no_stragglers")
 def test_the_hub_is_read_once_too(pinned_slicer, wide, wide_ranks, hub, tmp_path):
     cut(pinned_slicer, "hf://wide/llama", tmp_path, 2, scratch_bytes=SCRATCH_BYTES)
     assert rank_bytes(tmp_path / "tp2") == wide_ranks
