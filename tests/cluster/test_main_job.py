@@ -132,6 +132,7 @@ def write_large_llama(folder):
             file.write(pattern[: np.prod(shape)].data)
 
 
+@pytest.mark.slow
 def test_a_4_gb_rank_goes_through_a_pod_with_2_gib_and_no_disk(cluster, kube, pvc, tmp_path):
     write_large_llama(tmp_path)
     try:
@@ -176,6 +177,7 @@ def azure_store(cluster, kube, own_release, tmp_path, monkeypatch):
         yield open_location(store["uri"])
 
 
+@pytest.mark.slow
 def test_a_model_is_served_from_azure_and_then_from_the_node_cache(
     kube, azure_store, chat_model, stock_tokens, pvc, tmp_path_factory
 ):
