@@ -8,6 +8,7 @@ from shardlift.engine.fast_start import (
     fork_server,
     frontend,
     host_cache,
+    host_kernels,
     inspection,
     model_index,
     operator_sources,
@@ -27,6 +28,7 @@ def import_vllm(*, for_many_engines: bool = False) -> ServeCommand:
         attempt("the serve command alone", command.import_alone)
     attempt("the worker's imports", preloading.import_worker)
     attempt("a KV cache of fresh pages", host_cache.allocate_without_writing)
+    attempt("a CPU's kernels before the fork", host_kernels.register_once)
     attempt("model inspection in a fork", inspection.inspect_in_forks)
     if for_many_engines:
         preloading.do_what_every_engine_would(command)
