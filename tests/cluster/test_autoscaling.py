@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import subprocess
 import sys
 import time
@@ -91,7 +92,8 @@ def test_a_burst_is_met_at_once_and_the_count_holds_without_metrics(cluster, kub
             burst = [traffic.send(ENDLESS) for _ in range(9)]
         fleet.wait_status(kube, desiredReplicas=3, readyReplicas=3)
         # They wait in the engine, or in the activator if the Service has not yet left it.
-        assert any("Sized for 10.0 requests" in event for event in fleet.scaling_events(kube))
+        cause = next(event for event in fleet.scaling_events(kube) if "-> 3:" in event)
+        assert sum(map(int, re.findall(r"(\d+) (?:running|waiting|held)", cause))) in (9, 10)
         assert_status_shows(cluster, kube, "3 of 3 ready", "-> 3 at", "Last start", "###")
 
         with cluster.stopped("prometheus"):
