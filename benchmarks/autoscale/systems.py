@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from benchmarks.autoscale.cluster import SLOTS, EngineQueues, Scenario
-from benchmarks.autoscale.contest import LATE_SHARE, PEERS, UTILIZATION, on_all_cores
+from benchmarks.autoscale.contest import LATE_SHARE, PEERS, on_all_cores
 from benchmarks.autoscale.long_tail import long_tail
 from benchmarks.autoscale.pool import SharedPool
 from benchmarks.autoscale.scalers import Hpa, Keda, KubeAi
@@ -22,7 +22,7 @@ from benchmarks.autoscale.trace import Request
 
 RATES = (0.5, 2, 8)
 """Requests a second, over all models."""
-POOL_SIZES = (4, 8, 12, 16, 18, 20)
+POOL_SIZES = (4, 8, 12, 16, 17, 18, 19, 20, 21)
 _MOST_REPLICAS = 12
 _TARGETS = (4, 8, 12, 24)
 _QUEUE_TARGETS = (0.1, 2, 64)
@@ -77,7 +77,7 @@ def compare(rate: float) -> Comparison:
         for peer, choices in frontiers.items()
     }
     pools = {
-        pods: SharedPool(traffic, pods, SLOTS * UTILIZATION, _MOST_REPLICAS).run(SECONDS - 1)
+        pods: SharedPool(traffic, pods, SLOTS, _MOST_REPLICAS).run(SECONDS - 1)
         for pods in POOL_SIZES
     }
     return Comparison(rate, requests, peers, pools)
