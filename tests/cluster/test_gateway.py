@@ -17,8 +17,8 @@ from tests.support.gateways import (
     assert_dashboard_has_data,
     client_of,
     key_of,
-    live,
     lives,
+    pod_urls,
     query,
     resource,
 )
@@ -37,13 +37,12 @@ def split(old, new):
 
 
 def admits(kube, key):
-    def status(pod):
-        url = f"http://{pod['status']['podIP']}:8000/v1"
+    def status(url):
         with contextlib.suppress(openai.AuthenticationError):
-            return bool(openai.OpenAI(base_url=url, api_key=key).models.list())
+            return bool(openai.OpenAI(base_url=f"{url}/v1", api_key=key).models.list())
         return False
 
-    return {status(pod) for pod in live(kube, "gateway")}
+    return {status(url) for url in pod_urls(kube, "gateway")}
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ import openai
 import yaml
 
 from sandbox import images, paths
+from sandbox.kubectl import condition
 from sandbox.waiting import wait_for
 from shardlift_operator.api.base import API_VERSION
 from tests.support.manifests import merged
@@ -39,7 +40,7 @@ def client_of(kube, key="none", models=()):
         return {model.id for model in made(url).models.list(timeout=3)} >= {*models}
 
     url = kube.url("llm")
-    for each in (*(f"http://{p['status']['podIP']}:8000" for p in live(kube, "gateway")), url):
+    for each in (*pod_urls(kube, "gateway"), url):
         wait_for(lambda each=each: offers(each), f"{models} at {each}", ignore=openai.APIError)
     return made(url)
 
@@ -47,6 +48,18 @@ def client_of(kube, key="none", models=()):
 def live(kube, role):
     found = kube.list("pods", f"shardlift.dev/role={role}")
     return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
+
+
+def pod_urls(kube, role, count=2):
+    """Waits for every pod, since a resource is Ready as soon as its first pod is."""
+
+    def ready():
+        pods = live(kube, role)
+        states = [condition(pod, "Ready").get("status") for pod in pods]
+        return states == ["True"] * count and pods
+
+    pods = wait_for(ready, f"{count} ready pods of the {role}", timeout=300)
+    return [f"http://{pod['status']['podIP']}:8000" for pod in pods]
 
 
 def lives(kube, selector=""):
