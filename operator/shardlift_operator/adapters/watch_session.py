@@ -25,6 +25,8 @@ Relist = Callable[[str, str | None], Awaitable[int]]
 
 _KINDS = {plural: kind for kind, (_, plural) in ROUTES.items()}
 _START_OVER = b'{"type":"ERROR","object":{"code":410}}\n'
+_SILENCE_SECONDS = 70
+"""The API server sends a bookmark every minute."""
 log = logging.getLogger(__name__)
 
 
@@ -76,9 +78,13 @@ class _Events:
     async def _lines(self) -> AsyncIterator[bytes]:
         """aiohttp's own `readline` refuses long lines."""
         pieces: list[bytes] = []
-        async for chunk in self._stream.iter_any():
+        while chunk := await self._next_chunk():
             *ends, rest = chunk.split(b"\n")
             for end in ends:
                 yield b"".join([*pieces, end])
                 pieces.clear()
             pieces.append(rest)
+
+    async def _next_chunk(self) -> bytes:
+        async with asyncio.timeout(_SILENCE_SECONDS):  # kopf then opens the watch again
+            return await self._stream.readany()

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Collection
 from typing import Any
 
@@ -57,6 +58,9 @@ def _kopf_settings() -> kopf.OperatorSettings:
     settings.watching.connect_timeout = 5
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
+    # This timer also runs while kopf handles an event, and if it fires then, the watch ends for
+    # good. `watch_session` times the reads alone.
+    settings.watching.inactivity_timeout = math.inf
     settings.watching.reconnect_backoff = 0.5
     settings.networking.error_backoffs = (1,) * 10
     settings.queueing.idle_timeout = 1
@@ -75,7 +79,7 @@ class Watches:
             for namespace in context.settings.namespaces or (None,)
         ]
         self._unlisted = set(self._scopes)
-        self._unwatched = {kind for kind, _ in self._scopes}
+        self._watchers: dict[asyncio.Task[Any], str] = {}
         self._listing = asyncio.Lock()  # one page in memory at a time
         self.synced = asyncio.Event()
         """Set once every kind has been listed. A pass before that would act on half a picture."""
@@ -97,14 +101,20 @@ class Watches:
         return [*tasks, asyncio.create_task(self._insist_on_every_kind())]
 
     async def _insist_on_every_kind(self) -> None:
-        """kopf looks for kinds only as it starts, and silently leaves out those that it misses."""
+        """kopf says nothing of a kind that it misses as it starts, or of a cancelled watch."""
         await asyncio.sleep(_DISCOVERY_SECONDS)
-        if self._unwatched:
+        if unwatched := {kind for kind, _ in self._scopes} - set(self._watchers.values()):
             raise ShardliftError(
-                f"cannot watch {', '.join(sorted(self._unwatched))}. Check that the chart's CRDs "
+                f"cannot watch {', '.join(sorted(unwatched))}. Check that the chart's CRDs "
                 "are installed, and that the operator has its roles and reaches the API server."
             )
-        await asyncio.Event().wait()
+        ended, _ = await asyncio.wait(self._watchers, return_when=asyncio.FIRST_COMPLETED)
+        if not (watcher := ended.pop()).cancelled():
+            watcher.result()
+        raise ShardliftError(
+            f"lost the watch on {self._watchers[watcher]}, which kopf ended without a cause. "
+            "A restart opens it again."
+        )
 
     async def _login(self, **_: Any) -> kopf.AiohttpSession:
         api = self._context.api
@@ -119,7 +129,8 @@ class Watches:
             self._context.put(item)
 
     async def _relist_for_kopf(self, kind: str, namespace: str | None) -> int:
-        self._unwatched.discard(kind)
+        if watcher := asyncio.current_task():
+            self._watchers[watcher] = kind
         try:
             return await self._relist(kind, namespace)
         except ApiError as error:

@@ -8,7 +8,7 @@ import tracemalloc
 from collections import defaultdict
 
 import pytest
-from aiohttp import web
+from aiohttp import StreamReader, web
 from aiohttp.test_utils import RawTestServer
 from kubernetes.aio.client import Configuration
 
@@ -39,7 +39,7 @@ class Server:
         self.items, self.version = {}, 1
         self.streams = defaultdict(asyncio.Queue)
         self.refusals = {"list": [], "watch": []}
-        self.lists = 0
+        self.lists = self.watches = 0
         self.routes = dict(ROUTES)
 
     def store(self, name, spec=b"{}", announce=True):
@@ -69,6 +69,7 @@ class Server:
         return response
 
     async def _watch(self, plural, _, response):
+        self.watches += plural == PLURAL
         line = b""
         while b"ERROR" not in line[:20]:
             await response.write(line := await self.streams[plural].get())
@@ -176,6 +177,45 @@ async def test_what_changed_while_a_watch_was_broken_is_noticed(code, namespaces
         server.store("created", announce=False)
         server.end_watch(code)
         await caught_up()
+
+
+async def test_a_watch_outlives_a_pause_of_the_process_just_as_an_event_arrives(monkeypatch):
+    server, loop = Server(), asyncio.get_running_loop()
+    real_time, feed = loop.time, StreamReader.feed_data
+
+    def feed_and_pause(stream, data, *rest):
+        if b"during" in data:
+            monkeypatch.setattr(loop, "time", lambda: real_time() + 100)
+        return feed(stream, data, *rest)
+
+    monkeypatch.setattr(StreamReader, "feed_data", feed_and_pause)
+    async with watching(server) as caught_up:
+        await caught_up()
+        for name in ("before", "during", "after"):
+            server.store(name)
+            await caught_up()
+
+
+async def test_a_watch_that_goes_silent_is_opened_again(monkeypatch):
+    monkeypatch.setattr("shardlift_operator.adapters.watch_session._SILENCE_SECONDS", 0.5)
+    server = Server()
+    async with watching(server) as caught_up, asyncio.timeout(60):
+        await caught_up()
+        lists = server.lists
+        while server.watches < 3:
+            await asyncio.sleep(0.05)
+        assert server.lists == lists
+
+
+async def test_a_watch_that_kopf_drops_stops_the_operator(monkeypatch):
+    monkeypatch.setattr("shardlift_operator.runtime.watches._DISCOVERY_SECONDS", 10)
+    server = Server()
+    async with watching(server) as caught_up:
+        await caught_up()
+        next(t for t in asyncio.all_tasks() if f"watcher for {PLURAL}" in t.get_name()).cancel()
+        server.store("unseen", announce=False)
+        with pytest.raises(ShardliftError, match=f"lost the watch on {KIND}"):
+            await caught_up()
 
 
 async def test_a_missing_crd_stops_the_operator_so_that_it_looks_again(monkeypatch):
