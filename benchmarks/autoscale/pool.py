@@ -16,6 +16,7 @@ from benchmarks.autoscale.start_times import COLD_SECONDS, PARKED_SECONDS, WARM_
 from benchmarks.autoscale.trace import WARM_UP_SECONDS, Request
 from shardlift.contract.assignments import IDLE_SECONDS
 from shardlift_operator.api.pool import PoolSpec
+from shardlift_operator.core.deployment.pooled import Tally, overflow_count
 from shardlift_operator.core.pool.placement import Claim, Move, PoolPod, place
 
 _MOST_PARKED = PoolSpec().parked
@@ -47,12 +48,9 @@ class _Model:
         return Claim(self.name, self.count, self.since, 0, elsewhere, stranded=not self.ordinary)
 
     def overflow(self, waiting: int, now: float) -> None:
-        """By the rule of `core.deployment.pooled`."""
-        answering = self.answering(now)
-        placed = self.cluster.replicas - len(self.ordinary)
-        staying = min(answering, self.count - (len(self.cluster.ready) - answering))
-        asked = max(len(self.ordinary), answering + waiting)
-        wanted = max(staying, min(asked, self.count - placed), 0)
+        cluster, outside = self.cluster, Tally(len(self.ordinary), self.answering(now))
+        inside = Tally(cluster.replicas - outside.replicas, len(cluster.ready) - outside.ready)
+        wanted = overflow_count(self.count, waiting, inside, outside)
         while len(self.ordinary) < wanted:
             self.ordinary.append(self.cluster.start(now, COLD_SECONDS))
         while len(self.ordinary) > wanted:

@@ -1,5 +1,7 @@
 """A cohort that runs in a pool: its claim, and the ordinary pods that take its overflow."""
 
+from typing import NamedTuple
+
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.core.deployment.observed import Observed
 from shardlift_operator.core.diagnose import pod_problem
@@ -10,6 +12,21 @@ from shardlift_operator.render.revision import Revision
 
 _PROVING_SECONDS = 60
 """How long a start that only proves a sleeping model waits for the pool before it overflows."""
+
+
+class Tally(NamedTuple):
+    """A cohort's replicas inside its pool, or outside it."""
+
+    replicas: int
+    ready: int
+
+
+def overflow_count(count: int, waiting: int, inside: Tally, outside: Tally) -> int:
+    """How many of `count` replicas are ordinary pods, when the pool has no room for `waiting`."""
+    asked = max(outside.replicas, outside.ready + waiting)
+    # One that answers stays until the pool's does. One that does not yet goes at once.
+    staying = min(outside.ready, count - inside.ready)
+    return max(staying, min(asked, count - inside.replicas), 0)
 
 
 def displaced_replicas(observed: Observed) -> int:
@@ -41,10 +58,12 @@ def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now:
         waiting = (
             0 if patient else _waiting(observed.pools.get(revision.pool or ""), observed, cohort)
         )
-        asked = max(standing["spec"]["replicas"] if standing else 0, answering + waiting)
-        # One that answers stays until the pool's does. One that does not yet goes at once.
-        staying = min(answering, count - sum(replica.ready for replica in placed))
-        overflow = max(staying, min(asked, count - len(placed)), 0)
+        overflow = overflow_count(
+            count,
+            waiting,
+            inside=Tally(len(placed), sum(replica.ready for replica in placed)),
+            outside=Tally(standing["spec"]["replicas"] if standing else 0, answering),
+        )
     is_stuck = (standing and true_condition(standing, "ReplicaFailure")) or any(
         pod_problem(replica.leader) for replica in outside if not replica.ready
     )
