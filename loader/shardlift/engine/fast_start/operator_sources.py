@@ -2,17 +2,27 @@
 
 It asks `inspect`, which reads the file and searches every loaded module for it. The frame knows.
 
-Private torch names, tried on 2.13: `_library.utils.get_source`. If it is gone, nothing calls ours.
+Private torch names, tried on 2.13: `_library.utils.get_source`.
 """
 
 import sys
 from contextlib import AbstractContextManager
+from typing import Any
 
 from shardlift.engine.fast_start.import_hooks import after_import
+from shardlift.engine.fast_start.speed_up import attempt, require_parameters
 
 
 def read_from_frames() -> AbstractContextManager[None]:
-    return after_import("torch._library.utils", lambda it: setattr(it, "get_source", _source))
+    return after_import("torch._library.utils", _replace)
+
+
+def _replace(module: Any) -> None:
+    def apply() -> None:
+        require_parameters(module.get_source, "stacklevel")
+        module.get_source = _source
+
+    attempt("operators' sources from frames", apply)
 
 
 def _source(stacklevel: int) -> str:
