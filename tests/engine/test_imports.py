@@ -6,10 +6,13 @@ import subprocess
 from sandbox.paths import CHECKOUT
 
 _SOURCES = """
-import contextlib, sys
+import contextlib, inspect, os, sys
 from shardlift.engine.fast_start.operator_sources import read_from_frames
 with read_from_frames() if sys.argv[1] == "quick" else contextlib.nullcontext():
     import torch
+for file, name in inspect.modulesbyfile.items():
+    if name.startswith("torch.") and os.path.exists(file):
+        assert os.path.samefile(sys.modules[name].__file__, file)
 print(torch._library.utils.get_source.__module__)
 for name, entry in torch._library.simple_registry.singleton._data.items():
     print(name, entry.fake_impl.kernel and entry.fake_impl.kernel.source)

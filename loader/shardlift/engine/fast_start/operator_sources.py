@@ -5,6 +5,7 @@ It asks `inspect`, which reads the file and searches every loaded module for it.
 Private torch names, tried on 2.13: `_library.utils.get_source`.
 """
 
+import inspect
 import sys
 from contextlib import AbstractContextManager
 from typing import Any
@@ -27,4 +28,7 @@ def _replace(module: Any) -> None:
 
 def _source(stacklevel: int) -> str:
     frame = sys._getframe(stacklevel)
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+    file = frame.f_code.co_filename
+    if file == frame.f_globals.get("__file__"):  # torch goes on to ask for this frame's module
+        inspect.modulesbyfile.setdefault(file, frame.f_globals["__name__"])
+    return f"{file}:{frame.f_lineno}"

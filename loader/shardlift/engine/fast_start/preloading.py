@@ -21,7 +21,6 @@ _LATER_MODULES = (
     "uvicorn",
     "shardlift.engine.middleware",
     "shardlift.engine.plugin",
-    "vllm.v1.executor.multiproc_executor",
     "vllm.model_executor.layers.quantization.online.base",
     *ROUTES,
 )

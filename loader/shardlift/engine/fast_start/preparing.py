@@ -5,6 +5,7 @@ import os
 import sys
 
 from shardlift.engine.fast_start import (
+    core_tokenizer,
     fork_server,
     frontend,
     host_cache,
@@ -30,6 +31,7 @@ def import_vllm(*, for_many_engines: bool = False) -> ServeCommand:
     attempt("a KV cache of fresh pages", host_cache.allocate_without_writing)
     attempt("a CPU's kernels before the fork", host_kernels.register_once)
     attempt("model inspection in a fork", inspection.inspect_in_forks)
+    attempt("the core's tokenizer beside the workers", core_tokenizer.read_while_workers_load)
     if for_many_engines:
         preloading.do_what_every_engine_would(command)
     gc.freeze()
