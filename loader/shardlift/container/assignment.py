@@ -11,7 +11,7 @@ from shardlift.container.workspace import Workspace
 from shardlift.contract.assignments import Assignment, EngineName, PoolTask
 from shardlift.contract.tasks import Adapter, ServeTask
 
-LOOK_SECONDS = 0.01
+LOOK_SECONDS = 0.03
 
 log = logging.getLogger(__name__)
 

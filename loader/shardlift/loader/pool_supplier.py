@@ -14,7 +14,7 @@ from shardlift.contract.reports import ReplicaReport
 from shardlift.errors import ShardliftError
 from shardlift.loader.supplier import Supplier
 
-_QUIET_SECONDS = 0.1
+_QUIET_SECONDS, _BUSY_SECONDS = 0.1, 0.01
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class PoolSupplier:
         self._forget_ended()
         pause = supplier.tend() if supplier else 0 if assignment else _QUIET_SECONDS
         self._due = time.monotonic() + min(pause, _QUIET_SECONDS)
-        return LOOK_SECONDS
+        return LOOK_SECONDS if pause else _BUSY_SECONDS
 
     def trouble(self) -> ShardliftError | None:
         _, supplier = self._current

@@ -62,8 +62,14 @@ class Endpoint:
 
 
 class Health:
-    def __init__(self, endpoint: Endpoint, on_answer: Callable[[], None] = lambda: None) -> None:
-        self._endpoint, self._on_answer = endpoint, on_answer
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        on_answer: Callable[[], None] = lambda: None,
+        is_near: Callable[[], object] = lambda: True,
+    ) -> None:
+        """Until the start `is_near` its end, vLLM is asked seldom, to leave it the processor."""
+        self._endpoint, self._on_answer, self._is_near = endpoint, on_answer, is_near
         self._stopped = threading.Event()
         self.answered_at: float | None = None
         self.refusal: ShardliftError | None = None
@@ -77,7 +83,7 @@ class Health:
 
     def _watch(self) -> None:
         while self._status() != 200:
-            if self._stopped.wait(0.01):
+            if self._stopped.wait(0.01 if self._is_near() else 0.1):
                 return
         if not self._first_request():
             return

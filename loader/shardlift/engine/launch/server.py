@@ -58,9 +58,10 @@ class Server:
             self._watch(start_module(command, {**env, **late_env}))
 
     def await_answer(self, endpoint: Endpoint) -> None:
-        self._health = health = Health(endpoint, self._status.changes.announce)
+        announce = self._status.changes.announce
+        self._health = health = Health(endpoint, announce, lambda: self.moments.loaded)
         self._supervisor.callback(health.stop)
-        self._supervisor.wait(lambda: health.answered_at)
+        self._supervisor.wait(lambda: health.answered_at, 0.1)
 
     def became_ready(self, at: float) -> None:
         self.moments.ready = at

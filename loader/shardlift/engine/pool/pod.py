@@ -18,7 +18,7 @@ from shardlift.engine.pool.folders import Folders
 from shardlift.engine.pool.goals import next_goals
 from shardlift.engine.pool.importer import Importer
 
-_TEND_SECONDS = 0.05
+_TEND_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60
 _FAILURES_KEPT = 8
 _MESSAGE_LENGTH = 1500
