@@ -12,7 +12,7 @@ from typing import Protocol, cast
 
 import httptools
 
-from shardlift_operator.proxy.wire import HEAD_BYTES, Headers, bound_writes
+from shardlift_operator.proxy.wire import HEAD_BYTES, Headers, bound_writes, delay_acknowledgements
 
 CONNECT_SECONDS = 0.5
 """With no endpoints, some Services drop packets rather than refuse them."""
@@ -20,6 +20,7 @@ _IDLE_SECONDS = 4
 """vLLM closes an idle connection after 5 s."""
 _SILENCE_SECONDS = 30
 _RECEIVE_BYTES = 48 << 10
+_PIECES_A_RENEWAL = 16
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,7 @@ class Connection(asyncio.Protocol):
         self._reason = b""
         self._headers: list[tuple[bytes, bytes]] = []
         self._head: Head | None = None
-        self._head_bytes = 0
+        self._head_bytes = self._pieces_passed = 0
         self._continued = self._in_body = self._is_complete = False
         self._is_sent = self._keeps_alive = self._head_only = False
 
@@ -88,8 +89,8 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         bound_writes(self.transport, _SILENCE_SECONDS)
-        connection = transport.get_extra_info("socket")
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
+        self._socket = transport.get_extra_info("socket")
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
 
     def data_received(self, data: bytes) -> None:
         try:
@@ -106,6 +107,9 @@ class Connection(asyncio.Protocol):
             self._in_body = False
             self._listener.on_end(True, piece)
         elif piece:
+            if not self._pieces_passed % _PIECES_A_RENEWAL:
+                delay_acknowledgements(self._socket)
+            self._pieces_passed += 1
             self.on_piece(piece)
 
     def connection_lost(self, exc: Exception | None) -> None:

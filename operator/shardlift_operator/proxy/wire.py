@@ -45,3 +45,9 @@ def bound_writes(transport: asyncio.Transport, patience_seconds: int) -> None:
     ):
         with contextlib.suppress(OSError):  # sandboxed kernels lack some
             connection.setsockopt(level, option, value)
+
+
+def delay_acknowledgements(connection: socket.socket) -> None:
+    """Linux then acknowledges every second token and not each, until the stream next pauses."""
+    with contextlib.suppress(OSError):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
