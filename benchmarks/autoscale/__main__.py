@@ -19,10 +19,11 @@ def main() -> None:
     parser.add_argument("trace", nargs="?", default="drift", help=shapes)
     parser.add_argument("--only", choices=("policies", "systems"), help="run only this comparison")
     parser.add_argument("--size", type=int, choices=range(1, 21), help="run only this size")
+    parser.add_argument("--seed", type=int, default=0, help="another hour of a made-up shape")
     parser.add_argument("--plot", type=Path, default=Path("build/autoscale.png"))
     options = parser.parse_args()
     name = options.trace
-    trace = make_trace(name) if name in SHAPES else read_trace(Path(name))
+    trace = make_trace(name, options.seed) if name in SHAPES else read_trace(Path(name))
     if options.only != "policies":
         print_systems(compare_systems())
     if options.only != "systems":
