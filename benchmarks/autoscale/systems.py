@@ -68,19 +68,27 @@ def compare(rate: float) -> Comparison:
     traffic = long_tail(rate)
     requests = sum(request.arrival >= 0 for model in traffic for request in model)
     frontiers = {peer: frontier([list(_choices(peer, m)) for m in traffic]) for peer in PEERS}
-    budget = min(
-        (choice for choices in frontiers.values() for choice in choices),
-        key=lambda choice: (max(choice.late_requests, LATE_SHARE * requests), choice.gpu_seconds),
-    ).gpu_seconds
+    allowed = LATE_SHARE * requests
+    every_choice = [choice for choices in frontiers.values() for choice in choices]
+    budget = _cheapest_on_time(every_choice, allowed).gpu_seconds
     peers = {
-        peer: min(choices, key=lambda c: (max(c.gpu_seconds, budget), c.late_requests)).outcome()
-        for peer, choices in frontiers.items()
+        peer: best_within(choices, budget, allowed).outcome() for peer, choices in frontiers.items()
     }
     pools = {
         pods: SharedPool(traffic, pods, SLOTS, _MOST_REPLICAS).run(SECONDS - 1)
         for pods in POOL_SIZES
     }
     return Comparison(rate, requests, peers, pools)
+
+
+def best_within(choices: list[Choice], budget: int, allowed: float) -> Choice:
+    """A peer that is over the budget anyway is not made to save its last few GPU-seconds."""
+    within = [choice for choice in choices if choice.gpu_seconds <= budget]
+    return min(within, key=lambda c: c.late_requests, default=_cheapest_on_time(choices, allowed))
+
+
+def _cheapest_on_time(choices: list[Choice], allowed: float) -> Choice:
+    return min(choices, key=lambda c: (max(c.late_requests, allowed), c.gpu_seconds))
 
 
 def frontier(models: list[list[Choice]]) -> list[Choice]:

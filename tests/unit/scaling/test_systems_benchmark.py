@@ -5,7 +5,7 @@ import pytest
 from benchmarks.autoscale import pool
 from benchmarks.autoscale.long_tail import MODELS, long_tail
 from benchmarks.autoscale.simulation import Outcome
-from benchmarks.autoscale.systems import Choice, Comparison, frontier
+from benchmarks.autoscale.systems import Choice, Comparison, best_within, frontier
 from benchmarks.autoscale.trace import Request
 
 COLD, WARM, PARKED = 14, 4, 1.2
@@ -47,6 +47,13 @@ def test_a_peer_gets_every_best_combination_of_its_models_settings():
     busy = [Choice(10, 50, ()), Choice(20, 0, ()), Choice(25, 5, ())]
     rare = [Choice(1, 3, ()), Choice(10, 0, ())]
     assert [c[:2] for c in frontier([busy, rare])] == [(11, 53), (20, 50), (21, 3), (30, 0)]
+
+
+def test_a_peer_over_the_budget_takes_its_cheapest_setting_that_is_on_time():
+    choices = [Choice(100, 900, ()), Choice(101, 9, ()), Choice(150, 0, ())]
+    assert best_within(choices, budget=90, allowed=10) == choices[1]
+    assert best_within(choices, budget=100, allowed=10) == choices[0]
+    assert best_within(choices, budget=200, allowed=10) == choices[2]
 
 
 def test_no_pool_may_cost_more_than_the_peer_that_it_meets():
