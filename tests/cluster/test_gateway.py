@@ -1,6 +1,8 @@
 """A ModelGateway in front of the stand-in engine."""
 
 import contextlib
+import os
+import signal
 import time
 
 import openai
@@ -17,6 +19,7 @@ from tests.support.gateways import (
     assert_dashboard_has_data,
     client_of,
     key_of,
+    live,
     lives,
     pod_urls,
     query,
@@ -179,6 +182,11 @@ def test_a_gateway_follows_models_and_adapters_counts_tokens_and_needs_no_operat
     assert_dashboard_has_data(cluster, kube, of_gateway=True)
     inference_pool = example("gateway/inferencepool.yaml")[0]["spec"]["selector"]["matchLabels"]
     assert len(kube.list("pods", ",".join(map("=".join, inference_pool.items())))) == 1
+
+    hung = live(kube, "gateway")[0]["metadata"]["name"]
+    os.kill(cluster.pod_process(hung), signal.SIGSTOP)
+    wait_for(lambda: lives(kube, GATEWAYS) != gateways, "the hung gateway's restart", timeout=90)
+    assert answer(client_of(kube, "all", ["poet"]), "poet") == "aye"
 
     with operator_down(cluster):
         kube.run("delete", "pods", "--all", "--grace-period=1")

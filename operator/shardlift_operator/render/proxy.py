@@ -96,6 +96,8 @@ def proxy_deployment(
 ) -> Object:
     # The control port is served by the loop that carries the requests, so it hangs when they do.
     probe = {"httpGet": {"port": CONTROL_PORT, "path": HEALTH_PATH}, "timeoutSeconds": 5}
+    # A hung loop never handles SIGTERM, so the pod's long time to drain would only be waited out.
+    restart = {"initialDelaySeconds": 30, "periodSeconds": 5, "terminationGracePeriodSeconds": 5}
     container = pod.Container(
         role,
         settings.image,
@@ -110,7 +112,7 @@ def proxy_deployment(
                 {"name": "metrics", "containerPort": CONTROL_PORT},
             ],
             "readinessProbe": probe | {"periodSeconds": 1},
-            "livenessProbe": probe | {"initialDelaySeconds": 30, "periodSeconds": 5},
+            "livenessProbe": probe | restart,
         },
         calls_out=False,
     )
