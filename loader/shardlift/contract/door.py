@@ -6,6 +6,8 @@ by turns while the engine has room, which shows as `100 Continue`. One that has 
 DOOR_SECONDS is declined, and goes back to the proxy's queue.
 """
 
+from pydantic import Field
+
 from shardlift.contract.layout import HTTP_PORT
 from shardlift.contract.record import Record
 
@@ -23,9 +25,33 @@ USAGE_HEADER = "shardlift-usage"
 """On a stream that answers an offer. It may end in USAGE_MARK and `"usage":{...}`, which are for
 the proxy alone: so tokens are counted although the client did not ask for that."""
 USAGE_MARK = b"\0"
+TOKENS_HEADER = "shardlift-tokens"
+"""On an answer to an offer that is not a stream: the engine's token counts, as a `Usage`."""
+REQUEST_ID_HEADER = "shardlift-request"
+"""On an offer: 32 random hexadecimal digits, which name the request at USAGE_PATH."""
+USAGE_PATH = "/shardlift/usage/"
+"""A GET of this path and a request's id gives the `Usage` of a request whose proxy hung up.
+
+It needs no key, since the id is secret, and it is answered while the replica drains or is parked.
+The replica waits up to USAGE_WAIT_SECONDS for the request to end, and answers 404 for an id that
+it does not know."""
+USAGE_WAIT_SECONDS = 5
+
+RESPONSE_NOT_FOUND = (
+    "No replica has that response. vLLM keeps responses only if the ModelDeployment sets "
+    "VLLM_ENABLE_RESPONSES_API_STORE=1 in engine.env, and only until the replica stops. Set that, "
+    "or send the whole conversation in `input`."
+)
 
 WAIT_SECONDS = 10
 """For how long a GET on the ready port is held while its `If-None-Match` is the answer's ETag."""
+
+
+class Usage(Record):
+    """The tokens of one request, as the engine counted them."""
+
+    prompt_tokens: int = Field(default=0, ge=0, lt=1 << 32)
+    completion_tokens: int = Field(default=0, ge=0, lt=1 << 32)
 
 
 class Presence(Record):

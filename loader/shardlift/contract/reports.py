@@ -14,6 +14,8 @@ UNSLICEABLE = "Unsliceable"
 """The reason with which preprocessing says: serve a copy of the checkpoint instead."""
 SCRATCH_NEEDED = "ScratchNeeded"
 """The reason with which it says: run me again with more disk."""
+ENGINE_HUNG = "EngineHung"
+"""The reason of a replica whose engine had requests and made no progress, and was ended."""
 
 
 Weights = Literal["Shards", "Copy", "Checkpoint"]
@@ -89,6 +91,8 @@ class ReplicaReport(Record):
     why_spawned: str | None = None
     device: str | None = None
     """Where the engine computes: cuda, cpu and so on."""
+    max_length: int | None = Field(default=None, gt=0, lt=2**31)
+    """The `max_model_len` that the ready engine gives at /v1/models."""
     problem: Problem | None = None
     """What keeps the start from going on, while it lasts."""
     start: StartKind = "Cold"

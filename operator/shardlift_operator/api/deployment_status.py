@@ -124,6 +124,8 @@ class DeploymentStatus(Status):
     """The revision of the pods that are being rolled out or serve."""
     ready_revision: str | None = None
     """The last good revision: the latest of which a replica has answered."""
+    max_length: int | None = None
+    """The longest context in tokens, as a replica of `readyRevision` has reported it."""
     restart: str | None = None
     """The last value of the annotation `shardlift.dev/restart` that the operator has taken up."""
     selector: str | None = None

@@ -37,6 +37,8 @@ class Route(Record):
     wake_timeout_seconds: float = 600
     key_file: str | None = None
     """In the keys' folder. Its first key is sent in place of the caller's."""
+    max_length: int | None = None
+    """The model's `max_model_len`, for /v1/models while no replica can be asked."""
 
 
 class Share(Record):
@@ -50,6 +52,8 @@ class Model(Record):
     shares: tuple[Share, ...]
     alias: bool = False
     """If so, the request's `model` becomes the backend's served name."""
+    unavailable: str | None = None
+    """Why no backend can answer, if none of `shares` has a route. Clients read it in a 503."""
 
 
 class ClientKey(Record):
@@ -66,7 +70,11 @@ class Routes(Record):
     routes: tuple[Route, ...] = ()
     models: dict[str, Model] = {}  # noqa: RUF012
     keys: tuple[ClientKey, ...] = ()
-    """With none, every caller is let in."""
+    """With none, every caller is let in, unless `requires_key` is set."""
+    requires_key: bool = False
+    """Whether a caller needs one of `keys` even while there are none."""
+    cors_origins: tuple[str, ...] = ()
+    """The origins whose pages may call from a browser. `*` stands for all."""
 
 
 class Notice(Record):
@@ -81,6 +89,8 @@ class Notice(Record):
     """No replica is ready, and starts fail. An alias tries its other backends first."""
     adapters: tuple[str, ...] = ()
     """For an activator or a router: further names of its route."""
+    max_length: int | None = None
+    """For an activator or a router: the `max_length` of its route."""
 
 
 class ProxyTask(Record):

@@ -432,6 +432,10 @@ spec:
                 type: string
                 description: 'The last good revision: the latest of which a replica has answered.'
                 maxLength: 32768
+              maxLength:
+                type: integer
+                description: The longest context in tokens, as a replica of `readyRevision` has reported
+                  it.
               restart:
                 type: string
                 description: The last value of the annotation `shardlift.dev/restart` that the operator
