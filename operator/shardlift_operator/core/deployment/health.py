@@ -59,6 +59,7 @@ def plan_health(
         verdict,
         status={
             "ready_revision": last_good,
+            "max_length": _max_length(observed, last_good),
             "replicas": len(replicas),
             "ready_replicas": len(ready),
             "updated_replicas": len(updated),
@@ -66,3 +67,14 @@ def plan_health(
         findings=(available, degraded(found.problem if found else None)),
         requeue=soonest([poll, grace if grace > 0 else None]),
     )
+
+
+def _max_length(observed: Observed, last_good: str | None) -> int | None:
+    """The longest context that all replicas of the last good revision accept.
+
+    While none of them reports, as at zero replicas, the value in the status stands.
+    """
+    status = observed.deployment.status
+    reports = (observed.reports.get(r.name) for r in observed.replicas if r.revision == last_good)
+    known = status.max_length if last_good == status.ready_revision else None
+    return min((each.max_length for each in reports if each and each.max_length), default=known)

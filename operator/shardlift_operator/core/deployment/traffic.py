@@ -93,6 +93,7 @@ def proxy_notices(observed: Observed, now: float, suspended: bool = False) -> li
         starting={name: tuple(starting)},
         suspended=(name,) if suspended else (),
         adapters=tuple(adapter.name for adapter in late),
+        max_length=status.max_length,
     )
     return notices(
         live_pods(observed.objects, *PROXY_ROLES), notice, max(starting.values(), default=0)
