@@ -59,6 +59,7 @@ class EngineState(Record):
     ready_at: float | None = None
     phases: dict[str, float] = {}  # noqa: RUF012
     device: str | None = None
+    max_length: int | None = None
     fallback: str | None = None
     """Why the shards do not fit. It outlives restarts, and asks for other weights."""
     place: int | None = None

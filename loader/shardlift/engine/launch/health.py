@@ -1,6 +1,8 @@
 """Whether vLLM answers: one real request first, then its health route for as long as it runs."""
 
+import contextlib
 import http.client
+import json
 import os
 import ssl
 import threading
@@ -72,6 +74,7 @@ class Health:
         self._endpoint, self._on_answer, self._is_near = endpoint, on_answer, is_near
         self._stopped = threading.Event()
         self.answered_at: float | None = None
+        self.max_length: int | None = None
         self.refusal: ShardliftError | None = None
         """The engine runs, but not as the task says."""
         self.death: str | None = None
@@ -87,6 +90,7 @@ class Health:
                 return
         if not self._first_request():
             return
+        self.max_length = self._max_length()
         self.answered_at = time.time()
         self._on_answer()
         heard_at = time.monotonic()
@@ -104,6 +108,14 @@ class Health:
             return self._endpoint.request("/health")[0]
         except OSError:
             return None
+
+    def _max_length(self) -> int | None:
+        """The longest context in tokens. vLLM lists the model before its adapters."""
+        with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+            _, text = self._endpoint.request("/v1/models", _FIRST_REQUEST_SECONDS)
+            length = int(json.loads(text)["data"][0]["max_model_len"])
+            return length if 0 < length < 2**31 else None
+        return None
 
     def _first_request(self) -> bool:
         endpoint = self._endpoint

@@ -114,6 +114,7 @@ class Server:
         self._status.update(
             ready_at=self.moments.ready,
             device=self._device or log.device,
+            max_length=self._health.max_length if self._health else None,
             workers=workers,
             why_spawned=(why or self._why_spawned) if workers == "Spawned" else None,
             phases=phases(self.moments, log.weight_seconds, log.compile_seconds),
