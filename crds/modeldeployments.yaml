@@ -313,6 +313,10 @@ spec:
                     - weightBytes
                     type: object
                     description: The content to which the draft model is pinned.
+                  identityVersion:
+                    type: integer
+                    description: 2 if the identities tell apart sources whose files have equal sizes and
+                      times.
                 required:
                 - inputs
                 - source

@@ -21,6 +21,8 @@ class ResolvedModel(Schema):
     """The content to which each adapter is pinned."""
     draft: PinnedDraft | None = None
     """The content to which the draft model is pinned."""
+    identity_version: int | None = None
+    """2 if the identities tell apart sources whose files have equal sizes and times."""
 
 
 class Repair(Schema):

@@ -38,6 +38,8 @@ class Shards:
     problem: Problem | None = None
     caches: tuple[tuple[CacheLayers, ...], ...] = ()
     """The KV cache of each pipeline stage's ranks, where the manifest records it."""
+    origin: str | None = None
+    """The URI of the source that it was made from. Empty if its manifest is too large to read."""
 
 
 @dataclass(frozen=True)
