@@ -46,6 +46,7 @@ def replica_report(
         workers=engine.workers,
         why_spawned=engine.why_spawned,
         device=engine.device,
+        max_length=engine.max_length,
         problem=failure or (None if engine.ready_at else problem),
         start=engine.start,
         assigned_at=engine.assigned_at,
