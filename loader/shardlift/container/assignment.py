@@ -54,8 +54,9 @@ def task_in_pool(assignment: Assignment, pool: PoolTask) -> ServeTask:
 
 
 def content_key(adapter: Adapter) -> str:
-    """Equal for adapters with the same weights."""
-    content = adapter.source.identity or adapter.source.model_dump_json()
+    """A key that two adapters share only if they are one version of one source."""
+    source = adapter.source
+    content = f"{source.uri} {source.identity or source.revision}"
     return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 

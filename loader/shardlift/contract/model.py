@@ -82,7 +82,7 @@ class ModelFacts(Record):
     """What a source's config and headers say. It fits in a 4 KiB termination message."""
 
     identity: str
-    """A digest of the content: equal identities mean equal weights."""
+    """A digest of the files, and of where they are unless their content is known by hashes."""
     revision: str | None = None
     """The hub commit."""
     architecture: str

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from shardlift.artifact.manifest import CopyManifest, FileList, Manifest
+from shardlift.contract.identity import is_qualified
 from shardlift.contract.model import Degree, ModelFacts, ModelSettings, Source
 from shardlift.contract.reports import UNSLICEABLE
 from shardlift.errors import ShardliftError
@@ -17,6 +18,7 @@ from shardlift.preprocess.slicer_client import Slicer
 from shardlift.preprocess.staging import StagedModel
 from shardlift.sources.checkpoint import Checkpoint
 from shardlift.sources.facts import check_degree
+from shardlift.sources.identity import is_same_source
 from shardlift.sources.inspection import describe, open_model
 from shardlift.sources.ready_made import ReadyMade
 from shardlift.transfer.artifacts import has_copy, list_degrees, read_copy_manifest, read_manifest
@@ -57,12 +59,12 @@ def preprocess(
     }
     for manifest in filter(None, published.values()):
         _check_same_model(location, manifest, origin, facts, settings)
-    if has_copy(location):
-        _read_copy(location, origin)
+    copied = _read_copy(location, origin) if has_copy(location) else None
+    origin = _as_recorded(origin, [*published.values(), copied])
 
     staged = planner = None
     for degree in dict.fromkeys(degrees):
-        pending = PendingDegree(location, degree, origin, settings)
+        pending = PendingDegree(location, degree, origin, settings, _claimed_as(model, origin))
         if degree in published and pending.keep_if_whole(published[degree], verify=verify):
             continue
         pending.finished([])  # a folder that is another's is refused before any work
@@ -74,7 +76,7 @@ def preprocess(
         except ShardliftError as error:
             if error.reason == UNSLICEABLE and isinstance(model, Checkpoint):
                 log.info("%s It is copied instead.", error)
-                copy = PendingCopy(location, origin, settings)
+                copy = PendingCopy(location, origin, settings, _claimed_as(model, origin))
                 if not _has_copy(location, copy, origin, verify=verify):
                     copy.make(staged)
             # A rival that finishes first removes the pending folder from under this run.
@@ -99,7 +101,7 @@ def copy_checkpoint(
     for degree in list_degrees(location):
         if manifest := _unless_damaged(partial(read_manifest, location, degree)):
             _check_same_source(location, manifest, origin)
-    copy = PendingCopy(location, origin, settings)
+    copy = PendingCopy(location, origin, settings, _claimed_as(model, origin))
     if not _has_copy(location, copy, origin, verify=verify):
         copy.make(StagedModel(model, slicer, scratch, with_code=settings.trust_remote_code))
 
@@ -129,6 +131,17 @@ def _lineage(
     )
 
 
+def _as_recorded(origin: Source, manifests: Sequence[FileList | None]) -> Source:
+    """The origin with the identity that the artifact has for it, so the artifact keeps its own."""
+    recorded = next(filter(None, manifests), None)
+    return origin.model_copy(update={"identity": recorded.source.identity}) if recorded else origin
+
+
+def _claimed_as(model: Checkpoint | ReadyMade, origin: Source) -> str | None:
+    """The identity that runs must have in common if one is to go on from another's work."""
+    return model.identity if is_qualified(model.identity) else origin.identity
+
+
 def _check_same_model(
     location: Location,
     manifest: Manifest,
@@ -146,7 +159,7 @@ def _check_same_model(
 
 
 def _check_same_source(location: Location, manifest: FileList, origin: Source) -> None:
-    if manifest.source.identity != origin.identity:
+    if not is_same_source(manifest.source, origin):
         difference = f"another source, or another version of it ({manifest.source.uri})"
         raise _other_model(location, manifest, difference)
 

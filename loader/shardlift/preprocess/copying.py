@@ -17,8 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class PendingCopy(PendingFolder):
-    def __init__(self, artifact: Location, source: Source, settings: ModelSettings) -> None:
-        super().__init__(artifact, COPY_FOLDER, source, settings)
+    def __init__(
+        self, artifact: Location, source: Source, settings: ModelSettings, identity: str | None
+    ) -> None:
+        super().__init__(artifact, COPY_FOLDER, source, settings, identity)
 
     def make(self, staged: StagedModel) -> None:
         outputs, names, ignored = [], [], {}

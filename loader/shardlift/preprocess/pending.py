@@ -22,6 +22,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from shardlift.artifact.manifest import MANIFEST_NAME, FileEntry, FileList
+from shardlift.contract.identity import stamp_of
 from shardlift.contract.model import ModelSettings, Source
 from shardlift.contract.record import Record
 from shardlift.errors import ShardliftError
@@ -63,10 +64,17 @@ Note = TypeVar("Note", bound=Record)
 
 class PendingFolder:
     def __init__(
-        self, artifact: Location, name: str, source: Source, settings: ModelSettings
+        self,
+        artifact: Location,
+        name: str,
+        source: Source,
+        settings: ModelSettings,
+        identity: str | None,
     ) -> None:
+        """`source` goes into the manifest, and `identity` into the claim."""
         self.folder = artifact.child(name)
         self._artifact, self._source, self._settings = artifact, source, settings
+        self._identity = identity
         self._saved: dict[str, Record] = {}
 
     def is_published(self) -> bool:
@@ -94,7 +102,7 @@ class PendingFolder:
 
     def finished(self, paths: Iterable[str]) -> dict[str, FileEntry]:
         """Those of the files that have a receipt. It fails if the folder is another's."""
-        if claim := self._read(_CLAIM, Claim):
+        if claim := self._standing_claim():
             self._check_claim(claim, claim.vllm_version)
         sizes = {entry.path: entry.size for entry in self.folder.list()} if claim else {}
         found = {p: self._read(_receipt(p), Receipt) for p in paths if _receipt(p) in sizes}
@@ -105,9 +113,8 @@ class PendingFolder:
         }
 
     def claim(self, vllm_version: str) -> Claim:
-        claim = Claim(
-            identity=self._source.identity, settings=self._settings, vllm_version=vllm_version
-        )
+        claim = Claim(identity=self._identity, settings=self._settings, vllm_version=vllm_version)
+        self._standing_claim()
         self._write_once(_CLAIM, claim.model_dump_json().encode())
         self._check_claim(self._read(_CLAIM, Claim) or claim, vllm_version)
         return claim
@@ -200,8 +207,17 @@ class PendingFolder:
                 raise
             return None
 
+    def _standing_claim(self) -> Claim | None:
+        """The folder's claim. Work that only a bare stamp ties to this source is discarded."""
+        claim, stamp = self._read(_CLAIM, Claim), stamp_of(self._source.identity or "")
+        if claim and claim.identity == stamp != self._identity:
+            log.info("%s may have been begun from another source. It starts over.", self.folder.uri)
+            self.tidy()
+            return None
+        return claim
+
     def _check_claim(self, claim: Claim, vllm_version: str) -> None:
-        ours = (self._source.identity, self._settings, vllm_version)
+        ours = (self._identity, self._settings, vllm_version)
         if (claim.identity, claim.settings, claim.vllm_version) != ours:
             raise self._occupied()
 

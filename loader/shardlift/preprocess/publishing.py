@@ -17,9 +17,14 @@ log = logging.getLogger(__name__)
 
 class PendingDegree(PendingFolder):
     def __init__(
-        self, artifact: Location, degree: Degree, source: Source, settings: ModelSettings
+        self,
+        artifact: Location,
+        degree: Degree,
+        source: Source,
+        settings: ModelSettings,
+        identity: str | None,
     ) -> None:
-        super().__init__(artifact, degree.folder, source, settings)
+        super().__init__(artifact, degree.folder, source, settings, identity)
         self.degree = degree
 
     def make(self, ranks: Sequence[PlannedRank], staged: StagedModel, only: int | None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from shardlift.artifact.header import TensorEntry
@@ -14,6 +14,7 @@ from shardlift.errors import ShardliftError
 from shardlift.sources.assembly import INDEX_FILE
 from shardlift.sources.distributed import METADATA_FILE, ChunkedTensor, parse_metadata
 from shardlift.sources.formats import other_format, refuse_lookalike
+from shardlift.sources.identity import identity_of
 from shardlift.sources.model_config import Config
 from shardlift.sources.snapshot import MAX_LISTING_BYTES, Snapshot
 from shardlift.sources.tensors import list_safetensors, name_some
@@ -66,9 +67,9 @@ class Checkpoint:
     def files(self) -> tuple[str, ...]:
         return *self.side_files, *self.weights.files, *filter(None, [self.weights.index])
 
-    @property
+    @cached_property
     def identity(self) -> str:
-        return self.snapshot.identity(self.files)
+        return identity_of(self.snapshot, self.files)
 
     @property
     def weight_bytes(self) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from shardlift.contract.identity import satisfies
 from shardlift.contract.model import Source
 from shardlift.errors import ShardliftError
 from shardlift.sources.assembly import assemble_checkpoint
@@ -62,7 +63,7 @@ def _is_adapter(snapshot: Snapshot, source: Source) -> bool:
     if CONFIG_FILE not in snapshot.entries or (has_adapter and not has_model):
         return True
     with contextlib.suppress(ShardliftError):
-        return has_adapter and find_adapter(snapshot).identity == source.identity
+        return has_adapter and satisfies(find_adapter(snapshot).identity, source.identity or "")
     return False
 
 

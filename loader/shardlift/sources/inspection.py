@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from shardlift.contract.arguments import EngineArguments, read_arguments
+from shardlift.contract.identity import satisfies
 from shardlift.contract.model import ModelFacts, ModelSettings, Source, WeightParts
 from shardlift.contract.reports import PinnedAdapter, PinnedDraft
 from shardlift.errors import ShardliftError
@@ -100,7 +101,7 @@ def open_model(source: Source) -> Checkpoint | ReadyMade:
 
 
 def check_pinned(source: Source, found: Checkpoint | ReadyMade) -> None:
-    if source.identity not in (None, found.identity):
+    if source.identity and not satisfies(found.identity, source.identity):
         raise source_changed(source.uri)
 
 

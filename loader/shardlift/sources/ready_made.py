@@ -15,14 +15,17 @@ from pydantic import ValidationError
 
 from shardlift.artifact.header import TensorEntry
 from shardlift.artifact.manifest import MANIFEST_NAME, FileList, Manifest
+from shardlift.contract.identity import qualified
 from shardlift.contract.model import Degree
 from shardlift.errors import ShardliftError
 from shardlift.sources.assembly import Part, Plan, assemble_checkpoint
 from shardlift.sources.checkpoint import CONFIG_FILE
 from shardlift.sources.facts import stated_dtype, with_dtype
+from shardlift.sources.identity import place_of
 from shardlift.sources.origins import ORIGINS_FILE, Origins
 from shardlift.sources.snapshot import Snapshot, digest
 from shardlift.sources.tensors import list_safetensors, name_some
+from shardlift.sources.uri import HUB_SCHEME
 from shardlift.transfer.artifacts import fetch_files, list_degrees, read_manifest
 from shardlift.transfer.files import explained
 from shardlift.transfer.folder import FolderLocation
@@ -43,9 +46,14 @@ class ReadyMade:
 
     @property
     def identity(self) -> str:
-        """It stays the same while degrees are added and removed."""
+        """The identity of the artifact, which stays the same while degrees come and go."""
         first = self.manifests[0]
-        return digest([first.source.identity or first.source.uri, first.dtype])
+        origin, layout = first.source, first.settings.layout_args
+        stamp = digest([origin.identity or origin.uri, first.dtype])
+        # Only the hub's identities mean the same content on whichever machine they were recorded.
+        if not (origin.identity and origin.uri.startswith(HUB_SCHEME)):
+            return qualified(stamp, digest([place_of(self.snapshot), origin.uri, layout]))
+        return qualified(stamp, digest(layout)) if layout else stamp
 
     @property
     def weight_bytes(self) -> int:

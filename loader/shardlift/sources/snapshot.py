@@ -92,10 +92,6 @@ class Snapshot:
                 if self.files.stat(path) != self.entries[path]:
                     raise source_changed(f"{self.uri}/{path}")
 
-    def identity(self, paths: Iterable[str]) -> str:
-        entries = [self.entries[path] for path in sorted(paths)]
-        return digest([(entry.path, entry.size, entry.version) for entry in entries])
-
     def lacks(self, what: str, fix: str) -> ShardliftError:
         return ShardliftError(f"The checkpoint {self.uri} lacks {what}. {fix}.", "MissingFile")
 

@@ -21,6 +21,7 @@ _MENDED_BY_A_JOB = ("DegreeMissing", "InvalidManifest", "DamagedArtifact")
 _PARSED_MANIFEST_BYTES = 2 << 20
 """Tenants write manifests, and must not fill the operator's memory. This covers 400 GB."""
 _MOST_CACHE_ENTRIES = 256
+_LONGEST_URI = 2048
 _REMEMBERED = 2048
 
 
@@ -66,14 +67,15 @@ class ShardStore:
         if MANIFEST_NAME not in sizes:
             return Shards(present=False)
         if sizes[MANIFEST_NAME] > _PARSED_MANIFEST_BYTES:
-            return Shards(degree is None or _rank_files(degree) <= sizes.keys())
+            return Shards(degree is None or _rank_files(degree) <= sizes.keys(), origin="")
         listing = digest(folder.uri, [(entry.path, entry.version) for entry in entries])
         if known := self._whole.get(listing):
             return known
         manifest = read_manifest(artifact, degree) if degree else read_copy_manifest(artifact)
         if any(sizes.get(file.path) != file.size for file in manifest.files):
             return Shards(present=False)
-        found = Shards(True, caches=_caches(manifest) if isinstance(manifest, Manifest) else ())
+        caches = _caches(manifest) if isinstance(manifest, Manifest) else ()
+        found = Shards(True, caches=caches, origin=manifest.source.uri[:_LONGEST_URI])
         if len(self._whole) > _REMEMBERED:
             self._whole.clear()
         self._whole[listing] = found

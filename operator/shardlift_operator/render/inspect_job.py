@@ -4,6 +4,7 @@ from shardlift.contract.layout import INSPECT_COMMAND, SCRATCH_DIR
 from shardlift.contract.model import Source
 from shardlift.contract.tasks import Adapter, InspectTask
 from shardlift_operator.api.deployment import ModelDeployment
+from shardlift_operator.api.deployment_status import ResolvedModel
 from shardlift_operator.api.settings import Settings
 from shardlift_operator.render.access import claim_access, source_access, store_access
 from shardlift_operator.render.job import job
@@ -16,7 +17,10 @@ from shardlift_operator.render.pod_template import pod_template
 from shardlift_operator.render.resolved_spec import inspection_inputs, model_settings
 
 
-def inspect_job(deployment: ModelDeployment, settings: Settings) -> Object:
+def inspect_job(
+    deployment: ModelDeployment, settings: Settings, pinned: ResolvedModel | None = None
+) -> Object:
+    """The Job for the current spec. With `pinned`, hub sources are read at the commits in it."""
     spec, defaults = deployment.spec, settings.pods
     model, options = spec.model, spec.pod.unplaced(spec.preprocess.node_selector)
 
@@ -24,11 +28,17 @@ def inspect_job(deployment: ModelDeployment, settings: Settings) -> Object:
         located = resolve(uri, deployment.metadata.namespace, settings.store)
         return Source(uri=located, revision=revision)
 
+    commit = pinned.facts.revision if pinned else None
+    draft_commit = pinned.draft.revision if pinned and pinned.draft else None
+    commits = {name: each.revision for name, each in pinned.adapters.items()} if pinned else {}
     work = InspectTask(
-        source=source(model.source, model.revision),
+        source=source(model.source, commit or model.revision),
         settings=model_settings(deployment, settings.engine),
-        adapters=tuple(Adapter(name=one.name, source=source(one.source)) for one in model.adapters),
-        draft=source(model.draft.source) if model.draft else None,
+        adapters=tuple(
+            Adapter(name=one.name, source=source(one.source, commits.get(one.name)))
+            for one in model.adapters
+        ),
+        draft=source(model.draft.source, draft_commit) if model.draft else None,
         engine_args=(*settings.engine.args, *spec.engine.args),
     )
     companions = [one.source for one in model.adapters]

@@ -6,11 +6,13 @@ reads a spec differently neither restarts its pods nor parts them from their sha
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from shardlift.contract.arguments import layout_arguments, read_arguments
+from shardlift.contract.identity import is_qualified, stamp_of
 from shardlift.contract.model import Degree, ModelSettings, Source
 from shardlift.contract.tasks import Adapter
 from shardlift_operator.api.deployment import ModelDeployment
@@ -104,7 +106,8 @@ class ResolvedSpec:
         highest = max((each.rank or 0 for each in self.model.adapters.values()), default=0)
         claims = filter(None, (claim_of(each.source) for each in spec.model.adapters))
         rank = next((rank for rank in _LORA_RANKS if rank >= highest), highest)
-        return Lora(rank=rank, claims=tuple(sorted(set(claims))))
+        qualified = any(is_qualified(each.source.identity or "") for each in self.adapters)
+        return Lora(rank=rank, claims=tuple(sorted(set(claims))), qualified=qualified)
 
     @property
     def lora(self) -> Lora | None:
@@ -186,15 +189,28 @@ class ResolvedSpec:
 
     @property
     def source(self) -> Source:
-        facts, uri = self.model.facts, self._located(self.deployment.spec.model.source)
-        return Source(uri=uri, revision=facts.revision, identity=facts.identity)
+        spec, facts = self.deployment.spec, self.model.facts
+        # A pool's pods may be of an earlier release, and every release checks a stamp.
+        read_by_pool = spec.pool_ref and not spec.preprocess.enabled
+        identity = stamp_of(facts.identity) if read_by_pool else facts.identity
+        uri = self._located(spec.model.source)
+        return Source(uri=uri, revision=facts.revision, identity=identity)
 
     @property
     def adapters(self) -> tuple[Adapter, ...]:
+        """The adapters as replicas are given them.
+
+        One in a bucket is pinned by its stamp, which every write changes, unless another adapter
+        has the same. So running pods of any release can take it on.
+        """
+        stamps = Counter(map(stamp_of, {each.identity for each in self.model.adapters.values()}))
+
         def source(name: str, uri: str) -> Source:
-            pinned = self.model.adapters.get(name)
-            content = pinned.model_dump(exclude={"rank"}) if pinned else {}
-            return Source(uri=self._located(uri), **content)
+            if (pinned := self.model.adapters.get(name)) is None:
+                return Source(uri=self._located(uri))
+            stamp = stamp_of(pinned.identity)
+            identity = pinned.identity if claim_of(uri) or stamps[stamp] > 1 else stamp
+            return Source(uri=self._located(uri), revision=pinned.revision, identity=identity)
 
         return tuple(
             Adapter(name=adapter.name, source=source(adapter.name, adapter.source))

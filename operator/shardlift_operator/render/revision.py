@@ -19,9 +19,15 @@ class Lora(Record):
 
     rank: int
     claims: tuple[str, ...] = ()
+    qualified: bool = Field(default=False, exclude_if=lambda value: not value)
+    """Whether the pods must understand qualified identities."""
 
     def covers(self, needed: "Lora | None") -> bool:
-        return needed is None or (needed.rank <= self.rank and {*needed.claims} <= {*self.claims})
+        return needed is None or (
+            needed.rank <= self.rank
+            and {*needed.claims} <= {*self.claims}
+            and needed.qualified <= self.qualified
+        )
 
 
 class Revision(Record):

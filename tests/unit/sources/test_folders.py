@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
+from shardlift.contract.identity import stamp_of
 from shardlift.contract.model import ModelSettings, Source
 from shardlift.contract.tasks import Adapter, InspectTask
 from shardlift.errors import ShardliftError
@@ -153,7 +154,7 @@ def test_a_repeated_tensor_that_the_index_leaves_out_is_named(model):
     assert "repeats extra of another file, and no index says" in refusal(model)
 
 
-def test_identities_are_those_of_the_first_release(model):
+def test_stamps_are_the_identities_of_the_first_release(model):
     for path in ("hf_quant_config.json", "1_Pooling/config.json", "chat_template.jinja"):
         (model / path).parent.mkdir(exist_ok=True)
         (model / path).write_text("{}")
@@ -161,7 +162,7 @@ def test_identities_are_those_of_the_first_release(model):
     for file in model.rglob("*"):
         os.utime(file, (1, 1))
     recorded = "7d03b452391bda67d6fb245b3c11cc53de884a3772064be2e9ed3c2228bfb476"
-    assert facts_of(model).identity == recorded
+    assert stamp_of(facts_of(model).identity) == recorded
 
 
 @pytest.mark.parametrize(

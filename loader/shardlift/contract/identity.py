@@ -1,0 +1,32 @@
+"""The form of a source's identity: `STAMP`, or `QUALIFIER-STAMP`.
+
+The stamp is a digest of each file's name, size and version. Where the versions are hashes of the
+content, it is the whole identity. Any other version, such as a modification time, can show that
+one source has changed, but two different sources can have the same. Such a source's identity
+begins with a qualifier that sets it apart.
+
+Identities of version 1 are bare stamps for every kind of source. Statuses and manifests hold them.
+"""
+
+IDENTITY_VERSION = 2
+_QUALIFIER_DIGITS = 16
+_SEPARATOR = "-"
+
+
+def qualified(stamp: str, digest: str) -> str:
+    """An identity that begins with part of `digest`. Folders are named after that beginning."""
+    return f"{digest[:_QUALIFIER_DIGITS]}{_SEPARATOR}{stamp}"
+
+
+def is_qualified(identity: str) -> bool:
+    return identity.find(_SEPARATOR) == _QUALIFIER_DIGITS
+
+
+def stamp_of(identity: str) -> str:
+    """The part of an identity that comes from the listing of its files."""
+    return identity[_QUALIFIER_DIGITS + 1 :] if is_qualified(identity) else identity
+
+
+def satisfies(identity: str, pin: str) -> bool:
+    """Whether a source that has this identity now is unchanged since it was pinned."""
+    return pin in (identity, stamp_of(identity))

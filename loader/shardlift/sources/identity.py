@@ -1,0 +1,87 @@
+"""Works out identities, so that two sources have the same only if their content is the same.
+
+`shardlift.contract.identity` describes their form.
+"""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from shardlift.contract.identity import is_qualified, qualified, stamp_of
+from shardlift.contract.model import Source
+from shardlift.sources.snapshot import Snapshot, digest
+from shardlift.sources.uri import HUB_SCHEME
+from shardlift.transfer.location import Entry
+from shardlift.transfer.secrets import source_variables
+
+_S3_SCHEME = "s3://"
+_MD5_ETAG = re.compile(r'"?(?!0{32})([0-9a-f]{32})(-\d+)?"?')
+_NAMES_A_SERVER = re.compile(r"AWS_ENDPOINT_URL(_S3)?|\w+_STORAGE_(ENDPOINT|ACCOUNT_NAME)")
+_READ_WHOLE_BYTES = 32 << 20
+_SAMPLES, _SAMPLE_BYTES = 32, 4096
+_FILES_AT_ONCE = 16
+
+
+def identity_of(snapshot: Snapshot, paths: Iterable[str]) -> str:
+    """The identity of these files of a source."""
+    entries = [snapshot.entries[path] for path in sorted(paths)]
+    stamp = digest([(entry.path, entry.size, entry.version) for entry in entries])
+    if snapshot.uri.startswith(HUB_SCHEME) or _has_md5_etags(snapshot, entries):
+        return stamp
+    if not snapshot.is_local:
+        times = [entry.modified.timestamp() for entry in entries]
+        return qualified(stamp, digest([place_of(snapshot), times]))
+    # A file can be replaced by another of the same size and time, so its bytes count too.
+    whole = sum(entry.size for entry in entries) <= _READ_WHOLE_BYTES
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        hashes = list(pool.map(lambda entry: _hash(snapshot, entry, whole=whole), entries))
+    return qualified(stamp, digest(hashes if whole else [place_of(snapshot), hashes]))
+
+
+def place_of(snapshot: Snapshot) -> list[str]:
+    """Where a source is: its real path, or its URI and any server that its own Secret names."""
+    if snapshot.is_local:
+        return [os.path.realpath(snapshot.uri)]
+    own = sorted(source_variables(os.environ).items())
+    return [
+        snapshot.uri,
+        *(value.strip() for name, value in own if _NAMES_A_SERVER.fullmatch(name)),
+    ]
+
+
+def is_same_source(first: Source, second: Source) -> bool:
+    """Whether two sources, as manifests record them, are known to have the same content."""
+    one, other = first.identity or "", second.identity or ""
+    if is_qualified(one) and is_qualified(other):
+        return one == other
+    if stamp_of(one) != stamp_of(other):
+        return False
+    hashed = all(each.uri.startswith((HUB_SCHEME, _S3_SCHEME)) for each in (first, second))
+    return first.uri == second.uri or (hashed and one == other != "")
+
+
+def _has_md5_etags(snapshot: Snapshot, entries: Sequence[Entry]) -> bool:
+    """Whether S3 made these ETags from the content, as it did the smallest file's.
+
+    It does not with KMS or customers' keys, and servers in front of a file system often make
+    them from a size and a time.
+    """
+    tags = {entry: tag for entry in entries if (tag := _MD5_ETAG.fullmatch(entry.version))}
+    if not snapshot.uri.startswith(_S3_SCHEME) or tags.keys() != set(entries):
+        return False
+    smallest = min(entries, key=lambda entry: (not entry.size, entry.size))
+    found = hashlib.md5(snapshot.read(smallest.path, 0, _READ_WHOLE_BYTES), usedforsecurity=False)
+    if tags[smallest][2]:  # uploaded as one part
+        found = hashlib.md5(found.digest(), usedforsecurity=False)
+    return found.hexdigest() == tags[smallest][1]
+
+
+def _hash(snapshot: Snapshot, entry: Entry, *, whole: bool) -> str:
+    """A hash of a file, or of evenly spaced samples that include both of its ends."""
+    if whole or entry.size <= _SAMPLES * _SAMPLE_BYTES:
+        return hashlib.sha256(snapshot.read(entry.path)).hexdigest()
+    starts = (n * (entry.size - _SAMPLE_BYTES) // (_SAMPLES - 1) for n in range(_SAMPLES))
+    samples = b"".join(snapshot.read(entry.path, start, _SAMPLE_BYTES) for start in starts)
+    return hashlib.sha256(samples).hexdigest()
