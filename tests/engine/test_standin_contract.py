@@ -1,7 +1,9 @@
 """The stand-in engine behaves as real vLLM does, in all that other tests rely on."""
 
 import contextlib
+import http.client
 import json
+import secrets
 import signal
 import urllib.request
 
@@ -13,10 +15,17 @@ from sandbox.paths import CHECKOUT, STANDIN
 from sandbox.servers import answers, free_port, running
 from sandbox.waiting import wait_for
 from shardlift.container.api_keys import ApiKeys
-from shardlift.contract.door import DECLINED_HEADER, FULL, USAGE_HEADER, USAGE_MARK
+from shardlift.contract.door import (
+    DECLINED_HEADER,
+    FULL,
+    RESPONSE_NOT_FOUND,
+    TOKENS_HEADER,
+    USAGE_HEADER,
+    USAGE_MARK,
+)
 from shardlift.engine.front.settings import Settings
 from shardlift.engine.launch.arguments import MIDDLEWARE as OUR_MIDDLEWARE
-from tests.engine.serve.offers import offer
+from tests.engine.serve.offers import ask_usage, counts_in, offer, send_offer
 
 KEY = "contract-key"
 LONG = {"model": "tiny", "prompt": "a", "max_tokens": 30_000, "temperature": 0, "stream": True}
@@ -45,6 +54,14 @@ class Engine:
             families = text_string_to_metric_families(response.read().decode())
         samples = (sample for family in families for sample in family.samples)
         return next(s for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+    def tokens(self, since=(0, 0)):
+        """The engine's own counts of prompt and completion tokens."""
+        names = ("vllm:prompt_tokens_total", "vllm:generation_tokens_total")
+        return tuple(self.sample(name).value - old for name, old in zip(names, since, strict=True))
+
+    def connect(self):
+        return contextlib.closing(http.client.HTTPConnection(self.url.removeprefix("http://")))
 
     def wait_for_load(self, running, waiting):
         def load():
@@ -160,18 +177,74 @@ def test_queues_what_the_batch_cannot_hold_and_forgets_clients_that_leave(engine
 
 
 @pytest.mark.parametrize("route", ["completions", "chat/completions"])
-def test_knows_a_streams_tokens_by_its_last_event(engine, route):
+def test_an_answer_to_an_offer_carries_its_tokens(engine, route):
     prompt = (
         {"messages": [{"role": "user", "content": "a"}]} if "chat" in route else {"prompt": "a"}
     )
     body = {"model": "tiny", "max_tokens": 3, "temperature": 0, **prompt}
-    whole = json.load(offer(engine.url, body, route=route, key=KEY))["usage"]
+    answer = offer(engine.url, body, route=route, key=KEY)
+    whole = json.load(answer)["usage"]
+    assert counts_in(answer.getheader(TOKENS_HEADER)) == (whole["prompt_tokens"], 3)
     answer = offer(engine.url, body | {"stream": True}, route=route, key=KEY)
     events, _, note = answer.read().partition(USAGE_MARK)
     assert answer.getheader(USAGE_HEADER)
     assert events.endswith(b"data: [DONE]\n\n")
     counts = {"prompt_tokens": whole["prompt_tokens"], "completion_tokens": 3}
     assert json.loads(b"{%b}" % note) == {"usage": counts}
+
+
+@pytest.mark.parametrize("change", [{"stream": False}, {}, {"stream_interval": 20_000}])
+def test_knows_the_tokens_of_an_offer_whose_proxy_hangs_up(engine, change):
+    before, id = engine.tokens(), secrets.token_hex(16)
+    link, _ = send_offer(engine.url, LONG | {"prompt": "abcde"} | change, key=KEY, id=id)
+    with link:
+        wait_for(lambda: engine.tokens(before)[1] > 10, "some tokens")
+    counts = ask_usage(engine.url, id)
+    engine.wait_for_load(running=0, waiting=0)
+    assert counts == engine.tokens(before)
+    assert counts[0] == 5
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_offer_that_is_abandoned_in_the_queue_has_no_tokens(engine, stream):
+    id = secrets.token_hex(16)
+    with contextlib.ExitStack() as streams:
+        for _ in range(2):
+            streams.enter_context(engine.client.completions.create(**LONG))
+        engine.wait_for_load(running=2, waiting=0)
+        with send_offer(engine.url, LONG | {"stream": stream}, key=KEY, id=id)[0]:
+            engine.wait_for_load(running=2, waiting=1)
+        assert ask_usage(engine.url, id) == (0, 0)
+    engine.wait_for_load(running=0, waiting=0)
+
+
+def test_takes_the_key_as_anthropics_clients_send_it(engine):
+    with engine.connect() as link:
+        for key, status in ((KEY, 200), ("wrong", 401)):
+            link.request("GET", "/v1/models", headers={"x-api-key": key})
+            with link.getresponse() as answer:
+                assert (answer.status, bool(answer.read())) == (status, True)
+
+
+def test_answers_requests_that_offer_http2_on_one_connection(engine):
+    headers = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAIA"}
+    headers |= {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
+    body = json.dumps({"model": "tiny", "prompt": "abc", "max_tokens": 1})
+    with engine.connect() as link:
+        for padding in (0, 3 << 20, 0):
+            link.request("POST", "/v1/completions", " " * padding + body, headers)
+            answer = link.getresponse()
+            assert (json.load(answer)["usage"]["prompt_tokens"], answer.will_close) == (3, False)
+
+
+@pytest.mark.parametrize("call", ["retrieve", "cancel"])
+def test_says_how_to_turn_on_the_store_of_responses(engine, call):
+    with pytest.raises(openai.NotFoundError) as refusal:
+        getattr(engine.client.responses, call)("resp_1")
+    assert (refusal.value.body["message"], refusal.value.param) == (
+        RESPONSE_NOT_FOUND,
+        "response_id",
+    )
 
 
 def test_shows_its_queue_to_the_door(engine):

@@ -1,4 +1,4 @@
-"""ASGI middleware in front of vLLM's routes: the API key, the door, draining, and control.
+"""ASGI middleware in front of vLLM's routes: API keys, admission, tokens, draining and control.
 
 The server sends `100 Continue` when the app first reads a request's body. So a request that waits
 here, before the app is called, has not been sent yet and can still go elsewhere.
@@ -10,15 +10,32 @@ import json
 import os
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift.contract.door import AWAY, DECLINED_HEADER, FULL, OFFER_HEADER
+from shardlift.contract.door import (
+    AWAY,
+    DECLINED_HEADER,
+    FULL,
+    OFFER_HEADER,
+    REQUEST_ID_HEADER,
+    USAGE_PATH,
+)
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
+from shardlift.engine.front.accounting import Accounting
 from shardlift.engine.front.adapter_use import AdapterUse
 from shardlift.engine.front.answers import Answer
 from shardlift.engine.front.asgi import CLOSE, START, App, Message, Receive, Send, respond
 from shardlift.engine.front.control import CONTROL_PATH, SECRET_HEADER, answer_order
+from shardlift.engine.front.default_adapters import limit_default_adapters
 from shardlift.engine.front.door import Door
+from shardlift.engine.front.protocol_upgrades import ignore_unsupported_upgrades
+from shardlift.engine.front.responses import (
+    RESPONSES_PATH,
+    explaining_missing_responses,
+    store_is_off,
+)
 from shardlift.engine.front.settings import Settings
+from shardlift.engine.front.token_counts import TokenCounter
 from shardlift.engine.front.traffic import Traffic
+from shardlift.engine.front.usage_ledger import UsageLedger
 
 OPEN_PATHS = frozenset({"/health", "/metrics", "/metrics/", "/ping", "/version"})
 """vLLM guards a few prefixes and leaves /invocations, /pooling, /score and more open."""
@@ -27,13 +44,19 @@ KEEP_ALIVE_SECONDS = 5.5
 _REFUSAL = json.dumps(
     {
         "error": {
-            "message": "The API key is missing or wrong. Send it as: Authorization: Bearer KEY",
+            "message": (
+                "The API key is missing or wrong. "
+                "Send it as `Authorization: Bearer KEY` or `x-api-key: KEY`."
+            ),
             "type": "invalid_request_error",
             "param": None,
             "code": "invalid_api_key",
         }
     }
 ).encode()
+
+# vLLM imports this module before it configures its server, but may make the middleware after that.
+ignore_unsupported_upgrades()
 
 
 class Middleware:
@@ -46,8 +69,15 @@ class Middleware:
         self._traffic = Traffic(settings.folder)
         self._door = Door(settings.slots)
         self._adapter_use = AdapterUse()
+        self._counter = TokenCounter()
+        self._accounting = Accounting(self._counter, UsageLedger(settings.folder), self._traffic)
+        self._is_attached = False
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if not self._is_attached:  # the app has its engine only now
+            self._is_attached = True
+            self._counter.attach(scope)
+            limit_default_adapters(scope)
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         closing = False
@@ -65,18 +95,24 @@ class Middleware:
         offer, is_ours = headers.get(OFFER_HEADER.encode()), self._is_from_launcher(headers)
         if is_ours and path == CONTROL_PATH:
             return await answer_order(scope, receive, send, self._adapter_use)
+        if scope.get("method") == "GET" and path.startswith(USAGE_PATH):
+            request_id = path.removeprefix(USAGE_PATH).encode(errors="replace")
+            return await self._accounting.answer_question(scope, send_with_notice, request_id)
         if not is_ours and self._is_for_another(offer):
             return await _decline(scope, send, AWAY)
         if path in OPEN_PATHS:
             return await self._app(scope, receive, send_with_notice)
-        if not self._admits(scope, headers.get(b"authorization", b"")):
+        if not self._admit(scope, headers):
             challenge = (b"www-authenticate", b"Bearer")
             return await respond(scope, send_with_notice, 401, _REFUSAL, challenge)
         self._traffic.enter()
         try:
             if self._settings.pooled and not is_ours and self._traffic.is_away():
                 return await _decline(scope, send_with_notice, AWAY)
-            await self._pass_on(scope, receive, send_with_notice, offered=offer is not None)
+            reply: Send = send_with_notice
+            if path.startswith(RESPONSES_PATH) and store_is_off():
+                reply = explaining_missing_responses(scope, reply)
+            await self._pass_on(scope, receive, reply, headers)
         finally:
             if not closing and self._traffic.is_draining():
                 # This client was never told to go elsewhere, and may use its connection again.
@@ -84,20 +120,23 @@ class Middleware:
             else:
                 self._traffic.leave()
 
-    async def _pass_on(self, scope: Message, receive: Receive, send: Send, offered: bool) -> None:
+    async def _pass_on(
+        self, scope: Message, receive: Receive, send: Send, headers: dict[bytes, bytes]
+    ) -> None:
         if scope.get("method") != "POST":
             return await self._app(scope, receive, send)
+        offered = OFFER_HEADER.encode() in headers
         if offered and not self._settings.by_priority and not await self._door.wait_for_room():
             return await _decline(scope, send, FULL)
-        answer = Answer(self._door, scope, send, offered)
-        try:
+        request_id = headers.get(REQUEST_ID_HEADER.encode(), b"") if offered else b""
+        with self._accounting.account(scope, request_id) as account:
             if self._settings.late_adapters:
-                with self._adapter_use.watching(receive) as receive_in_turn:
-                    await self._app(scope, receive_in_turn, answer.send)
-            else:
+                receive = account.held.enter_context(self._adapter_use.watching(headers, receive))
+            answer = Answer(self._door, scope, send, account.tally, offered)
+            try:
                 await self._app(scope, receive, answer.send)
-        finally:
-            await answer.end()
+            finally:
+                await answer.end()
 
     def _is_from_launcher(self, headers: dict[bytes, bytes]) -> bool:
         given = headers.get(SECRET_HEADER.encode(), b"")
@@ -109,9 +148,18 @@ class Middleware:
         ours = self._settings.deployment
         return ours is not None and offer != ours.encode()
 
-    def _admits(self, scope: Message, authorization: bytes) -> bool:
+    def _admit(self, scope: Message, headers: dict[bytes, bytes]) -> bool:
+        """Checks the key. One from `x-api-key` is passed on as a bearer token, for vLLM's check."""
         if scope.get("method") == "OPTIONS":  # browsers send no key with these
             return True
+        authorization, api_key = headers.get(b"authorization", b""), headers.get(b"x-api-key")
+        if api_key and not (authorization and self._opens(authorization)):
+            authorization = b"Bearer " + api_key
+            kept = [header for header in scope["headers"] if header[0] != b"authorization"]
+            scope["headers"] = [*kept, (b"authorization", authorization)]
+        return self._opens(authorization)
+
+    def _opens(self, authorization: bytes) -> bool:
         return any(keys.admits(authorization) for keys in self._keys)
 
 

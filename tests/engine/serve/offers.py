@@ -7,27 +7,47 @@ import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
 
-from shardlift.contract.door import OFFER_HEADER
+from shardlift.contract.door import OFFER_HEADER, REQUEST_ID_HEADER, USAGE_PATH, Usage
 
 DEPLOYMENT = "team/model"
 
 
-def offer(url, body, deployment=DEPLOYMENT, route="completions", key="none", link=None):
+def offer(*arguments, **options):
     """The body is sent only if it is asked for, which the answer's `invited` tells."""
+    link, invited = send_offer(*arguments, **options)
+    answer = http.client.HTTPResponse(link)
+    answer.begin()
+    answer.invited = invited
+    return answer
+
+
+def send_offer(url, body, deployment=DEPLOYMENT, route="completions", key="none", link=None, id=""):
+    """Returns the socket, with the answer unread, and whether the body was asked for."""
     address, content = urlsplit(url), json.dumps(body).encode()
     link = link or socket.create_connection((address.hostname, address.port), timeout=120)
     link.sendall(
         f"POST /v1/{route} HTTP/1.1\r\nHost: replica\r\nContent-Type: application/json\r\n"
         f"Authorization: Bearer {key}\r\n{OFFER_HEADER}: {deployment}\r\n"
+        f"{REQUEST_ID_HEADER}: {id}\r\n"
         f"Expect: 100-continue\r\nContent-Length: {len(content)}\r\n\r\n".encode()
     )
     invited = link.recv(12, socket.MSG_PEEK | socket.MSG_WAITALL) == b"HTTP/1.1 100"
     if invited:
         link.sendall(content)
-    answer = http.client.HTTPResponse(link)
-    answer.begin()
-    answer.invited = invited
-    return answer
+    return link, invited
+
+
+def ask_usage(url, id):
+    """The prompt's and the completion's tokens of an offer, once the engine has finished it."""
+    while True:
+        with urllib.request.urlopen(f"{url}{USAGE_PATH}{id}", timeout=60) as answer:
+            if answer.status == 200:
+                return counts_in(answer.read())
+
+
+def counts_in(text):
+    usage = Usage.model_validate_json(text)
+    return usage.prompt_tokens, usage.completion_tokens
 
 
 def watch(url, etag=None):

@@ -1,10 +1,13 @@
 import asyncio
+import json
 
 import pytest
 
 from shardlift.container.api_keys import ApiKeys
+from shardlift.contract.door import RESPONSE_NOT_FOUND
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
 from shardlift.engine import middleware
+from shardlift.engine.front.asgi import respond
 from shardlift.engine.front.door import Gauges, has_room
 from shardlift.engine.front.settings import Settings
 from shardlift.engine.front.traffic import Traffic
@@ -23,10 +26,12 @@ def traffic(tmp_path, monkeypatch):
     return Traffic(tmp_path)
 
 
-async def call(app, path="/score", token=b"Bearer second", receive=None, **scope):
-    sent = asyncio.Queue()
+async def call(
+    app, path="/score", token=b"Bearer second", receive=None, headers=(), sent=None, **scope
+):
+    sent = sent or asyncio.Queue()
     scope = {"type": "http", "method": "POST", "path": path} | scope
-    scope["headers"] = [(b"authorization", token)] if token else []
+    scope["headers"] = [(b"authorization", token), *headers] if token else [*headers]
     await middleware.Middleware(app)(scope, receive or (lambda: asyncio.sleep(0)), sent.put)
     return sent.get_nowait()
 
@@ -34,6 +39,46 @@ async def call(app, path="/score", token=b"Bearer second", receive=None, **scope
 @pytest.mark.parametrize("token", [None, b"Bearer ", b"Bearer third", b"Basic first", b"\xff \xff"])
 async def test_a_wrong_key_is_refused(traffic, token):
     assert (await call(answer, token=token))["status"] == 401
+
+
+@pytest.mark.parametrize(
+    ("token", "api_key", "passed_on"),
+    [
+        (None, b"first", b"Bearer first"),
+        (b"Bearer wrong", b"first", b"Bearer first"),
+        (b"Bearer second", b"wrong", b"Bearer second"),
+        (None, b"wrong", None),
+        (None, b"Bearer first", None),
+        (b"Bearer wrong", b"", None),
+    ],
+)
+async def test_the_key_may_be_in_either_header(traffic, token, api_key, passed_on):
+    seen = []
+
+    async def app(scope, receive, send):
+        seen.extend(value for name, value in scope["headers"] if name == b"authorization")
+        await answer(scope, receive, send)
+
+    start = await call(app, token=token, headers=[(b"x-api-key", api_key)])
+    assert (start["status"], seen) == ((200, [passed_on]) if passed_on else (401, []))
+
+
+@pytest.mark.parametrize(
+    ("store", "param", "explained"),
+    [("0", "response_id", True), ("1", "response_id", False), ("0", "model", False)],
+)
+async def test_only_a_response_that_is_missing_for_want_of_a_store_is_explained(
+    traffic, monkeypatch, store, param, explained
+):
+    async def app(scope, receive, send):
+        body = json.dumps({"error": {"message": "Not found.", "param": param}}).encode()
+        await respond(scope, send, 404, body)
+
+    monkeypatch.setenv("VLLM_ENABLE_RESPONSES_API_STORE", store)
+    sent = asyncio.Queue()
+    await call(app, "/v1/responses", sent=sent)
+    message = json.loads(sent.get_nowait()["body"])["error"]["message"]
+    assert message == (RESPONSE_NOT_FOUND if explained else "Not found.")
 
 
 async def test_only_health_and_metrics_are_open(traffic):

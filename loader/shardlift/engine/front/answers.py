@@ -1,28 +1,24 @@
-"""vLLM's answer to one POST, on its way out.
+"""vLLM's answer to one POST, on its way out. An answer to an offer gains its token counts."""
 
-Private vLLM names, tried on 0.33.0: `state.request_metadata.final_usage_info` of a request, and
-`state.engine_client` of the app. Without them, no tokens are noted and no request is sent again.
-"""
-
-from shardlift.contract.door import USAGE_HEADER, USAGE_MARK
-from shardlift.engine.front.asgi import BODY, CLOSE, START, Message, Send, respond
+from shardlift.contract.door import TOKENS_HEADER, USAGE_HEADER, USAGE_MARK
+from shardlift.engine.front.asgi import BODY, CLOSE, START, Header, Message, Send, respond
 from shardlift.engine.front.door import Door
+from shardlift.engine.front.responses import background_task
+from shardlift.engine.front.token_counts import Tally, engine_has_died
 
+TOKENS_LATER = "later"
+"""As the value of TOKENS_HEADER: the request still runs, and its counts are at USAGE_PATH."""
 _DONE = b"data: [DONE]\n\n"
 _USAGE = b'"usage":{"prompt_tokens":%d,"completion_tokens":%d}'
 
 
-def engine_has_died(scope: Message) -> bool:
-    state = getattr(scope.get("app"), "state", None)
-    return bool(getattr(getattr(state, "engine_client", None), "errored", False))
-
-
 class Answer:
-    """It counts at the door from its making until `end`."""
+    """Passes one answer on, and counts its request as in flight until `end()` is called."""
 
-    def __init__(self, door: Door, scope: Message, send: Send, offered: bool) -> None:
-        self._door, self._scope, self._send, self._offered = door, scope, send, offered
-        self._silent, self._started, self._notes_usage = True, False, False
+    def __init__(self, door: Door, scope: Message, send: Send, tally: Tally, offered: bool) -> None:
+        self._door, self._scope, self._send = door, scope, send
+        self._tally, self._offered = tally, offered
+        self._silent, self._started, self._owes_note = True, False, False
         door.in_flight += 1
         door.silent += 1
 
@@ -31,12 +27,15 @@ class Answer:
             if self._is_lost():
                 return
             if message["type"] == START:
-                self._started, message = True, self._announcing_usage(message)
-            elif message.get("body"):
+                self._started = True
+                await self._send(self._with_usage_header(message))
+                return
+            if message.get("body"):
                 self._silent = False
                 self._door.silent -= 1
-        if self._notes_usage and message["type"] == BODY and message.get("body") == _DONE:
-            message = {**message, "body": _DONE + self._usage_note()}
+        # Clients hang up once they have read [DONE], so the note goes in the same piece.
+        if self._owes_note and (message.get("body") == _DONE or not message.get("more_body")):
+            message = {**message, "body": message.get("body", b"") + self._take_note()}
         await self._send(message)
 
     async def end(self) -> None:
@@ -45,21 +44,28 @@ class Answer:
         self._door.silent -= self._silent
         if not self._started and self._is_lost():
             await respond(self._scope, self._send, 503, b"", CLOSE)
+        elif self._owes_note and not self._silent:  # a stream with no byte can still be sent again
+            await self._send({"type": BODY, "body": self._take_note(), "more_body": True})
 
     def _is_lost(self) -> bool:
         """vLLM would tell the client. A proxy that hears nothing tries another replica."""
         return self._offered and engine_has_died(self._scope)
 
-    def _announcing_usage(self, start: Message) -> Message:
-        headers = list(start.get("headers", ()))
-        kind = dict(headers).get(b"content-type", b"")
-        self._notes_usage = self._offered and kind.startswith(b"text/event-stream")
-        if not self._notes_usage:
+    def _with_usage_header(self, start: Message) -> Message:
+        if not self._offered or (usage := self._tally.usage()) is None:
             return start
-        return {**start, "headers": [*headers, (USAGE_HEADER.encode(), b"1")]}
+        headers: list[Header] = list(start.get("headers", ()))
+        if dict(headers).get(b"content-type", b"").startswith(b"text/event-stream"):
+            self._owes_note = True
+            name, value = USAGE_HEADER, "1"
+        elif background_task(self._scope):
+            name, value = TOKENS_HEADER, TOKENS_LATER
+        else:
+            name, value = TOKENS_HEADER, usage.model_dump_json()
+        return {**start, "headers": [*headers, (name.encode(), value.encode())]}
 
-    def _usage_note(self) -> bytes:
-        metadata = self._scope.get("state", {}).get("request_metadata")
-        if (usage := getattr(metadata, "final_usage_info", None)) is None:
+    def _take_note(self) -> bytes:
+        self._owes_note = False
+        if (usage := self._tally.usage()) is None:
             return b""
-        return USAGE_MARK + _USAGE % (usage.prompt_tokens, usage.completion_tokens or 0)
+        return USAGE_MARK + _USAGE % (usage.prompt_tokens, usage.completion_tokens)

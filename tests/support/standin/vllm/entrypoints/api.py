@@ -1,5 +1,6 @@
 """The OpenAI routes. A prompt has one token a character."""
 
+import asyncio
 import contextlib
 import json
 import os
@@ -9,7 +10,7 @@ import time
 import uuid
 from types import SimpleNamespace
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Counter, generate_latest
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response, StreamingResponse
@@ -21,6 +22,20 @@ from vllm.faults import EngineDeadError
 ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 500: "InternalServerError"}
 
 
+class OutputProcessor:
+    """Has a state for each sequence that the engine has not finished."""
+
+    def __init__(self):
+        self.request_states = {}
+
+    def add_request(self, request):
+        self.request_states[request.request_id] = SimpleNamespace(
+            prompt_len=request.prompt_len,
+            is_prefilling=True,
+            stats=SimpleNamespace(num_generation_tokens=0),
+        )
+
+
 class Api:
     def __init__(self, scheduler, models, max_length, api_key):
         self.scheduler = scheduler
@@ -28,6 +43,9 @@ class Api:
         self.max_length = max_length
         self.api_key = api_key
         self.word = " " + os.environ.get("STANDIN_WORD", "word")
+        self.processor = scheduler.output_processor = OutputProcessor()
+        prompt_tokens = Counter("vllm:prompt_tokens", "", ("engine", "model_name"))
+        self.prompt_tokens = prompt_tokens.labels("0", models[0])
         routes = [
             Route("/health", self.health),
             Route("/metrics", self.metrics),
@@ -35,6 +53,8 @@ class Api:
             Route("/v1/completions", self.complete, methods=["POST"]),
             Route("/v1/chat/completions", self.complete, methods=["POST"]),
             Route("/v1/embeddings", self.embed, methods=["POST"]),
+            Route("/v1/responses/{id}", self.find_response),
+            Route("/v1/responses/{id}/cancel", self.find_response, methods=["POST"]),
             Route("/tokenize", self.tokenize, methods=["POST"]),
         ]
         self.app = Starlette(routes=routes, exception_handlers={HTTPException: self.explain})
@@ -77,6 +97,40 @@ class Api:
         ]
         return JSONResponse({"object": "list", "data": cards})
 
+    async def find_response(self, request):
+        message = f"Response with id '{request.path_params['id']}' not found."
+        error = {"type": "invalid_request_error", "param": "response_id", "code": 404}
+        return JSONResponse({"error": {"message": message, **error}}, 404)
+
+    async def generate(self, asked, wanted):
+        """Runs one sequence, and yields once a token. With `wanted` 0, it only reads the prompt."""
+        request = SimpleNamespace(request_id=uuid.uuid4().hex, prompt_len=asked)
+        self.processor.add_request(request)
+        state = self.processor.request_states[request.request_id]
+        try:
+            async with contextlib.aclosing(self.scheduler.generate(wanted or 1)) as tokens:
+                async for _ in tokens:
+                    if state.is_prefilling:
+                        state.is_prefilling = False
+                        self.prompt_tokens.inc(asked)
+                    if wanted:
+                        state.stats.num_generation_tokens += 1
+                        yield
+        finally:
+            del self.processor.request_states[request.request_id]
+
+    async def generate_whole(self, request, asked, wanted):
+        """The number of tokens made. The sequence is aborted if the client hangs up."""
+
+        async def count():
+            return len([None async for _ in self.generate(asked, wanted)])
+
+        work, hang_up = asyncio.create_task(count()), asyncio.create_task(request.receive())
+        done, pending = await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        for task in pending:
+            task.cancel()
+        return work.result() if work in done else 0
+
     async def tokenize(self, request):
         tokens = list(map(ord, (await self.admit(request, "prompt"))["prompt"]))
         return JSONResponse(
@@ -86,13 +140,13 @@ class Api:
     async def embed(self, request):
         body = await self.admit(request, "input")
         texts = [body["input"]] if isinstance(body["input"], str) else body["input"]
-        async for _ in self.scheduler.generate(1):
-            pass
+        asked = sum(map(len, texts))
+        await self.generate_whole(request, asked, 0)
         data = [
             {"index": index, "object": "embedding", "embedding": vector_of(text)}
             for index, text in enumerate(texts)
         ]
-        usage = count_usage(sum(map(len, texts)), 0)
+        usage = count_usage(asked, 0)
         return JSONResponse(
             {"object": "list", "model": body["model"], "data": data, "usage": usage}
         )
@@ -114,27 +168,21 @@ class Api:
         }
         if body.get("stream"):
             with_usage = (body.get("stream_options") or {}).get("include_usage")
-            metadata = request.state.request_metadata = SimpleNamespace(final_usage_info=None)
-            events = self.stream(head, chat, asked, wanted, with_usage, metadata)
+            events = self.stream(head, chat, asked, wanted, with_usage)
             return StreamingResponse(events, media_type="text/event-stream")
-        made = 0
-        async with contextlib.aclosing(self.scheduler.generate(wanted)) as tokens:
-            async for _ in tokens:
-                made += 1
-                if await request.is_disconnected():
-                    break
+        made = await self.generate_whole(request, asked, wanted)
         reason = "length" if made == wanted else "abort"
         choices = [choice(self.word * made, "message" if chat else None, reason)]
         return JSONResponse(head | {"choices": choices, "usage": count_usage(asked, made)})
 
-    async def stream(self, head, chat, asked, wanted, with_usage, metadata):
+    async def stream(self, head, chat, asked, wanted, with_usage):
         def event(**fields):
             kind = "chat.completion.chunk" if chat else head["object"]
             return f"data: {json.dumps(head | {'object': kind} | fields)}\n\n"
 
         field, made = "delta" if chat else None, 0
         try:
-            async with contextlib.aclosing(self.scheduler.generate(wanted)) as tokens:
+            async with contextlib.aclosing(self.generate(asked, wanted)) as tokens:
                 async for _ in tokens:
                     made += 1
                     reason = "length" if made == wanted else None
@@ -146,7 +194,6 @@ class Api:
                 yield event(choices=[choice("", field, "abort")])
             if with_usage:
                 yield event(choices=[], usage=count_usage(asked, made))
-            metadata.final_usage_info = SimpleNamespace(**count_usage(asked, made))
         yield "data: [DONE]\n\n"
 
     async def admit(self, request, required):
