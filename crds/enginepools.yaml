@@ -157,6 +157,10 @@ spec:
                           type: string
                           description: The claim that lost the pod to it.
                           maxLength: 32768
+                        blocked:
+                          type: boolean
+                          description: Set while it cannot start, because the pod is still finishing another
+                            model's requests.
                       required:
                       - deployment
                       - revision
@@ -189,7 +193,7 @@ spec:
                       type: string
                       maxLength: 32768
                     replicas:
-                      description: How many of its replicas have no pod.
+                      description: How many of its replicas have no pod, or one that is blocked.
                       type: integer
                   required:
                   - deployment
@@ -217,6 +221,15 @@ spec:
                     message:
                       description: The cause, and what to do.
                       type: string
+                      maxLength: 32768
+                    pod:
+                      type: string
+                      description: The pod in which it failed.
+                      maxLength: 32768
+                    time:
+                      format: date-time
+                      type: string
+                      description: When it failed.
                       maxLength: 32768
                   required:
                   - deployment
@@ -339,8 +352,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                       limits:
                         additionalProperties:
@@ -355,8 +369,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
@@ -409,16 +424,19 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this mountPath: change or remove one'
-                      messageExpression: '"''%s'': two entries have this mountPath: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.mountPath == entry.mountPath)))[0].mountPath])'
+                      messageExpression: '"''%s'': two entries have this mountPath: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.mountPath == entry.mountPath)))[0].mountPath,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.mountPath == entry.mountPath))
                     - message: '/shardlift is the operator''s: mount it elsewhere'
-                      messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".format([self.filter(entry,
-                        !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath])'
+                      messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".replace(''%s'',
+                        self.filter(entry, !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath,
+                        1)'
                       rule: self.all(entry, !entry.mountPath.matches(r'^(/shardlift(/.*)?)$'))
                     - message: 'the engine already has a volume of its own there: remove this mount'
                       messageExpression: '"''%s'': the engine already has a volume of its own there: remove
-                        this mount".format([self.filter(entry, !(!entry.mountPath.matches(r''^(/(tmp|dev/shm)/?)$'')))[0].mountPath])'
+                        this mount".replace(''%s'', self.filter(entry, !(!entry.mountPath.matches(r''^(/(tmp|dev/shm)/?)$'')))[0].mountPath,
+                        1)'
                       rule: self.all(entry, !entry.mountPath.matches(r'^(/(tmp|dev/shm)/?)$'))
                   capabilities:
                     description: 'Linux capabilities, such as IPC_LOCK for RDMA. They leave the `restricted`
@@ -507,8 +525,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                       limits:
                         additionalProperties:
@@ -523,8 +542,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
@@ -577,8 +597,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   annotations:
                     additionalProperties:
@@ -592,8 +613,9 @@ spec:
                         and end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': an annotation''s key must be up to 63 letters, digits,
                         -, _ and ., and begin and end with a letter or digit. It may have a prefix such
-                        as example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0]])'
+                        as example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253
+                        && size(key) <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'))
                     - message: 'Kubernetes gives a pod 256 KiB of annotations: shorten these'
                       rule: self.map(key, size(key) + size(bytes(self[key]))).sum() <= 262144
@@ -613,8 +635,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
                     description: As in a pod.
@@ -889,8 +912,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -967,8 +991,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -1083,8 +1108,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1161,8 +1188,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1281,8 +1310,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -1359,8 +1389,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -1475,8 +1506,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1553,8 +1586,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1718,8 +1753,9 @@ spec:
                                   begin and end with a letter or digit. It may have a prefix such as example.com/
                                 messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                   digits, -, _ and ., and begin and end with a letter or digit. It may
-                                  have a prefix such as example.com/".format([self.filter(key, !(key.indexOf(''/'')
-                                  <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                               description: Labels that must all be there.
                               nullable: true
@@ -1907,16 +1943,18 @@ spec:
                     x-kubernetes-validations:
                     - message: 'each container needs its own value of this: for the engine''s, use engine.env'
                       messageExpression: '"''%s'': each container needs its own value of this: for the
-                        engine''s, use engine.env".format([self.filter(entry, !(!entry.name.matches(r''^(HOME|USER|PATH|PYTHONPATH)$'')))[0].name])'
+                        engine''s, use engine.env".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(HOME|USER|PATH|PYTHONPATH)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(HOME|USER|PATH|PYTHONPATH)$'))
                     - message: 'this comes from the chart''s store values, the store''s Secret or model.secretRef:
                         set it there'
                       messageExpression: '"''%s'': this comes from the chart''s store values, the store''s
-                        Secret or model.secretRef: set it there".format([self.filter(entry, !(!entry.name.matches(r''^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'')))[0].name])'
+                        Secret or model.secretRef: set it there".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'))
                     - message: set engine.apiKeySecretRef instead
-                      messageExpression: '"''%s'': set engine.apiKeySecretRef instead".format([self.filter(entry,
-                        !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name])'
+                      messageExpression: '"''%s'': set engine.apiKeySecretRef instead".replace(''%s'',
+                        self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
                     description: For `engine.volumeMounts`, `loader.cache` and sidecars.
@@ -2079,8 +2117,10 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: an attribute's key must look like a label's
-                                messageExpression: '"''%s'': an attribute''s key must look like a label''s".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                messageExpression: '"''%s'': an attribute''s key must look like a label''s".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                             nodePublishSecretRef:
                               properties:
@@ -2110,12 +2150,14 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this name: change or remove one'
-                      messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                      messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                     - message: 'names that begin with shardlift- are the operator''s: choose another'
                       messageExpression: '"''%s'': names that begin with shardlift- are the operator''s:
-                        choose another".format([self.filter(entry, !(!entry.name.matches(r''^(shardlift-.*)$'')))[0].name])'
+                        choose another".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(shardlift-.*)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
                     description: Further containers. They start before the main one and stop after it.
@@ -2255,8 +2297,10 @@ spec:
                               - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                   or a name with a domain, such as rdma/hca
                                 messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                  hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                             limits:
                               additionalProperties:
@@ -2271,8 +2315,10 @@ spec:
                               - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                   or a name with a domain, such as rdma/hca
                                 messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                  hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
                           description: As in a container.
@@ -2307,12 +2353,13 @@ spec:
                           x-kubernetes-validations:
                           - message: 'two entries have this mountPath: change or remove one'
                             messageExpression: '"''%s'': two entries have this mountPath: change or remove
-                              one".format([self.filter(entry, !(self.exists_one(other, other.mountPath
-                              == entry.mountPath)))[0].mountPath])'
+                              one".replace(''%s'', self.filter(entry, !(self.exists_one(other, other.mountPath
+                              == entry.mountPath)))[0].mountPath, 1)'
                             rule: self.all(entry, self.exists_one(other, other.mountPath == entry.mountPath))
                           - message: '/shardlift is the operator''s: mount it elsewhere'
-                            messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".format([self.filter(entry,
-                              !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath])'
+                            messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".replace(''%s'',
+                              self.filter(entry, !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath,
+                              1)'
                             rule: self.all(entry, !entry.mountPath.matches(r'^(/shardlift(/.*)?)$'))
                       required:
                       - name
@@ -2322,21 +2369,23 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this name: change or remove one'
-                      messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                      messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                     - message: 'one of the operator''s containers has this name: choose another'
                       messageExpression: '"''%s'': one of the operator''s containers has this name: choose
-                        another".format([self.filter(entry, !(!entry.name.matches(r''^(engine|loader|batch|evaluation)$'')))[0].name])'
+                        another".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(engine|loader|batch|evaluation)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(engine|loader|batch|evaluation)$'))
                 type: object
                 x-kubernetes-validations:
                 - message: 'this sidecar mounts a volume that pod.volumes lacks: add it, or correct the
                     name'
                   messageExpression: '"''%s'': this sidecar mounts a volume that pod.volumes lacks: add
-                    it, or correct the name".format([self.sidecars.filter(entry, !(!has(entry.volumeMounts)
+                    it, or correct the name".replace(''%s'', self.sidecars.filter(entry, !(!has(entry.volumeMounts)
                     || entry.volumeMounts.all(mount, has(self.volumes) && self.volumes.exists(volume,
-                    volume.name == mount.name))))[0].name])'
+                    volume.name == mount.name))))[0].name, 1)'
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}
@@ -2346,8 +2395,8 @@ spec:
             - message: 'engine.volumeMounts names a volume that pod.volumes lacks: add it, or correct
                 the name'
               messageExpression: '"''%s'': engine.volumeMounts names a volume that pod.volumes lacks:
-                add it, or correct the name".format([self.engine.volumeMounts.filter(entry, !(has(self.pod.volumes)
-                && self.pod.volumes.exists(volume, volume.name == entry.name)))[0].name])'
+                add it, or correct the name".replace(''%s'', self.engine.volumeMounts.filter(entry, !(has(self.pod.volumes)
+                && self.pod.volumes.exists(volume, volume.name == entry.name)))[0].name, 1)'
               rule: '!has(self.engine.volumeMounts) || self.engine.volumeMounts.all(entry, has(self.pod.volumes)
                 && self.pod.volumes.exists(volume, volume.name == entry.name))'
             - message: 'loader.cache.volume must name a hostPath, persistentVolumeClaim or csi in pod.volumes:
@@ -2355,6 +2404,15 @@ spec:
               rule: '!has(self.loader.cache) || (has(self.pod.volumes) && self.pod.volumes.exists(volume,
                 volume.name == self.loader.cache.volume && (has(volume.hostPath) || has(volume.persistentVolumeClaim)
                 || has(volume.csi))))'
+            - message: 'a pool''s engines use the ports from 8100 to 8100 plus parked: give this sidecar
+                another port'
+              messageExpression: '"''%s'': a pool''s engines use the ports from 8100 to 8100 plus parked:
+                give this sidecar another port".replace(''%s'', self.pod.sidecars.filter(entry, !(!has(entry.ports)
+                || entry.ports.all(port, (has(port.protocol) && port.protocol == ''UDP'') || !(port.containerPort
+                >= 8100 && port.containerPort <= 8100 + self.parked))))[0].name, 1)'
+              rule: '!has(self.pod.sidecars) || self.pod.sidecars.all(entry, !has(entry.ports) || entry.ports.all(port,
+                (has(port.protocol) && port.protocol == ''UDP'') || !(port.containerPort >= 8100 && port.containerPort
+                <= 8100 + self.parked)))'
             - rule: '(has(self.engine) ? (has(self.engine.env) ? self.engine.env.map(e0, 16 + (has(e0.name)
                 ? size(e0.name) : 0) + (has(e0.value) ? size(bytes(e0.value)) : 0) + (has(e0.valueFrom)
                 ? (has(e0.valueFrom.secretKeyRef) ? (has(e0.valueFrom.secretKeyRef.name) ? size(e0.valueFrom.secretKeyRef.name)

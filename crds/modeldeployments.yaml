@@ -811,8 +811,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                       limits:
                         additionalProperties:
@@ -827,8 +828,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
@@ -862,8 +864,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                 type: object
                 default: {}
@@ -1002,8 +1005,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                       limits:
                         additionalProperties:
@@ -1018,8 +1022,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
@@ -1072,16 +1077,19 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this mountPath: change or remove one'
-                      messageExpression: '"''%s'': two entries have this mountPath: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.mountPath == entry.mountPath)))[0].mountPath])'
+                      messageExpression: '"''%s'': two entries have this mountPath: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.mountPath == entry.mountPath)))[0].mountPath,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.mountPath == entry.mountPath))
                     - message: '/shardlift is the operator''s: mount it elsewhere'
-                      messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".format([self.filter(entry,
-                        !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath])'
+                      messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".replace(''%s'',
+                        self.filter(entry, !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath,
+                        1)'
                       rule: self.all(entry, !entry.mountPath.matches(r'^(/shardlift(/.*)?)$'))
                     - message: 'the engine already has a volume of its own there: remove this mount'
                       messageExpression: '"''%s'': the engine already has a volume of its own there: remove
-                        this mount".format([self.filter(entry, !(!entry.mountPath.matches(r''^(/(tmp|dev/shm)/?)$'')))[0].mountPath])'
+                        this mount".replace(''%s'', self.filter(entry, !(!entry.mountPath.matches(r''^(/(tmp|dev/shm)/?)$'')))[0].mountPath,
+                        1)'
                       rule: self.all(entry, !entry.mountPath.matches(r'^(/(tmp|dev/shm)/?)$'))
                   capabilities:
                     description: 'Linux capabilities, such as IPC_LOCK for RDMA. They leave the `restricted`
@@ -1196,8 +1204,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                       limits:
                         additionalProperties:
@@ -1212,8 +1221,9 @@ spec:
                         - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or
                             a name with a domain, such as rdma/hca
                           messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                            hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                            !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                            hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                            self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                            1)'
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
@@ -1378,15 +1388,23 @@ spec:
                         and end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': an annotation''s key must be up to 63 letters, digits,
                         -, _ and ., and begin and end with a letter or digit. It may have a prefix such
-                        as example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0]])'
+                        as example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253
+                        && size(key) <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'))
                     - message: 'a Service may be given 8 KiB of annotations: shorten these'
                       rule: self.map(key, size(key) + size(bytes(self[key]))).sum() <= 8192
                     - message: 'the operator sets the shardlift.dev/ annotations: remove this one'
                       messageExpression: '"''%s'': the operator sets the shardlift.dev/ annotations: remove
-                        this one".format([self.filter(entry, !(!entry.startsWith(''shardlift.dev/'')))[0]])'
+                        this one".replace(''%s'', self.filter(entry, !(!entry.startsWith(''shardlift.dev/'')))[0],
+                        1)'
                       rule: self.all(entry, !entry.startsWith('shardlift.dev/'))
+                  deregistrationSeconds:
+                    maximum: 3600
+                    minimum: 0
+                    type: integer
+                    description: How long a stopping pod goes on taking requests, while load balancers
+                      learn that it is gone. By default 5, and 60 for a LoadBalancer.
                 type: object
                 default: {}
                 description: The Service that clients call.
@@ -1593,8 +1611,9 @@ spec:
                             - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                 or a name with a domain, such as rdma/hca
                               messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                1)'
                               rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           limits:
                             additionalProperties:
@@ -1609,8 +1628,9 @@ spec:
                             - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                 or a name with a domain, such as rdma/hca
                               messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                1)'
                               rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                         type: object
                         description: Of the harness's container.
@@ -1647,8 +1667,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   annotations:
                     additionalProperties:
@@ -1662,8 +1683,9 @@ spec:
                         and end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': an annotation''s key must be up to 63 letters, digits,
                         -, _ and ., and begin and end with a letter or digit. It may have a prefix such
-                        as example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0]])'
+                        as example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253
+                        && size(key) <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'))
                     - message: 'Kubernetes gives a pod 256 KiB of annotations: shorten these'
                       rule: self.map(key, size(key) + size(bytes(self[key]))).sum() <= 262144
@@ -1683,8 +1705,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
                     description: As in a pod.
@@ -1959,8 +1982,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -2037,8 +2061,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -2153,8 +2178,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -2231,8 +2258,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -2351,8 +2380,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -2429,8 +2459,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -2545,8 +2576,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -2623,8 +2656,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -2788,8 +2823,9 @@ spec:
                                   begin and end with a letter or digit. It may have a prefix such as example.com/
                                 messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                   digits, -, _ and ., and begin and end with a letter or digit. It may
-                                  have a prefix such as example.com/".format([self.filter(key, !(key.indexOf(''/'')
-                                  <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                               description: Labels that must all be there.
                               nullable: true
@@ -2977,16 +3013,18 @@ spec:
                     x-kubernetes-validations:
                     - message: 'each container needs its own value of this: for the engine''s, use engine.env'
                       messageExpression: '"''%s'': each container needs its own value of this: for the
-                        engine''s, use engine.env".format([self.filter(entry, !(!entry.name.matches(r''^(HOME|USER|PATH|PYTHONPATH)$'')))[0].name])'
+                        engine''s, use engine.env".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(HOME|USER|PATH|PYTHONPATH)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(HOME|USER|PATH|PYTHONPATH)$'))
                     - message: 'this comes from the chart''s store values, the store''s Secret or model.secretRef:
                         set it there'
                       messageExpression: '"''%s'': this comes from the chart''s store values, the store''s
-                        Secret or model.secretRef: set it there".format([self.filter(entry, !(!entry.name.matches(r''^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'')))[0].name])'
+                        Secret or model.secretRef: set it there".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'))
                     - message: set engine.apiKeySecretRef instead
-                      messageExpression: '"''%s'': set engine.apiKeySecretRef instead".format([self.filter(entry,
-                        !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name])'
+                      messageExpression: '"''%s'': set engine.apiKeySecretRef instead".replace(''%s'',
+                        self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
                     description: For `engine.volumeMounts`, `loader.cache` and sidecars.
@@ -3149,8 +3187,10 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: an attribute's key must look like a label's
-                                messageExpression: '"''%s'': an attribute''s key must look like a label''s".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                messageExpression: '"''%s'': an attribute''s key must look like a label''s".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                             nodePublishSecretRef:
                               properties:
@@ -3180,12 +3220,14 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this name: change or remove one'
-                      messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                      messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                     - message: 'names that begin with shardlift- are the operator''s: choose another'
                       messageExpression: '"''%s'': names that begin with shardlift- are the operator''s:
-                        choose another".format([self.filter(entry, !(!entry.name.matches(r''^(shardlift-.*)$'')))[0].name])'
+                        choose another".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(shardlift-.*)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
                     description: Further containers. They start before the main one and stop after it.
@@ -3325,8 +3367,10 @@ spec:
                               - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                   or a name with a domain, such as rdma/hca
                                 messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                  hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                             limits:
                               additionalProperties:
@@ -3341,8 +3385,10 @@ spec:
                               - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                   or a name with a domain, such as rdma/hca
                                 messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                  hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
                           description: As in a container.
@@ -3377,12 +3423,13 @@ spec:
                           x-kubernetes-validations:
                           - message: 'two entries have this mountPath: change or remove one'
                             messageExpression: '"''%s'': two entries have this mountPath: change or remove
-                              one".format([self.filter(entry, !(self.exists_one(other, other.mountPath
-                              == entry.mountPath)))[0].mountPath])'
+                              one".replace(''%s'', self.filter(entry, !(self.exists_one(other, other.mountPath
+                              == entry.mountPath)))[0].mountPath, 1)'
                             rule: self.all(entry, self.exists_one(other, other.mountPath == entry.mountPath))
                           - message: '/shardlift is the operator''s: mount it elsewhere'
-                            messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".format([self.filter(entry,
-                              !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath])'
+                            messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".replace(''%s'',
+                              self.filter(entry, !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath,
+                              1)'
                             rule: self.all(entry, !entry.mountPath.matches(r'^(/shardlift(/.*)?)$'))
                       required:
                       - name
@@ -3392,21 +3439,23 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this name: change or remove one'
-                      messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                      messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                     - message: 'one of the operator''s containers has this name: choose another'
                       messageExpression: '"''%s'': one of the operator''s containers has this name: choose
-                        another".format([self.filter(entry, !(!entry.name.matches(r''^(engine|loader|batch|evaluation)$'')))[0].name])'
+                        another".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(engine|loader|batch|evaluation)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(engine|loader|batch|evaluation)$'))
                 type: object
                 x-kubernetes-validations:
                 - message: 'this sidecar mounts a volume that pod.volumes lacks: add it, or correct the
                     name'
                   messageExpression: '"''%s'': this sidecar mounts a volume that pod.volumes lacks: add
-                    it, or correct the name".format([self.sidecars.filter(entry, !(!has(entry.volumeMounts)
+                    it, or correct the name".replace(''%s'', self.sidecars.filter(entry, !(!has(entry.volumeMounts)
                     || entry.volumeMounts.all(mount, has(self.volumes) && self.volumes.exists(volume,
-                    volume.name == mount.name))))[0].name])'
+                    volume.name == mount.name))))[0].name, 1)'
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}
@@ -3441,8 +3490,8 @@ spec:
             - message: 'engine.volumeMounts names a volume that pod.volumes lacks: add it, or correct
                 the name'
               messageExpression: '"''%s'': engine.volumeMounts names a volume that pod.volumes lacks:
-                add it, or correct the name".format([self.engine.volumeMounts.filter(entry, !(has(self.pod.volumes)
-                && self.pod.volumes.exists(volume, volume.name == entry.name)))[0].name])'
+                add it, or correct the name".replace(''%s'', self.engine.volumeMounts.filter(entry, !(has(self.pod.volumes)
+                && self.pod.volumes.exists(volume, volume.name == entry.name)))[0].name, 1)'
               rule: '!has(self.engine.volumeMounts) || self.engine.volumeMounts.all(entry, has(self.pod.volumes)
                 && self.pod.volumes.exists(volume, volume.name == entry.name))'
             - message: 'loader.cache.volume must name a hostPath, persistentVolumeClaim or csi in pod.volumes:
@@ -3450,6 +3499,25 @@ spec:
               rule: '!has(self.loader.cache) || (has(self.pod.volumes) && self.pod.volumes.exists(volume,
                 volume.name == self.loader.cache.volume && (has(volume.hostPath) || has(volume.persistentVolumeClaim)
                 || has(volume.csi))))'
+            - message: 'Ray uses the ports 6380, 6381, 6382, 6383, 10001: give this sidecar another port'
+              messageExpression: '"''%s'': Ray uses the ports 6380, 6381, 6382, 6383, 10001: give this
+                sidecar another port".replace(''%s'', self.pod.sidecars.filter(entry, !(!has(entry.ports)
+                || entry.ports.all(port, (has(port.protocol) && port.protocol == ''UDP'') || !(port.containerPort
+                in [6380, 6381, 6382, 6383, 10001]))))[0].name, 1)'
+              rule: '!has(self.pod.sidecars) || !(has(self.engine.executor) ? self.engine.executor ==
+                ''Ray'' : self.parallelism.nodes > 1) || self.pod.sidecars.all(entry, !has(entry.ports)
+                || entry.ports.all(port, (has(port.protocol) && port.protocol == ''UDP'') || !(port.containerPort
+                in [6380, 6381, 6382, 6383, 10001])))'
+            - message: 'vLLM joins a replica''s nodes on port 29501: give this sidecar another port'
+              messageExpression: '"''%s'': vLLM joins a replica''s nodes on port 29501: give this sidecar
+                another port".replace(''%s'', self.pod.sidecars.filter(entry, !(!has(entry.ports) || entry.ports.all(port,
+                (has(port.protocol) && port.protocol == ''UDP'') || !(port.containerPort == 29501))))[0].name,
+                1)'
+              rule: '!has(self.pod.sidecars) || (has(self.engine.executor) ? self.engine.executor == ''Ray''
+                : self.parallelism.nodes > 1) || self.parallelism.nodes == 1 || (has(self.engine.args)
+                && self.engine.args.exists(arg, arg.matches(''^--master[-_]port''))) || self.pod.sidecars.all(entry,
+                !has(entry.ports) || entry.ports.all(port, (has(port.protocol) && port.protocol == ''UDP'')
+                || !(port.containerPort == 29501)))'
             - rule: '(has(self.model) ? (has(self.model.adapters) ? self.model.adapters.map(e0, 16 + (has(e0.name)
                 ? size(e0.name) : 0) + (has(e0.source) ? size(bytes(e0.source)) : 0)).sum() : 0) : 0)
                 + (has(self.preprocess) ? (has(self.preprocess.tensorParallelDegrees) ? self.preprocess.tensorParallelDegrees.map(e0,

@@ -231,6 +231,39 @@ for _paths, _words in {
 }.items():
     _spec = {"pod": volumes("data"), "engine": {"volumeMounts": mounted(*_paths)}}
     REFUSED_SPECS[" ".join(_paths)] = (_spec, _words)
+
+
+def listening(port, **fields):
+    return {"pod": sidecars("a", ports=[{"containerPort": port, **fields}])}
+
+
+_TWO_NODES = {"parallelism": {"tensor": 2, "nodes": 2}}
+_NATIVE = _TWO_NODES | {"engine": {"executor": "Native"}}
+TAKEN_PORTS = [
+    (resource("EnginePool", **listening(8100)), "'a': a pool's engines use the ports"),
+    (resource("EnginePool", **listening(8104)), "'a': a pool's engines use the ports"),
+    (resource("EnginePool", parked=16, **listening(8116)), "'a': a pool's engines use"),
+    (resource("ModelDeployment", **_TWO_NODES, **listening(6383)), "'a': Ray uses the ports"),
+    (resource("ModelDeployment", engine={"executor": "Ray"}, **listening(6380)), "'a': Ray uses"),
+    (resource("ModelDeployment", **_TWO_NODES, **listening(10001)), "'a': Ray uses the ports"),
+    (resource("ModelDeployment", **_NATIVE, **listening(29501)), "'a': vLLM joins"),
+    *((resource(kind, **listening(8001)), "the pod itself uses") for kind in _LEAST_SPECS),
+]
+"""Each is a resource, and words that its refusal holds."""
+FREE_PORTS = [
+    resource("EnginePool", **listening(8105)),
+    resource("EnginePool", parked=0, **listening(8101)),
+    resource("EnginePool", **listening(8100, protocol="UDP")),
+    *(resource("ModelDeployment", **listening(port)) for port in (6380, 8100, 29501)),
+    resource("ModelDeployment", **_NATIVE, **listening(6380)),
+    resource("ModelDeployment", **_TWO_NODES, **listening(29501)),
+    resource(
+        "ModelDeployment",
+        **_TWO_NODES,
+        engine={"executor": "Native", "args": ["--master-port=29600"]},
+        **listening(29501),
+    ),
+]
 _AMOUNTS = {"cpu": 0, "ephemeral-storage": "1Gi", "hugepages-2Mi": "2Mi", "rdma/hca": 1}
 ACCEPTED_SPECS = {
     "added": {

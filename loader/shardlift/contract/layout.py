@@ -20,6 +20,11 @@ LIVE_PORT, LIVE_PATH = 8002, "/live"
 GROUP_PORT = 8003
 """Where the leader of a replica that spans pods hears from the others."""
 RAY_PORT = 6379
+RAY_AGENT_PORTS = range(RAY_PORT + 1, RAY_PORT + 5)
+RAY_CLIENT_PORT = 10001
+"""Where Ray's head listens for Ray Client, if the engine's image has that."""
+TORCH_MASTER_PORT = 29501
+"""The default of vLLM's --master-port, where the ranks of several nodes meet without Ray."""
 
 CA_VARIABLE = "SHARDLIFT_CA_FILE"
 """Names a file of authorities that are trusted beside the public ones."""
@@ -31,6 +36,8 @@ GATEWAY_KEY_VARIABLE = "SHARDLIFT_GATEWAY_KEY_FILE"
 
 UNROUTE_SECONDS = 5
 """How long a terminating pod goes on taking requests, while proxies learn that it is gone."""
+DEREGISTRATION_VARIABLE = "SHARDLIFT_DEREGISTRATION_FILE"
+"""Names a file with the seconds that take the place of UNROUTE_SECONDS in this replica."""
 
 # The engine's image lacks our package. It arrives from the neighbouring container, which saves
 # the second or two that the kubelet spends on one more init container.

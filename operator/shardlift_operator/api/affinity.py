@@ -4,6 +4,7 @@ An affinity goes into the revision's digest as it was written, so it is given ba
 written: no field has a default, and an empty list or a null stays where it was.
 """
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, GetJsonSchemaHandler, SerializerFunctionWrapHandler, model_serializer
@@ -123,6 +124,13 @@ class LabelSelector(_AsWritten):
     """Labels that must all be there."""
     match_expressions: Annotated[list[LabelRequirement], _REQUIREMENTS] | None = None
     """Requirements that must all hold."""
+
+    def selects(self, labels: Mapping[str, str]) -> bool:
+        return (self.match_labels or {}).items() <= labels.items() and all(
+            (each.key in labels and (not each.values or labels[each.key] in each.values))
+            == (each.operator in ("In", "Exists"))
+            for each in self.match_expressions or ()
+        )
 
 
 def _needs_selector(field: str) -> Rule:

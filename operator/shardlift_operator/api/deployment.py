@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from shardlift.contract import layout
 from shardlift.contract.model import Degree, Task
 from shardlift_operator.api.base import (
     Column,
@@ -30,8 +31,11 @@ from shardlift_operator.api.pods import (
 )
 from shardlift_operator.api.rules import EntriesRule
 from shardlift_operator.api.scaling import Scaling, Seconds
+from shardlift_operator.api.sidecars import EXECUTOR_PORT_RULES
 from shardlift_operator.api.sources import Uri, uri_rules
 from shardlift_operator.api.volumes import EngineMounts, ShortName
+
+_LOAD_BALANCER_SECONDS = 60
 
 Count = Annotated[int, Field(ge=1, le=256)]
 ServedName = Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z0-9][-A-Za-z0-9_./:]*$")]
@@ -242,6 +246,16 @@ class ServiceOptions(Schema):
     """The last two open the model beyond the cluster: require a key too."""
     annotations: ServiceAnnotations = Field(default_factory=dict)
     """Added to the Service, as for a cloud's load balancer."""
+    deregistration_seconds: Annotated[int, Field(ge=0, le=3600)] | None = None
+    """How long a stopping pod goes on taking requests, while load balancers learn that it is
+    gone. By default 5, and 60 for a LoadBalancer."""
+
+    @property
+    def unroute_seconds(self) -> int:
+        """`deregistration_seconds`, or its default for this type of Service."""
+        if self.deregistration_seconds is not None:
+            return self.deregistration_seconds
+        return _LOAD_BALANCER_SECONDS if self.type == "LoadBalancer" else layout.UNROUTE_SECONDS
 
 
 class Rollout(Schema):
@@ -330,7 +344,7 @@ class DeploymentSpec(Spec):
     """Stop reconciling and autoscaling. What runs goes on running. At zero replicas, requests
     are refused."""
 
-    rules = VOLUME_RULES
+    rules = (*VOLUME_RULES, *EXECUTOR_PORT_RULES)
 
     @property
     def executor(self) -> Literal["Native", "Ray"]:

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from shardlift.contract.assignments import FIRST_ENGINE_PORT
 from shardlift.contract.reports import StartKind
 from shardlift_operator.api.base import (
     Column,
@@ -16,6 +17,7 @@ from shardlift_operator.api.base import (
 )
 from shardlift_operator.api.deployment import VOLUME_RULES, Count, EngineContainer, Gpu, Loader
 from shardlift_operator.api.pod_options import PodOptions
+from shardlift_operator.api.sidecars import taken_ports
 
 
 class PoolSpec(Spec):
@@ -34,7 +36,16 @@ class PoolSpec(Spec):
     pod: PodOptions = PodOptions()
     """The pool's pods. Its deployments' own pods and Jobs take these options too."""
 
-    rules = VOLUME_RULES
+    rules = (
+        *VOLUME_RULES,
+        taken_ports(
+            f"port.containerPort >= {FIRST_ENGINE_PORT}"
+            f" && port.containerPort <= {FIRST_ENGINE_PORT} + self.parked",
+            lambda spec: range(FIRST_ENGINE_PORT, FIRST_ENGINE_PORT + spec.parked + 1),
+            f"a pool's engines use the ports from {FIRST_ENGINE_PORT} to {FIRST_ENGINE_PORT} plus "
+            "parked",
+        ),
+    )
 
 
 class PoolEngine(Schema):
@@ -53,6 +64,8 @@ class AwakeEngine(PoolEngine):
     """How it was started."""
     displaced: str | None = None
     """The claim that lost the pod to it."""
+    blocked: bool | None = None
+    """Set while it cannot start, because the pod is still finishing another model's requests."""
 
 
 class PoolPodStatus(Schema):
@@ -68,7 +81,7 @@ class PoolPodStatus(Schema):
 
 class WaitingEngine(PoolEngine):
     replicas: int
-    """How many of its replicas have no pod."""
+    """How many of its replicas have no pod, or one that is blocked."""
 
 
 class FailedEngine(PoolEngine):
@@ -76,6 +89,10 @@ class FailedEngine(PoolEngine):
     """Why, in a word."""
     message: str
     """The cause, and what to do."""
+    pod: str | None = None
+    """The pod in which it failed."""
+    time: Timestamp | None = None
+    """When it failed."""
 
 
 class PoolStatus(Status):

@@ -41,7 +41,10 @@ class EntriesRule(Rule):
 
     def validation(self) -> dict[str, str]:
         template = json.dumps(f"'%s': {self.message}")
-        return super().validation() | {"messageExpression": f"{template}.format([{self._first}])"}
+        # Kubernetes 1.29 has no `format`, and it takes `+` on a string of unknown length for too
+        # costly.
+        message = f"{template}.replace('%s', {self._first}, 1)"
+        return super().validation() | {"messageExpression": message}
 
 
 def distinct(field: str) -> Rule:

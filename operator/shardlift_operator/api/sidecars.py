@@ -1,13 +1,15 @@
 """Containers that users add to a pod."""
 
-from typing import Annotated, Literal
+import re
+from collections.abc import Callable, Container
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from shardlift.contract import layout
 from shardlift_operator.api.base import DNS_LABEL, Rule, Schema
 from shardlift_operator.api.pods import EnvVar, Image, Resources
-from shardlift_operator.api.rules import distinct, reserved
+from shardlift_operator.api.rules import EntriesRule, distinct, reserved
 from shardlift_operator.api.volumes import Mounts, ShortName
 
 _OWN_PORTS = [
@@ -17,6 +19,11 @@ _OWN_PORTS = [
     layout.GROUP_PORT,
     layout.RAY_PORT,
 ]
+_RAY_PORTS = [*layout.RAY_AGENT_PORTS, layout.RAY_CLIENT_PORT]
+_USES_RAY = (
+    "(has(self.engine.executor) ? self.engine.executor == 'Ray' : self.parallelism.nodes > 1)"
+)
+_MASTER_PORT_FLAG = "^--master[-_]port"
 
 Words = Annotated[list[Annotated[str, Field(max_length=8192)]], Field(max_length=32)]
 
@@ -72,3 +79,51 @@ Sidecars = Annotated[
         "one of the operator's containers has this name: choose another",
     ),
 ]
+
+
+def taken_ports(
+    is_taken: str, ports: Callable[[Any], Container[int]], message: str, *, unless: str = ""
+) -> Rule:
+    """A rule for a spec whose pods take further TCP ports, which its sidecars then may not use.
+
+    `is_taken` is CEL about `port.containerPort`, and `ports` gives the same ports for a spec.
+    `unless` is CEL for when none is taken.
+    """
+    return EntriesRule(
+        "!has(entry.ports) || entry.ports.all(port,"
+        f" (has(port.protocol) && port.protocol == 'UDP') || !({is_taken}))",
+        lambda spec: [
+            sidecar.name
+            for sidecar in spec.pod.sidecars
+            for port in sidecar.ports
+            if port.protocol != "UDP" and port.container_port in ports(spec)
+        ],
+        f"{message}: give this sidecar another port",
+        entries="self.pod.sidecars",
+        name="name",
+        unless=" || ".join(filter(None, ("!has(self.pod.sidecars)", unless))),
+    )
+
+
+def _master_ports(spec: Any) -> list[int]:
+    is_moved = any(re.match(_MASTER_PORT_FLAG, argument) for argument in spec.engine.args)
+    is_used = spec.executor == "Native" and spec.parallelism.nodes > 1 and not is_moved
+    return [layout.TORCH_MASTER_PORT] if is_used else []
+
+
+EXECUTOR_PORT_RULES = (
+    taken_ports(
+        f"port.containerPort in {_RAY_PORTS}",
+        lambda spec: _RAY_PORTS if spec.executor == "Ray" else (),
+        f"Ray uses the ports {', '.join(map(str, _RAY_PORTS))}",
+        unless=f"!{_USES_RAY}",
+    ),
+    taken_ports(
+        f"port.containerPort == {layout.TORCH_MASTER_PORT}",
+        _master_ports,
+        f"vLLM joins a replica's nodes on port {layout.TORCH_MASTER_PORT}",
+        unless=f"{_USES_RAY} || self.parallelism.nodes == 1 || (has(self.engine.args)"
+        f" && self.engine.args.exists(arg, arg.matches('{_MASTER_PORT_FLAG}')))",
+    ),
+)
+"""For a ModelDeployment's spec."""

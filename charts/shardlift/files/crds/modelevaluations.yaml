@@ -323,8 +323,9 @@ spec:
                     - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or a
                         name with a domain, such as rdma/hca
                       messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                        hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                        !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'', self.filter(key,
+                        !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   limits:
                     additionalProperties:
@@ -339,8 +340,9 @@ spec:
                     - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or a
                         name with a domain, such as rdma/hca
                       messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                        hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                        !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'', self.filter(key,
+                        !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                 type: object
                 description: Of the harness's container.
@@ -378,8 +380,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   annotations:
                     additionalProperties:
@@ -393,8 +396,9 @@ spec:
                         and end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': an annotation''s key must be up to 63 letters, digits,
                         -, _ and ., and begin and end with a letter or digit. It may have a prefix such
-                        as example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0]])'
+                        as example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253
+                        && size(key) <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'))
                     - message: 'Kubernetes gives a pod 256 KiB of annotations: shorten these'
                       rule: self.map(key, size(key) + size(bytes(self[key]))).sum() <= 262144
@@ -414,8 +418,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
                     description: As in a pod.
@@ -690,8 +695,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -768,8 +774,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -884,8 +891,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -962,8 +971,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1082,8 +1093,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -1160,8 +1172,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -1276,8 +1289,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1354,8 +1369,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1519,8 +1536,9 @@ spec:
                                   begin and end with a letter or digit. It may have a prefix such as example.com/
                                 messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                   digits, -, _ and ., and begin and end with a letter or digit. It may
-                                  have a prefix such as example.com/".format([self.filter(key, !(key.indexOf(''/'')
-                                  <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                               description: Labels that must all be there.
                               nullable: true
@@ -1708,16 +1726,18 @@ spec:
                     x-kubernetes-validations:
                     - message: 'each container needs its own value of this: for the engine''s, use engine.env'
                       messageExpression: '"''%s'': each container needs its own value of this: for the
-                        engine''s, use engine.env".format([self.filter(entry, !(!entry.name.matches(r''^(HOME|USER|PATH|PYTHONPATH)$'')))[0].name])'
+                        engine''s, use engine.env".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(HOME|USER|PATH|PYTHONPATH)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(HOME|USER|PATH|PYTHONPATH)$'))
                     - message: 'this comes from the chart''s store values, the store''s Secret or model.secretRef:
                         set it there'
                       messageExpression: '"''%s'': this comes from the chart''s store values, the store''s
-                        Secret or model.secretRef: set it there".format([self.filter(entry, !(!entry.name.matches(r''^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'')))[0].name])'
+                        Secret or model.secretRef: set it there".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'))
                     - message: set engine.apiKeySecretRef instead
-                      messageExpression: '"''%s'': set engine.apiKeySecretRef instead".format([self.filter(entry,
-                        !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name])'
+                      messageExpression: '"''%s'': set engine.apiKeySecretRef instead".replace(''%s'',
+                        self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
                     description: For `engine.volumeMounts`, `loader.cache` and sidecars.
@@ -1880,8 +1900,10 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: an attribute's key must look like a label's
-                                messageExpression: '"''%s'': an attribute''s key must look like a label''s".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                messageExpression: '"''%s'': an attribute''s key must look like a label''s".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                             nodePublishSecretRef:
                               properties:
@@ -1911,12 +1933,14 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this name: change or remove one'
-                      messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                      messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                     - message: 'names that begin with shardlift- are the operator''s: choose another'
                       messageExpression: '"''%s'': names that begin with shardlift- are the operator''s:
-                        choose another".format([self.filter(entry, !(!entry.name.matches(r''^(shardlift-.*)$'')))[0].name])'
+                        choose another".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(shardlift-.*)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
                     description: Further containers. They start before the main one and stop after it.
@@ -2056,8 +2080,10 @@ spec:
                               - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                   or a name with a domain, such as rdma/hca
                                 messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                  hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                             limits:
                               additionalProperties:
@@ -2072,8 +2098,10 @@ spec:
                               - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                   or a name with a domain, such as rdma/hca
                                 messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                  hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
                           description: As in a container.
@@ -2108,12 +2136,13 @@ spec:
                           x-kubernetes-validations:
                           - message: 'two entries have this mountPath: change or remove one'
                             messageExpression: '"''%s'': two entries have this mountPath: change or remove
-                              one".format([self.filter(entry, !(self.exists_one(other, other.mountPath
-                              == entry.mountPath)))[0].mountPath])'
+                              one".replace(''%s'', self.filter(entry, !(self.exists_one(other, other.mountPath
+                              == entry.mountPath)))[0].mountPath, 1)'
                             rule: self.all(entry, self.exists_one(other, other.mountPath == entry.mountPath))
                           - message: '/shardlift is the operator''s: mount it elsewhere'
-                            messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".format([self.filter(entry,
-                              !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath])'
+                            messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".replace(''%s'',
+                              self.filter(entry, !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath,
+                              1)'
                             rule: self.all(entry, !entry.mountPath.matches(r'^(/shardlift(/.*)?)$'))
                       required:
                       - name
@@ -2123,21 +2152,23 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this name: change or remove one'
-                      messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                      messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                     - message: 'one of the operator''s containers has this name: choose another'
                       messageExpression: '"''%s'': one of the operator''s containers has this name: choose
-                        another".format([self.filter(entry, !(!entry.name.matches(r''^(engine|loader|batch|evaluation)$'')))[0].name])'
+                        another".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(engine|loader|batch|evaluation)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(engine|loader|batch|evaluation)$'))
                 type: object
                 x-kubernetes-validations:
                 - message: 'this sidecar mounts a volume that pod.volumes lacks: add it, or correct the
                     name'
                   messageExpression: '"''%s'': this sidecar mounts a volume that pod.volumes lacks: add
-                    it, or correct the name".format([self.sidecars.filter(entry, !(!has(entry.volumeMounts)
+                    it, or correct the name".replace(''%s'', self.sidecars.filter(entry, !(!has(entry.volumeMounts)
                     || entry.volumeMounts.all(mount, has(self.volumes) && self.volumes.exists(volume,
-                    volume.name == mount.name))))[0].name])'
+                    volume.name == mount.name))))[0].name, 1)'
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}

@@ -158,8 +158,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     description: Labels that must all be there.
                     nullable: true
@@ -240,8 +241,9 @@ spec:
                       type: array
                       x-kubernetes-validations:
                       - message: 'two entries have this name: change or remove one'
-                        messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                          !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                        messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                          self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                          1)'
                         rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                   required:
                   - name
@@ -254,8 +256,8 @@ spec:
                 type: array
                 x-kubernetes-validations:
                 - message: 'two entries have this name: change or remove one'
-                  messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                    !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                  messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                    self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name, 1)'
                   rule: self.all(entry, self.exists_one(other, other.name == entry.name))
               keys:
                 description: The keys that clients may send. With none, only a model's own key is asked
@@ -301,8 +303,8 @@ spec:
                 type: array
                 x-kubernetes-validations:
                 - message: 'two entries have this name: change or remove one'
-                  messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                    !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                  messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                    self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name, 1)'
                   rule: self.all(entry, self.exists_one(other, other.name == entry.name))
               replicas:
                 default: 2
@@ -338,15 +340,23 @@ spec:
                         and end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': an annotation''s key must be up to 63 letters, digits,
                         -, _ and ., and begin and end with a letter or digit. It may have a prefix such
-                        as example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0]])'
+                        as example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253
+                        && size(key) <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'))
                     - message: 'a Service may be given 8 KiB of annotations: shorten these'
                       rule: self.map(key, size(key) + size(bytes(self[key]))).sum() <= 8192
                     - message: 'the operator sets the shardlift.dev/ annotations: remove this one'
                       messageExpression: '"''%s'': the operator sets the shardlift.dev/ annotations: remove
-                        this one".format([self.filter(entry, !(!entry.startsWith(''shardlift.dev/'')))[0]])'
+                        this one".replace(''%s'', self.filter(entry, !(!entry.startsWith(''shardlift.dev/'')))[0],
+                        1)'
                       rule: self.all(entry, !entry.startsWith('shardlift.dev/'))
+                  deregistrationSeconds:
+                    maximum: 3600
+                    minimum: 0
+                    type: integer
+                    description: How long a stopping pod goes on taking requests, while load balancers
+                      learn that it is gone. By default 5, and 60 for a LoadBalancer.
                 type: object
                 default: {}
                 description: The Service that clients call.
@@ -365,8 +375,9 @@ spec:
                     - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or a
                         name with a domain, such as rdma/hca
                       messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                        hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                        !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'', self.filter(key,
+                        !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   limits:
                     additionalProperties:
@@ -381,8 +392,9 @@ spec:
                     - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE or a
                         name with a domain, such as rdma/hca
                       messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                        hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                        !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'', self.filter(key,
+                        !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                 type: object
                 default: {}
@@ -405,8 +417,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   annotations:
                     additionalProperties:
@@ -420,8 +433,9 @@ spec:
                         and end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': an annotation''s key must be up to 63 letters, digits,
                         -, _ and ., and begin and end with a letter or digit. It may have a prefix such
-                        as example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0]])'
+                        as example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253
+                        && size(key) <= 317 && key.matches(r''^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'))
                     - message: 'Kubernetes gives a pod 256 KiB of annotations: shorten these'
                       rule: self.map(key, size(key) + size(bytes(self[key]))).sum() <= 262144
@@ -441,8 +455,9 @@ spec:
                         end with a letter or digit. It may have a prefix such as example.com/
                       messageExpression: '"''%s'': a label''s key must be up to 63 letters, digits, -,
                         _ and ., and begin and end with a letter or digit. It may have a prefix such as
-                        example.com/".format([self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
-                        <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                        example.com/".replace(''%s'', self.filter(key, !(key.indexOf(''/'') <= 253 &&
+                        size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                        1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
                     description: As in a pod.
@@ -717,8 +732,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -795,8 +811,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -911,8 +928,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -989,8 +1008,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1109,8 +1130,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -1187,8 +1209,9 @@ spec:
                                           a prefix such as example.com/
                                         messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                           digits, -, _ and ., and begin and end with a letter or digit.
-                                          It may have a prefix such as example.com/".format([self.filter(key,
-                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                          It may have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                          !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                          1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                       description: Labels that must all be there.
@@ -1303,8 +1326,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1381,8 +1406,10 @@ spec:
                                               have a prefix such as example.com/
                                             messageExpression: '"''%s'': a label''s key must be up to
                                               63 letters, digits, -, _ and ., and begin and end with a
-                                              letter or digit. It may have a prefix such as example.com/".format([self.filter(key,
-                                              !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                              letter or digit. It may have a prefix such as example.com/".replace(''%s'',
+                                              self.filter(key, !(key.indexOf(''/'') <= 253 && size(key)
+                                              <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                              1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                                           description: Labels that must all be there.
@@ -1546,8 +1573,9 @@ spec:
                                   begin and end with a letter or digit. It may have a prefix such as example.com/
                                 messageExpression: '"''%s'': a label''s key must be up to 63 letters,
                                   digits, -, _ and ., and begin and end with a letter or digit. It may
-                                  have a prefix such as example.com/".format([self.filter(key, !(key.indexOf(''/'')
-                                  <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  have a prefix such as example.com/".replace(''%s'', self.filter(key,
+                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                               description: Labels that must all be there.
                               nullable: true
@@ -1735,16 +1763,18 @@ spec:
                     x-kubernetes-validations:
                     - message: 'each container needs its own value of this: for the engine''s, use engine.env'
                       messageExpression: '"''%s'': each container needs its own value of this: for the
-                        engine''s, use engine.env".format([self.filter(entry, !(!entry.name.matches(r''^(HOME|USER|PATH|PYTHONPATH)$'')))[0].name])'
+                        engine''s, use engine.env".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(HOME|USER|PATH|PYTHONPATH)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(HOME|USER|PATH|PYTHONPATH)$'))
                     - message: 'this comes from the chart''s store values, the store''s Secret or model.secretRef:
                         set it there'
                       messageExpression: '"''%s'': this comes from the chart''s store values, the store''s
-                        Secret or model.secretRef: set it there".format([self.filter(entry, !(!entry.name.matches(r''^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'')))[0].name])'
+                        Secret or model.secretRef: set it there".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|ENDPOINT_URL(_S3)?|(DEFAULT_)?REGION)|SOURCE_(AWS|HF)_.*)$'))
                     - message: set engine.apiKeySecretRef instead
-                      messageExpression: '"''%s'': set engine.apiKeySecretRef instead".format([self.filter(entry,
-                        !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name])'
+                      messageExpression: '"''%s'': set engine.apiKeySecretRef instead".replace(''%s'',
+                        self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
                     description: For `engine.volumeMounts`, `loader.cache` and sidecars.
@@ -1907,8 +1937,10 @@ spec:
                               type: object
                               x-kubernetes-validations:
                               - message: an attribute's key must look like a label's
-                                messageExpression: '"''%s'': an attribute''s key must look like a label''s".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                messageExpression: '"''%s'': an attribute''s key must look like a label''s".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                             nodePublishSecretRef:
                               properties:
@@ -1938,12 +1970,14 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this name: change or remove one'
-                      messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                      messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                     - message: 'names that begin with shardlift- are the operator''s: choose another'
                       messageExpression: '"''%s'': names that begin with shardlift- are the operator''s:
-                        choose another".format([self.filter(entry, !(!entry.name.matches(r''^(shardlift-.*)$'')))[0].name])'
+                        choose another".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(shardlift-.*)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
                     description: Further containers. They start before the main one and stop after it.
@@ -2083,8 +2117,10 @@ spec:
                               - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                   or a name with a domain, such as rdma/hca
                                 messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                  hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                             limits:
                               additionalProperties:
@@ -2099,8 +2135,10 @@ spec:
                               - message: a resource must be cpu, memory, ephemeral-storage, hugepages-SIZE
                                   or a name with a domain, such as rdma/hca
                                 messageExpression: '"''%s'': a resource must be cpu, memory, ephemeral-storage,
-                                  hugepages-SIZE or a name with a domain, such as rdma/hca".format([self.filter(key,
-                                  !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0]])'
+                                  hugepages-SIZE or a name with a domain, such as rdma/hca".replace(''%s'',
+                                  self.filter(key, !(key.indexOf(''/'') <= 253 && size(key) <= 317 &&
+                                  key.matches(r''^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
+                                  1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
                           description: As in a container.
@@ -2135,12 +2173,13 @@ spec:
                           x-kubernetes-validations:
                           - message: 'two entries have this mountPath: change or remove one'
                             messageExpression: '"''%s'': two entries have this mountPath: change or remove
-                              one".format([self.filter(entry, !(self.exists_one(other, other.mountPath
-                              == entry.mountPath)))[0].mountPath])'
+                              one".replace(''%s'', self.filter(entry, !(self.exists_one(other, other.mountPath
+                              == entry.mountPath)))[0].mountPath, 1)'
                             rule: self.all(entry, self.exists_one(other, other.mountPath == entry.mountPath))
                           - message: '/shardlift is the operator''s: mount it elsewhere'
-                            messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".format([self.filter(entry,
-                              !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath])'
+                            messageExpression: '"''%s'': /shardlift is the operator''s: mount it elsewhere".replace(''%s'',
+                              self.filter(entry, !(!entry.mountPath.matches(r''^(/shardlift(/.*)?)$'')))[0].mountPath,
+                              1)'
                             rule: self.all(entry, !entry.mountPath.matches(r'^(/shardlift(/.*)?)$'))
                       required:
                       - name
@@ -2150,21 +2189,23 @@ spec:
                     type: array
                     x-kubernetes-validations:
                     - message: 'two entries have this name: change or remove one'
-                      messageExpression: '"''%s'': two entries have this name: change or remove one".format([self.filter(entry,
-                        !(self.exists_one(other, other.name == entry.name)))[0].name])'
+                      messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
+                        self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name,
+                        1)'
                       rule: self.all(entry, self.exists_one(other, other.name == entry.name))
                     - message: 'one of the operator''s containers has this name: choose another'
                       messageExpression: '"''%s'': one of the operator''s containers has this name: choose
-                        another".format([self.filter(entry, !(!entry.name.matches(r''^(engine|loader|batch|evaluation)$'')))[0].name])'
+                        another".replace(''%s'', self.filter(entry, !(!entry.name.matches(r''^(engine|loader|batch|evaluation)$'')))[0].name,
+                        1)'
                       rule: self.all(entry, !entry.name.matches(r'^(engine|loader|batch|evaluation)$'))
                 type: object
                 x-kubernetes-validations:
                 - message: 'this sidecar mounts a volume that pod.volumes lacks: add it, or correct the
                     name'
                   messageExpression: '"''%s'': this sidecar mounts a volume that pod.volumes lacks: add
-                    it, or correct the name".format([self.sidecars.filter(entry, !(!has(entry.volumeMounts)
+                    it, or correct the name".replace(''%s'', self.sidecars.filter(entry, !(!has(entry.volumeMounts)
                     || entry.volumeMounts.all(mount, has(self.volumes) && self.volumes.exists(volume,
-                    volume.name == mount.name))))[0].name])'
+                    volume.name == mount.name))))[0].name, 1)'
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}

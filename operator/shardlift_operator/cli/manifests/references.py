@@ -56,7 +56,7 @@ def gateway_notes(gateway: ModelGateway, others: Sequence[Resource]) -> list[str
     ]
     return notes + [
         f"The key {key.name} names the model {model}, which nothing in this file serves."
-        for key in spec.keys
+        for key in spec.keys or ()
         for model in key.models or ()
         if model not in names
     ]

@@ -69,6 +69,8 @@ def _pool_facts(status: PoolStatus) -> Iterator[tuple[str, str]]:
         state = "free" if pod.ready else "not ready"
         if (awake := pod.awake) and awake.ready_at:
             state = f"{awake.deployment} is awake, from a {(awake.start or 'warm').lower()} start"
+        elif awake and awake.blocked:
+            state = f"{awake.deployment} waits for another model's requests to end"
         elif awake:
             state = f"{awake.deployment} is starting"
         parked = f"; parked: {', '.join(pod.parked)}" if pod.parked else ""
