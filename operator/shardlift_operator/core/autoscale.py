@@ -3,7 +3,8 @@
 The load is the running and waiting requests. The fleet grows to a forecast of that load, or to the
 load itself when that is far above anything usual. It shrinks once fewer would have done for a
 while, but traffic that comes in bursts keeps enough for the next one, which would be over before a
-new replica could start.
+new replica could start. Replicas that are starting are left alone, until the start is so overdue
+that they may never be ready. Then they go as idle ones do.
 """
 
 import math
@@ -27,6 +28,8 @@ _PEAK_DELAYS, _LULL_DELAYS = 5, 10
 _FRESH_QUEUE_SECONDS = 5.0
 _LEAST_HORIZON_SECONDS = 70.0  # a shorter one would favour averages that chase every swell
 _LEARNING_SECONDS = 180.0
+_LONGEST_START_SECONDS, _LONGEST_FAILING_SECONDS = 1800.0, 300.0
+_OVERDUE_STARTS = 3  # in measured start times, for a model that is slower than those limits
 _HANDOVER_SECONDS = 15.0  # until a request that has left the proxy shows in its replica's metrics
 
 
@@ -73,6 +76,8 @@ class Fleet:
     """Why no load could be read, if the source said."""
     can_wake: bool = True
     """False while no activator can be heard, so that a request at zero would go unnoticed."""
+    failing: bool = False
+    """Whether a known cause keeps replicas from starting."""
 
 
 @dataclass(frozen=True)
@@ -105,6 +110,9 @@ class Memory:
     """As `peak_requests`, over the longest lull that is bridged."""
     held_at: float = -math.inf
     """When a proxy last held a request."""
+    starting: int = 0
+    starting_since: float = 0.0
+    """When the number of replicas that are not ready last rose."""
 
 
 @dataclass(frozen=True)
@@ -118,12 +126,14 @@ class _Reading:
     cache_usage: float
     """Summed over the replicas."""
     start_seconds: float
+    overdue: bool = False
+    """Whether the replicas that are starting have had all the time that a start may take."""
 
 
 def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memory, Decision]:
     if not fleet.replicas:
         memory = Memory()  # what was learnt before a sleep says little about what follows it
-    reading = _read(fleet)
+    memory, reading = _track_starts(memory, _read(fleet), fleet.failing, now)
     seconds = 1.0 if memory.stepped_at is None else max(now - memory.stepped_at, 1e-3)
     requests = reading.running + max(0.0, reading.waiting - memory.backlog)
     cache_requests = policy.target_requests * reading.cache_usage / CACHE_TARGET
@@ -142,13 +152,13 @@ def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memo
     needed = max(_replicas_for(policy, demand), awake)
     for_bursts = min(_replicas_for(policy, _next_burst(memory)), fleet.replicas)
     kept = max(_replicas_for(policy, min(demand * _SLACK, peak)), needed, for_bursts)
-    if reading.waiting or reading.unseen or not reading.loads:
+    if reading.waiting or reading.unseen or not (reading.loads or reading.overdue):
         kept = fleet.replicas
     lately = memory.peak_replicas.after(kept, now, _delay_seconds(policy, reading))
     memory = replace(memory, peak_replicas=lately, held_at=now if fleet.held else memory.held_at)
 
     may_sleep = not policy.min_replicas and fleet.can_wake
-    if may_sleep and _idle_seconds(memory, reading) >= policy.idle_seconds:
+    if may_sleep and _idle_seconds(memory, reading, now) >= policy.idle_seconds:
         wanted, reason = 0, "Idle"
     elif needed > fleet.replicas:
         reason = "CachePressure" if cache_requests > requests else "LoadRose"
@@ -204,11 +214,23 @@ def _is_noise(load: float, forecast: Forecast) -> bool:
     return forecast.seen_seconds >= _LEARNING_SECONDS and load <= usual
 
 
+def _track_starts(
+    memory: Memory, reading: _Reading, failing: bool, now: float
+) -> tuple[Memory, _Reading]:
+    since = now if reading.starting > memory.starting else memory.starting_since
+    limit = _LONGEST_FAILING_SECONDS if failing else _LONGEST_START_SECONDS
+    is_late = now - since >= max(limit, _OVERDUE_STARTS * reading.start_seconds)
+    return (
+        replace(memory, starting=reading.starting, starting_since=since),
+        replace(reading, overdue=bool(reading.starting) and is_late),
+    )
+
+
 def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
     # The counter gives away requests that began and ended between two scrapes.
     quiet = (
-        reading.loads
-        and not (reading.running or reading.waiting or reading.starting or reading.unseen)
+        (reading.overdue or (reading.loads and not reading.starting))
+        and not (reading.running or reading.waiting or reading.unseen)
         and all(
             name in memory.loads and memory.loads[name].finished == load.finished
             for name, load in reading.loads.items()
@@ -216,7 +238,7 @@ def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
     )
     quiet_since = memory.quiet_since if quiet else None
     if quiet and quiet_since is None:
-        quiet_since = max(load.sampled_at for load in reading.loads.values())
+        quiet_since = max((load.sampled_at for load in reading.loads.values()), default=now)
     return replace(
         memory,
         began_at=now if memory.began_at is None else memory.began_at,
@@ -266,11 +288,12 @@ def _replicas_for(policy: Policy, requests: float) -> int:
     return math.ceil(requests / policy.target_requests - 1e-6)
 
 
-def _idle_seconds(memory: Memory, reading: _Reading) -> float:
+def _idle_seconds(memory: Memory, reading: _Reading, now: float) -> float:
     """Time counts only as far as scrapes have shown it to be idle."""
     if memory.quiet_since is None:
         return -math.inf
-    return min(load.sampled_at for load in reading.loads.values()) - memory.quiet_since
+    shown_until = min((load.sampled_at for load in reading.loads.values()), default=now)
+    return shown_until - memory.quiet_since
 
 
 def _idlest_first(fleet: Fleet, reading: _Reading) -> tuple[str, ...]:
@@ -283,6 +306,8 @@ def _idlest_first(fleet: Fleet, reading: _Reading) -> tuple[str, ...]:
 
 
 def _explain(policy: Policy, fleet: Fleet, reading: _Reading, demand: float, reason: str) -> str:
+    if reason == "Idle" and reading.overdue:
+        return f"Replicas did not become ready, and no request came for {policy.idle_seconds:g} s."
     if reason == "Idle":
         return f"No request came for {policy.idle_seconds:g} s."
     if reason == "OutOfBounds":

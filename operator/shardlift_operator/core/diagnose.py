@@ -227,6 +227,21 @@ class JobState:
         return _parse(kind, self.message)
 
 
+def end_is_unexplained(job: Object, objects: Iterable[Object]) -> bool:
+    """Whether the Job has ended, while its pods among `objects` do not yet show how."""
+    if not (true_condition(job, "Complete") or true_condition(job, "Failed")):
+        return False
+    exits = [main_exit(job, pod) for pod in pods_of(job, objects)]
+    if true_condition(job, "Complete"):
+        return not any(ended and ended["exitCode"] == 0 for ended in exits)
+    return not all(exits) or len(exits) < max(job["status"].get("failed", 0), 1)
+
+
+def without_end(job: Object) -> Object:
+    """The Job as it looked while it ran."""
+    return job | {"status": job["status"] | {"conditions": []}}
+
+
 def job_state(job: Object, pods: Iterable[Object], refusal: str | None = None) -> JobState:
     """`pods` may hold any objects. `refusal` is why the Job has no pod that can start, if known."""
     own = sorted(pods_of(job, pods), key=created_at, reverse=True)

@@ -21,6 +21,7 @@ from shardlift_operator.render.objects import (
 from shardlift_operator.runtime.cache import Cache, Key, key_of
 from shardlift_operator.runtime.lookups import Lookup
 from shardlift_operator.runtime.queue import Priority, WorkQueue
+from shardlift_operator.runtime.rereads import Rereads
 
 Kind = TypeVar("Kind", bound=Resource)
 
@@ -70,6 +71,7 @@ class Context:
         self.api = api
         self.cache = Cache(self._enqueue)
         self.queue = WorkQueue()
+        self.rereads = Rereads(api, self.cache)
         self.listeners: list[Callable[[Key], None]] = []
         """For one term. Each hears of every resource that changes, or whose children do."""
         self._queueing = False

@@ -113,6 +113,7 @@ class Controller:
         self._reconcilers[key.kind].forget(key)
         self._memories.pop(key, None)
         self._context.queue.forget(key)
+        self._context.rereads.forget(key)
 
     def _memory(self, key: Key, item: Object) -> _Memory:
         uid, generation = item["metadata"]["uid"], item["metadata"]["generation"]
@@ -167,6 +168,8 @@ class Controller:
         resource, refused = memory.status.latest(reading.resource), _refused(writer.failures, now)
         step = self._plan(key, resource, Setbacks(reading.problem, refused), now)
         self._context.queue.charge(key, time.thread_time() - started)
+        if await self._context.rereads.read(key):
+            step = self._plan(key, resource, Setbacks(reading.problem, refused), now)
         await writer.annotate(step.plan.pod_annotations)
         await writer.stop(step.changes.stops)
         await writer.make_secrets(resource, step.plan.random_secrets)
@@ -187,7 +190,8 @@ class Controller:
         reconciler, problem = self._reconcilers[key.kind], setbacks.spec
         if isinstance(resource, reconciler.kind):
             try:
-                children = self._context.cache.children(key)
+                cached = self._context.cache.children(key)
+                children = self._context.rereads.with_confirmed_ends(key, cached)
                 with self._context.planning(key, setbacks):
                     plan = reconciler.plan(resource, children, now)
                 if plan.children is None:

@@ -116,6 +116,10 @@ class DeploymentReconciler:
     def _observe(self, deployment: ModelDeployment, children: list[Object], now: float) -> Observed:
         key, own = resource_key(deployment), observe_with_pools(self._context, deployment, children)
         self._followers.follow(key, own.pool_names)
+        reference, obstacle = deployment.spec.pool_ref, own.pool_obstacle
+        if reference and obstacle and obstacle.state == "Stalled":
+            pool = Key("EnginePool", key.namespace, reference.name)
+            self._context.rereads.confirm(key, pool, deployment.metadata.generation)
         setbacks, settings = self._context.setbacks(key), self._context.settings
         is_usable = not (setbacks.spec or own.pool_obstacle)
         resolved = resolve_spec(own.deployment, settings, own.revisions) if is_usable else None
@@ -143,7 +147,7 @@ class DeploymentReconciler:
             job = cache.get(Key("Job", key.namespace, preprocess_job(folder)))
             if job and (owner := owner_of(job)) and owner != key:
                 borrowed += [job, *pods_of(job, cache.children(owner))]
-        return borrowed
+        return self._context.rereads.with_confirmed_ends(key, borrowed)
 
     def _look_in_store(
         self, observed: Observed, resolved: ResolvedSpec

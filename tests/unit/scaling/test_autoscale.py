@@ -269,3 +269,36 @@ def test_the_policys_bounds_hold_in_any_history(least, span, first, delay, histo
                 assert after >= min(before, most)
             if world.held or (world.requests and before):
                 assert after > 0
+
+
+def never_ready(replicas, seconds, failing=False, held=0, start_seconds=None, **policy):
+    """The count after `seconds`, of a fleet in which no replica gets ready."""
+    rules, memory = Policy(**{"min_replicas": 0, "max_replicas": 4} | policy), Memory()
+    for now in range(EPOCH, EPOCH + seconds, 5):
+        members = tuple(Replica(str(n), False, EPOCH) for n in range(replicas))
+        fleet = Fleet(replicas, members, held, start_seconds, failing=failing)
+        memory, decision = step(rules, memory, fleet, now)
+        replicas = decision.replicas
+    return replicas
+
+
+@pytest.mark.parametrize("least", [0, 1, 2])
+@pytest.mark.parametrize(("failing", "allowed"), [(False, 1800), (True, 300)])
+def test_replicas_that_never_get_ready_go_as_idle_ones_do(least, failing, allowed):
+    assert never_ready(4, allowed, failing, min_replicas=least) == 4
+    assert never_ready(4, allowed + 310, failing, min_replicas=least) == least
+
+
+def test_replicas_that_are_not_ready_stay_while_a_request_waits_for_them():
+    assert never_ready(4, 7200, failing=True, held=1) == 4
+
+
+def test_a_model_that_is_known_to_start_slowly_gets_more_time():
+    assert never_ready(4, 7000, start_seconds=2400) == 4
+    assert never_ready(4, 7600, start_seconds=2400) == 0
+
+
+def test_a_replica_that_restarts_after_a_long_life_gets_a_whole_start_time():
+    world = World(min_replicas=0, idle_seconds=30).run(2000, requests=1)
+    world.created["first-0"] = world.now
+    assert world.run(1500, requests=0, start_seconds=1600).changes == []
