@@ -20,7 +20,7 @@ CLUSTER_ray := tests/cluster/test_multi_node.py
 CLUSTER_rest := $(filter-out $(CLUSTER_vllm) $(CLUSTER_ray),$(wildcard tests/cluster/test_*.py))
 
 .PHONY: help setup setup-python check lint types layers format generate test test-slow test-models \
-	test-cuda-platform lock image-test test-image-python demo \
+	test-cuda-platform lock image-test test-image-python demo soak \
 	bench bench-preprocess bench-cold-start bench-autoscale bench-scale bench-batch bench-proxy
 
 help: ## List the targets
@@ -30,7 +30,7 @@ setup-python:
 	@$(SETUP) dev checkout
 
 setup: setup-python ## Install the tools, the engine and the models
-	@$(SETUP) tools emulators models engine engine-ray
+	@$(SETUP) tools emulators browser models engine engine-ray
 
 demo: setup ## Serve a model in the embedded cluster; KEEP=1 leaves it up
 	@$(RUN) "$(PYTHON)" -m sandbox.demo $(if $(filter-out 0,$(KEEP)),--keep)
@@ -75,6 +75,9 @@ test-%: setup ## One folder of tests, such as test-engine; ARGS goes to pytest
 test-slow: setup ## The tests that take minutes each; before a release
 	@$(RUN) $(SEALED) $(PYTEST) -m slow tests/engine
 	@$(RUN) $(PYTEST) -m slow tests/cluster
+
+soak: setup ## Random faults under steady streams; MINUTES (10) and SEED may be given
+	@$(RUN) exec "$(PYTHON)" -m tests.soak $(MINUTES:%=--minutes=%) $(SEED:%=--seed=%)
 
 test-models: setup ## The long matrix of architectures and formats
 	@$(SETUP) engine-newest

@@ -158,13 +158,20 @@ class Cluster:
             call(*link, "up")
             self.wait_until_ready(node)
 
-    def pod_process(self, pod: str) -> int:
-        """The host's number for the first process of a pod that has one container."""
+    def pod_processes(self, pod: str) -> list[psutil.Process]:
+        """The processes of all of a pod's containers, parents first."""
+        found = []
         for process in psutil.Process(self.init_pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
                 if process.environ().get("HOSTNAME") == pod and process.name() != "pause":
-                    return process.pid
-        raise SandboxError(f"the pod {pod} has no process")
+                    found.append(process)
+        return found
+
+    def pod_process(self, pod: str) -> int:
+        """The host's number for the first process of a pod that has one container."""
+        if not (processes := self.pod_processes(pod)):
+            raise SandboxError(f"the pod {pod} has no process")
+        return processes[0].pid
 
     @contextlib.contextmanager
     def cut_off_from_api(self, pod: str) -> Iterator[None]:

@@ -9,6 +9,7 @@ STANDIN = CHECKOUT / "tests/support/standin"
 CACHE = Path(os.environ.get("SHARDLIFT_CACHE") or Path.home() / ".cache/shardlift")
 TOOLS = CACHE / "tools/bin"
 DEBIAN = CACHE / "tools/debian"
+CHROMIUM = CACHE / "browser/chromium"
 MODELS = CACHE / "models"
 DEV_ENVIRONMENT = CACHE / "dev"
 ENGINE_ENVIRONMENT = CACHE / "engine/venv"
