@@ -1,0 +1,36 @@
+"""A start of real vLLM that several files of tests share."""
+
+import json
+
+import pytest
+
+from shardlift.contract.model import Source
+from shardlift.contract.tasks import Adapter
+from tests.engine.serve.offers import DEPLOYMENT
+from tests.engine.serve.replicas import SMALL, Replica, serve_task
+from tests.support.checkpoints import tiny_llama, tiny_lora
+from tests.support.tiny_artifact import write_tiny_artifact
+
+
+@pytest.fixture(scope="session")
+def shared_replica(tmp_path_factory, engine_environment):
+    """Serves the tiny Llama as `model`, with the adapter `tuned`. Tests must leave it as it is.
+
+    Its shards do not fit the device, so it has loaded the original checkpoint. It stores responses.
+    """
+    folder = tmp_path_factory.mktemp("shared")
+    file = write_tiny_artifact(folder / "artifact", degrees=[1]) / "tp1/manifest.json"
+    fields = json.loads(file.read_text())
+    fields["shards"][0]["quantization"] = {"model.layers.0.mlp.down_proj": "MarlinLinearMethod"}
+    file.write_text(json.dumps(fields))
+    adapter = Source(uri=str(tiny_lora(folder / "adapter", rank=32)))
+    task = serve_task(
+        folder / "artifact",
+        deployment=DEPLOYMENT,
+        source=Source(uri=str(tiny_llama(folder / "checkpoint"))),
+        adapters=[Adapter(name="tuned", source=adapter)],
+        engine_args=(*SMALL, "--dtype=float32"),
+    )
+    environment = engine_environment | {"VLLM_ENABLE_RESPONSES_API_STORE": "1"}
+    with Replica(folder / "pod", task, environment) as replica:
+        yield replica.wait_ready()
