@@ -401,7 +401,8 @@ spec:
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^((?i:([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?))$'))
                     - message: 'Kubernetes gives a pod 256 KiB of annotations: shorten these'
-                      rule: self.map(key, size(key) + size(bytes(self[key]))).sum() <= 262144
+                      rule: '[self.map(key, size(key) + size(bytes(self[key])))].map(terms, terms.sum())[0]
+                        <= 262144'
                   nodeSelector:
                     additionalProperties:
                       maxLength: 63
@@ -2179,131 +2180,142 @@ spec:
             type: object
             description: What to evaluate, and what counts as passing.
             x-kubernetes-validations:
-            - rule: '(has(self.tasks) ? self.tasks.map(e0, 16 + size(e0)).sum() : 0) + (has(self.thresholds)
-                ? self.thresholds.map(e0, 16 + (has(e0.task) ? size(e0.task) : 0) + (has(e0.metric) ?
-                size(bytes(e0.metric)) : 0)).sum() : 0) + (has(self.env) ? self.env.map(e0, 16 + (has(e0.name)
-                ? size(e0.name) : 0) + (has(e0.value) ? size(bytes(e0.value)) : 0) + (has(e0.valueFrom)
-                ? (has(e0.valueFrom.secretKeyRef) ? (has(e0.valueFrom.secretKeyRef.name) ? size(e0.valueFrom.secretKeyRef.name)
-                : 0) + (has(e0.valueFrom.secretKeyRef.key) ? size(e0.valueFrom.secretKeyRef.key) : 0)
-                : 0) + (has(e0.valueFrom.configMapKeyRef) ? (has(e0.valueFrom.configMapKeyRef.name) ?
-                size(e0.valueFrom.configMapKeyRef.name) : 0) + (has(e0.valueFrom.configMapKeyRef.key)
-                ? size(e0.valueFrom.configMapKeyRef.key) : 0) : 0) : 0)).sum() : 0) + (has(self.resources)
-                ? (has(self.resources.requests) ? self.resources.requests.map(e0, 16 + size(e0)).sum()
-                : 0) + (has(self.resources.limits) ? self.resources.limits.map(e0, 16 + size(e0)).sum()
-                : 0) : 0) + (has(self.pod) ? (has(self.pod.labels) ? self.pod.labels.map(e0, 16 + size(e0)
-                + size(bytes(self.pod.labels[e0]))).sum() : 0) + (has(self.pod.annotations) ? self.pod.annotations.map(e0,
-                16 + size(e0) + size(bytes(self.pod.annotations[e0]))).sum() : 0) + (has(self.pod.nodeSelector)
-                ? self.pod.nodeSelector.map(e0, 16 + size(e0) + size(bytes(self.pod.nodeSelector[e0]))).sum()
-                : 0) + (has(self.pod.tolerations) ? self.pod.tolerations.map(e0, 16 + (has(e0.key) ? size(e0.key)
-                : 0) + (has(e0.value) ? size(e0.value) : 0)).sum() : 0) + (has(self.pod.affinity) ? (has(self.pod.affinity.nodeAffinity)
-                ? (has(self.pod.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution)
+            - rule: '(has(self.tasks) ? [self.tasks.map(e0, 16 + size(e0))].map(terms, terms.sum())[0]
+                : 0) + (has(self.thresholds) ? [self.thresholds.map(e0, 16 + (has(e0.task) ? size(e0.task)
+                : 0) + (has(e0.metric) ? size(bytes(e0.metric)) : 0))].map(terms, terms.sum())[0] : 0)
+                + (has(self.env) ? [self.env.map(e0, 16 + (has(e0.name) ? size(e0.name) : 0) + (has(e0.value)
+                ? size(bytes(e0.value)) : 0) + (has(e0.valueFrom) ? (has(e0.valueFrom.secretKeyRef) ?
+                (has(e0.valueFrom.secretKeyRef.name) ? size(e0.valueFrom.secretKeyRef.name) : 0) + (has(e0.valueFrom.secretKeyRef.key)
+                ? size(e0.valueFrom.secretKeyRef.key) : 0) : 0) + (has(e0.valueFrom.configMapKeyRef) ?
+                (has(e0.valueFrom.configMapKeyRef.name) ? size(e0.valueFrom.configMapKeyRef.name) : 0)
+                + (has(e0.valueFrom.configMapKeyRef.key) ? size(e0.valueFrom.configMapKeyRef.key) : 0)
+                : 0) : 0))].map(terms, terms.sum())[0] : 0) + (has(self.resources) ? (has(self.resources.requests)
+                ? [self.resources.requests.map(e0, 16 + size(e0))].map(terms, terms.sum())[0] : 0) + (has(self.resources.limits)
+                ? [self.resources.limits.map(e0, 16 + size(e0))].map(terms, terms.sum())[0] : 0) : 0)
+                + (has(self.pod) ? (has(self.pod.labels) ? [self.pod.labels.map(e0, 16 + size(e0) + size(bytes(self.pod.labels[e0])))].map(terms,
+                terms.sum())[0] : 0) + (has(self.pod.annotations) ? [self.pod.annotations.map(e0, 16 +
+                size(e0) + size(bytes(self.pod.annotations[e0])))].map(terms, terms.sum())[0] : 0) + (has(self.pod.nodeSelector)
+                ? [self.pod.nodeSelector.map(e0, 16 + size(e0) + size(bytes(self.pod.nodeSelector[e0])))].map(terms,
+                terms.sum())[0] : 0) + (has(self.pod.tolerations) ? [self.pod.tolerations.map(e0, 16 +
+                (has(e0.key) ? size(e0.key) : 0) + (has(e0.value) ? size(e0.value) : 0))].map(terms, terms.sum())[0]
+                : 0) + (has(self.pod.affinity) ? (has(self.pod.affinity.nodeAffinity) ? (has(self.pod.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution)
                 ? (has(self.pod.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms)
-                ? self.pod.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.map(e0,
-                16 + (has(e0.matchExpressions) ? e0.matchExpressions.map(e1, 16 + (has(e1.key) ? size(e1.key)
-                : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum() : 0) + (has(e0.matchFields)
-                ? e0.matchFields.map(e1, 16 + (has(e1.values) ? e1.values.map(e2, 16 + size(e2)).sum()
-                : 0)).sum() : 0)).sum() : 0) : 0) + (has(self.pod.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution)
-                ? self.pod.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution.map(e0,
-                16 + (has(e0.preference) ? (has(e0.preference.matchExpressions) ? e0.preference.matchExpressions.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum()
-                : 0) + (has(e0.preference.matchFields) ? e0.preference.matchFields.map(e1, 16 + (has(e1.values)
-                ? e1.values.map(e2, 16 + size(e2)).sum() : 0)).sum() : 0) : 0)).sum() : 0) : 0) + (has(self.pod.affinity.podAffinity)
+                ? [self.pod.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.map(e0,
+                16 + (has(e0.matchExpressions) ? [e0.matchExpressions.map(e1, 16 + (has(e1.key) ? size(e1.key)
+                : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms, terms.sum())[0] : 0) +
+                (has(e0.matchFields) ? [e0.matchFields.map(e1, 16 + (has(e1.values) ? [e1.values.map(e2,
+                16 + size(e2))].map(terms, terms.sum())[0] : 0))].map(terms, terms.sum())[0] : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(self.pod.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                ? [self.pod.affinity.nodeAffinity.preferredDuringSchedulingIgnoredDuringExecution.map(e0,
+                16 + (has(e0.preference) ? (has(e0.preference.matchExpressions) ? [e0.preference.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.preference.matchFields) ? [e0.preference.matchFields.map(e1,
+                16 + (has(e1.values) ? [e1.values.map(e2, 16 + size(e2))].map(terms, terms.sum())[0] :
+                0))].map(terms, terms.sum())[0] : 0) : 0))].map(terms, terms.sum())[0] : 0) : 0) + (has(self.pod.affinity.podAffinity)
                 ? (has(self.pod.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution) ?
-                self.pod.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.map(e0, 16
-                + (has(e0.topologyKey) ? size(e0.topologyKey) : 0) + (has(e0.labelSelector) ? (has(e0.labelSelector.matchLabels)
-                ? e0.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.labelSelector.matchLabels[e1]))).sum()
-                : 0) + (has(e0.labelSelector.matchExpressions) ? e0.labelSelector.matchExpressions.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum()
-                : 0) : 0) + (has(e0.namespaces) ? size(e0.namespaces) * 64 : 0) + (has(e0.namespaceSelector)
-                ? (has(e0.namespaceSelector.matchLabels) ? e0.namespaceSelector.matchLabels.map(e1, 16
-                + size(e1) + size(bytes(e0.namespaceSelector.matchLabels[e1]))).sum() : 0) + (has(e0.namespaceSelector.matchExpressions)
-                ? e0.namespaceSelector.matchExpressions.map(e1, 16 + (has(e1.key) ? size(e1.key) : 0)
-                + (has(e1.values) ? size(e1.values) * 64 : 0)).sum() : 0) : 0) + (has(e0.matchLabelKeys)
-                ? e0.matchLabelKeys.map(e1, 16 + size(e1)).sum() : 0) + (has(e0.mismatchLabelKeys) ? e0.mismatchLabelKeys.map(e1,
-                16 + size(e1)).sum() : 0)).sum() : 0) + (has(self.pod.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution)
-                ? self.pod.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution.map(e0,
+                [self.pod.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution.map(e0,
+                16 + (has(e0.topologyKey) ? size(e0.topologyKey) : 0) + (has(e0.labelSelector) ? (has(e0.labelSelector.matchLabels)
+                ? [e0.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.labelSelector.matchLabels[e1])))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.labelSelector.matchExpressions) ? [e0.labelSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.namespaces) ? size(e0.namespaces) * 64 : 0) + (has(e0.namespaceSelector)
+                ? (has(e0.namespaceSelector.matchLabels) ? [e0.namespaceSelector.matchLabels.map(e1, 16
+                + size(e1) + size(bytes(e0.namespaceSelector.matchLabels[e1])))].map(terms, terms.sum())[0]
+                : 0) + (has(e0.namespaceSelector.matchExpressions) ? [e0.namespaceSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.matchLabelKeys) ? [e0.matchLabelKeys.map(e1, 16 +
+                size(e1))].map(terms, terms.sum())[0] : 0) + (has(e0.mismatchLabelKeys) ? [e0.mismatchLabelKeys.map(e1,
+                16 + size(e1))].map(terms, terms.sum())[0] : 0))].map(terms, terms.sum())[0] : 0) + (has(self.pod.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                ? [self.pod.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution.map(e0,
                 16 + (has(e0.podAffinityTerm) ? (has(e0.podAffinityTerm.topologyKey) ? size(e0.podAffinityTerm.topologyKey)
                 : 0) + (has(e0.podAffinityTerm.labelSelector) ? (has(e0.podAffinityTerm.labelSelector.matchLabels)
-                ? e0.podAffinityTerm.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.podAffinityTerm.labelSelector.matchLabels[e1]))).sum()
-                : 0) + (has(e0.podAffinityTerm.labelSelector.matchExpressions) ? e0.podAffinityTerm.labelSelector.matchExpressions.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum()
-                : 0) : 0) + (has(e0.podAffinityTerm.namespaces) ? size(e0.podAffinityTerm.namespaces)
+                ? [e0.podAffinityTerm.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.podAffinityTerm.labelSelector.matchLabels[e1])))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.podAffinityTerm.labelSelector.matchExpressions) ? [e0.podAffinityTerm.labelSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.podAffinityTerm.namespaces) ? size(e0.podAffinityTerm.namespaces)
                 * 64 : 0) + (has(e0.podAffinityTerm.namespaceSelector) ? (has(e0.podAffinityTerm.namespaceSelector.matchLabels)
-                ? e0.podAffinityTerm.namespaceSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.podAffinityTerm.namespaceSelector.matchLabels[e1]))).sum()
-                : 0) + (has(e0.podAffinityTerm.namespaceSelector.matchExpressions) ? e0.podAffinityTerm.namespaceSelector.matchExpressions.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum()
-                : 0) : 0) + (has(e0.podAffinityTerm.matchLabelKeys) ? e0.podAffinityTerm.matchLabelKeys.map(e1,
-                16 + size(e1)).sum() : 0) + (has(e0.podAffinityTerm.mismatchLabelKeys) ? e0.podAffinityTerm.mismatchLabelKeys.map(e1,
-                16 + size(e1)).sum() : 0) : 0)).sum() : 0) : 0) + (has(self.pod.affinity.podAntiAffinity)
+                ? [e0.podAffinityTerm.namespaceSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.podAffinityTerm.namespaceSelector.matchLabels[e1])))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.podAffinityTerm.namespaceSelector.matchExpressions) ? [e0.podAffinityTerm.namespaceSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.podAffinityTerm.matchLabelKeys) ? [e0.podAffinityTerm.matchLabelKeys.map(e1,
+                16 + size(e1))].map(terms, terms.sum())[0] : 0) + (has(e0.podAffinityTerm.mismatchLabelKeys)
+                ? [e0.podAffinityTerm.mismatchLabelKeys.map(e1, 16 + size(e1))].map(terms, terms.sum())[0]
+                : 0) : 0))].map(terms, terms.sum())[0] : 0) : 0) + (has(self.pod.affinity.podAntiAffinity)
                 ? (has(self.pod.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution)
-                ? self.pod.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution.map(e0,
+                ? [self.pod.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution.map(e0,
                 16 + (has(e0.topologyKey) ? size(e0.topologyKey) : 0) + (has(e0.labelSelector) ? (has(e0.labelSelector.matchLabels)
-                ? e0.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.labelSelector.matchLabels[e1]))).sum()
-                : 0) + (has(e0.labelSelector.matchExpressions) ? e0.labelSelector.matchExpressions.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum()
-                : 0) : 0) + (has(e0.namespaces) ? size(e0.namespaces) * 64 : 0) + (has(e0.namespaceSelector)
-                ? (has(e0.namespaceSelector.matchLabels) ? e0.namespaceSelector.matchLabels.map(e1, 16
-                + size(e1) + size(bytes(e0.namespaceSelector.matchLabels[e1]))).sum() : 0) + (has(e0.namespaceSelector.matchExpressions)
-                ? e0.namespaceSelector.matchExpressions.map(e1, 16 + (has(e1.key) ? size(e1.key) : 0)
-                + (has(e1.values) ? size(e1.values) * 64 : 0)).sum() : 0) : 0) + (has(e0.matchLabelKeys)
-                ? e0.matchLabelKeys.map(e1, 16 + size(e1)).sum() : 0) + (has(e0.mismatchLabelKeys) ? e0.mismatchLabelKeys.map(e1,
-                16 + size(e1)).sum() : 0)).sum() : 0) + (has(self.pod.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution)
-                ? self.pod.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution.map(e0,
+                ? [e0.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.labelSelector.matchLabels[e1])))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.labelSelector.matchExpressions) ? [e0.labelSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.namespaces) ? size(e0.namespaces) * 64 : 0) + (has(e0.namespaceSelector)
+                ? (has(e0.namespaceSelector.matchLabels) ? [e0.namespaceSelector.matchLabels.map(e1, 16
+                + size(e1) + size(bytes(e0.namespaceSelector.matchLabels[e1])))].map(terms, terms.sum())[0]
+                : 0) + (has(e0.namespaceSelector.matchExpressions) ? [e0.namespaceSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.matchLabelKeys) ? [e0.matchLabelKeys.map(e1, 16 +
+                size(e1))].map(terms, terms.sum())[0] : 0) + (has(e0.mismatchLabelKeys) ? [e0.mismatchLabelKeys.map(e1,
+                16 + size(e1))].map(terms, terms.sum())[0] : 0))].map(terms, terms.sum())[0] : 0) + (has(self.pod.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution)
+                ? [self.pod.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution.map(e0,
                 16 + (has(e0.podAffinityTerm) ? (has(e0.podAffinityTerm.topologyKey) ? size(e0.podAffinityTerm.topologyKey)
                 : 0) + (has(e0.podAffinityTerm.labelSelector) ? (has(e0.podAffinityTerm.labelSelector.matchLabels)
-                ? e0.podAffinityTerm.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.podAffinityTerm.labelSelector.matchLabels[e1]))).sum()
-                : 0) + (has(e0.podAffinityTerm.labelSelector.matchExpressions) ? e0.podAffinityTerm.labelSelector.matchExpressions.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum()
-                : 0) : 0) + (has(e0.podAffinityTerm.namespaces) ? size(e0.podAffinityTerm.namespaces)
+                ? [e0.podAffinityTerm.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.podAffinityTerm.labelSelector.matchLabels[e1])))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.podAffinityTerm.labelSelector.matchExpressions) ? [e0.podAffinityTerm.labelSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.podAffinityTerm.namespaces) ? size(e0.podAffinityTerm.namespaces)
                 * 64 : 0) + (has(e0.podAffinityTerm.namespaceSelector) ? (has(e0.podAffinityTerm.namespaceSelector.matchLabels)
-                ? e0.podAffinityTerm.namespaceSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.podAffinityTerm.namespaceSelector.matchLabels[e1]))).sum()
-                : 0) + (has(e0.podAffinityTerm.namespaceSelector.matchExpressions) ? e0.podAffinityTerm.namespaceSelector.matchExpressions.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum()
-                : 0) : 0) + (has(e0.podAffinityTerm.matchLabelKeys) ? e0.podAffinityTerm.matchLabelKeys.map(e1,
-                16 + size(e1)).sum() : 0) + (has(e0.podAffinityTerm.mismatchLabelKeys) ? e0.podAffinityTerm.mismatchLabelKeys.map(e1,
-                16 + size(e1)).sum() : 0) : 0)).sum() : 0) : 0) : 0) + (has(self.pod.imagePullSecrets)
-                ? self.pod.imagePullSecrets.map(e0, 16 + (has(e0.name) ? size(e0.name) : 0)).sum() : 0)
-                + (has(self.pod.topologySpreadConstraints) ? self.pod.topologySpreadConstraints.map(e0,
+                ? [e0.podAffinityTerm.namespaceSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.podAffinityTerm.namespaceSelector.matchLabels[e1])))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.podAffinityTerm.namespaceSelector.matchExpressions) ? [e0.podAffinityTerm.namespaceSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.podAffinityTerm.matchLabelKeys) ? [e0.podAffinityTerm.matchLabelKeys.map(e1,
+                16 + size(e1))].map(terms, terms.sum())[0] : 0) + (has(e0.podAffinityTerm.mismatchLabelKeys)
+                ? [e0.podAffinityTerm.mismatchLabelKeys.map(e1, 16 + size(e1))].map(terms, terms.sum())[0]
+                : 0) : 0))].map(terms, terms.sum())[0] : 0) : 0) : 0) + (has(self.pod.imagePullSecrets)
+                ? [self.pod.imagePullSecrets.map(e0, 16 + (has(e0.name) ? size(e0.name) : 0))].map(terms,
+                terms.sum())[0] : 0) + (has(self.pod.topologySpreadConstraints) ? [self.pod.topologySpreadConstraints.map(e0,
                 16 + (has(e0.topologyKey) ? size(e0.topologyKey) : 0) + (has(e0.labelSelector) ? (has(e0.labelSelector.matchLabels)
-                ? e0.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.labelSelector.matchLabels[e1]))).sum()
-                : 0) + (has(e0.labelSelector.matchExpressions) ? e0.labelSelector.matchExpressions.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0)).sum()
-                : 0) : 0) + (has(e0.matchLabelKeys) ? e0.matchLabelKeys.map(e1, 16 + size(e1)).sum() :
-                0)).sum() : 0) + (has(self.pod.securityContext) ? (has(self.pod.securityContext.supplementalGroups)
-                ? self.pod.securityContext.supplementalGroups.map(e0, 16).sum() : 0) : 0) + (has(self.pod.env)
-                ? self.pod.env.map(e0, 16 + (has(e0.name) ? size(e0.name) : 0) + (has(e0.value) ? size(bytes(e0.value))
-                : 0) + (has(e0.valueFrom) ? (has(e0.valueFrom.secretKeyRef) ? (has(e0.valueFrom.secretKeyRef.name)
+                ? [e0.labelSelector.matchLabels.map(e1, 16 + size(e1) + size(bytes(e0.labelSelector.matchLabels[e1])))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.labelSelector.matchExpressions) ? [e0.labelSelector.matchExpressions.map(e1,
+                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.values) ? size(e1.values) * 64 : 0))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.matchLabelKeys) ? [e0.matchLabelKeys.map(e1, 16 +
+                size(e1))].map(terms, terms.sum())[0] : 0))].map(terms, terms.sum())[0] : 0) + (has(self.pod.securityContext)
+                ? (has(self.pod.securityContext.supplementalGroups) ? [self.pod.securityContext.supplementalGroups.map(e0,
+                16)].map(terms, terms.sum())[0] : 0) : 0) + (has(self.pod.env) ? [self.pod.env.map(e0,
+                16 + (has(e0.name) ? size(e0.name) : 0) + (has(e0.value) ? size(bytes(e0.value)) : 0)
+                + (has(e0.valueFrom) ? (has(e0.valueFrom.secretKeyRef) ? (has(e0.valueFrom.secretKeyRef.name)
                 ? size(e0.valueFrom.secretKeyRef.name) : 0) + (has(e0.valueFrom.secretKeyRef.key) ? size(e0.valueFrom.secretKeyRef.key)
                 : 0) : 0) + (has(e0.valueFrom.configMapKeyRef) ? (has(e0.valueFrom.configMapKeyRef.name)
                 ? size(e0.valueFrom.configMapKeyRef.name) : 0) + (has(e0.valueFrom.configMapKeyRef.key)
-                ? size(e0.valueFrom.configMapKeyRef.key) : 0) : 0) : 0)).sum() : 0) + (has(self.pod.volumes)
-                ? self.pod.volumes.map(e0, 16 + (has(e0.name) ? size(e0.name) : 0) + (has(e0.configMap)
-                ? (has(e0.configMap.name) ? size(e0.configMap.name) : 0) + (has(e0.configMap.items) ?
-                e0.configMap.items.map(e1, 16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.path) ? size(e1.path)
-                : 0)).sum() : 0) : 0) + (has(e0.secret) ? (has(e0.secret.items) ? e0.secret.items.map(e1,
-                16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.path) ? size(e1.path) : 0)).sum() : 0)
-                + (has(e0.secret.secretName) ? size(e0.secret.secretName) : 0) : 0) + (has(e0.persistentVolumeClaim)
-                ? (has(e0.persistentVolumeClaim.claimName) ? size(e0.persistentVolumeClaim.claimName)
-                : 0) : 0) + (has(e0.hostPath) ? (has(e0.hostPath.path) ? size(e0.hostPath.path) : 0) :
-                0) + (has(e0.csi) ? (has(e0.csi.driver) ? size(e0.csi.driver) : 0) + (has(e0.csi.volumeAttributes)
-                ? e0.csi.volumeAttributes.map(e1, 16 + size(e1) + size(bytes(e0.csi.volumeAttributes[e1]))).sum()
-                : 0) + (has(e0.csi.nodePublishSecretRef) ? (has(e0.csi.nodePublishSecretRef.name) ? size(e0.csi.nodePublishSecretRef.name)
-                : 0) : 0) : 0)).sum() : 0) + (has(self.pod.sidecars) ? self.pod.sidecars.map(e0, 16 +
-                (has(e0.name) ? size(e0.name) : 0) + (has(e0.image) ? size(bytes(e0.image)) : 0) + (has(e0.command)
-                ? e0.command.map(e1, 16 + size(bytes(e1))).sum() : 0) + (has(e0.args) ? e0.args.map(e1,
-                16 + size(bytes(e1))).sum() : 0) + (has(e0.env) ? e0.env.map(e1, 16 + (has(e1.name) ?
-                size(e1.name) : 0) + (has(e1.value) ? size(bytes(e1.value)) : 0) + (has(e1.valueFrom)
-                ? (has(e1.valueFrom.secretKeyRef) ? (has(e1.valueFrom.secretKeyRef.name) ? size(e1.valueFrom.secretKeyRef.name)
-                : 0) + (has(e1.valueFrom.secretKeyRef.key) ? size(e1.valueFrom.secretKeyRef.key) : 0)
-                : 0) + (has(e1.valueFrom.configMapKeyRef) ? (has(e1.valueFrom.configMapKeyRef.name) ?
-                size(e1.valueFrom.configMapKeyRef.name) : 0) + (has(e1.valueFrom.configMapKeyRef.key)
-                ? size(e1.valueFrom.configMapKeyRef.key) : 0) : 0) : 0)).sum() : 0) + (has(e0.ports) ?
-                e0.ports.map(e1, 16 + (has(e1.name) ? size(e1.name) : 0)).sum() : 0) + (has(e0.resources)
-                ? (has(e0.resources.requests) ? e0.resources.requests.map(e1, 16 + size(e1)).sum() : 0)
-                + (has(e0.resources.limits) ? e0.resources.limits.map(e1, 16 + size(e1)).sum() : 0) :
-                0) + (has(e0.volumeMounts) ? e0.volumeMounts.map(e1, 16 + (has(e1.name) ? size(e1.name)
-                : 0) + (has(e1.mountPath) ? size(e1.mountPath) : 0) + (has(e1.subPath) ? size(e1.subPath)
-                : 0)).sum() : 0)).sum() : 0) : 0) <= 524288'
+                ? size(e0.valueFrom.configMapKeyRef.key) : 0) : 0) : 0))].map(terms, terms.sum())[0] :
+                0) + (has(self.pod.volumes) ? [self.pod.volumes.map(e0, 16 + (has(e0.name) ? size(e0.name)
+                : 0) + (has(e0.configMap) ? (has(e0.configMap.name) ? size(e0.configMap.name) : 0) + (has(e0.configMap.items)
+                ? [e0.configMap.items.map(e1, 16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.path) ?
+                size(e1.path) : 0))].map(terms, terms.sum())[0] : 0) : 0) + (has(e0.secret) ? (has(e0.secret.items)
+                ? [e0.secret.items.map(e1, 16 + (has(e1.key) ? size(e1.key) : 0) + (has(e1.path) ? size(e1.path)
+                : 0))].map(terms, terms.sum())[0] : 0) + (has(e0.secret.secretName) ? size(e0.secret.secretName)
+                : 0) : 0) + (has(e0.persistentVolumeClaim) ? (has(e0.persistentVolumeClaim.claimName)
+                ? size(e0.persistentVolumeClaim.claimName) : 0) : 0) + (has(e0.hostPath) ? (has(e0.hostPath.path)
+                ? size(e0.hostPath.path) : 0) : 0) + (has(e0.csi) ? (has(e0.csi.driver) ? size(e0.csi.driver)
+                : 0) + (has(e0.csi.volumeAttributes) ? [e0.csi.volumeAttributes.map(e1, 16 + size(e1)
+                + size(bytes(e0.csi.volumeAttributes[e1])))].map(terms, terms.sum())[0] : 0) + (has(e0.csi.nodePublishSecretRef)
+                ? (has(e0.csi.nodePublishSecretRef.name) ? size(e0.csi.nodePublishSecretRef.name) : 0)
+                : 0) : 0))].map(terms, terms.sum())[0] : 0) + (has(self.pod.sidecars) ? [self.pod.sidecars.map(e0,
+                16 + (has(e0.name) ? size(e0.name) : 0) + (has(e0.image) ? size(bytes(e0.image)) : 0)
+                + (has(e0.command) ? [e0.command.map(e1, 16 + size(bytes(e1)))].map(terms, terms.sum())[0]
+                : 0) + (has(e0.args) ? [e0.args.map(e1, 16 + size(bytes(e1)))].map(terms, terms.sum())[0]
+                : 0) + (has(e0.env) ? [e0.env.map(e1, 16 + (has(e1.name) ? size(e1.name) : 0) + (has(e1.value)
+                ? size(bytes(e1.value)) : 0) + (has(e1.valueFrom) ? (has(e1.valueFrom.secretKeyRef) ?
+                (has(e1.valueFrom.secretKeyRef.name) ? size(e1.valueFrom.secretKeyRef.name) : 0) + (has(e1.valueFrom.secretKeyRef.key)
+                ? size(e1.valueFrom.secretKeyRef.key) : 0) : 0) + (has(e1.valueFrom.configMapKeyRef) ?
+                (has(e1.valueFrom.configMapKeyRef.name) ? size(e1.valueFrom.configMapKeyRef.name) : 0)
+                + (has(e1.valueFrom.configMapKeyRef.key) ? size(e1.valueFrom.configMapKeyRef.key) : 0)
+                : 0) : 0))].map(terms, terms.sum())[0] : 0) + (has(e0.ports) ? [e0.ports.map(e1, 16 +
+                (has(e1.name) ? size(e1.name) : 0))].map(terms, terms.sum())[0] : 0) + (has(e0.resources)
+                ? (has(e0.resources.requests) ? [e0.resources.requests.map(e1, 16 + size(e1))].map(terms,
+                terms.sum())[0] : 0) + (has(e0.resources.limits) ? [e0.resources.limits.map(e1, 16 + size(e1))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(e0.volumeMounts) ? [e0.volumeMounts.map(e1, 16 + (has(e1.name)
+                ? size(e1.name) : 0) + (has(e1.mountPath) ? size(e1.mountPath) : 0) + (has(e1.subPath)
+                ? size(e1.subPath) : 0))].map(terms, terms.sum())[0] : 0))].map(terms, terms.sum())[0]
+                : 0) : 0) <= 524288'
               message: 'the spec is larger than 512 KiB: move long values into a ConfigMap or a Secret,
                 and select nodes by a label that they share'
         required:

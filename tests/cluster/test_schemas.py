@@ -9,23 +9,8 @@ from shardlift_operator.api.crd import resource_schema
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.kinds import KINDS
 from tests.support import pod_options
+from tests.support.api_server import assert_refused, dry_run
 from tests.support.pod_options import resource
-
-
-def dry_run(kube, *objects):
-    # Not `apply`, which would itself refuse whatever is too large for its annotation.
-    text = "".join(map(json.dumps, objects))
-    output = r'--output=jsonpath={.spec.pod}{"\n"}'
-    return kube.run("create", "--dry-run=server", output, "--filename=-", input=text)
-
-
-def assert_refused(kube, cases):
-    """Each case is an object, and words that its refusal holds."""
-    with pytest.raises(KubectlError) as refused:
-        dry_run(kube, *(item for item, _ in cases))
-    messages = str(refused.value).split("Error from server")[1:]
-    for (_, words), message in zip(cases, messages, strict=True):
-        assert words in message
 
 
 def pod(name, options):

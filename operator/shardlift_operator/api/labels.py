@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from shardlift_operator.api.base import DNS_NAME, Rule
+from shardlift_operator.api.limits import cel_sum
 from shardlift_operator.api.rules import EntriesRule
 
 LABEL_NAME = r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
@@ -64,7 +65,7 @@ def _annotations(most_bytes: int, message: str) -> tuple[object, ...]:
         # Unlike a label's, an annotation's prefix may hold capitals.
         KeysRule(f"(?i:{LABEL_KEY})", f"an annotation's {_KEY_SYNTAX}"),
         Rule(
-            f"self.map(key, size(key) + size(bytes(self[key]))).sum() <= {most_bytes}",
+            f"{cel_sum('self', 'key', 'size(key) + size(bytes(self[key]))')} <= {most_bytes}",
             lambda entries: (
                 sum(len(key) + len(text.encode()) for key, text in entries.items()) <= most_bytes
             ),

@@ -48,7 +48,16 @@ def _size(node: JsonSchema, value: str, depth: int) -> str:
 
 
 def _total(entries: str, entry: str, *sizes: str) -> str:
-    return f"{entries}.map({entry}, {' + '.join(filter(None, (str(_ENTRY_BYTES), *sizes)))}).sum()"
+    return cel_sum(entries, entry, " + ".join(filter(None, (str(_ENTRY_BYTES), *sizes))))
+
+
+def cel_sum(entries: str, entry: str, term: str) -> str:
+    """CEL for the sum of `term` over each `entry` of the list or map `entries`.
+
+    Older API servers take the result of `map` for a list of endless length, and so refuse
+    `map(...).sum()` as too costly. They accept the same list once it is bound to a variable.
+    """
+    return f"[{entries}.map({entry}, {term})].map(terms, terms.sum())[0]"
 
 
 def bound_status(node: JsonSchema) -> None:
