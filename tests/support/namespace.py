@@ -27,6 +27,7 @@ from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.core.autoscale import Load
 from shardlift_operator.proxy.protocol import DEMAND_PATH, Demand, Routes, text_digest
 from shardlift_operator.render.adapters import adapters_in
+from shardlift_operator.render.gateway import mounted_config
 from shardlift_operator.render.objects import (
     ASSIGNMENT_ANNOTATION,
     DEPLOYMENT_LABEL,
@@ -102,6 +103,8 @@ class Namespace(Simulation):
         self.load = Counter()
         """By deployment, how many requests its clients keep in flight."""
         self.missing_keys = ()
+        self.stale_routes = None
+        """If set, the version that the gateway's pods report, whatever their ConfigMap holds."""
         self.pool_pods = {}
         self.add("ModelGateway", "llm", **gateway)
 
@@ -132,8 +135,11 @@ class Namespace(Simulation):
     def pods(self, role):
         return of_kind(self.api.objects.values(), "Pod", role)
 
-    def routes_text(self):
-        (config,) = of_kind(self.api.objects.values(), "ConfigMap", "routes")
+    def routes_text(self, pod=None):
+        """What this pod of the gateway reads, or by default a new one."""
+        (workload,) = of_kind(self.api.objects.values(), "Deployment", "gateway")
+        name = mounted_config((pod or workload["spec"]["template"])["spec"])
+        config = self.stored("ConfigMap", name)
         return config["data"]["routes.json"]
 
     @property
@@ -188,7 +194,7 @@ class Namespace(Simulation):
         pooled = self.pool_pods.get(name_of(pod))
         if path == DEMAND_PATH and label(pod, ROLE_LABEL) == "gateway":
             held = {name: n for name, n in self.load.items() if n and not self.answers(name)}
-            routes = text_digest(self.routes_text())
+            routes = self.stale_routes or text_digest(self.routes_text(pod))
             return Demand(by_deployment=held, routes=routes, missing_keys=self.missing_keys)
         if path == DEMAND_PATH:
             return Demand()

@@ -1,5 +1,6 @@
 """The ModelGateway kind."""
 
+import re
 from typing import Annotated
 
 from pydantic import Field
@@ -18,9 +19,13 @@ from shardlift_operator.api.base import (
 from shardlift_operator.api.deployment import ServedName, ServiceOptions
 from shardlift_operator.api.pod_options import PodOptions
 from shardlift_operator.api.pods import KeyRef, Resources
-from shardlift_operator.api.rules import distinct
+from shardlift_operator.api.rules import EntriesRule, distinct
 from shardlift_operator.api.scaling import Seconds
 from shardlift_operator.api.volumes import ShortName
+
+# As a browser writes its Origin header, which is compared letter by letter.
+_ORIGIN = r"\*|[a-z][-+.a-z0-9]*://([-_.a-z0-9]*[a-z0-9]\.?|\[[0-9a-f:]+\])(:[1-9][0-9]{0,4})?"
+_WITH_DEFAULT_PORT = r"http://.*:80|https://.*:443"
 
 
 class AliasBackend(Schema):
@@ -54,6 +59,26 @@ class GatewayKey(Schema):
     """The models, adapters and aliases that it may use. By default all."""
 
 
+class Cors(Schema):
+    origins: Annotated[
+        list[Annotated[str, Field(max_length=300)]],
+        Field(max_length=64),
+        EntriesRule(
+            f"entry.matches(r'^({_ORIGIN})$') && !entry.matches(r'^({_WITH_DEFAULT_PORT})$')",
+            lambda origins: [
+                origin
+                for origin in origins
+                if not re.fullmatch(_ORIGIN, origin) or re.fullmatch(_WITH_DEFAULT_PORT, origin)
+            ],
+            "no browser sends this origin. Write it like https://app.example.com or "
+            "http://localhost:3000: in lower case, with no path, closing slash, default port or "
+            "wildcard. A lone * allows every origin",
+        ),
+    ] = Field(default_factory=list)
+    """The origins of the pages, such as `https://app.example.com`, or `*` for all. By default
+    none."""
+
+
 class GatewaySpec(Spec):
     selector: LabelSelector | None = None
     """The ModelDeployments that are offered under their own names. By default all."""
@@ -61,10 +86,14 @@ class GatewaySpec(Spec):
         default_factory=list
     )
     """Further names, each of which splits its requests between deployments."""
-    keys: Annotated[list[GatewayKey], Field(max_length=128), distinct("name")] = Field(
-        default_factory=list
-    )
-    """The keys that clients may send. With none, only a model's own key is asked for."""
+    keys: Annotated[list[GatewayKey], Field(max_length=128), distinct("name")] | None = None
+    """The keys that clients may send. An empty list admits nobody. Without this field, only a
+    model's own key is asked for."""
+    anonymous: bool | None = None
+    """Whether callers need no key of the gateway's. It must be true in an edit that drops `keys`,
+    and cannot be true beside them. Unset, it is true exactly when `keys` is absent."""
+    cors: Cors = Cors()
+    """Which web pages may call the gateway from a browser."""
     replicas: Annotated[int, Field(ge=1, le=64)] = 2
     """How many pods run."""
     drain_seconds: Seconds = 720
@@ -76,12 +105,36 @@ class GatewaySpec(Spec):
     pod: PodOptions = PodOptions()
     """The gateway's pods."""
 
+    rules = (
+        Rule(
+            "!(has(self.keys) && has(self.anonymous) && self.anonymous)",
+            lambda spec: spec.keys is None or not spec.anonymous,
+            "anonymous: true admits everybody, and keys admits only their holders: remove one",
+        ),
+        Rule(
+            "has(self.keys) || has(self.anonymous)"
+            " || !has(oldSelf.keys) && (!has(oldSelf.anonymous) || oldSelf.anonymous)",
+            lambda _: True,  # only the API server knows the spec before an edit
+            "this edit would open the gateway to everybody. If you mean that, set anonymous: true. "
+            "To admit nobody, write keys: []",
+        ),
+    )
+
+    @property
+    def is_open(self) -> bool:
+        """Whether callers need none of the gateway's keys."""
+        return self.keys is None and self.anonymous is not False
+
 
 class OfferedModel(Schema):
     name: str
     """What clients ask for."""
     backends: list[str]
-    """The ModelDeployments that answer."""
+    """The ModelDeployments that answer, or will once they have started."""
+    unavailable: str | None = None
+    """Why its requests get a 503, while none of them has started."""
+    hides: str | None = None
+    """For an alias: the ModelDeployment that has this name again once the alias is removed."""
 
 
 class GatewayStatus(Status):

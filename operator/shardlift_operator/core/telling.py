@@ -19,12 +19,18 @@ _NUDGE_AGAIN_SECONDS = (2, 6, 20)
 _MOST_HINTS = 128
 
 
+def behind_since(pod: Object, version: str, now: float) -> int:
+    """When the pod was first notified of this version of its files, or `now` if it has not been."""
+    with contextlib.suppress(ValueError):
+        notified, at, _ = (annotation(pod, NUDGE_ANNOTATION) or "").split()
+        if notified == version:
+            return int(at)
+    return int(now)
+
+
 def nudge(pod: Object, version: str, now: float) -> list[Annotating]:
     """For a pod that does not have this version of its files yet."""
-    known, first = annotation(pod, NUDGE_ANNOTATION) or "", int(now)
-    with contextlib.suppress(ValueError):
-        nudged, at, _ = known.split()
-        first = int(at) if nudged == version else first
+    known, first = annotation(pod, NUDGE_ANNOTATION) or "", behind_since(pod, version, now)
     text = f"{version} {first} {sum(now - first >= wait for wait in _NUDGE_AGAIN_SECONDS)}"
     return [] if text == known else [(pod, {NUDGE_ANNOTATION: text})]
 

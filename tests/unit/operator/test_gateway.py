@@ -10,6 +10,7 @@ from shardlift_operator.core.gateway.backends import Backend
 from shardlift_operator.core.gateway.routes import plan_routes
 from shardlift_operator.core.telling import notice_of, nudge
 from shardlift_operator.render.objects import name_of
+from tests.support.gateway_specs import NOT_ORIGINS, ORIGINS
 from tests.support.namespace import Namespace
 from tests.support.virtual_time import in_virtual_time, until
 
@@ -46,7 +47,7 @@ def test_a_selector_means_what_it_does_in_kubernetes(selector, expected):
     assert "".join(offered(routing(*tiers, backend("c"), selector=selector))) == expected
 
 
-def test_a_name_stays_with_the_oldest_deployment_unless_an_alias_splits_it():
+def test_a_free_name_goes_to_the_oldest_deployment_unless_an_alias_splits_it():
     twins = backend("new", "chat", "pirate", created_at=2), backend("old", "chat", created_at=1)
     planned = routing(*twins)
     assert offered(planned) == {"chat": ["old"], "pirate": ["new"]}
@@ -88,11 +89,58 @@ def test_replicas_of_an_earlier_release_are_sent_their_own_key():
         ({"aliases": [{"name": "a", "backends": [{"name": "b"}] * 2}]}, "two entries"),
         ({"keys": [TEAM, TEAM]}, "two entries"),
         ({"keys": [TEAM | {"models": []}]}, "at least 1"),
+        ({"keys": [TEAM], "anonymous": True}, "remove one"),
+        ({"keys": [], "anonymous": True}, "remove one"),
     ],
 )
 def test_an_ambiguous_spec_is_refused(spec, words):
     with pytest.raises(ValidationError, match=words):
         GatewaySpec.model_validate(spec)
+
+
+@pytest.mark.parametrize(
+    ("spec", "requires_key"),
+    [
+        ({}, False),
+        ({"anonymous": True}, False),
+        ({"anonymous": False}, True),
+        ({"keys": []}, True),
+        ({"keys": [TEAM], "anonymous": False}, True),
+    ],
+)
+def test_only_a_gateway_with_no_list_of_keys_is_open(spec, requires_key):
+    planned = routing(backend("chat"), **spec)
+    assert planned.routes.requires_key == requires_key
+    admits_nobody = requires_key and not spec.get("keys")
+    assert [problem.reason for problem in planned.problems] == ["NoKeys"] * admits_nobody
+
+
+def test_browsers_are_let_in_only_from_the_origins_of_the_spec():
+    assert routing().routes.cors_origins == ()
+    assert routing(cors={"origins": ORIGINS}).routes.cors_origins == ORIGINS
+
+
+@pytest.mark.parametrize("origin", NOT_ORIGINS)
+def test_an_origin_that_no_browser_sends_is_refused_with_an_example(origin):
+    with pytest.raises(ValidationError) as refusal:
+        GatewaySpec(cors={"origins": ["*", origin]})
+    assert f"'{origin}': no browser sends this origin. Write it like https:" in str(refusal.value)
+
+
+def test_a_route_has_the_length_that_its_deployment_reports():
+    assert routing(backend("chat", max_length=4096)).routes.routes[0].max_length == 4096
+
+
+def test_a_typo_in_a_keys_models_is_named_with_the_likely_name():
+    [problem] = routing(backend("chat"), keys=[TEAM | {"models": ["chat", "chta"]}]).problems
+    assert problem.reason == "KeyModelMissing"
+    assert "the key team-a names the model chta" in problem.message
+    assert "Correct it to chat" in problem.message
+
+
+def test_a_second_key_with_the_same_secret_is_named():
+    [problem] = routing(keys=[TEAM, TEAM | {"name": "twin"}]).problems
+    assert (problem.reason, "team-a and twin" in problem.message) == ("KeyShadowed", True)
 
 
 def test_a_pod_that_stays_behind_is_nudged_a_few_times_and_then_left_alone():
@@ -111,7 +159,7 @@ async def test_models_with_keys_come_and_go_under_the_same_pods():
         await until(lambda: team.reason_of(*GATEWAY) == "Ready", "the gateway")
         pods, [secret] = list(map(name_of, team.pods("gateway"))), team.api.all("Secret")
         chat = team.add("ModelDeployment", "chat", engine=OWN_KEY)
-        await until(lambda: "chat" in team.routes.models, "the model to be offered")
+        await until(lambda: team.routes.routes, "the model to be served")
         variables = team.ordinary("chat")[0]["spec"]["containers"][0]["env"]
         assert GATEWAY_KEY_VARIABLE in [each["name"] for each in variables]
 
@@ -160,3 +208,31 @@ async def test_a_key_whose_secret_is_missing_is_named():
         status = team.status_of(*GATEWAY)
         assert "the Secret team-a has nothing under key" in status.condition("Degraded").message
         assert status.is_true("Ready")
+
+
+@in_virtual_time
+async def test_every_problem_is_named_and_each_clears_once_it_is_mended():
+    async with Namespace(keys=[TEAM | {"models": ["chat"]}]).running() as team:
+        team.missing_keys = ("gateway",)
+
+        def degraded():
+            return team.reason_of(*GATEWAY, "Degraded")
+
+        await until(lambda: degraded() == "GatewayKeyMissing", "the gateways' key to be missed")
+        assert "names the model chat" in team.status_of(*GATEWAY).condition("Degraded").message
+        team.missing_keys = ()
+        await until(lambda: degraded() == "KeyModelMissing", "the other problem")
+        team.add("ModelDeployment", "chat")
+        await until(lambda: degraded() == "Healthy", "the model")
+
+
+@in_virtual_time
+async def test_a_pod_that_never_gets_its_new_routes_is_named():
+    async with Namespace().running() as team:
+        await until(lambda: team.reason_of(*GATEWAY) == "Ready", "the gateway")
+        team.stale_routes = "earlier"
+        await asyncio.sleep(100)
+        assert team.reason_of(*GATEWAY, "Degraded") == "Healthy"
+        await until(lambda: team.reason_of(*GATEWAY, "Degraded") == "RoutesOutdated", "a warning")
+        team.stale_routes = None
+        await until(lambda: team.reason_of(*GATEWAY, "Degraded") == "Healthy", "it to clear")

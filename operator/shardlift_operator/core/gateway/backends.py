@@ -1,8 +1,10 @@
 """A ModelDeployment, as a gateway sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from shardlift.contract.reports import Problem
+from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.core.deployment.observed import Observed
 from shardlift_operator.core.deployment.suspension import is_suspended_at_zero
@@ -16,7 +18,10 @@ class Backend:
     labels: Mapping[str, str]
     created_at: float
     names: tuple[str, ...]
-    """The served name, then the adapters' names."""
+    """The served name, then the adapters' names. Empty until a replica has first answered."""
+    awaited_names: tuple[str, ...] = ()
+    """The names in its spec that no replica has served yet."""
+    max_length: int | None = None
     prefix_aware: bool = False
     wake_timeout_seconds: float = 600
     pools: tuple[str, ...] = ()
@@ -28,24 +33,34 @@ class Backend:
     starting: Mapping[str, float] = field(default_factory=dict)
     suspended: bool = False
     failing: bool = False
+    problem: Problem | None = None
+    """Why it is suspended, stalled or degraded, in the words of its own status."""
 
 
-def backend_of(observed: Observed, stored: Object) -> Backend | None:
-    """None until a replica has answered: a request would wait for what may never work."""
+def backend_of(observed: Observed, stored: Object) -> Backend:
+    """Only names that have been served get a route: others' requests might wait for ever."""
     deployment, status = observed.deployment, observed.deployment.status
     answering = observed.revisions.get(status.ready_revision or "")
+    served = observed.served_names(answering) if answering else ()
+    wanted = deployment.served_name, *(each.name for each in deployment.spec.model.adapters)
+    backend = Backend(
+        name=deployment.metadata.name,
+        labels=stored["metadata"].get("labels", {}),
+        created_at=created_at(stored),
+        names=served,
+        awaited_names=tuple(name for name in wanted if name not in served),
+        problem=_problem(deployment),
+    )
     if answering is None:
-        return None
+        return backend
     running = {replica.revision for replica in observed.replicas}
     revisions = [answering, *(each for name, each in observed.revisions.items() if name in running)]
     keyed = any(each.api_key for each in revisions)
     pods = (replica.leader for replica in observed.replicas if keyed)
     in_trouble = not status.is_true("Available") or status.is_true("Degraded")
-    return Backend(
-        name=deployment.metadata.name,
-        labels=stored["metadata"].get("labels", {}),
-        created_at=created_at(stored),
-        names=observed.served_names(answering),
+    return replace(
+        backend,
+        max_length=status.max_length,
         prefix_aware=deployment.spec.routing.policy == "PrefixAware",
         wake_timeout_seconds=deployment.spec.scaling.wake_timeout_seconds,
         pools=observed.pool_names,
@@ -56,3 +71,12 @@ def backend_of(observed: Observed, stored: Object) -> Backend | None:
         suspended=is_suspended_at_zero(observed),
         failing=in_trouble and not any(replica.ready for replica in observed.replicas),
     )
+
+
+def _problem(deployment: ModelDeployment) -> Problem | None:
+    if deployment.spec.suspend:
+        return Problem(reason="Suspended", message="spec.suspend is true. Set it to false.")
+    for name in ("Stalled", "Degraded"):
+        if (found := deployment.status.condition(name)) and found.status == "True":
+            return Problem(reason=found.reason, message=found.message)
+    return None

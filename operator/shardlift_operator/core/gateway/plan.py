@@ -7,32 +7,25 @@ from shardlift.contract.reports import Problem
 from shardlift_operator.api.gateway import ModelGateway, OfferedModel
 from shardlift_operator.api.settings import Settings
 from shardlift_operator.core.conditions import degraded
-from shardlift_operator.core.deployment.replicas import live_pods, pod_address
+from shardlift_operator.core.deployment.replicas import live_pods
 from shardlift_operator.core.deployment.troubles import SILENCE_SECONDS, unheard_proxy
 from shardlift_operator.core.diagnose import pods_to_clear
 from shardlift_operator.core.gateway.backends import Backend
-from shardlift_operator.core.gateway.routes import (
-    GATEWAY_KEY_FILE,
-    Routing,
-    discovery_name,
-    plan_routes,
-)
+from shardlift_operator.core.gateway.configs import plan_configs
+from shardlift_operator.core.gateway.names import Offering
+from shardlift_operator.core.gateway.pods import gateway_pods, keys_finding, pod_problems
+from shardlift_operator.core.gateway.problems import MODEL_STARTING, model_problems
+from shardlift_operator.core.gateway.routes import Routing, discovery_name, plan_routes
 from shardlift_operator.core.own_pods import rollout_verdict
 from shardlift_operator.core.plan import Finding, Plan, Verdict
 from shardlift_operator.core.telling import Annotating, notices, nudge
-from shardlift_operator.proxy.protocol import Demand, Notice, text_digest
+from shardlift_operator.proxy.protocol import Demand, Notice
 from shardlift_operator.render.access import GATEWAY_KEY
 from shardlift_operator.render.budget import disruption_budget
-from shardlift_operator.render.gateway import ROUTES_NAME, gateway_deployment, routes_config
+from shardlift_operator.render.gateway import gateway_deployment
 from shardlift_operator.render.metadata import restart_token
 from shardlift_operator.render.naming import main_name, service_url
-from shardlift_operator.render.objects import (
-    Object,
-    annotation,
-    find,
-    name_of,
-    true_condition,
-)
+from shardlift_operator.render.objects import Object, annotation, true_condition
 from shardlift_operator.render.service import discovery_service, main_service, replica_pods
 
 _POLL_SECONDS = 2
@@ -44,7 +37,7 @@ class ObservedGateway:
     gateway: ModelGateway
     objects: Sequence[Object] = ()
     backends: Sequence[Backend] = ()
-    """Every deployment of the namespace that has answered."""
+    """Every deployment of the namespace."""
     demands: Mapping[str, Demand] = field(default_factory=dict)
     """By address, what its pods last said."""
     unheard: Mapping[str, float] = field(default_factory=dict)
@@ -54,9 +47,12 @@ class ObservedGateway:
 def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> Plan:
     gateway, objects = observed.gateway, observed.objects
     routing = plan_routes(gateway, observed.backends)
-    config = routes_config(gateway, routing.routes)
+    verdict, rollout_problem = rollout_verdict(
+        objects, "gateway", gateway.spec.replicas, observed.refusals, now
+    )
+    configs = plan_configs(routing, objects, is_rolled_out=verdict.state == "Ready")
     children = (
-        config,
+        *(config.child for config in configs.values()),
         *(
             discovery_service(gateway, discovery_name(gateway, name), replica_pods(name))
             for name in (route.deployment for route in routing.routes.routes if route.hosts)
@@ -68,55 +64,84 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
 
     pods = live_pods(objects, "gateway")
     ready = [pod for pod in pods if true_condition(pod, "Ready")]
-    heard = [(pod, said) for pod in ready if (said := observed.demands.get(pod_address(pod) or ""))]
-    version = text_digest(config["data"][ROUTES_NAME])
-    behind = [pod for pod, said in heard if said.routes != version]
-    stored = find(objects, "ConfigMap", name_of(config))
-    is_stored = stored is not None and stored.get("data") == config["data"]
-    current = [said for _, said in heard if said.routes == version]
-    # A pod that is about to be replaced lacks the files of new keys.
-    missing = set.intersection(*({*said.missing_keys} for said in current)) if current else set()
-    has_key = bool(current) and GATEWAY_KEY_FILE not in missing
-
-    verdict, problem = rollout_verdict(
-        objects, "gateway", gateway.spec.replicas, observed.refusals, now
-    )
-    settled = verdict.state == "Ready" and not behind
+    serving = gateway_pods(ready, configs, observed.demands)
+    lagging = any(each.is_behind or not each.config.is_current for each in serving)
+    settled = verdict.state == "Ready" and not lagging
     unheard = unheard_proxy(pods, observed.unheard, "GatewayUnreachable")
     silent = [unheard.problem] if unheard and now - unheard.since >= SILENCE_SECONDS else []
-    if verdict.state == "Ready" and not _was_ready(gateway) and (behind or not (heard or silent)):
+    is_reported = bool(silent) or any(each.demand for each in serving)
+    if verdict.state == "Ready" and not _was_ready(gateway) and (lagging or not is_reported):
         verdict = Verdict("Reconciling", "Updating", "Updating", "its pods are taking the routes")
-    lacking = _missing_secrets(routing, missing if settled else set())
-    problem = next(filter(None, (problem, *silent, *lacking, *routing.problems)), None)
+    unavailable = model_problems(routing.offerings)
+    problems = [
+        *filter(None, [rollout_problem]),
+        *silent,
+        *pod_problems(routing, serving, now),
+        *routing.problems,
+        *(problem for problem in unavailable if problem.reason != MODEL_STARTING),
+    ]
 
     url = service_url(main_name(gateway.metadata.name), gateway.metadata.namespace)
     status = {
         "url": f"{url}/v1",
-        "models": [
-            OfferedModel(name=name, backends=[share.deployment for share in model.shares])
-            for name, model in routing.routes.models.items()
-        ],
+        "models": [_offered(name, offering) for name, offering in routing.offerings.items()],
         "ready_replicas": len(ready),
         "restart": restart_token(gateway),
     }
-    wants_key = bool(gateway.spec.keys)
+    wants_key, has_key = bool(gateway.spec.keys), any(each.has_gateway_key for each in serving)
+    behind = [each for each in serving if each.is_behind and each.config.is_stored]
     return Plan(
         status=gateway.status.model_copy(update=status),
         verdict=verdict,
         children=children,
         findings=(
             Finding("Available", bool(ready), "Answering" if ready else "NoReplica"),
-            degraded(problem),
+            degraded(_summary(problems)),
+            _models_finding(routing, unavailable),
+            keys_finding(gateway.spec, serving),
         ),
         pod_annotations=(
             *_notices(pods, routing, now),
-            *(each for pod in behind if is_stored for each in nudge(pod, version, now)),
+            *(change for each in behind for change in nudge(each.pod, each.config.version, now)),
             *(_key_nudges(routing) if wants_key and has_key else ()),
         ),
         pod_deletions=tuple(pods_to_clear(gateway, objects)),
         random_secrets=(GATEWAY_KEY,) if wants_key and not has_key else (),
         requeue=None if settled and not unheard and len(ready) == len(pods) else _POLL_SECONDS,
     )
+
+
+def _offered(name: str, offering: Offering) -> OfferedModel:
+    model, hidden = offering.model, offering.claimants
+    backends = [share.deployment for share in model.shares]
+    return OfferedModel(
+        name=name,
+        backends=backends or [backend.name for backend in offering.awaited],
+        unavailable=model.unavailable,
+        hides=hidden[0].name if hidden and model.alias else None,
+    )
+
+
+def _summary(problems: Sequence[Problem]) -> Problem | None:
+    """The first problem's reason with every message, so that one problem hides no other."""
+    if not problems:
+        return None
+    return Problem(
+        reason=problems[0].reason, message=" Also, ".join(each.message for each in problems)
+    )
+
+
+def _models_finding(routing: Routing, unavailable: Sequence[Problem]) -> Finding:
+    """The ModelsReady condition: whether the deployments behind the gateway can all answer."""
+    if problem := _summary(unavailable):
+        return Finding("ModelsReady", False, problem.reason, problem.message)
+    if routing.backends:
+        return Finding("ModelsReady", True, "Answering")
+    message = (
+        "no ModelDeployment of this namespace matches the selector or is an alias's backend, so "
+        "no request can be answered. Create one, or correct the selector."
+    )
+    return Finding("ModelsReady", False, "NoModels", message)
 
 
 def _was_ready(gateway: ModelGateway) -> bool:
@@ -143,15 +168,3 @@ def _key_nudges(routing: Routing) -> Iterator[Annotating]:
         for pod in backend.keyed_pods:
             if not annotation(pod, _HAS_KEY_ANNOTATION):
                 yield pod, {_HAS_KEY_ANNOTATION: "made"}
-
-
-def _missing_secrets(routing: Routing, files: set[str]) -> Iterator[Problem]:
-    names = {key.file: key.name for key in routing.routes.keys}
-    for file in sorted(files & routing.key_files.keys() - {GATEWAY_KEY_FILE}):
-        secret = routing.key_files[file]
-        whose = f"the key {names[file]}" if file in names else "a model's own key"
-        yield Problem(
-            reason="SecretMissing",
-            message=f"the Secret {secret.name} has nothing under {secret.key}, so {whose} opens "
-            "nothing. Create the Secret with that entry, or correct the reference to it.",
-        )
