@@ -116,12 +116,21 @@ spec:
                       type: string
                       maxLength: 32768
                     backends:
-                      description: The ModelDeployments that answer.
+                      description: The ModelDeployments that answer, or will once they have started.
                       items:
                         type: string
                         maxLength: 32768
                       type: array
                       maxItems: 1024
+                    unavailable:
+                      type: string
+                      description: Why its requests get a 503, while none of them has started.
+                      maxLength: 32768
+                    hides:
+                      type: string
+                      description: 'For an alias: the ModelDeployment that has this name again once the
+                        alias is removed.'
+                      maxLength: 32768
                   required:
                   - name
                   - backends
@@ -260,8 +269,6 @@ spec:
                     self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name, 1)'
                   rule: self.all(entry, self.exists_one(other, other.name == entry.name))
               keys:
-                description: The keys that clients may send. With none, only a model's own key is asked
-                  for.
                 items:
                   properties:
                     name:
@@ -306,6 +313,37 @@ spec:
                   messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
                     self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name, 1)'
                   rule: self.all(entry, self.exists_one(other, other.name == entry.name))
+                description: The keys that clients may send. An empty list admits nobody. Without this
+                  field, only a model's own key is asked for.
+              anonymous:
+                type: boolean
+                description: Whether callers need no key of the gateway's. It must be true in an edit
+                  that drops `keys`, and cannot be true beside them. Unset, it is true exactly when `keys`
+                  is absent.
+              cors:
+                properties:
+                  origins:
+                    description: The origins of the pages, such as `https://app.example.com`, or `*` for
+                      all. By default none.
+                    items:
+                      maxLength: 300
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: 'no browser sends this origin. Write it like https://app.example.com or
+                        http://localhost:3000: in lower case, with no path, closing slash, default port
+                        or wildcard. A lone * allows every origin'
+                      messageExpression: '"''%s'': no browser sends this origin. Write it like https://app.example.com
+                        or http://localhost:3000: in lower case, with no path, closing slash, default
+                        port or wildcard. A lone * allows every origin".replace(''%s'', self.filter(entry,
+                        !(entry.matches(r''^(\*|[a-z][-+.a-z0-9]*://([-_.a-z0-9]*[a-z0-9]\.?|\[[0-9a-f:]+\])(:[1-9][0-9]{0,4})?)$'')
+                        && !entry.matches(r''^(http://.*:80|https://.*:443)$'')))[0], 1)'
+                      rule: self.all(entry, entry.matches(r'^(\*|[a-z][-+.a-z0-9]*://([-_.a-z0-9]*[a-z0-9]\.?|\[[0-9a-f:]+\])(:[1-9][0-9]{0,4})?)$')
+                        && !entry.matches(r'^(http://.*:80|https://.*:443)$'))
+                type: object
+                default: {}
+                description: Which web pages may call the gateway from a browser.
               replicas:
                 default: 2
                 description: How many pods run.
@@ -2213,8 +2251,13 @@ spec:
                 default: {}
                 description: The gateway's pods.
             type: object
-            default: {}
             x-kubernetes-validations:
+            - message: 'anonymous: true admits everybody, and keys admits only their holders: remove one'
+              rule: '!(has(self.keys) && has(self.anonymous) && self.anonymous)'
+            - message: 'this edit would open the gateway to everybody. If you mean that, set anonymous:
+                true. To admit nobody, write keys: []'
+              rule: has(self.keys) || has(self.anonymous) || !has(oldSelf.keys) && (!has(oldSelf.anonymous)
+                || oldSelf.anonymous)
             - rule: '(has(self.selector) ? (has(self.selector.matchLabels) ? [self.selector.matchLabels.map(e0,
                 16 + size(e0) + size(bytes(self.selector.matchLabels[e0])))].map(terms, terms.sum())[0]
                 : 0) + (has(self.selector.matchExpressions) ? [self.selector.matchExpressions.map(e0,
@@ -2225,7 +2268,8 @@ spec:
                 ? [self.keys.map(e0, 16 + (has(e0.name) ? size(e0.name) : 0) + (has(e0.secretRef) ? (has(e0.secretRef.name)
                 ? size(e0.secretRef.name) : 0) + (has(e0.secretRef.key) ? size(e0.secretRef.key) : 0)
                 : 0) + (has(e0.models) ? size(e0.models) * 254 : 0))].map(terms, terms.sum())[0] : 0)
-                + (has(self.service) ? (has(self.service.annotations) ? [self.service.annotations.map(e0,
+                + (has(self.cors) ? (has(self.cors.origins) ? [self.cors.origins.map(e0, 16 + size(bytes(e0)))].map(terms,
+                terms.sum())[0] : 0) : 0) + (has(self.service) ? (has(self.service.annotations) ? [self.service.annotations.map(e0,
                 16 + size(e0) + size(bytes(self.service.annotations[e0])))].map(terms, terms.sum())[0]
                 : 0) : 0) + (has(self.resources) ? (has(self.resources.requests) ? [self.resources.requests.map(e0,
                 16 + size(e0))].map(terms, terms.sum())[0] : 0) + (has(self.resources.limits) ? [self.resources.limits.map(e0,
@@ -2356,5 +2400,12 @@ spec:
                 : 0) : 0) <= 524288'
               message: 'the spec is larger than 512 KiB: move long values into a ConfigMap or a Secret,
                 and select nodes by a label that they share'
+            default:
+              cors: {}
+              replicas: 2
+              drainSeconds: 720
+              service: {}
+              resources: {}
+              pod: {}
         required: []
         type: object
