@@ -14,7 +14,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlencode, urlsplit
 
 _API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/([^/]+))?/?")
 _FILE = re.compile(r"/([^/]+/[^/]+)/(resolve)/([^/]+)/(.+)")
@@ -80,7 +80,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.path, self.headers))
         if fault := self.server.fault(self.path, self.headers):
             return self._reply(fault[0], b"", fault[1])
-        url = urlsplit(self.path).path
+        url, wanted = urlsplit(self.path).path, self.headers.get("Range", "")
+        # A link that was asked for with a range is signed for that range alone.
+        if parse_qs(urlsplit(self.path).query).get("range", [wanted]) != [wanted]:
+            return self._reply(403, b"Auth failed: invalid range")
         match = _API.fullmatch(url) or _FILE.fullmatch(url)
         if not match:
             return self._refuse(404, "EntryNotFound")
@@ -106,7 +109,8 @@ class _Handler(BaseHTTPRequestHandler):
         if (path := unquote(match[4])) not in tree:
             return self._refuse(404, "EntryNotFound")
         if self.server.cdn and path.endswith(_LFS_SUFFIXES):
-            link = f"{self.server.cdn.endpoint}{url}?link={len(self.server.requests)}"
+            signed = urlencode({"link": len(self.server.requests), "range": wanted})
+            link = f"{self.server.cdn.endpoint}{url}?{signed}"
             return self._reply(302, b"", {"Location": link})
         return self._send_file(self.server.models[name] / path, tree[path], commit)
 

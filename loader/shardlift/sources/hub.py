@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,13 +20,14 @@ from shardlift.contract.tasks import SOURCE_PREFIX
 from shardlift.errors import ShardliftError
 from shardlift.sources.hub_file import HubFile
 from shardlift.sources.hub_hashes import damaged_download, hub_hash
+from shardlift.sources.hub_rate_limit import outlast_rate_limit
 from shardlift.sources.uri import hub_name
 from shardlift.transfer.download import fetch_all
 from shardlift.transfer.files import atomic_file
 from shardlift.transfer.location import Entry
 from shardlift.transfer.sinks import FileSink, MemorySink
 from shardlift.transfer.spans import Span, cut
-from shardlift.transfer.streams import Interrupted
+from shardlift.transfer.streams import Interrupted, Throttled
 
 _TIMEOUT_SECONDS = 60
 _NEVER = datetime.fromtimestamp(0, UTC)
@@ -39,11 +41,15 @@ class HubCommit:
         self.uri = uri
         self._name = hub_name(uri)
         self._token = _variable("HF_TOKEN")
-        self._api = hub.HfApi(endpoint=_variable("HF_ENDPOINT"), token=self._token)
+        self._api = hub.HfApi(endpoint=_endpoint(), token=self._token)
         self._files: dict[str, HubFile] = {}
         self.commit = revision or "main"
         with self._explained():
-            info = self._api.model_info(self._name, revision=revision, timeout=_TIMEOUT_SECONDS)
+            info = outlast_rate_limit(
+                lambda: self._api.model_info(
+                    self._name, revision=revision, timeout=_TIMEOUT_SECONDS
+                )
+            )
         self.commit = info.sha or self.commit
 
     def list(self) -> list[Entry]:
@@ -63,7 +69,7 @@ class HubCommit:
         first = min(source.size, CHUNK_SIZE)
         with atomic_file(file) as partial:
             with contextlib.closing(FileSink(partial, file)) as sink:
-                # Alone, so that the hub is asked for one link, and shows whether it takes ranges.
+                # Alone, since the answer shows whether the server takes ranges.
                 fetch_all([(source, _span(0, first), sink)])
                 spans = cut(source.size) if source.takes_ranges else [_span(0, source.size)]
                 fetch_all((source, _span(max(s.start, first), s.end), sink) for s in spans)
@@ -74,9 +80,12 @@ class HubCommit:
 
     @functools.cached_property
     def _entries(self) -> dict[str, Entry]:
-        with self._explained():
+        def list_files() -> tuple[RepoFile, ...]:
             tree = self._api.list_repo_tree(self._name, revision=self.commit, recursive=True)
-            files = [file for file in tree if isinstance(file, RepoFile)]
+            return tuple(file for file in tree if isinstance(file, RepoFile))
+
+        with self._explained():
+            files = outlast_rate_limit(list_files)
         return {
             file.path: Entry(
                 file.path, file.size, file.lfs.sha256 if file.lfs else file.blob_id, _NEVER
@@ -135,6 +144,13 @@ class HubCommit:
                 "has a private authority, name that in SSL_CERT_FILE or the chart's pods.ca.",
                 "UntrustedCertificate",
             )
+        if status == 429 or (isinstance(error, Throttled) and str(error) == "HTTP 429"):
+            return ShardliftError(
+                f"The hub at {host} limits how often it is asked for {self.uri} (HTTP 429). Put a "
+                f"token in {_TOKEN_FIX}, which raises the limit, or set HF_ENDPOINT to a mirror.",
+                "HubUnreachable",
+                transient=True,
+            )
         cause = str(error) if isinstance(error, Interrupted) else type(error).__name__
         cause = f"HTTP {status}" if status else cause
         return ShardliftError(
@@ -147,6 +163,12 @@ class HubCommit:
 
 def _span(start: int, end: int) -> Span:
     return Span(start, end, CHUNK_SIZE, None)
+
+
+def _endpoint() -> str | None:
+    """HF_ENDPOINT without a dot after its host, which httpx would look for in the certificate."""
+    endpoint = _variable("HF_ENDPOINT")
+    return endpoint and re.sub(r"^(https://[^/:]+)\.(?=[:/]|$)", r"\1", endpoint)
 
 
 def _variable(name: str) -> str | None:

@@ -1,28 +1,31 @@
 """Ranged reads of a file on the hub.
 
-The hub answers with a link to its CDN, which serves every range until it expires. The hub limits
-how often it is asked, and the CDN gives a file over 50 GB only in ranges.
+The hub answers with a link to its CDN, and limits how often it is asked. A link that was asked
+for with a Range header is signed for that range alone. One that was asked for without serves every
+range until it expires. The CDN gives a file over 50 GB only in ranges.
+
+So the first request has its range and follows any redirect, which is all that a small file or a
+mirror needs. If it was redirected, the next read asks for the link that all further ranges share.
 """
 
 import contextlib
-import re
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from huggingface_hub import get_session
 from huggingface_hub.utils import hf_raise_for_status  # type: ignore[attr-defined]
 
 from shardlift.errors import ShardliftError
 from shardlift.sources.hub_hashes import damaged_download
+from shardlift.sources.hub_rate_limit import log_pause, pause_after
 from shardlift.transfer.location import Entry
 from shardlift.transfer.reading import PIECE_BYTES
 from shardlift.transfer.streams import Interrupted, OpenFile, RangeStream, Throttled
 
 _SILENCE_SECONDS = 30
-_LONGEST_PAUSE_SECONDS = 300  # the window of the hub's rate limits
-_PAUSE = re.compile(r"(?:^|\bt=)(\d{1,9})\b")
 
 
 class HubFile(OpenFile):
@@ -41,42 +44,82 @@ class HubFile(OpenFile):
         """False once a mirror has answered a range with the whole file."""
         self._url, self._headers, self._explain = url, headers, explain
         self._link: str | None = None
-        self._paused_until = 0.0
+        self._redirects = 0
+        """How many redirects lead from the hub to the file. 0 until a request has shown it."""
+        self._asking_hub = threading.Lock()
+        self._failed: tuple[float, Interrupted] | None = None
+        self._paused_until, self._pauses = 0.0, 0
 
     def stream(self, start: int, end: int, patience: float) -> RangeStream:
-        time.sleep(max(self._paused_until - time.monotonic(), 0))
-        link = self._link
-        url = link or self._url
-        headers = {"Range": f"bytes={start}-{end - 1}", "Accept-Encoding": "identity"}
-        if self._is_on_hub(url):  # the token is for the hub alone
-            headers |= self._headers
+        asked_at = time.monotonic()
+        with self._asking_hub:
+            if (pause := self._paused_until - time.monotonic()) > 0:
+                raise self._explained(Throttled("HTTP 429", pause))
+            if not (link := self._link):
+                # Threads that queued behind a failed attempt share its outcome.
+                if self._failed and self._failed[0] > asked_at:
+                    raise self._failed[1]
+                try:
+                    if not self._redirects:
+                        return self._read(None, start, end)
+                    link = self._link = self._link_for_any_range()
+                except Interrupted as error:
+                    self._failed = (time.monotonic(), error)
+                    raise
+        return self._read(link, start, end)
+
+    def _read(self, link: str | None, start: int, end: int) -> RangeStream:
+        """Ask for a range at `link`, or with none at the hub."""
         with contextlib.ExitStack() as stack, self._interruptible():
-            request = get_session().stream(
-                "GET", url, headers=headers, follow_redirects=True, timeout=_SILENCE_SECONDS
-            )
+            request = self._request(link or self._url, f"bytes={start}-{end - 1}")
             response = stack.enter_context(request)
             if response.is_error:
-                response.read()
                 raise self._refusal(response, link)
             first = self._first_byte(response, start)
-            self._link = str(response.url)
+            self._pauses = 0
+            if not link:
+                self._redirects = len(response.history)
+                self._link = None if self._redirects else self._url
             return _Body(self._blocks(response), start - first, end - start, stack.pop_all())
+
+    def _link_for_any_range(self) -> str:
+        """Follow the redirects without a Range header, and stop short of the file itself."""
+        url = self._url
+        for _ in range(self._redirects):
+            with self._interruptible(), self._request(url, None) as response:
+                if response.is_error:
+                    raise self._refusal(response, None)
+                if not response.has_redirect_location:
+                    break
+                response.read()
+                url = urljoin(url, response.headers["location"])
+        return url
+
+    def _request(self, url: str, byte_range: str | None) -> Any:
+        headers = {"Accept-Encoding": "identity"} | ({"Range": byte_range} if byte_range else {})
+        if self._is_on_hub(url):  # the token is for the hub alone
+            headers |= self._headers
+        return get_session().stream(
+            "GET", url, headers=headers, follow_redirects=bool(byte_range), timeout=_SILENCE_SECONDS
+        )
 
     def _is_on_hub(self, url: str) -> bool:
         return urlsplit(url)[:2] == urlsplit(self._url)[:2]
 
     def _refusal(self, response: Any, link: str | None) -> Interrupted:
-        status = response.status_code
+        response.read()
+        status, now = response.status_code, time.monotonic()
         if status in (429, 503):
-            asked = response.headers.get("retry-after") or response.headers.get("ratelimit", "")
-            if pause := _PAUSE.search(asked):
-                self._paused_until = time.monotonic() + min(int(pause[1]), _LONGEST_PAUSE_SECONDS)
-            return self._explained(Throttled(f"HTTP {status}"))
+            pause = pause_after(response, self._pauses)
+            if pause and now >= self._paused_until:  # a burst of refusals counts once
+                self._paused_until, self._pauses = now + pause, self._pauses + 1
+                log_pause(pause)
+            return self._explained(Throttled(f"HTTP {status}", pause))
         if status < 500:
             if link is None and self._is_on_hub(str(response.url)):
                 hf_raise_for_status(response)
             if self._link == link:  # it has expired, and no other thread has a new one yet
-                self._link = None
+                self._link, self._redirects = None, 0
         return self._explained(Interrupted(f"HTTP {status}"))
 
     def _explained(self, error: Interrupted) -> Interrupted:

@@ -17,6 +17,7 @@ from shardlift.transfer.streams import (
     Interrupted,
     OpenFile,
     RangeStream,
+    Throttled,
     changed,
     unreachable,
 )
@@ -57,22 +58,25 @@ class SpanReader:
         self._sink.prepare(self._span.start, self._span.end)
         self._hash = xxhash.xxh3_64()
         failures, patience, advanced_at = 0, STALL_SECONDS, time.monotonic()
+        paused = 0.0
         while self._position < self._span.end:
             before, asked_at = self._position, time.monotonic()
             try:
                 self._request(scratch, patience)
             except Interrupted as error:
                 now = time.monotonic()
+                pause = error.pause if isinstance(error, Throttled) else 0
+                is_outage = not pause and now - advanced_at - paused > retry.OUTAGE_SECONDS
                 if self._position > before:
-                    failures, advanced_at = 0, now
-                elif now - advanced_at > retry.OUTAGE_SECONDS:
+                    failures, advanced_at, paused = 0, now, 0
+                elif is_outage or paused + pause > retry.RATE_LIMIT_SECONDS:
                     raise error.verdict or unreachable(self._file.uri, error) from None
                 elif now - asked_at >= patience:  # perhaps the store is only slow
                     patience = min(2 * patience, _MAX_PATIENCE_SECONDS)
                 self._link.failed(error)
-                if self._link.closed.wait(retry.backoff(failures)):
+                if self._link.closed.wait(pause or retry.backoff(failures)):
                     raise CancelledError from None
-                failures += 1
+                failures, paused = failures + 1, paused + pause
 
     def _request(self, scratch: memoryview, patience: float) -> None:
         """Read on from the position. Returns early to have the rest asked for again."""

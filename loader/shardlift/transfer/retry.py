@@ -9,6 +9,8 @@ from shardlift.errors import ShardliftError
 
 OUTAGE_SECONDS = 60.0
 """Work that is under way is given up after this long without progress."""
+RATE_LIMIT_SECONDS = 1200.0
+"""Pauses that the server asks for are no outage. This much of them in a row is waited out."""
 
 Result = TypeVar("Result")
 

@@ -21,6 +21,11 @@ class Interrupted(Exception):
 class Throttled(Interrupted):
     """The store asks for fewer requests."""
 
+    def __init__(self, cause: str, pause: float = 0) -> None:
+        super().__init__(cause)
+        self.pause = pause
+        """Seconds for which the store wants no request at all."""
+
 
 class RangeStream(ABC):
     version: str | None = None

@@ -11,7 +11,10 @@ from shardlift.artifact.manifest import CHUNK_SIZE
 from shardlift.errors import ShardliftError
 from shardlift.sources.hub import HubCommit
 from shardlift.transfer import retry
+from shardlift.transfer.download import fetch_all
 from shardlift.transfer.reading import PIECE_BYTES
+from shardlift.transfer.sinks import MemorySink
+from shardlift.transfer.spans import cut
 from tests.support import hub as standin
 from tests.support.hub import serve_hub
 
@@ -64,7 +67,7 @@ def test_ranges_come_side_by_side_over_one_link_that_never_sees_the_token(hub, d
     hub.cdn.on_send = hold
     assert download() == CONTENT
     assert not together.broken
-    assert links_given(hub) == 1
+    assert links_given(hub) == 2  # one for the first range, and one for all the others
     assert all("Range" in sent and "Authorization" not in sent for _, sent in hub.cdn.requests)
     assert download("empty") == b""
 
@@ -80,12 +83,12 @@ def test_a_refusal_by_the_cdn_costs_one_range(hub, download, status, refused):
 
 def test_a_link_that_has_expired_is_replaced(hub, download):
     def expire(target, _):
-        first, _ = hub.cdn.requests[0]
-        return (403, {}) if target == first and len(hub.cdn.requests) > 2 else None
+        shared = [link for link, _ in hub.cdn.requests[1:2]]
+        return (403, {}) if target in shared and len(hub.cdn.requests) > 3 else None
 
     hub.cdn.fault = expire
     assert download() == CONTENT
-    assert links_given(hub) > 1
+    assert 2 < links_given(hub) <= 4
 
 
 def test_a_connection_that_is_cut_goes_on_from_its_last_piece(hub, download):
@@ -107,6 +110,38 @@ def test_a_rate_limit_is_waited_out(hub, download, header):
     hub.fault = limit
     assert download() == CONTENT
     assert times[1] - times[0] >= 1
+
+
+@pytest.mark.parametrize("header", [{}, {"RateLimit": '"api";r=0;t=0'}])
+@pytest.mark.parametrize("limited", ["/tree/", "/api/", NAME])
+def test_pauses_for_a_rate_limit_are_no_outage(hub, download, monkeypatch, limited, header):
+    monkeypatch.setattr(retry, "OUTAGE_SECONDS", 0)
+    count = itertools.count()
+    hub.fault = lambda target, _: (429, header) if limited in target and next(count) < 2 else None
+    assert download() == CONTENT
+    assert next(count) > 2
+
+
+@pytest.mark.parametrize("limited", ["/api/", NAME])
+def test_a_rate_limit_that_never_ends_is_named(hub, download, monkeypatch, limited):
+    monkeypatch.setattr(retry, "RATE_LIMIT_SECONDS", 1)
+    hub.fault = lambda target, _: (429, {}) if limited in target else None
+    with pytest.raises(ShardliftError, match=r"limits how often.*HF_TOKEN") as raised:
+        download()
+    assert raised.value.transient
+
+
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_ranges_that_start_together_ask_the_hub_twice(hub, monkeypatch, mirrored):
+    with serve_hub({}) as mirror:
+        if mirrored:
+            mirror.fault = lambda target, _: (307, {"Location": hub.endpoint + target})
+            hub.gated.clear()
+            monkeypatch.setenv("SOURCE_HF_ENDPOINT", mirror.endpoint)
+        file, data = HubCommit("hf://acme/big", None).open(NAME), bytearray(len(CONTENT))
+        fetch_all((file, span, MemorySink(memoryview(data))) for span in cut(file.size))
+    assert data == CONTENT
+    assert links_given(hub) == 2
 
 
 @pytest.mark.parametrize("status", [403, 404, 500])
