@@ -1,4 +1,5 @@
-"""What Google's store does and its emulator does not: tokens, conditions and generations.
+"""What Google's store does and its emulator does not: tokens, conditions and generations,
+and deleting the sources of a join.
 
 The same server is the token endpoint of a service account's key, and a pod's metadata server.
 """
@@ -70,8 +71,20 @@ class GoogleCloud:
             exchange.wfile.write(body)
         elif parse_qs(url.query).get("ifGenerationMatch") == ["0"]:
             self._write_if_absent(exchange, url.path.removeprefix("/upload"))
+        elif url.path.endswith("/compose"):
+            exchange.wfile.write(self.compose(exchange))
         else:
             exchange.relay()
+
+    def compose(self, exchange):
+        """Join objects and send the answer's headers. Returns the body that is still to be sent."""
+        request, body = json.loads(exchange.body), exchange.begin()
+        objects = urlsplit(exchange.path).path.rsplit("/", 2)[0]
+        if request.get("deleteSourceObjects") and b'"generation"' in body:
+            for source in request["sourceObjects"]:
+                url = f"{self.emulator}{objects}/{quote(source['name'], safe='')}"
+                urllib.request.urlopen(urllib.request.Request(url, method="DELETE")).close()
+        return body
 
     def _write_if_absent(self, exchange, objects):
         metadata = exchange.body[exchange.body.index(b"{") :].partition(b"\r\n")[0]

@@ -3,6 +3,7 @@
 import base64
 import json
 import time
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,6 +12,7 @@ from azure.storage.blob import generate_container_sas
 
 from sandbox.emulators import AZURE_ACCOUNT, AZURE_KEY, running_azurite
 from shardlift.errors import ShardliftError
+from shardlift.transfer import uploads
 from shardlift.transfer.clouds import gcs as gcs_module
 from shardlift.transfer.download import download_version
 from shardlift.transfer.opening import open_location
@@ -75,6 +77,71 @@ def test_more_parts_than_google_joins_at_once_make_one_file(empty_bucket, monkey
     upload.complete(len(parts))
     assert location.read("tp1/rank") == b"".join(parts)
     assert not location.unfinished_uploads()
+
+
+@pytest.fixture
+def five_parts(empty_bucket, monkeypatch):
+    """A location, an upload to it that takes three rounds of joins, and the file's content."""
+    monkeypatch.setattr(gcs_module, "_MOST_JOINED", 2)
+    monkeypatch.setattr(uploads, "MIN_PART_BYTES", 1)
+    location = open_location(empty_bucket("gs"))
+    upload = location.begin_upload("file")
+    for number in range(5):
+        upload.put(number + 1, number, b"%d" % number)
+    return location, upload, b"01234"
+
+
+def answer_joins(gcs, monkeypatch, answer):
+    def choose(seen):
+        return answer if "/compose" in seen.path else gcs.answer
+
+    monkeypatch.setattr(gcs.front, "choose_fault", choose)
+
+
+def test_joining_deletes_the_parts_so_that_soft_delete_keeps_none(five_parts, gcs):
+    (location, upload, content), before = five_parts, len(gcs.front.requests)
+    upload.complete(5)
+    assert (location.read("file"), location.unfinished_uploads()) == (content, [])
+    assert "DELETE" not in {seen.method for seen in gcs.front.requests[before:]}
+
+
+def test_aborting_deletes_generations_so_that_versioning_keeps_none(five_parts, gcs):
+    (location, upload, _), before = five_parts, len(gcs.front.requests)
+    upload.abort()
+    deleted = [seen.path for seen in gcs.front.requests[before:] if seen.method == "DELETE"]
+    assert ["generation=" in path for path in deleted] == 5 * [True]
+    assert not location.unfinished_uploads()
+
+
+@pytest.mark.parametrize("fault", ["lost answers", "outage", "no right to delete"])
+def test_joins_that_fail_halfway_lose_no_part(five_parts, gcs, monkeypatch, fault):
+    (location, upload, content), tries = five_parts, Counter()
+
+    def answer(exchange):
+        tries[exchange.path] += 1
+        if fault == "lost answers" and tries[exchange.path] == 1:
+            gcs.compose(exchange)
+            exchange.reset()
+        elif fault == "outage" and "/o/file/compose" in exchange.path and tries[exchange.path] < 5:
+            exchange.answer(503, b"{}")
+        elif fault == "no right to delete" and b"deleteSourceObjects" in exchange.body:
+            exchange.answer(403, b"{}")
+        else:
+            gcs.answer(exchange)
+
+    answer_joins(gcs, monkeypatch, answer)
+    upload.complete(5)
+    assert (location.read("file"), location.unfinished_uploads()) == (content, [])
+    assert max(tries.values()) > 1
+
+
+def test_another_uploads_file_is_not_taken_for_a_finished_join(five_parts):
+    location, upload, _ = five_parts
+    location.resume_upload("file", upload.id).abort()
+    other = location.begin_upload("file")
+    other.put(1, 0, b"other")
+    other.complete(1)
+    assert reason_of(lambda: upload.complete(1)) == "NoSuchUpload"
 
 
 def entra_token():

@@ -1,7 +1,8 @@
 """A location under a gs:// prefix.
 
 GCS's JSON API takes no parts out of order. So each part is a hidden object beside the file, and
-the store joins them at the end: FILE.shardlift-ID.partial/NUMBER.
+the store joins them at the end: FILE.shardlift-ID.partial/NUMBER. Joining also deletes the parts,
+which is the only deletion that soft delete and versioning keep no billed copy of.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -26,6 +28,7 @@ from shardlift.transfer.uploads import Body, Upload, no_such_upload
 _ONCE: dict[str, Any] = {"timeout": (CONNECT_SECONDS, READ_SECONDS), "retry": None}
 _PART = re.compile(r"(?P<path>.*)\.shardlift-(?P<id>[0-9a-f]{16})\.partial/.*")
 _MOST_JOINED = 32
+_JOINED_BY = "shardlift-joined-by"
 _SENT_AT_ONCE_BYTES = 8 << 20
 """The library holds this much of each part in memory."""
 
@@ -85,8 +88,17 @@ class GcsLocation(CloudLocation):
         return _GcsUpload(self, path, id)
 
     def delete(self, path: str) -> None:
+        self._delete(path, None)
+
+    def _delete(self, path: str, generation: int | None) -> None:
+        """Delete an object. Naming its generation keeps versioning from retaining it."""
+
+        def delete(google: Google) -> None:
+            bucket = self._blob(google, path).bucket
+            bucket.delete_blob(self._key(path), generation=generation, **_ONCE)
+
         try:
-            self._call(path, lambda google: self._blob(google, path).delete(**_ONCE))
+            self._call(path, delete)
         except ShardliftError as error:
             if error.reason != "NotFound":
                 raise
@@ -122,13 +134,30 @@ class GcsLocation(CloudLocation):
 
         self._call(path, send)
 
-    def _join(self, path: str, parts: Iterable[str]) -> None:
-        def join(google: Google) -> None:
-            blob = self._blob(google, path)
-            blob.content_type = "application/octet-stream"
-            blob.compose([self._blob(google, part) for part in parts], **_ONCE)
+    def _join(self, path: str, parts: Iterable[str], mark: str) -> None:
+        """Make one object of `parts`, which the store deletes as it does so.
 
-        self._call(path, join)
+        The parts are gone when a join is repeated because its answer was lost. So the object
+        carries `mark`, which shows that the first request succeeded.
+        """
+
+        def join(google: Google, delete_parts: bool = True) -> None:
+            blob = self._blob(google, path)
+            blob.content_type, blob.metadata = "application/octet-stream", {_JOINED_BY: mark}
+            sources = [self._blob(google, part) for part in parts]
+            blob.compose(sources, delete_source_objects=delete_parts or None, **_ONCE)
+
+        try:
+            self._call(path, join)
+        except ShardliftError as error:
+            if error.reason == "AccessDenied":  # a retention policy or the role may forbid deleting
+                self._call(path, partial(join, delete_parts=False))
+            elif error.reason != "NotFound" or self._mark_of(path) != mark:
+                raise
+
+    def _mark_of(self, path: str) -> str | None:
+        blob = self._call(path, lambda google: self._found(google, path))
+        return (blob.metadata or {}).get(_JOINED_BY)
 
     def _call(self, path: str, action: Callable[[Google], Result]) -> Result:
         """A 404 does not tell a missing object from a missing bucket, but a listing does."""
@@ -158,11 +187,15 @@ class _GcsUpload(Upload):
         super().__init__(f"{location.uri}/{path}", id)
         self._location, self._path = location, path
         self._folder = f"{path}.shardlift-{id}.partial/"
+        self._mark = os.urandom(8).hex()
+        self._joined: set[str] = set()
 
     def abort(self) -> None:
-        paths = [entry.path for entry in self._location._objects(self._folder)]
+        def delete(part: Entry) -> None:
+            self._location._delete(part.path, int(part.version))
+
         with ThreadPoolExecutor(Upload.parallel_parts) as pool:
-            list(pool.map(self._location.delete, paths))
+            list(pool.map(delete, self._location._objects(self._folder)))
 
     def _put(self, number: int, start: int, body: Body) -> None:
         self._location._send(f"{self._folder}{number}", body)
@@ -180,9 +213,15 @@ class _GcsUpload(Upload):
                 ]
                 pieces = [f"{self._folder}joined-{n}-of-{len(runs)}" for n in range(len(runs))]
                 with ThreadPoolExecutor(self.parallel_parts) as pool:
-                    list(pool.map(self._location._join, pieces, runs))
-            self._location._join(self._path, pieces)
+                    list(pool.map(self._join_once, pieces, runs))
+            self._location._join(self._path, pieces, self._mark)
         except ShardliftError as error:
             raise (no_such_upload(self.uri) if error.reason == "NotFound" else error) from None
         with contextlib.suppress(ShardliftError):  # `shardlift gc` takes what is left
             self.abort()
+
+    def _join_once(self, path: str, parts: list[str]) -> None:
+        """Join parts, unless an attempt before an outage has joined and deleted them."""
+        if path not in self._joined:
+            self._location._join(path, parts, self._mark)
+            self._joined.add(path)
