@@ -4,25 +4,20 @@ Each figure comes twice: as the best estimate, and as the least that it could be
 may stop a deployment.
 """
 
-import json
 import math
-import re
 from dataclasses import dataclass
 from functools import cached_property
 
 from shardlift.contract.arguments import EngineArguments, read_arguments, wants_mtp
 from shardlift.contract.model import CacheLayers, Heads, ModelFacts, WeightParts
+from shardlift_operator.core.quantization import (
+    FEWEST_BITS,
+    cache_bits,
+    has_own_config,
+    weight_bits,
+)
 
 GIB = 1 << 30
-# Quantizing while loading: the bits of a weight in ordinary matrices, and in experts.
-_ONLINE_BITS: dict[str, tuple[int | None, int | None]] = {
-    **dict.fromkeys(("fp8", "fp8_per_tensor", "fp8_per_block", "fp8_per_channel", "mxfp8"), (8, 8)),
-    **dict.fromkeys(("experts_int8", "int8_per_channel_weight_only"), (None, 8)),
-    **dict.fromkeys(("mxfp4_hadamard32", "nvfp4_weight_only"), (4, None)),
-    "mxfp4": (4, 4),
-    "nvfp4_per_token": (None, 4),
-}
-_FEWEST_BITS = 2
 _UNSORTED_DOUBT = 0.15
 """Facts from an earlier release do not say how much is encoders or MTP layers."""
 
@@ -91,22 +86,12 @@ def _quantized_shares(
     model: ModelFacts, arguments: EngineArguments
 ) -> tuple[tuple[float, float], float]:
     """What loading leaves of ordinary matrices and of experts, and the least it may of either."""
-    method, stored = arguments.value("--quantization"), _value_bits(model)
-    custom = arguments.json("--quantization-config") or {
-        key: value
-        for key, value in arguments.json("--hf-overrides").items()
-        if key.startswith("quantization_config")
-    }
-    if model.quantization and not custom:
-        return (1, 1), 1  # the argument only names what the checkpoint already is
-    if model.quantization:
-        return (1, 1), _FEWEST_BITS / stored
-    if custom or (method and method not in _ONLINE_BITS):
-        bits = 4 if "4" in json.dumps([method, custom]) else 8
-        return (bits / stored, bits / stored), _FEWEST_BITS / stored
-    matrices, experts = _ONLINE_BITS.get(method or "", (None, None))
-    shares = (matrices or stored) / stored, (experts or stored) / stored
-    return shares, min(shares)
+    stored = _value_bits(model)
+    if model.quantization:  # --quantization only names what the checkpoint already is
+        return (1, 1), FEWEST_BITS / stored if has_own_config(arguments) else 1
+    bits = weight_bits(arguments)
+    shares = (bits.matrices or stored) / stored, (bits.experts or stored) / stored
+    return shares, FEWEST_BITS / stored if bits.is_estimate else min(shares)
 
 
 def _least_draft_share(arguments: EngineArguments) -> float:
@@ -171,19 +156,23 @@ def least_cache_bytes(model: ModelFacts, placement: Placement) -> int:
         or "--hf-config-path" in arguments
         or "--kv-transfer-config" in arguments
         or arguments.is_on("--mm-encoder-only")
-        or any("hisparse" in key for key in arguments.json("--attention-config"))
+        or bool(
+            {"hisparse_config", "hisparse-config"} & arguments.json("--attention-config").keys()
+        )
     )
     length = request_length(model, placement)
     if sized_otherwise or not (placement.reported and length):
         return 0
     # The weights are known only as an average over the stages, so the cache is averaged too.
-    stages = _reported_stages(model, placement, length)
+    stages = _reported_stages(model, placement, length, FEWEST_BITS)
     return sum(stages) // len(stages)
 
 
-def _reported_stages(model: ModelFacts, placement: Placement, length: int) -> list[int]:
+def _reported_stages(
+    model: ModelFacts, placement: Placement, length: int, unknown_bits: int | None = None
+) -> list[int]:
     arguments = placement.arguments
-    bits = _cache_bits(model, arguments) or math.inf
+    bits = _cache_bits(model, arguments, unknown=unknown_bits) or math.inf
     narrower_state = "--mamba-cache-dtype" in arguments or "--mamba-ssm-cache-dtype" in arguments
 
     def size(layers: CacheLayers) -> float:
@@ -203,11 +192,9 @@ def _value_bits(model: ModelFacts) -> int:
     return 32 if model.dtype == "float32" else 16
 
 
-def _cache_bits(model: ModelFacts, arguments: EngineArguments) -> int | None:
-    """None when the cache has the model's own type."""
+def _cache_bits(
+    model: ModelFacts, arguments: EngineArguments, unknown: int | None = None
+) -> float | None:
+    """None when the cache has the model's own type. A type from a newer vLLM gives `unknown`."""
     name = arguments.value("--kv-cache-dtype") or "auto"
-    if name == "auto":
-        return model.cache_bits
-    # Every type is named for its width: float16, fp8_e4m3, nvfp4, turboquant_k3v4_nc.
-    widths = re.findall(r"16|[2-8]", re.sub(r"e\dm\d", "", name))
-    return min(map(int, widths), default=_FEWEST_BITS)
+    return model.cache_bits if name == "auto" else cache_bits(name) or unknown
