@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Coroutine, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
 from urllib.parse import urlsplit
@@ -23,6 +24,8 @@ Json = dict[str, Any]
 Result = TypeVar("Result")
 
 _ATTEMPTS = 5
+_ATTEMPTS_IN_COMPANY = 3
+"""A request that crashes a replica fails all that run beside it, so later attempts take turns."""
 _LONGEST_PAUSE = 15.0
 _REQUEST_SECONDS = 3600
 _SECRET_SYNC_SECONDS = 180
@@ -55,6 +58,16 @@ class Reply:
     @property
     def ok(self) -> bool:
         return self.status == 200 and not self.body.get("error")
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether any other request would have met the same reply.
+
+        Shardlift's proxy answers `replica_failed` for a request that replicas took and dropped.
+        """
+        error = self.body.get("error")
+        dropped = isinstance(error, dict) and error.get("code") == "replica_failed"
+        return self.status in _NOT_THE_REQUESTS_FAULT and not dropped
 
     @property
     def message(self) -> str:
@@ -128,6 +141,7 @@ class Endpoint:
         self.server = server
         self._url = base_url(server.url)
         self._window = Window(concurrency)
+        self._turn = asyncio.Lock()
         self._failing_since: float | None = None
         self._accepted_key: str | None = None
         self._loop = asyncio.new_event_loop()
@@ -199,13 +213,14 @@ class Endpoint:
         while True:
             await self._window.enter(first=tries > 0)
             try:
-                sent_at = time.monotonic()
-                reply = await self._send_with_a_key(path, body)
+                async with self._turn if faults >= _ATTEMPTS_IN_COMPANY else nullcontext():
+                    sent_at = time.monotonic()
+                    reply = await self._send_with_a_key(path, body)
                 self._refuse_missing_model(reply)
                 if reply.status in _KEY_REFUSED:
                     refused_since = refused_since or sent_at
                     self._note_refusal(reply, refused_since)
-                elif reply.status in _NOT_THE_REQUESTS_FAULT:
+                elif reply.is_outage:
                     self._note_outage(reply)
                     if reply.status == 429:
                         self._window.shrink(sent_at)

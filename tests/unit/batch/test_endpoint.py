@@ -1,6 +1,7 @@
 import asyncio
 import threading
 import time
+from collections import Counter
 
 import pytest
 from aiohttp import web
@@ -88,6 +89,40 @@ def test_a_row_that_always_breaks_fails_alone(server):
     replies = ask(server.url, ["drop", "crash", "bad", "fine"])
     assert [reply.status for reply in replies] == [0, 500, 400, 200]
     assert replies[2].message == "too long"
+
+
+def dropped_by_replicas():
+    return web.json_response({"error": {"message": "", "code": "replica_failed"}}, status=502)
+
+
+def test_a_row_that_replicas_drop_behind_a_proxy_fails_and_any_other_502_is_waited_out(server):
+    outage = iter(range(20))
+
+    async def proxy(_, body):
+        if body["messages"][0]["content"] == "fatal":
+            return dropped_by_replicas()
+        return None if next(outage, None) is None else error(502, "no upstream")
+
+    server.intercept = proxy
+    assert [reply.status for reply in ask(server.url, ["fatal", "fine"])] == [502, 200]
+
+
+def test_rows_that_crashed_beside_a_fatal_one_get_a_try_without_it(server):
+    tries, running, overlaps = Counter(), set(), []
+
+    async def crash(_, body):
+        tries[prompt := body["messages"][0]["content"]] += 1
+        if tries[prompt] <= 3:
+            return dropped_by_replicas()
+        running.add(prompt)
+        await asyncio.sleep(0.02)
+        overlaps.append(len(running))
+        running.remove(prompt)
+        return dropped_by_replicas() if prompt == "fatal" else None
+
+    server.intercept = crash
+    assert [reply.ok for reply in ask(server.url, ["a", "fatal", "b"])] == [True, False, True]
+    assert overlaps == 4 * [1]
 
 
 def test_a_server_that_is_waking_is_waited_for(server):

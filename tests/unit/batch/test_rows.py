@@ -188,3 +188,64 @@ def test_settings_that_would_spoil_every_row_are_refused(requests_of, settings, 
 
 def test_half_a_surrogate_pair_survives_being_stored():
     assert json.loads(json_line({"text": "a\ud83d"})) == {"text": "a\ud83d"}
+
+
+TURNS = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Name a river."}]
+TOOLS = [{"type": "function", "function": {"name": "look_up"}}]
+
+
+def parquet(*rows):
+    sink = pyarrow.BufferOutputStream()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(list(rows)), sink)
+    return sink.getvalue().to_pybytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "column"),
+    [
+        ("in.jsonl", json.dumps({"Messages": TURNS}), "prompt"),
+        ("in.jsonl", json.dumps({"prompt": TURNS}), "prompt"),
+        ("in.jsonl", json.dumps({"prompt": None, "messages": TURNS}), "prompt"),
+        ("in.jsonl", json.dumps({"dialogue": TURNS}), "dialogue"),
+        ("in.tsv", f"id\tmessages\n1\t{json.dumps(TURNS)}\n", "prompt"),
+        ("in.tsv", f"id\tmessages\n1\t{json.dumps(TURNS)}\n", "messages"),
+        ("in.parquet", parquet({"messages": [TURNS[0] | {"name": None}, TURNS[1]]}), "prompt"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_row_may_hold_a_conversation(requests_of, name, content, column):
+    [request] = requests_of(name, content, column=column, max_tokens=9)
+    assert request.body == {"messages": TURNS, "max_tokens": 9}
+    assert request.question == "Name a river."
+
+
+def test_a_conversation_keeps_its_tools_and_a_template_rewrites_its_last_turn(requests_of):
+    row = {"messages": TURNS, "tools": TOOLS, "language": "Dutch"}
+    [request] = requests_of("in.jsonl", json.dumps(row), template="In {language}: {prompt}")
+    last = {"role": "user", "content": "In Dutch: Name a river."}
+    assert request.body == {"messages": [TURNS[0], last], "tools": TOOLS}
+
+
+@pytest.mark.parametrize(
+    ("row", "settings"),
+    [
+        ({"prompt": json.dumps(TURNS), "messages": TURNS}, {}),
+        ({"messages": json.dumps(TURNS)}, {"column": "messages", "template": "{prompt}"}),
+    ],
+)
+def test_a_prompt_that_quotes_a_conversation_stays_text(requests_of, row, settings):
+    assert sent(requests_of("in.jsonl", json.dumps(row), **settings)) == [json.dumps(TURNS)]
+
+
+@pytest.mark.parametrize(
+    ("turns", "settings", "problem"),
+    [
+        ([{"from": "human", "value": "Hi"}], {}, 'turn 1 has no role. Write each as {"role"'),
+        (TURNS[::-1], {"template": "Say: {prompt}"}, "must be a user's text"),
+        (TURNS, {"column": "question"}, "no field is named 'question'"),
+        ("Hello", {}, "no field is named 'prompt'"),
+    ],
+)
+def test_a_conversation_that_cannot_be_sent_says_why(requests_of, turns, settings, problem):
+    [request] = requests_of("in.jsonl", json.dumps({"messages": turns}), **settings)
+    assert problem in request.problem

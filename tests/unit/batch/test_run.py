@@ -1,6 +1,7 @@
 """A run's bookkeeping, with its worker called directly. tests/workloads runs it on Ray."""
 
 import json
+import os
 import shutil
 from html.parser import HTMLParser
 from pathlib import Path
@@ -10,7 +11,7 @@ from aiohttp import web
 
 from shardlift.errors import ShardliftError
 from shardlift_operator.jobs.batch import run
-from shardlift_operator.jobs.batch.task import BatchTask, Tally
+from shardlift_operator.jobs.batch.task import BatchTask, Retrieval, Tally
 from tests.support.batches import without_ray
 from tests.support.scripted_endpoint import MODEL, error, scripted_endpoint
 
@@ -37,8 +38,12 @@ def batch(server, tmp_path, monkeypatch):
     return start
 
 
-def test_a_run_that_version_1_left_is_resumed(batch, server, tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_that_any_version_left_is_resumed(batch, server, tmp_path, version):
     shutil.copytree(STOPPED_RUN, tmp_path, dirs_exist_ok=True)
+    if version == 2:  # its parts are as version 1's
+        state = (STOPPED_RUN.parent / "run-state-v2.json").read_text()
+        Path("out.run.json").write_text(state.replace("http://127.0.0.1:8000", server.url))
     assert batch() == Tally(done=10, total=10)
     assert sorted(server.prompts) == ["q8", "q9"]
     rows = map(json.loads, Path("out.jsonl").read_text().splitlines())
@@ -152,3 +157,63 @@ def test_the_preview_marks_the_answers_that_were_cut_off(batch, server, answer):
     assert batch(["stop", "length", "tool_calls"]).done == 3
     articles = Path("out.html").read_text(encoding="utf-8").split("<article>")[1:]
     assert ["Cut off at the token limit" in each for each in articles] == [False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        (
+            "in.jsonl",
+            '{"custom_id": "t-7", "body": {}}\n\n{"prompt": "a"}\n{"custom_id": "t-7", "body": {}}',
+            "in.jsonl, line 4: the id 't-7' is also that of line 1",
+        ),
+        ("in.jsonl", '{"id": 1, "prompt": "a"}\n{"id": "1"}', "line 2: the id '1'"),
+        ("in.jsonl", '{"id": "row-2", "prompt": "a"}\n{"prompt": "b"}', "line 2: the id 'row-2'"),
+        ("in.jsonl", 2 * '{"id": "\\ud83d", "prompt": "a"}\n', "line 2: the id"),
+        ("in.csv", "id,prompt\n7,a\n8,b\n7,c\n", "line 4: the id '7' is also that of line 2"),
+    ],
+)
+def test_a_repeated_id_is_refused_before_any_request(batch, server, name, content, message):
+    Path(name).write_text(content)
+    with pytest.raises(ShardliftError, match=message):
+        batch(input=name)
+    assert not server.bodies
+
+
+def test_conversations_are_answered_with_and_without_retrieval(batch, server):
+    turns = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Which hen?"}]
+    Path("in.jsonl").write_text(json.dumps({"messages": turns}))
+    assert batch(input="in.jsonl").done == 1
+    assert server.bodies[-1]["messages"] == turns
+
+    Path("docs").mkdir()
+    Path("docs/a.md").write_text("the red hen")
+    batch(mode="Index", input="docs", output="index")
+    retrieval = Retrieval(index="index", endpoint=server.url, model=MODEL)
+    assert batch(input="in.jsonl", retrieval=retrieval, template="{context} | {prompt}").done == 1
+    last = {"role": "user", "content": "[a.md]\nthe red hen | Which hen?"}
+    assert server.bodies[-1]["messages"] == [turns[0], last]
+
+
+@pytest.mark.parametrize(
+    ("settings", "result"),
+    [
+        ({"input": "docs/a.txt"}, "out.jsonl"),
+        ({"mode": "Index", "input": "docs", "output": "index"}, "index/preview.html"),
+    ],
+)
+def test_another_input_of_the_same_size_and_time_gets_its_own_results(batch, settings, result):
+    Path("docs").mkdir()
+    for text in ("red fox", "wet hen"):
+        Path("docs/a.txt").write_text(text)
+        os.utime("docs/a.txt", (0, 0))
+        batch(**settings)
+        assert text in Path(result).read_text()
+
+
+def test_answers_of_another_server_with_the_same_model_name_are_not_reused(batch):
+    batch(["a"])
+    with scripted_endpoint() as other:
+        task = BatchTask(input="in.txt", output="out.jsonl", endpoint=other.url, model=MODEL)
+        run.run_batch(task, lambda _: None)
+    assert other.prompts == ["a"]

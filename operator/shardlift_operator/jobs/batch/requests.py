@@ -2,13 +2,14 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shardlift.errors import ShardliftError
+from shardlift_operator.jobs.batch.conversations import MESSAGES, as_objects, turn_problem
 from shardlift_operator.jobs.batch.routes import AUDIO, CHAT, COMPLETIONS, ROUTES, route_of
 from shardlift_operator.jobs.batch.rows import Row, field_key
-from shardlift_operator.jobs.batch.task import BatchTask
+from shardlift_operator.jobs.batch.task import DEFAULT_COLUMN, BatchTask
 from shardlift_operator.jobs.endpoint import Json
 from shardlift_operator.jobs.upload import FILE_FIELD, read_data_url
 
@@ -29,7 +30,7 @@ class Request:
     question: str = ""
     """The prompt before the template: what is searched for, and shown in the preview."""
     frame: list[str] | None = None
-    """With retrieval, the text that goes before and after the passages."""
+    """With retrieval, the text before and after the passages, in a turn that `body` lacks."""
     sources: list[Json] | None = None
     problem: str | None = None
     """Why the row cannot be sent."""
@@ -92,6 +93,8 @@ class RequestBuilder:
                 raise _InvalidRow(row.problem)
             if isinstance(row.fields.get("body"), dict) and self._column not in row.fields:
                 return self._from_whole_request(custom_id, row.fields)
+            if turns := self._turns(row.fields):
+                return self._from_conversation(custom_id, turns, row.fields)
             return self._from_prompt(custom_id, row.fields)
         except _InvalidRow as error:
             return Request(custom_id, problem=f"{row.place}: {error}")
@@ -111,6 +114,31 @@ class RequestBuilder:
         if self._task.retrieval:
             return Request(custom_id, CHAT, self._defaults, prompt, frame=pieces)
         return Request(custom_id, CHAT, user_message(pieces[0]) | self._defaults, prompt)
+
+    def _turns(self, fields: Json) -> list[Json] | None:
+        """The row's conversation, if it has one in place of a prompt."""
+        column = self._column
+        if column == DEFAULT_COLUMN and fields.get(column) in (None, ""):
+            column = MESSAGES
+        value = fields.get(column)
+        # A prompt may quote a conversation, so text stays text wherever it could be a prompt.
+        is_prompt = column != MESSAGES or (column == self._column and self._task.template)
+        return None if isinstance(value, str) and is_prompt else as_objects(value)
+
+    def _from_conversation(self, custom_id: str, turns: list[Json], fields: Json) -> Request:
+        if problem := turn_problem(turns):
+            raise _InvalidRow(problem)
+        tools = as_objects(fields.get("tools"))
+        body = self._defaults | ({"tools": tools} if tools else {}) | {MESSAGES: turns}
+        if not (self._task.template or self._task.retrieval):
+            return Request(custom_id, CHAT, body, _question(body))
+        *earlier, last = turns
+        if last["role"] != "user" or not isinstance(last.get("content"), str):
+            raise _InvalidRow(
+                "a template or retrieval rewrites the last turn, which must be a user's text"
+            )
+        request = self._from_prompt(custom_id, fields | {self._column: last["content"]})
+        return replace(request, body=body | {MESSAGES: earlier + request.body.get(MESSAGES, [])})
 
     def _from_whole_request(self, custom_id: str, fields: Json) -> Request:
         if self._task.template or self._task.retrieval:

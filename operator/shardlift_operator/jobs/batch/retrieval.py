@@ -64,4 +64,6 @@ class Retriever:
 
 def _messages(request: Request) -> Json:
     passages = (f"[{source['path']}]\n{source['text']}" for source in request.sources or [])
-    return user_message("\n\n".join(passages).join(request.frame or []))
+    last = user_message("\n\n".join(passages).join(request.frame or []))
+    tools = {"tools": request.body["tools"]} if "tools" in request.body else {}
+    return tools | {"messages": request.body.get("messages", []) + last["messages"]}

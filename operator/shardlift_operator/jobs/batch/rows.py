@@ -10,6 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from shardlift_operator.jobs.batch.conversations import MESSAGES
+from shardlift_operator.jobs.batch.task import DEFAULT_COLUMN
 from shardlift_operator.jobs.batch.text import invalid_input, read_lines
 
 _DELIMITERS = ",;\t|"
@@ -133,10 +135,14 @@ def _trim_closing_quotes(lines: Iterable[str], delimiter: str) -> Iterator[str]:
     return (padded.sub(r"\1", line) if '"' in line else line for line in lines)
 
 
+def _prompt_keys(column: str) -> list[str]:
+    """The columns that can hold the prompts, the preferred one first."""
+    return [DEFAULT_COLUMN, MESSAGES] if (key := field_key(column)) == DEFAULT_COLUMN else [key]
+
+
 def _find_header(head: list[str], name: str, column: str) -> tuple[int, str, list[str]]:
     """The first line that names the column. It may stand under a title, and shows the delimiter."""
-    key = field_key(column)
-    for number, line in enumerate(head, 1):
+    for key, (number, line) in itertools.product(_prompt_keys(column), enumerate(head, 1)):
         splits = {delimiter: _split(line, delimiter) for delimiter in _DELIMITERS}
         headers = {
             delimiter: header
@@ -148,7 +154,7 @@ def _find_header(head: list[str], name: str, column: str) -> tuple[int, str, lis
         delimiter = max(headers, key=lambda candidate: len(headers[candidate]))
         header = headers[delimiter]
         if header.count(key) > 1:
-            raise invalid_input(name, f"two columns are named {column!r}. Rename one", number)
+            raise invalid_input(name, f"two columns are named {key!r}. Rename one", number)
         return number, delimiter if len(header) > 1 else _NO_DELIMITER, header
     for number, line in enumerate(head, 1):
         if line.strip():
@@ -173,7 +179,7 @@ def _read_parquet(file: Path, name: str, column: str) -> Iterator[Row]:
     try:
         table = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         keys = {original: field_key(original) for original in table.schema_arrow.names}
-        if field_key(column) not in keys.values():
+        if set(_prompt_keys(column)).isdisjoint(keys.values()):
             raise invalid_input(f"{name}:", _no_column(column, list(keys)))
         records = (record for batch in table.iter_batches(256) for record in batch.to_pylist())
         for number, record in enumerate(records, 1):

@@ -40,6 +40,7 @@ from shardlift_operator.jobs.batch.task import (
     split_uri,
 )
 from shardlift_operator.jobs.batch.text import invalid_input
+from shardlift_operator.jobs.batch.unique_ids import with_unique_ids
 from shardlift_operator.jobs.endpoint import Endpoint, Json, Server, base_url
 
 log = logging.getLogger(__name__)
@@ -48,16 +49,18 @@ log = logging.getLogger(__name__)
 class RunState(Record):
     """Beside the output. It says which parts may be reused, and whether the output is whole."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     key: str
     """A digest of the requests and of all else that shapes their answers."""
+    endpoint: str | None = None
+    """Since version 2. Two servers may give one name to different models."""
     embedder: index.Embedder | None = None
     finished: Tally | None = None
 
     def continues(self, other: "RunState") -> bool:
         if self.embedder and other.embedder and not self.embedder.matches(other.embedder):
             return False
-        return self.key == other.key
+        return self.key == other.key and other.endpoint in (None, self.endpoint)
 
 
 def run_batch(task: BatchTask, show: Callable[[Tally], None]) -> Tally:
@@ -78,7 +81,9 @@ class _Run:
         self._show(Tally(total=spool.rows))
         embedder = self._greet(self._server, embeds=self._task.mode == "Index")
         search = self._search()
-        state = RunState(key=self._key(spool, search), embedder=embedder)
+        # An embedder is recognised by its vectors, wherever it is served.
+        endpoint = None if embedder else self._server.url
+        state = RunState(key=self._key(spool, search), endpoint=endpoint, embedder=embedder)
         earlier = self._read_state()
         if earlier is None or not state.continues(earlier):
             clear_parts(self._folder, self._files.parts)
@@ -131,7 +136,8 @@ class _Run:
         else:
             builder = RequestBuilder(task)
             rows = read_rows(self._local_input(), task.input, task.column)
-            requests = (builder.build(row, number) for number, row in enumerate(rows, 1))
+            built = ((row.place, builder.build(row, n)) for n, row in enumerate(rows, 1))
+            requests = with_unique_ids(built, task.input, self._scratch / "ids.sqlite")
         spool = write_spool(requests, self._scratch / "requests.jsonl")
         if spool.first_problem and not spool.valid_rows:
             raise invalid_input(task.input, f"has no usable row; {spool.first_problem}")

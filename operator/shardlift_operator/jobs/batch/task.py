@@ -6,6 +6,7 @@ from shardlift.contract.record import Record
 
 BATCH_COMMAND = ("python", "-m", "shardlift_operator.jobs.batch")
 EMBED_API_KEY_VARIABLE = "EMBED_API_KEY"
+DEFAULT_COLUMN = "prompt"
 INDEX_MANIFEST = "index.json"
 ALL_ROWS_FAILED = "AllRowsFailed"
 """The one failure that leaves a preview."""
@@ -24,7 +25,7 @@ class BatchTask(Record):
     output: str
     endpoint: str
     model: str
-    column: str = "prompt"
+    column: str = DEFAULT_COLUMN
     template: str | None = None
     answer_schema: str | None = None
     max_tokens: int | None = None
