@@ -13,6 +13,7 @@ from kubernetes.aio.client.rest import RESTClientObject
 
 from shardlift.errors import ShardliftError
 from shardlift_operator.adapters.decoding import decode, encode
+from shardlift_operator.adapters.forward_proxy import use_environment_proxy
 from shardlift_operator.api.base import API_VERSION
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.render.objects import MANAGER, Object, name_of
@@ -106,10 +107,8 @@ class Kubernetes:
         """One that is trusted by the API server, and renews its token."""
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
-            middlewares=[self._authenticate],
+            middlewares=[self._authenticate, *([use_environment_proxy] if getproxies() else [])],
             proxy=self._configuration.proxy or None,
-            # Trusting the environment costs two trips to a thread for every request.
-            trust_env=bool(getproxies()),
             **options,
         )
 

@@ -18,6 +18,7 @@ from yarl import URL
 
 from shardlift.contract.layout import HTTP_PORT
 from shardlift.errors import ShardliftError
+from shardlift_operator.adapters.forward_proxy import use_environment_proxy
 from shardlift_operator.adapters.prometheus_auth import Authorizer, LackingError
 from shardlift_operator.api.prometheus import PrometheusSettings
 from shardlift_operator.core.autoscale import Load
@@ -83,7 +84,7 @@ class PrometheusLoad:
                     "InvalidSettings",
                 ) from error
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=tls), trust_env=True
+            connector=aiohttp.TCPConnector(ssl=tls), middlewares=[use_environment_proxy]
         )
 
     async def read(self, pods: Mapping[PodKey, str]) -> dict[PodKey, Load]:

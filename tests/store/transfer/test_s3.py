@@ -1,11 +1,15 @@
 """What is particular to S3, and to stores that imitate it."""
 
+import uuid
+
 import pytest
 
 from sandbox.store import ACCESS_KEY, SECRET_KEY
 from sandbox.waiting import wait_for
 from shardlift.errors import ShardliftError
 from shardlift.transfer.opening import open_location
+from shardlift.transfer.s3.upload import content_md5
+from shardlift.transfer.uploads import Body
 from tests.store.transfer.conftest import reason_of
 
 pytestmark = pytest.mark.timeout(180)
@@ -89,3 +93,49 @@ def test_an_endpoint_that_only_redirects_is_named_as_the_cause(bucket, store, st
         with pytest.raises(ShardliftError, match="answers with a redirect"):
             call()
     assert len(store.requests) < 10
+
+
+@pytest.mark.parametrize("transport", ["plain", "tls"])
+def test_a_bucket_with_object_lock_takes_every_kind_of_write(minio, store, large):
+    def answer_strictly(exchange):
+        """MinIO asks for no checksum. AWS does, and some other stores refuse the newer ones."""
+        newer = any("checksum" in name.lower() for name in exchange.headers)
+        if newer or "Content-MD5" not in exchange.headers:
+            exchange.refuse(400, "InvalidRequest")
+        else:
+            exchange.relay()
+
+    name = f"locked-{uuid.uuid4().hex[:12]}"
+    rule = {"DefaultRetention": {"Mode": "COMPLIANCE", "Days": 1}}
+    minio.client.create_bucket(Bucket=name, ObjectLockEnabledForBucket=True)
+    minio.client.put_object_lock_configuration(
+        Bucket=name, ObjectLockConfiguration={"ObjectLockEnabled": "Enabled", "Rule": rule}
+    )
+    store.inject(answer_strictly, lambda seen: seen.method == "PUT", times=99)
+    location = open_location(f"s3://{name}")
+    location.upload(large, "large")
+    location.write("empty", b"")
+    location.write("claim", b"first", only_if_absent=True)
+    assert reason_of(lambda: location.write("claim", b"2", only_if_absent=True)) == "AlreadyExists"
+    location.delete("claim")
+    location.write("claim", b"second", only_if_absent=True)
+    location.write("claim", b"third")
+    assert (location.read("large"), location.read("claim")) == (large.read_bytes(), b"third")
+    for key in ("large", "empty", "claim"):
+        assert minio.client.head_object(Bucket=name, Key=key)["ObjectLockMode"] == "COMPLIANCE"
+
+
+@pytest.mark.parametrize("transport", ["tls"])
+def test_a_part_that_is_damaged_on_the_way_is_sent_again(bucket, store, large):
+    def damage(exchange):
+        exchange.body = bytes(len(exchange.body))
+        exchange.relay()
+
+    struck = store.inject(damage, lambda seen: "partNumber=3" in seen.path)
+    open_location(bucket.uri).upload(large, "large")
+    assert struck
+    assert bucket.read("large") == large.read_bytes()
+
+
+def test_a_directory_bucket_is_sent_no_md5():
+    assert content_md5("models--use1-az4--x-s3", Body.in_memory(b"a")) == {}

@@ -42,7 +42,7 @@ def lax_certificate(folder, names):
     ("transport", "kind"), [("tls", openssl.Session), ("tls-python", tls.PythonSession)]
 )
 def test_openssl_is_called_directly_where_it_can_be(store, authority, kind):
-    assert type(shake_hands(store, "127.0.0.1", authority)._session) is kind
+    assert type(shake_hands(store, "127.0.0.1", authority).session) is kind
 
 
 @both_sessions

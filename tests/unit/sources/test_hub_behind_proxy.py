@@ -13,7 +13,9 @@ from shardlift.contract.model import ModelSettings, Source
 from shardlift.contract.tasks import TASK_VARIABLE, InspectTask
 from tests.support.checkpoints import tiny_llama
 from tests.support.company import HUB_HOST, Authority, intercepting_proxy
+from tests.support.faulty_store import faulty_store
 from tests.support.hub import serve_hub
+from tests.support.tls_proxy import tls_proxy
 
 
 @pytest.fixture
@@ -62,3 +64,17 @@ def test_without_it_the_failure_names_the_value_to_set(inspect):
     assert done.returncode
     assert f"{HUB_HOST} cannot be verified" in done.stderr
     assert "pods.ca" in done.stderr
+
+
+@pytest.mark.parametrize("dot", ["", "."])
+def test_the_proxy_may_itself_be_reached_over_tls(inspect, authority, tmp_path, dot):
+    with (
+        serve_hub({"acme/tiny": tmp_path / "model"}) as hub,
+        faulty_store(hub.endpoint, authority.tls) as front,
+        tls_proxy(authority.tls) as proxy,
+    ):
+        address = f"{HUB_HOST}{dot}:{front.server_port}"
+        given = {"HTTPS_PROXY": proxy.url, "HF_ENDPOINT": f"https://{address}"}
+        done = inspect(given | {CA_VARIABLE: os.fspath(authority.file)})
+    assert done.returncode == 0, done.stderr
+    assert {method for method, _ in proxy.asked} == {"CONNECT"}

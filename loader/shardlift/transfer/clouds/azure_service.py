@@ -12,9 +12,9 @@ from azure.storage.blob import BlobServiceClient
 from shardlift.contract import store_variables
 from shardlift.errors import ShardliftError
 from shardlift.transfer.clouds.access import Access, Variables
+from shardlift.transfer.clouds.adapter import StoreAdapter
 from shardlift.transfer.clouds.service import (
     CONNECT_SECONDS,
-    POOL_SIZE,
     READ_SECONDS,
     Service,
     disconnected,
@@ -39,7 +39,7 @@ class AzureService(Service[BlobServiceClient]):
     def _connect(self, access: Access) -> BlobServiceClient:
         session = requests.Session()
         for scheme in ("http://", "https://"):
-            session.mount(scheme, requests.adapters.HTTPAdapter(pool_maxsize=POOL_SIZE))
+            session.mount(scheme, StoreAdapter(access.ca_bundle))
         options: dict[str, Any] = {
             "session": session,
             "connection_timeout": CONNECT_SECONDS,

@@ -4,7 +4,6 @@ import json
 from typing import Any, NamedTuple
 
 import google.auth
-import requests
 from google.api_core.exceptions import GoogleAPICallError
 from google.auth import exceptions as auth
 from google.auth.credentials import AnonymousCredentials
@@ -16,7 +15,8 @@ from google.oauth2 import service_account
 from shardlift.contract import store_variables
 from shardlift.errors import ShardliftError
 from shardlift.transfer.clouds.access import Access, Variables
-from shardlift.transfer.clouds.service import POOL_SIZE, Service, disconnected
+from shardlift.transfer.clouds.adapter import StoreAdapter
+from shardlift.transfer.clouds.service import Service, disconnected
 from shardlift.transfer.streams import already_exists, misconfigured, unreachable
 
 _KEY, _EMULATOR = "GOOGLE_SERVICE_ACCOUNT_KEY", "STORAGE_EMULATOR_HOST"
@@ -37,7 +37,7 @@ class GcsService(Service[Google]):
         credentials = _credentials(access)
         session = AuthorizedSession(credentials)
         for scheme in ("http://", "https://"):
-            session.mount(scheme, _Adapter(access.ca_bundle))
+            session.mount(scheme, StoreAdapter(access.ca_bundle))
         endpoint = access.place.get(_ENDPOINT) or access.place.get(_EMULATOR)
         if endpoint and not endpoint.startswith(("http://", "https://")):
             raise misconfigured(f"{' or '.join(access.place)} must begin with https:// or http://")
@@ -63,19 +63,6 @@ class GcsService(Service[Google]):
             case OSError():  # as all of requests' errors are
                 return disconnected(uri, error)
         return None
-
-
-class _Adapter(requests.adapters.HTTPAdapter):
-    """The store's authority wins over REQUESTS_CA_BUNDLE, which a session's own would not."""
-
-    def __init__(self, ca_bundle: str | None) -> None:
-        super().__init__(pool_maxsize=POOL_SIZE)
-        self._ca_bundle = ca_bundle
-
-    def send(self, request: Any, *arguments: Any, **options: Any) -> requests.Response:
-        if self._ca_bundle:
-            options["verify"] = self._ca_bundle
-        return super().send(request, *arguments, **options)
 
 
 def _credentials(access: Access) -> Any:

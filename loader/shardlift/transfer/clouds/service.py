@@ -10,6 +10,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.clouds.access import Access, Variables, find_access
+from shardlift.transfer.http.proxies import proxy_failure
 from shardlift.transfer.retry import backoff
 from shardlift.transfer.secrets import mounted_value, without_secrets
 from shardlift.transfer.streams import not_found, store_full, unreachable, untrusted
@@ -102,6 +103,8 @@ def is_busy(status: int) -> bool:
 
 def disconnected(uri: str, error: BaseException) -> ShardliftError:
     """The error's text holds the URL, and with it perhaps a signature, so it is not quoted."""
+    if "ProxyError" in str(error):
+        return proxy_failure(uri, error)
     if "CERTIFICATE" in str(error) or "CA certificate bundle" in str(error):
         return untrusted(uri)
     if "timed out" in str(error):

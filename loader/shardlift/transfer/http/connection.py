@@ -1,16 +1,15 @@
 """Kept-alive HTTP/1.1 connections whose bodies are received straight into the caller's memory."""
 
-import base64
 import os
 import random
 import re
 import socket
 import threading
 import time
-from dataclasses import dataclass, field
-from urllib.parse import SplitResult, unquote, urlsplit
+from dataclasses import dataclass
 
-from shardlift.transfer.http.tls import SecureWire, start_tls
+from shardlift.transfer.http.proxies import Proxy
+from shardlift.transfer.http.tls import SecureWire, start_proxy_tls, start_tls
 from shardlift.transfer.http.wire import Wire
 from shardlift.transfer.streams import Interrupted
 
@@ -25,36 +24,25 @@ class Origin:
     port: int
     secure: bool
     ca_bundle: str | None
-    proxy: str | None = field(repr=False)
-
-    @property
-    def proxy_url(self) -> SplitResult:
-        proxy = self.proxy or ""
-        return urlsplit(proxy if "://" in proxy else f"http://{proxy}")
-
-    @property
-    def proxy_headers(self) -> dict[str, str]:
-        url = self.proxy_url
-        if url.username is None:
-            return {}
-        login = f"{unquote(url.username)}:{unquote(url.password or '')}".encode()
-        return {"Proxy-Authorization": f"Basic {base64.b64encode(login).decode()}"}
+    proxy: Proxy | None
 
 
 class Connection:
     def __init__(self, origin: Origin, patience: float) -> None:
         self.origin = origin
         self._early = memoryview(b"")  # the start of a body, received along with its head
-        if origin.proxy:
-            link = _dial(origin.proxy_url.hostname or "", origin.proxy_url.port or 80, patience)
-        else:
-            link = _dial(origin.host, origin.port, patience)
+        proxy = origin.proxy
+        first_hop = proxy or origin
+        link = _dial(first_hop.host, first_hop.port, patience)
         self._wire: Wire | SecureWire = Wire(link)
         try:
+            if proxy and proxy.secure:
+                self._wire = start_proxy_tls(link, proxy.host, origin.ca_bundle, patience)
             if origin.secure:
-                if origin.proxy:
-                    self._tunnel(patience)
-                self._wire = start_tls(link, origin.host, origin.ca_bundle, patience)
+                if proxy:
+                    self._tunnel(proxy, patience)
+                carrier = self._wire if isinstance(self._wire, SecureWire) else link
+                self._wire = start_tls(carrier, origin.host, origin.ca_bundle, patience)
         except BaseException:
             self.close()
             raise
@@ -90,10 +78,10 @@ class Connection:
     def close(self) -> None:
         self._wire.close()
 
-    def _tunnel(self, patience: float) -> None:
+    def _tunnel(self, proxy: Proxy, patience: float) -> None:
         host = f"[{self.origin.host}]" if ":" in self.origin.host else self.origin.host
         target = f"{host}:{self.origin.port}"
-        headers = {"Host": target, **self.origin.proxy_headers}
+        headers = {"Host": target, **proxy.headers}
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         status, _ = self.request(f"CONNECT {target} HTTP/1.1\r\n{lines}\r\n".encode(), patience)
         if status != 200:

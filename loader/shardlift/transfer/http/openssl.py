@@ -89,9 +89,9 @@ def library() -> SimpleNamespace | None:
 
 
 class Context:
-    """Trusts `ca_bundle`, and takes every other rule from Python's `policy`."""
+    """Trusts the authorities in `ca_bundles`, and takes every other rule from Python's `policy`."""
 
-    def __init__(self, calls: SimpleNamespace, policy: ssl.SSLContext, ca_bundle: str) -> None:
+    def __init__(self, calls: SimpleNamespace, policy: ssl.SSLContext, *ca_bundles: str) -> None:
         self.calls = calls
         self.pointer = context = _required(calls, calls.SSL_CTX_new(calls.TLS_client_method()))
         weakref.finalize(self, calls.SSL_CTX_free, context).atexit = False
@@ -107,7 +107,8 @@ class Context:
         _required(calls, calls.X509_VERIFY_PARAM_set_flags(checks, policy.verify_flags))
         _required(calls, calls.SSL_CTX_set_cipher_list(context, ciphers))
         _required(calls, calls.SSL_CTX_ctrl(context, _SET_MIN_VERSION, oldest, None))
-        _required(calls, calls.SSL_CTX_load_verify_locations(context, os.fsencode(ca_bundle), None))
+        for file in map(os.fsencode, ca_bundles):
+            _required(calls, calls.SSL_CTX_load_verify_locations(context, file, None))
 
 
 class Session:

@@ -12,15 +12,22 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.http.connection import Connection, Origin, connections
+from shardlift.transfer.http.proxies import Proxy
 from shardlift.transfer.streams import Interrupted, OpenFile, RangeStream, Throttled, changed
 
 _SIGNATURE_SECONDS = 60.0
 """Well inside the 15 minutes that stores allow, and the time by which libraries renew early."""
 CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19})")
+
+
+def host_header(url: str) -> str:
+    """The URL's host and port, without a default port or the trailing dot of an absolute name."""
+    parts = urlsplit(url)
+    address = parts.netloc.removesuffix(":443" if parts.scheme == "https" else ":80")
+    return re.sub(r"\.(?=(:\d+)?$)", "", address)
 
 
 @dataclass
@@ -36,14 +43,13 @@ class SignedRequest:
         parts = urlsplit(url)
         secure = parts.scheme == "https"
         port = parts.port or (443 if secure else 80)
-        proxy = None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+        proxy = Proxy.for_url(url)
         origin = Origin(parts.hostname or "", port, secure, ca_bundle, proxy)
-        host = parts.netloc.removesuffix(":443" if secure else ":80")
-        headers = {"Host": host, "Accept-Encoding": "identity", **signed}
+        headers = {"Host": host_header(url), "Accept-Encoding": "identity", **signed}
         target = parts.path + (f"?{parts.query}" if parts.query else "")
         if proxy and not secure:
             target = url
-            headers.update(origin.proxy_headers)
+            headers.update(proxy.headers)
         lines = [f"GET {target} HTTP/1.1"] + [
             f"{name}: {value.decode() if isinstance(value, bytes) else value}"
             for name, value in headers.items()

@@ -13,7 +13,9 @@ from typing import Protocol, cast
 
 from botocore.httpsession import get_cert_path
 
+from shardlift.errors import ShardliftError
 from shardlift.transfer.http import openssl
+from shardlift.transfer.http.proxies import untrusted_proxy
 from shardlift.transfer.streams import TICK_SECONDS, untrusted
 
 _RECORD_BYTES = 16 << 10
@@ -67,11 +69,67 @@ class PythonSession:
         self.link.close()
 
 
+class NestedSession:
+    """A session with the store, carried inside the session with a proxy that speaks TLS."""
+
+    def __init__(self, context: ssl.SSLContext, outer: Session, host: str) -> None:
+        self.link, self._outer = outer.link, outer
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._inner = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        self._read = cast("Callable[[int, memoryview], int]", self._inner.read)
+        self._records = memoryview(bytearray(_WAKE_BYTES))
+
+    def shake_hands(self) -> None:
+        while self._take_records():
+            pass
+        try:
+            self._inner.do_handshake()
+        except ssl.SSLWantReadError:
+            self._send_records()
+            raise
+        self._send_records()
+
+    def send(self, data: bytes) -> None:
+        self._inner.write(data)
+        self._send_records()
+
+    def decrypt_into(self, view: memoryview) -> int:
+        filled = 0
+        try:
+            while filled < len(view) and (count := self._decrypt_record(view[filled:])):
+                filled += count
+        except ConnectionError:
+            if not filled:  # otherwise the next read meets the error again
+                raise
+        return filled
+
+    def close(self) -> None:
+        self._outer.close()
+
+    def _decrypt_record(self, view: memoryview) -> int:
+        while True:
+            try:
+                if count := self._read(_RECORD_BYTES, view):
+                    return count
+                raise ConnectionResetError("the connection closed early")
+            except ssl.SSLWantReadError:
+                if not self._take_records():
+                    return 0
+
+    def _take_records(self) -> int:
+        return self._incoming.write(self._records[: self._outer.decrypt_into(self._records)])
+
+    def _send_records(self) -> None:
+        if records := self._outgoing.read():
+            self._outer.send(records)
+
+
 class SecureWire:
     """Behaves as `wire.Wire` does."""
 
     def __init__(self, session: Session) -> None:
-        self._session, self._wake_bytes = session, 1
+        self.session = session
+        self._wake_bytes = 0  # not known: the socket may have carried another wire
         self.send, self.close = session.send, session.close
         self._poll = select.poll()
         self._poll.register(session.link, select.POLLIN)
@@ -80,56 +138,92 @@ class SecureWire:
         deadline = time.monotonic() + patience
         while True:
             try:
-                return self._session.shake_hands()
+                return self.session.shake_hands()
             except ssl.SSLWantReadError:
                 if not self._wait(1, deadline):
                     raise TimeoutError from None
 
     def receive(self, view: memoryview, *, fill: bool = False) -> int:
         size, deadline = len(view), time.monotonic() + TICK_SECONDS
-        filled, in_time = self._session.decrypt_into(view), True
+        filled, in_time = self.session.decrypt_into(view), True
         while filled < (size if fill else 1) and in_time:
             # Part of a record may have left the socket already.
             on_its_way = size - filled - 2 * _RECORD_BYTES if fill else 1
             in_time = self._wait(min(max(on_its_way, 1), _WAKE_BYTES), deadline)
-            filled += self._session.decrypt_into(view[filled:])
+            filled += self.session.decrypt_into(view[filled:])
         return filled
 
     def _wait(self, count: int, deadline: float) -> bool:
         """A wake-up for each packet would cost more than decrypting it does."""
         if count != self._wake_bytes:
-            self._session.link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, count)
+            self.session.link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, count)
             self._wake_bytes = count
         left = deadline - time.monotonic()
         return left > 0 and bool(self._poll.poll(left * 1000))
 
 
-def start_tls(link: socket.socket, host: str, ca_bundle: str | None, patience: float) -> SecureWire:
-    """A session with `host`, whose certificate is checked as botocore checks it."""
-    trusted = ca_bundle or os.environ.get("REQUESTS_CA_BUNDLE") or get_cert_path(True)
-    link.setblocking(False)
-    with _making:  # or each of the first connections would parse the bundle
-        make_session = _session_maker(str(trusted))
-    wire = SecureWire(make_session(link, host))
+def general_ca_bundle() -> str:
+    """The authorities that botocore and requests trust when a store names none of its own."""
+    return str(os.environ.get("REQUESTS_CA_BUNDLE") or get_cert_path(True))
+
+
+def start_tls(
+    link: socket.socket | SecureWire, host: str, ca_bundle: str | None, patience: float
+) -> SecureWire:
+    """Start a session with a store, whose certificate is checked as botocore checks it."""
+    return _start(link, host, (ca_bundle or general_ca_bundle(),), patience, untrusted(host))
+
+
+def start_proxy_tls(
+    link: socket.socket, host: str, ca_bundle: str | None, patience: float
+) -> SecureWire:
+    """Start a session with a proxy, which the store's authority or a general one may certify."""
+    trusted = (general_ca_bundle(), *filter(None, [ca_bundle]))
+    return _start(link, host, trusted, patience, untrusted_proxy())
+
+
+def _start(
+    link: socket.socket | SecureWire,
+    host: str,
+    ca_bundles: tuple[str, ...],
+    patience: float,
+    unverified: ShardliftError,
+) -> SecureWire:
+    name = host.rstrip(".")  # the dot of an absolute DNS name is in no certificate
+    with _making:  # or each of the first connections would parse the bundles
+        if isinstance(link, SecureWire):
+            session: Session = NestedSession(_python_context(ca_bundles), link.session, name)
+        else:
+            link.setblocking(False)
+            session = _session_maker(ca_bundles)(link, name)
+    wire = SecureWire(session)
     try:
         wire.shake_hands(patience)
     except BaseException as error:
         wire.close()
         if isinstance(error, ssl.SSLCertVerificationError):
-            raise untrusted(host) from None
+            raise unverified from None
         raise
     return wire
 
 
 @functools.cache
-def _session_maker(ca_bundle: str) -> Callable[[socket.socket, str], Session]:
+def _session_maker(ca_bundles: tuple[str, ...]) -> Callable[[socket.socket, str], Session]:
+    if calls := openssl.library():
+        context = openssl.Context(calls, _python_context(()), *ca_bundles)
+        return functools.partial(openssl.Session, context)
+    turn = threading.Semaphore(_DECRYPTING_AT_ONCE)
+    return functools.partial(PythonSession, _python_context(ca_bundles), turn)
+
+
+@functools.cache
+def _python_context(ca_bundles: tuple[str, ...]) -> ssl.SSLContext:
     # Not the default context: from Python 3.13 on, it refuses many companies' authorities.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the bundle may hold an intermediate
-    if calls := openssl.library():
-        return functools.partial(openssl.Session, openssl.Context(calls, context, ca_bundle))
-    context.load_verify_locations(ca_bundle)
-    return functools.partial(PythonSession, context, threading.Semaphore(_DECRYPTING_AT_ONCE))
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a bundle may hold an intermediate
+    for file in ca_bundles:
+        context.load_verify_locations(file)
+    return context
 
 
 def _forget() -> None:

@@ -8,12 +8,15 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import astuple
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from urllib.parse import urlsplit
 
 import botocore.exceptions as boto
 import botocore.session
 from botocore.config import Config
 
 from shardlift.contract.store_variables import ADDRESSING_STYLE
+from shardlift.transfer.http.ranges import host_header
+from shardlift.transfer.http.tls import general_ca_bundle
 from shardlift.transfer.s3 import failures
 from shardlift.transfer.s3.credentials import Keys, mounted_keys
 from shardlift.transfer.s3.settings import source_settings, store_settings
@@ -44,6 +47,13 @@ def _refuse_other_redirects(response: Any, **_: object) -> None:
             "its endpoint answers with a redirect, as a proxy or a web server does. The endpoint "
             "must be the S3 API's own URL, with https:// if it uses TLS"
         )
+
+
+def _sign_the_host_that_is_sent(request: Any, **_: object) -> None:
+    """botocore would sign a host's trailing dot, which urllib3 leaves out of the Host header."""
+    if (urlsplit(request.url).hostname or "").endswith("."):
+        del request.headers["Host"]
+        request.headers["Host"] = host_header(request.url)
 
 
 class Store:
@@ -121,7 +131,8 @@ class Store:
             read_timeout=patience.read_seconds,
             retries={"mode": "standard", "total_max_attempts": patience.attempts},
             max_pool_connections=POOL_SIZE,
-            # Many S3-compatible stores refuse the newer checksum headers.
+            proxies_config={"proxy_ca_bundle": general_ca_bundle()},
+            # Many S3-compatible stores refuse the newer checksum headers. Writes send Content-MD5.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
             user_agent_extra="shardlift",
@@ -148,6 +159,7 @@ class Store:
             )
         except ValueError:
             raise misconfigured("AWS_ENDPOINT_URL or AWS_REGION is malformed") from None
+        client.meta.events.register("before-sign.s3", _sign_the_host_that_is_sent)
         client.meta.events.register("before-send.s3.GetObject", self._before_get)
         client.meta.events.register("needs-retry.s3.HeadBucket", _refuse_other_redirects)
         return cast("S3Client", client)

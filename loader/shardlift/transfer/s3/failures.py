@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import botocore.exceptions as boto
 
 from shardlift.errors import ShardliftError
+from shardlift.transfer.http.proxies import proxy_failure
 from shardlift.transfer.s3.settings import AWS_KEY_ID
 from shardlift.transfer.secrets import without_secrets
 from shardlift.transfer.streams import (
@@ -34,6 +35,11 @@ def http_status(error: boto.ClientError) -> int:
 def is_busy(error: boto.ClientError) -> bool:
     status = http_status(error)
     return (status >= 500 and status != 501) or status == 429 or error_code(error) in _BUSY
+
+
+def is_damaged(error: boto.ClientError) -> bool:
+    """Whether the body of a write did not match its checksum when it arrived."""
+    return error_code(error) == "BadDigest"
 
 
 def refuses_credentials(error: boto.ClientError) -> bool:
@@ -67,6 +73,8 @@ def explain_answer(
             "AccessDenied",
             transient="Throttling" in code,
         )
+    if is_damaged(error):
+        return unreachable(uri, "bytes were damaged on the way to it")
     if code == "NoSuchUpload":
         return no_such_upload(uri)
     if status == 404:
@@ -102,6 +110,8 @@ def explain_failure(error: boto.BotoCoreError, uri: str, advice: str) -> Shardli
             return unreachable(uri, "the provider of its credentials failed")
         case boto.SSLError() if "CERTIFICATE" in str(error) or "No such file" in str(error):
             return untrusted(uri)
+        case boto.ProxyConnectionError():
+            return proxy_failure(uri, error.kwargs["error"])
         case boto.EndpointConnectionError():
             host = urlsplit(error.kwargs["endpoint_url"]).hostname  # it may be STS's
             return unreachable(uri, f"no connection could be made to {host}")

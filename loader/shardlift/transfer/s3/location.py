@@ -18,10 +18,10 @@ from shardlift.transfer.http.ranges import (
 from shardlift.transfer.location import Entry, UnfinishedUpload
 from shardlift.transfer.prefix import PrefixLocation
 from shardlift.transfer.s3.client import Store
-from shardlift.transfer.s3.failures import error_code, http_status
-from shardlift.transfer.s3.upload import S3Upload
+from shardlift.transfer.s3.failures import error_code, http_status, is_damaged
+from shardlift.transfer.s3.upload import S3Upload, content_md5
 from shardlift.transfer.streams import OpenFile, already_exists, changed
-from shardlift.transfer.uploads import Upload
+from shardlift.transfer.uploads import Body, Upload
 
 if TYPE_CHECKING:
     from types_boto3_s3 import S3Client
@@ -128,13 +128,14 @@ class S3Location(PrefixLocation):
     def write(self, path: str, data: bytes, *, only_if_absent: bool = False) -> None:
         uri = f"{self.uri}/{path}"
         options: dict[str, Any] = {"Bucket": self._bucket, "Key": self._key(path), "Body": data}
+        options |= content_md5(self._bucket, Body.in_memory(data))
         with self._store.explained(uri):
             if only_if_absent:
                 try:
                     self._store.client.put_object(**options, IfNoneMatch="*")
                     return
                 except ClientError as error:
-                    if http_status(error) not in (400, 412, 501):
+                    if http_status(error) not in (400, 412, 501) or is_damaged(error):
                         raise
                     # A store without conditional writes (501, or GCS's 400) leaves a short race
                     # open. Any other cause of a 400 is met again below.

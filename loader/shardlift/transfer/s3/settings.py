@@ -9,7 +9,7 @@ from shardlift.transfer.s3.credentials import KEY_ID, SECRET_KEY, Keys
 from shardlift.transfer.secrets import StoreSecret, source_variables, trimmed
 
 AWS_KEY_ID = re.compile(r"A[KS]IA[A-Z0-9]{16}")
-_AWS_ENDPOINT = re.compile(r"https?://[^/]+\.(amazonaws\.com(\.cn)?|api\.aws)(:\d+)?(/.*)?")
+_AWS_ENDPOINT = re.compile(r"https?://[^/]+\.(amazonaws\.com(\.cn)?|api\.aws)\.?(:\d+)?(/.*)?")
 _ENDPOINTS = (variables.ENDPOINT, "AWS_ENDPOINT_URL")
 
 

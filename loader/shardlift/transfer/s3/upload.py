@@ -2,12 +2,32 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 from typing import Any
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.retry import outlast_outage
 from shardlift.transfer.s3.client import Store
 from shardlift.transfer.uploads import Body, Upload
+
+_HASHED_AT_ONCE_BYTES = 1 << 20
+_DIRECTORY_BUCKET_ENDINGS = ("--x-s3", "--xa-s3")
+
+
+def content_md5(bucket: str, body: Body) -> dict[str, str]:
+    """The checksum option of a write, without which a bucket with Object Lock refuses the write.
+
+    Of S3's checksums, Content-MD5 is the one that compatible stores know. Only AWS's directory
+    buckets do not take it, and those have no Object Lock.
+    """
+    if bucket.endswith(_DIRECTORY_BUCKET_ENDINGS):
+        return {}
+    digest = hashlib.md5(usedforsecurity=False)
+    while block := body.read(_HASHED_AT_ONCE_BYTES):
+        digest.update(block)
+    body.seek(0)
+    return {"ContentMD5": base64.b64encode(digest.digest()).decode()}
 
 
 class S3Upload(Upload):
@@ -26,7 +46,10 @@ class S3Upload(Upload):
                 raise
 
     def _put(self, number: int, start: int, body: Body) -> None:
-        answer = self._call("upload_part", UploadId=self.id, PartNumber=number, Body=body)
+        checksum = content_md5(self._object["Bucket"], body)
+        answer = self._call(
+            "upload_part", UploadId=self.id, PartNumber=number, Body=body, **checksum
+        )
         self._tags[number] = answer["ETag"]
 
     def _parts(self) -> dict[int, int]:

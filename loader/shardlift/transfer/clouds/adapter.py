@@ -1,0 +1,31 @@
+"""The transport that Google's and Microsoft's libraries are given."""
+
+from typing import Any
+
+import requests
+from urllib3.util import create_urllib3_context
+
+from shardlift.transfer.clouds.service import POOL_SIZE
+from shardlift.transfer.http.tls import general_ca_bundle
+
+
+class StoreAdapter(requests.adapters.HTTPAdapter):
+    """Verifies the store with the store's own authority, and a TLS proxy with the general ones too.
+
+    A session's `verify` would lose to REQUESTS_CA_BUNDLE.
+    """
+
+    def __init__(self, ca_bundle: str | None) -> None:
+        super().__init__(pool_maxsize=POOL_SIZE)
+        self._ca_bundle = ca_bundle
+
+    def send(self, request: Any, *arguments: Any, **options: Any) -> requests.Response:
+        if self._ca_bundle:
+            options["verify"] = self._ca_bundle
+        return super().send(request, *arguments, **options)
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        if proxy.startswith("https://") and proxy not in self.proxy_manager:
+            options["proxy_ssl_context"] = context = create_urllib3_context()
+            context.load_verify_locations(general_ca_bundle())
+        return super().proxy_manager_for(proxy, **options)
