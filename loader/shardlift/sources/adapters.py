@@ -1,20 +1,27 @@
-"""Whether vLLM would load a LoRA adapter, and onto this model. No I/O."""
+"""Whether vLLM would load a LoRA adapter onto this model, and apply all of it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 from shardlift.artifact.header import TensorEntry
+from shardlift.contract.arguments import EngineArguments
 from shardlift.contract.model import ModelFacts, Task
+from shardlift.contract.model_tasks import POOLING_TASKS
 from shardlift.errors import ShardliftError
-from shardlift.sources.checkpoint import ADAPTER_CONFIG_FILE, Checkpoint, Weights
+from shardlift.sources.adapter_targets import Targets
+from shardlift.sources.checkpoint import ADAPTER_CONFIG_FILE, Checkpoint
 from shardlift.sources.facts import is_float
 from shardlift.sources.model_config import Config
+from shardlift.sources.pickles import saved_shapes
 from shardlift.sources.tensors import name_some
 
 _LARGEST_RANK = 512
+_PEFT_PREFIX = "base_model.model."
+_SAMPLE_BYTES, _READS_AT_ONCE = 4096, 16
 _HEADS = ("classifier", "score")
 _MERGE = "Merge it into its base model with merge_and_unload(), and serve the result"
 _UNSUPPORTED = {
@@ -44,8 +51,12 @@ class Base:
     tensors: Mapping[str, TensorEntry]
     """Empty when its format does not list them."""
     task: Task
-    max_rank: int | None = None
-    """--max-lora-rank, if the user gave it."""
+    config: Config
+    arguments: EngineArguments
+
+    @property
+    def max_rank(self) -> int | None:
+        return self.arguments.integer("--max-lora-rank")
 
 
 @dataclass(frozen=True)
@@ -59,10 +70,9 @@ class _Place:
 
 
 def check_adapter(adapter: Checkpoint, base: Base) -> None:
-    config, weights = adapter.config, adapter.weights
     # Only the first problem is taken, so each check may rely on those before it.
     for cause, fix in chain(
-        _setting_problems(config, base), _tensor_problems(config, weights, base)
+        _setting_problems(adapter.config, base), _tensor_problems(adapter, base)
     ):
         message = f"The adapter {adapter.snapshot.uri} cannot be served: {cause}. {fix}."
         raise ShardliftError(message, "InvalidAdapter")
@@ -87,6 +97,8 @@ def _setting_problems(config: Config, base: Base) -> Iterator[tuple[str, str]]:
     if valid != ranks or not is_scaled or "target_modules" not in config:
         cause = f"{ADAPTER_CONFIG_FILE} needs a positive r, a lora_alpha and target_modules"
         yield cause, "Use the file that PEFT saved"
+    if not config["lora_alpha"] and not config.get("alpha_pattern"):
+        yield "its lora_alpha is 0, which scales it to no effect", "Use the file that PEFT saved"
     if max(valid) > _LARGEST_RANK:
         yield f"its rank is {max(valid)}, and vLLM takes up to {_LARGEST_RANK}", _MERGE
     if base.max_rank and max(valid) > base.max_rank:
@@ -107,14 +119,16 @@ def _setting_problems(config: Config, base: Base) -> Iterator[tuple[str, str]]:
         yield cause, "Save it as plain LoRA, with path_initial_model_for_weight_conversion"
 
 
-def _tensor_problems(config: Config, weights: Weights, base: Base) -> Iterator[tuple[str, str]]:
+def _tensor_problems(adapter: Checkpoint, base: Base) -> Iterator[tuple[str, str]]:
+    config, weights = adapter.config, adapter.weights
     gather = "Under DeepSpeed or FSDP, gather the weights before saving"
     if not weights.tensors and weights.files[0].endswith(".safetensors"):
         yield f"{weights.files[0]} holds no tensors", gather
     modules: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
-    for name, tensor in weights.tensors.items():
+    listed = {name: tensor.shape for name, tensor in weights.tensors.items()}
+    for name, shape in (listed or saved_shapes(adapter.snapshot, weights.files[0])).items():
         if lora := _LORA_TENSOR.fullmatch(name):
-            modules[lora[1].removeprefix("base_model.model.")][lora[2] or lora[3]] = tensor.shape
+            modules[_module(lora)][lora[2] or lora[3]] = shape
         elif _HEAD_TENSOR.fullmatch(name):
             if base.task not in ("Rerank", "Classify"):
                 cause = f"its modules_to_save is a classifier's head, and the task is {base.task}"
@@ -135,6 +149,35 @@ def _tensor_problems(config: Config, weights: Weights, base: Base) -> Iterator[t
     trained_on = str(config.get("base_model_name_or_path") or "the model that it was trained on")
     for cause in _misfits(modules, base):
         yield f"it was made for another model: {cause}", f"Serve it on {trained_on[:200]}"
+    targets = Targets(base.tensors, base.config, base.arguments, base.task in POOLING_TASKS)
+    yield from targets.problems(modules)
+    if trained := _trained(adapter, {name for name in modules if targets.ignores(name)}):
+        yield targets.tower_problem(trained)
+
+
+def _module(tensor: re.Match[str]) -> str:
+    """The module that a LoRA tensor is for, as vLLM reads its name."""
+    name = tensor[1]
+    return name.replace(_PEFT_PREFIX, "") if name.startswith(_PEFT_PREFIX) else name
+
+
+def _trained(adapter: Checkpoint, modules: Collection[str]) -> list[str]:
+    """Those of the modules whose B is not zero.
+
+    Training on text alone leaves it zero in any layer of an encoder that target_modules matched.
+    """
+    halves = {
+        _module(lora): tensor
+        for name, tensor in adapter.weights.tensors.items()
+        if (lora := _LORA_TENSOR.fullmatch(name)) and lora[2] == "B" and _module(lora) in modules
+    }
+
+    def has_values(tensor: TensorEntry) -> bool:
+        length = min(tensor.size, _SAMPLE_BYTES)
+        return any(adapter.snapshot.read(adapter.weights.files[0], tensor.offset, length))
+
+    with ThreadPoolExecutor(_READS_AT_ONCE) as pool:
+        return list(compress(halves, pool.map(has_values, halves.values())))
 
 
 def _misfits(modules: Mapping[str, Mapping[str, tuple[int, ...]]], base: Base) -> Iterator[str]:

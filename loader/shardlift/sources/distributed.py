@@ -1,28 +1,25 @@
 """Reads a torch.distributed.checkpoint folder without torch, and without running its pickles.
 
-The metadata and each chunk's description are pickles. Here they import nothing: every class or
-function that they name becomes an inert record of its arguments.
+The metadata and each chunk's description are pickles, which are read as data.
 """
 
 import contextlib
-import io
 import math
 import mmap
-import pickle
 import struct
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from shardlift.artifact.header import DTYPE_BITS, SAFETENSORS_NAMES, TensorEntry
 from shardlift.errors import ShardliftError
 from shardlift.sources.assembly import Part, Plan
+from shardlift.sources.pickles import InertUnpickler
 from shardlift.sources.regions import Region, covered, row_major_strides
-from shardlift.sources.tensors import BROKEN_CHECKPOINT, UNSAFE_CHECKPOINT
+from shardlift.sources.tensors import BROKEN_CHECKPOINT
 
 METADATA_FILE = ".metadata"
-_EXPECTED_PACKAGES = ("torch", "collections", "pathlib")
 _WRAPPERS = ("_orig_mod.", "_checkpoint_wrapped_module.", "_fsdp_wrapped_module.")
 _ZIP_ENTRY = struct.Struct("<26xHH")
 
@@ -37,43 +34,6 @@ class Chunk(NamedTuple):
 class ChunkedTensor(NamedTuple):
     tensor: TensorEntry
     chunks: tuple[Chunk, ...]
-
-
-class _Inert:
-    name: ClassVar[str]
-    arguments: tuple[Any, ...]
-    state: Any
-
-    def __new__(cls, *arguments: Any) -> "_Inert":
-        self = super().__new__(cls)
-        self.arguments = arguments
-        return self
-
-    def __setstate__(self, state: Any) -> None:
-        self.state = state
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        pass
-
-
-class _InertUnpickler(pickle.Unpickler):
-    def __init__(self, data: bytes, file: str) -> None:
-        super().__init__(io.BytesIO(data))
-        self._file = file
-
-    def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] not in _EXPECTED_PACKAGES:
-            raise ShardliftError(
-                f"{self._file} asks for {module}.{name}, which is no part of a checkpoint and "
-                "could run code. If you trust it, convert it to safetensors.",
-                UNSAFE_CHECKPOINT,
-            )
-        if (module, name) == ("torch", "Size"):
-            return lambda sizes: tuple(map(int, sizes))
-        return type("Inert", (_Inert,), {"name": name})
-
-    def persistent_load(self, pid: Any) -> Any:
-        return pid
 
 
 @contextlib.contextmanager
@@ -93,7 +53,7 @@ def _understanding(file: str) -> Iterator[None]:
 def parse_metadata(data: bytes) -> dict[str, ChunkedTensor]:
     """The model's tensors by their own names, without the optimizer's or the trainer's."""
     with _understanding(METADATA_FILE):
-        metadata = _InertUnpickler(data, METADATA_FILE).load().state
+        metadata = InertUnpickler(data, METADATA_FILE).load().state
         stored = {
             (index.state["fqn"], index.state.get("offset")): info.state
             for index, info in metadata["storage_data"].items()
@@ -166,7 +126,7 @@ def _locate(chunk: Chunk, path: Path) -> Part:
         pages = _SeekableMap(file.fileno(), chunk.start + chunk.length, access=mmap.ACCESS_READ)
         archive = zipfile.ZipFile(pages)  # type: ignore[call-overload]
         members = {member.filename.partition("/")[2]: member for member in archive.infolist()}
-        description = _InertUnpickler(archive.read(members["data.pkl"]), path.name).load()
+        description = InertUnpickler(archive.read(members["data.pkl"]), path.name).load()
         if description.name == "_rebuild_parameter":
             description = description.arguments[0]
         (_, _, key, *_), offset, shape, strides = description.arguments[:4]

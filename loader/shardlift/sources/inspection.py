@@ -71,8 +71,8 @@ def inspect_model(source: Source, settings: ModelSettings, engine_args: Sequence
 def inspect_adapter(source: Source, model: Inspected) -> PinnedAdapter:
     adapter = find_adapter(take_snapshot(source))
     check_whole(adapter)
-    max_rank = model.arguments.integer("--max-lora-rank")
-    check_adapter(adapter, Base(model.facts, model.weights.tensors, model.settings.task, max_rank))
+    tensors, task = model.weights.tensors, model.settings.task
+    check_adapter(adapter, Base(model.facts, tensors, task, model.config, model.arguments))
     return PinnedAdapter(
         identity=adapter.identity, revision=adapter.snapshot.revision, rank=largest_rank(adapter)
     )

@@ -15,6 +15,7 @@ from typing import Any
 from shardlift.contract.arguments import EngineArguments
 from shardlift.contract.model import ModelSettings
 from shardlift.contract.model_tasks import POOLING_TASKS
+from shardlift.errors import ShardliftError
 from shardlift.sources.checkpoint import ADAPTER_CONFIG_FILE, CONFIG_FILE, MODULES_FILE, Checkpoint
 from shardlift.sources.model_config import Config, text_config
 from shardlift.sources.model_kinds import architecture_of
@@ -29,6 +30,10 @@ _VOCABULARIES = (
 )
 _NEEDS_NO_VOCABULARY = re.compile(r"(ByT5|Canine|Perceiver|Dia)Tokenizer")
 _NEEDS_NO_MERGES = re.compile(r".*CTCTokenizer|(Vits|Mgpstr|Wav2Vec2)Tokenizer")
+_IN_TRANSFORMERS = re.compile(
+    r"(Bert|CodeLlama|Cohere|Gemma|GPT2|GPTNeoX|Llama|PreTrained|Qwen2|(XLM)?Roberta|T5)Tokenizer"
+)
+"""Classes of which checkpoints ship a copy, though transformers has its own."""
 _NAMED_VOCABULARY = re.compile(rb"""["']vocab_file["']\s*:\s*["']([\w.-]{1,200})["']""")
 _PROCESSOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")
 # Families that vLLM serves through transformers' own processor. It has built-in ones for others.
@@ -63,6 +68,8 @@ def check_files(
     tokenizer = model.settings_in(_TOKENIZER_CONFIG)
     if not ("--tokenizer" in arguments or arguments.is_on("--skip-tokenizer-init")):
         _check_tokenizer(model, tokenizer, trusted=settings.trust_remote_code)
+        if not settings.trust_remote_code and _tokenizer_is_code(model, tokenizer, arguments):
+            raise _code_needed(model)
         _check_chat_template(model, tokenizer, arguments)
     _check_processor(model, config, arguments)
     _check_quantization(model, config, arguments)
@@ -112,7 +119,8 @@ def _check_tokenizer(model: Checkpoint, settings: Config, *, trusted: bool) -> N
             raise model.snapshot.lacks(f"{name}, the tokenizer that {code[0]} reads", fix)
         if trusted:
             return
-        fix += f". If {code[0]} needs none, trust remote code"
+        if "vocab.json" not in files:
+            raise _code_needed(model)
     if "vocab.json" in files:
         if "merges.txt" not in files and not _NEEDS_NO_MERGES.match(kind):
             raise model.snapshot.lacks(
@@ -129,6 +137,29 @@ def _check_tokenizer(model: Checkpoint, settings: Config, *, trusted: bool) -> N
     if folders := {dirname(path) for path in elsewhere} - {""}:
         fix = f"Move the files from {name_some(folders)}/ to the folder of config.json"
     raise model.snapshot.lacks("a tokenizer (tokenizer.json, tokenizer.model or a vocabulary)", fix)
+
+
+def _tokenizer_is_code(model: Checkpoint, settings: Config, arguments: EngineArguments) -> bool:
+    """Whether the tokenizer's class is the checkpoint's own, and nothing can stand in for it."""
+    auto_map = settings.get("auto_map")
+    named = auto_map.get("AutoTokenizer") if isinstance(auto_map, dict) else auto_map
+    paths = named if isinstance(named, list) else [named]
+    own = {str(path).rpartition(".")[2].removesuffix("Fast") for path in paths if path}
+    kind = str(settings.get("tokenizer_class") or "").removesuffix("Fast")
+    is_own = own and (not kind or kind in own) and not _IN_TRANSFORMERS.fullmatch(kind)
+    if not is_own or arguments.value("--tokenizer-mode") not in (None, "auto", "hf", "slow"):
+        return False
+    # For most model types transformers then reads tokenizer.json, but it has no default for Llama.
+    return "tokenizer.json" not in model.side_files or model.config.get("model_type") == "llama"
+
+
+def _code_needed(model: Checkpoint) -> ShardliftError:
+    return ShardliftError(
+        f"The tokenizer of {model.snapshot.uri} is Python code that comes with it (see auto_map in "
+        f"{_TOKENIZER_CONFIG}). To trust remote code, set model.trustRemoteCode "
+        "(--trust-remote-code). Or name another tokenizer with the engine argument --tokenizer.",
+        "RemoteCodeNeeded",
+    )
 
 
 def _check_chat_template(model: Checkpoint, settings: Config, arguments: EngineArguments) -> None:

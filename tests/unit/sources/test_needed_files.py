@@ -175,3 +175,65 @@ def test_an_artifact_that_was_made_with_no_tokenizer_is_refused(folder, tmp_path
     files = json.loads((artifact.path / "tp1/manifest.json").read_text())["files"]
     kept = [file for file in files if not file["path"].startswith("tokenizer")]
     assert "lacks a tokenizer" in artifact.write({"tp1/manifest.json": {"files": kept}}).refusal()
+
+
+HOUSE_TOKENIZER = {
+    "tokenizer_config.json": {
+        "tokenizer_class": "HouseTokenizer",
+        "auto_map": {"AutoTokenizer": ["tokenization_house.HouseTokenizer", None]},
+    },
+    "tokenization_house.py": b'NAMES = {"vocab_file": "tiktoken.model"}',
+    "tiktoken.model": b"QQ== 0\n",
+}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {},
+        {"tokenizer.json": None},
+        {"tokenizer.json": None, "config.json": {"model_type": "qwen2"}},
+        {"tokenizer_config.json": {"tokenizer_class": None}},
+        {"tokenizer_config.json": {"auto_map": [None, "acme/base--house.HouseTokenizerFast"]}},
+    ],
+    ids=str,
+)
+def test_a_tokenizer_that_is_the_checkpoints_own_code_needs_trust(llama, files):
+    message = llama.write(HOUSE_TOKENIZER).write(files).refusal()
+    assert message.startswith("RemoteCodeNeeded")
+    assert "model.trustRemoteCode" in message
+    assert llama.inspect(trust_remote_code=True).model
+    assert llama.inspect("--tokenizer", "acme/llama").model
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"config.json": {"model_type": "qwen2"}},
+        {"tokenizer_config.json": {"tokenizer_class": "PreTrainedTokenizerFast"}},
+        {
+            "tokenizer_config.json": {
+                "tokenizer_class": "LlamaTokenizer",
+                "auto_map": {"AutoTokenizer": ["tokenization_house.LlamaTokenizer", None]},
+            }
+        },
+    ],
+    ids=str,
+)
+def test_a_tokenizers_code_needs_no_trust_where_transformers_does_without_it(llama, files):
+    assert llama.write(HOUSE_TOKENIZER).write(files).inspect().model
+
+
+def test_init_and_preprocess_say_that_a_tokenizer_needs_trust(llama, tmp_path):
+    source = llama.write(HOUSE_TOKENIZER | {"tokenizer.json": None}).path
+    init, shards = ["init", "store://m", "--local-copy", source], tmp_path / "shards"
+
+    def run(*words):
+        command = [sys.executable, "-m", "shardlift_operator", *words]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    for done in (run(*init), run("preprocess", source, shards, "--tp-degree=1")):
+        assert done.returncode == 1
+        assert "--trust-remote-code" in done.stderr.splitlines()[-1]
+    assert not shards.exists()
+    assert "trustRemoteCode: true" in run(*init, "--trust-remote-code").stdout

@@ -1,0 +1,71 @@
+"""Makes vLLM refuse a LoRA adapter that has tensors for no layer of the model.
+
+vLLM checks only the last part of each tensor's name, and leaves out in silence those that it then
+cannot place. Inspection finds most of them, but only a worker knows the model's layers exactly.
+
+Private vLLM names, tried on 0.33.0: `WorkerLoRAManager._load_adapter` and `_adapter_manager`, and
+the latter's `modules`, `packed_modules`, `_get_lora_layer_weights` and `_get_text_lora_names`.
+"""
+
+import functools
+import logging
+from typing import Any
+
+from shardlift.sources.tensors import name_some
+
+log = logging.getLogger(__name__)
+
+
+@functools.cache
+def refuse_unused_tensors() -> None:
+    """Check every adapter that this process loads from now on."""
+    from vllm.lora.worker_manager import WorkerLoRAManager
+
+    load = getattr(WorkerLoRAManager, "_load_adapter", None)
+    if load is None:
+        log.warning("This vLLM loads adapters in another way, so only inspection checks them.")
+        return
+
+    def load_and_check(worker: Any, request: Any) -> Any:
+        adapter = load(worker, request)
+        try:
+            unused = _unused_modules(worker._adapter_manager, adapter)
+        except AttributeError as error:
+            log.warning("Only inspection checks adapters with this vLLM: %s", error)
+            return adapter
+        if unused:
+            raise ValueError(
+                f"The adapter {request.lora_name} has tensors for {name_some(unused)}, which vLLM "
+                "would not apply to this model. Check their names against the model's, and any "
+                "--lora-target-modules, or merge the adapter into its base model."
+            )
+        return adapter
+
+    WorkerLoRAManager._load_adapter = load_and_check
+
+
+def _unused_modules(manager: Any, adapter: Any) -> list[str]:
+    """The adapter's modules that would change the model, and that no layer takes."""
+    names = [
+        *manager.modules,
+        *(part for parts in manager.packed_modules.values() for part in parts),
+        *(f"{name}.base_layer" for name in manager.modules if name.endswith(".experts")),
+    ]
+    used = {id(manager._get_lora_layer_weights(adapter, name)) for name in names}
+    elsewhere = _absent_prefixes(manager)
+    return [
+        name
+        for name, weights in adapter.loras.items()
+        if id(weights) not in used and not f"{name}.".startswith(elsewhere)
+        if weights.lora_b is None or weights.lora_b.any()  # it stays zero until it is trained
+    ]
+
+
+def _absent_prefixes(manager: Any) -> tuple[str, ...]:
+    """How an adapter may name the layers of other pipeline stages, and those that are off."""
+    return tuple(
+        f"{alias}."
+        for name, module in manager.model.named_modules(remove_duplicate=False)
+        if type(module).__name__.endswith("MissingLayer")
+        for alias in (name, name.removeprefix("model."), *manager._get_text_lora_names(name))
+    )
