@@ -88,11 +88,6 @@ def test_edits_of_keys_refuse_nothing_that_both_specs_grant_and_open_nothing_els
     def edit(**spec):
         kube.patch("slg", "llm", {"spec": spec})
         kube.wait_ready("slg", "llm")
-        wait_for(
-            lambda: len(kube.list("pods", "shardlift.dev/role=gateway")) == 2,
-            "old pods to end",
-            timeout=300,
-        )
 
     def team(secret_name, model, name="team"):
         return key_of(secret_name, models=[model]) | {"name": name}

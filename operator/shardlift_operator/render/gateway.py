@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import ValidationError
 
+from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.api.gateway import ModelGateway
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.api.settings import Settings
@@ -56,6 +57,16 @@ def mounted_key_files(pod_spec: Object) -> dict[str, KeyRef]:
         for secret in (source.get("secret", {}) for source in sources)
         for item in secret.get("items", ())
     }
+
+
+def unroute_seconds(pod_spec: Object) -> float:
+    """For how long a gateway's pod goes on taking requests once it is deleted."""
+    variables = (each for container in pod_spec["containers"] for each in container.get("env", ()))
+    task = next((each.get("value", "") for each in variables if each["name"] == TASK_VARIABLE), "")
+    try:
+        return ProxyTask.model_validate_json(task).unroute_seconds
+    except ValidationError:
+        return 0
 
 
 def _volume(pod_spec: Object, name: str) -> Object:

@@ -13,7 +13,7 @@ from shardlift_operator.core.gateway.backends import Backend
 from shardlift_operator.core.gateway.plan import ObservedGateway, plan_gateway
 from shardlift_operator.proxy.protocol import Demand, Routes, text_digest
 from shardlift_operator.render.gateway import ROUTES_NAME, mounted_config, mounted_key_files
-from shardlift_operator.render.objects import name_of, of_kind
+from shardlift_operator.render.objects import name_of, of_kind, to_timestamp
 from tests.support.world import SETTINGS
 
 RELEASED = Path(__file__).with_name("fixtures") / "gateways-v1.jsonl"
@@ -48,6 +48,8 @@ class ReplicaSet:
     template: dict
     is_released: bool = False
     pods: int = 0
+    metadata: dict = field(default_factory=dict)
+    """Added to that of its pods."""
     specs: list = field(default_factory=list)
     """The last spec whose Secrets its pods all had, and each since."""
 
@@ -74,12 +76,12 @@ class Cluster:
         self.sets[0].pods = 2
         self.reconcile()
 
-    def reconcile(self):
+    def reconcile(self, now=0):
         gateway = ModelGateway(metadata={"name": "llm", "namespace": "team"}, spec=self.spec)
         for _ in range(2):  # a pass plans again after it has written
             objects, demands = self._observe()
             observed = ObservedGateway(gateway, objects, BACKENDS, demands)
-            self.plan = plan_gateway(observed, SETTINGS, 0)
+            self.plan = plan_gateway(observed, SETTINGS, now)
             self._store(self.plan.children)
         wanted = {each.secret_ref for each in gateway.spec.keys or ()}
         for each in self.sets:
@@ -128,7 +130,7 @@ class Cluster:
             for _ in range(each.pods):
                 address = f"10.0.0.{len(demands)}"
                 status = {"podIP": address, "conditions": [_READY]}
-                metadata = each.template["metadata"] | {"name": address}
+                metadata = each.template["metadata"] | each.metadata | {"name": address}
                 objects.append(
                     each.template | {"kind": "Pod", "metadata": metadata, "status": status}
                 )
@@ -136,7 +138,8 @@ class Cluster:
                     demands[address] = Demand(routes=text_digest(self._routes_text(each)))
         if self.workload:
             # A ReplicaSet that has lost its pod counts until the rollout has scaled it down.
-            counts = {"replicas": len(self.sets), "updatedReplicas": 1, "observedGeneration": 1}
+            running = [each for each in self.sets if "deletionTimestamp" not in each.metadata]
+            counts = {"replicas": len(running), "updatedReplicas": 1, "observedGeneration": 1}
             metadata = self.workload["metadata"] | {"generation": 1}
             objects.append(self.workload | {"metadata": metadata, "status": counts})
         return objects, demands
@@ -209,6 +212,18 @@ def test_a_stuck_rollout_says_which_keys_wait_and_an_empty_list_still_shuts_ever
     cluster.edit({"keys": []})
     assert not any(map(cluster.pod_grants, cluster.sets))
     assert cluster.finding("KeysApplied").holds
+
+
+def test_a_gateway_is_not_ready_while_a_stopping_pod_still_admits_everybody():
+    cluster = Cluster(DISTINCT, {})
+    cluster.edit({"keys": [key("first", "a")]})
+    old, new = cluster.sets
+    old.metadata = {"deletionTimestamp": to_timestamp(100 + 725), "deletionGracePeriodSeconds": 725}
+    new.pods = 2
+    for now, state in ((104, "Reconciling"), (107, "Ready")):
+        cluster.reconcile(now)
+        assert cluster.plan.verdict.state == state
+        assert cluster.finding("KeysApplied").holds == (state == "Ready")
 
 
 @pytest.mark.parametrize("released", [RELEASED_OPEN, RELEASED_GUARDED], ids=["open", "guarded"])

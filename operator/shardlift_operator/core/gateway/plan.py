@@ -64,14 +64,14 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
 
     pods = live_pods(objects, "gateway")
     ready = [pod for pod in pods if true_condition(pod, "Ready")]
-    serving = gateway_pods(ready, configs, observed.demands)
+    serving = gateway_pods(objects, configs, observed.demands, now)
     lagging = any(each.is_behind or not each.config.is_current for each in serving)
-    settled = verdict.state == "Ready" and not lagging
     unheard = unheard_proxy(pods, observed.unheard, "GatewayUnreachable")
     silent = [unheard.problem] if unheard and now - unheard.since >= SILENCE_SECONDS else []
-    is_reported = bool(silent) or any(each.demand for each in serving)
+    is_reported = bool(silent) or all(each.demand for each in serving)
     if verdict.state == "Ready" and not _was_ready(gateway) and (lagging or not is_reported):
         verdict = Verdict("Reconciling", "Updating", "Updating", "its pods are taking the routes")
+    settled = verdict.state == "Ready" and not lagging
     unavailable = model_problems(routing.offerings)
     problems = [
         *filter(None, [rollout_problem]),

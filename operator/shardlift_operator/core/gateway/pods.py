@@ -14,8 +14,15 @@ from shardlift_operator.core.plan import Finding
 from shardlift_operator.core.telling import behind_since
 from shardlift_operator.proxy.protocol import Demand
 from shardlift_operator.render.access import GATEWAY_KEY
-from shardlift_operator.render.gateway import mounted_config
-from shardlift_operator.render.objects import Object, name_of
+from shardlift_operator.render.gateway import mounted_config, unroute_seconds
+from shardlift_operator.render.objects import (
+    Object,
+    is_terminating,
+    name_of,
+    of_kind,
+    to_seconds,
+    true_condition,
+)
 
 _SYNC_SECONDS = 120
 """By then a working kubelet has refreshed a pod's files, even if it missed every notification."""
@@ -23,7 +30,7 @@ _SYNC_SECONDS = 120
 
 @dataclass(frozen=True)
 class GatewayPod:
-    """A ready pod, with the ConfigMap that it reads."""
+    """A pod that takes requests, with the ConfigMap that it reads."""
 
     pod: Object
     config: RoutesConfig
@@ -51,17 +58,31 @@ class GatewayPod:
 
 
 def gateway_pods(
-    ready: Sequence[Object], configs: Mapping[str, RoutesConfig], demands: Mapping[str, Demand]
+    objects: Sequence[Object],
+    configs: Mapping[str, RoutesConfig],
+    demands: Mapping[str, Demand],
+    now: float,
 ) -> list[GatewayPod]:
     return [
         GatewayPod(pod, config, demands.get(pod_address(pod) or ""))
-        for pod in ready
-        if (config := configs.get(mounted_config(pod["spec"]) or ""))
+        for pod in of_kind(objects, "Pod", "gateway")
+        if _takes_requests(pod, now) and (config := configs.get(mounted_config(pod["spec"]) or ""))
     ]
 
 
+def _takes_requests(pod: Object, now: float) -> bool:
+    """A stopping pod still does while load balancers drop it, with the keys that it had."""
+    if not is_terminating(pod):
+        return bool(true_condition(pod, "Ready"))
+    metadata = pod["metadata"]
+    deleted_at = to_seconds(metadata["deletionTimestamp"]) - metadata.get(
+        "deletionGracePeriodSeconds", 0
+    )
+    return bool(now <= deleted_at + unroute_seconds(pod["spec"]) + 1)  # timestamps are rounded down
+
+
 def keys_finding(spec: GatewaySpec, pods: Sequence[GatewayPod]) -> Finding:
-    """The KeysApplied condition: whether every ready pod can check all of the spec's keys."""
+    """The KeysApplied condition: whether every pod can check all of the spec's keys."""
     lacking = (key.name for each in pods for key in unmounted_keys(spec, each.config.key_files))
     if not (names := ", ".join(dict.fromkeys(lacking))):
         return Finding("KeysApplied", True, "Applied")
@@ -76,7 +97,7 @@ def keys_finding(spec: GatewaySpec, pods: Sequence[GatewayPod]) -> Finding:
 def pod_problems(routing: Routing, pods: Sequence[GatewayPod], now: float) -> Iterator[Problem]:
     for each in pods:
         waited = now - behind_since(each.pod, each.config.version, now)
-        if each.is_behind and waited >= _SYNC_SECONDS:
+        if each.is_behind and waited >= _SYNC_SECONDS and not is_terminating(each.pod):
             yield Problem(
                 reason="RoutesOutdated",
                 message=f"the kubelet has not given pod {name_of(each.pod)} the new ConfigMap "
