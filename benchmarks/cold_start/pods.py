@@ -77,7 +77,7 @@ def baseline_pod(
         {"name": "tools", "persistentVolumeClaim": {"claimName": tools_claim}},
     ]
     del download["restartPolicy"], download["lifecycle"], download["resources"]
-    del engine["livenessProbe"]
+    del engine["livenessProbe"], engine["startupProbe"]
     download["volumeMounts"] += mounts
     download["command"] = [
         *("/tools/s5cmd", f"--endpoint-url={cluster.bucket.store.endpoint}"),

@@ -32,8 +32,10 @@ def engine_resources(spec: PodShape, gpus: int, requests: dict[str, str]) -> Obj
     return needs
 
 
-def pod_fields(spec: PodShape, drain_seconds: int) -> Object:
-    grace = layout.UNROUTE_SECONDS + drain_seconds + _EXIT_SECONDS
+def pod_fields(
+    spec: PodShape, drain_seconds: int, unroute_seconds: int = layout.UNROUTE_SECONDS
+) -> Object:
+    grace = unroute_seconds + drain_seconds + _EXIT_SECONDS
     fields: Object = {"terminationGracePeriodSeconds": grace}
     if template := spec.gpu.claim_template_name:
         fields["resourceClaims"] = [{"name": _GPU_CLAIM, "resourceClaimTemplateName": template}]
@@ -85,7 +87,11 @@ def engine_container(
         + wiring
         + pod.Wiring(mounts=tuple(mount.chosen() for mount in spec.engine.volume_mounts))
     )
-    # No startup probe: the launcher reports itself alive for as long as a start takes.
+    live = {
+        "httpGet": {"port": layout.LIVE_PORT, "path": layout.LIVE_PATH},
+        # A hung launcher never handles SIGTERM, so the time to drain would only be waited out.
+        "terminationGracePeriodSeconds": 5,
+    }
     extra = {
         "ports": [{"name": "http", "containerPort": layout.HTTP_PORT}],
         "readinessProbe": {
@@ -93,12 +99,9 @@ def engine_container(
             "periodSeconds": 1,
             "timeoutSeconds": 5,
         },
-        "livenessProbe": {
-            "httpGet": {"port": layout.LIVE_PORT, "path": layout.LIVE_PATH},
-            "initialDelaySeconds": 30,
-            "timeoutSeconds": 10,
-            "failureThreshold": 6,
-        },
+        # This covers only the launcher's own start: it reports itself alive while vLLM starts.
+        "startupProbe": live | {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 600},
+        "livenessProbe": live | {"timeoutSeconds": 10, "failureThreshold": 6},
     }
     image = spec.engine.image or defaults.image
     return pod.Container(
