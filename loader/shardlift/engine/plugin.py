@@ -1,6 +1,6 @@
-"""The vLLM plugin through which each worker gets its weights from the feed.
+"""The vLLM plugin through which each worker gets its weights from the feed, and is watched.
 
-It uses only vLLM's interface for plugins and model loaders, so it fits any release from 0.33 on.
+Loading uses only vLLM's interface for plugins and model loaders, so it fits releases from 0.33 on.
 """
 
 import contextlib
@@ -24,6 +24,7 @@ from shardlift.engine.fast_start.speed_up import attempt
 from shardlift.engine.launch import channel
 from shardlift.engine.launch.channel import Event, send
 from shardlift.engine.loading import copies, shards
+from shardlift.engine.watchdog import sampler
 from shardlift.transfer.memory import prefer_huge_pages
 
 
@@ -32,6 +33,10 @@ def register() -> None:
         register_model_loader(name)(FeedLoader)
     if ray_order.is_needed():
         attempt("Ray's nodes in the pods' order", ray_order.order_nodes)
+    try:
+        sampler.install()
+    except (ImportError, AttributeError) as error:
+        print(f"shardlift: cannot tell a long step of this vLLM from a hang: {error}", flush=True)
 
 
 class FeedLoader(DefaultModelLoader):  # type: ignore[misc]

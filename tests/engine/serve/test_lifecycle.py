@@ -78,6 +78,11 @@ def test_a_terminating_replica_unroutes_then_finishes_running_and_queued_streams
     assert replica.engine.wait(60) == 0
 
 
+def test_a_ready_replica_reports_the_length_that_its_engine_gives(start_standin, artifact):
+    replica = start_standin(serve_task(artifact, max_length=777)).wait_ready()
+    assert replica.report().max_length == 777
+
+
 def test_draining_ends_at_its_limit(start_standin, artifact):
     replica = start_standin(serve_task(artifact, drain_seconds=1)).wait_ready()
     with ThreadPoolExecutor() as pool:

@@ -71,6 +71,7 @@ def test_models_take_turns_and_the_least_recently_used_goes(start_pod, models, t
         lambda: (now := pod.report()).ready_at and now.assigned_at == at and now, "it"
     )
     assert (report.start, list(report.phases), report.bytes_total) == ("Parked", ["wake"], 0)
+    assert report.max_length == 32768
     assert at < report.engine_started_at <= report.ready_at
     assert pod.log().count(f"read {FIRST}") == 2
     wait_for(lambda: not list(pod.workspace.buffer.iterdir()), "an empty buffer")

@@ -61,7 +61,7 @@ def original(tmp_path_factory, checkpoint, adapter, engine_environment):
     task = serve_task(
         folder / "artifact",
         source=Source(uri=str(checkpoint)),
-        adapters=[adapter],
+        adapters=[adapter, adapter.model_copy(update={"name": "text"})],
         engine_args=(*SMALL, "--dtype=float32"),
     )
     with Replica(folder / "pod", task, engine_environment) as replica:
@@ -70,7 +70,22 @@ def original(tmp_path_factory, checkpoint, adapter, engine_environment):
             "report": replica.report(),
             "text": greedy(client),
             "tuned": greedy(client, "tuned"),
+            "chats": [chat_in_parts(client, name) for name in ("model", "text")],
         }
+
+
+def chat_in_parts(client, name):
+    messages = [{"role": "user", "content": [{"type": "text", "text": "Hello"}]}]
+    answer = client.chat.completions.create(
+        model=name, messages=messages, max_tokens=12, temperature=0
+    )
+    return answer.model, answer.choices[0].message.content
+
+
+def test_an_adapter_that_is_named_like_a_part_of_a_chat_answers_only_to_its_name(original):
+    (base_name, base_text), (adapter_name, adapter_text) = original["chats"]
+    assert (base_name, adapter_name) == ("model", "text")
+    assert base_text != adapter_text
 
 
 def test_shards_that_do_not_fit_the_device_give_way_to_the_checkpoint(original):

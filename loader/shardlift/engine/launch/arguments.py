@@ -20,6 +20,7 @@ from shardlift.engine.launch.channel import CHECKPOINT_FORMAT, SHARDS_FORMAT
 from shardlift.engine.launch.health import Endpoint
 
 MIDDLEWARE = "shardlift.engine.middleware.Middleware"
+CORE_PING = "shardlift.engine.watchdog.core_ping.CorePing"
 _NAME = "--served-model-name"
 _WHOLE_GPU = 0.92  # vLLM's default share, which leaves room for the driver
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
@@ -76,6 +77,7 @@ def serve_arguments(task: ServeTask, start: Start) -> list[str]:
         ),
         *_options({"load-format": _load_format(start)}),
         *_options({"middleware": MIDDLEWARE}),
+        *_options({"middleware": CORE_PING}),
     ]
 
 

@@ -27,11 +27,13 @@ from shardlift.engine.launch.engine_log import EngineLog
 from shardlift.engine.launch.forming import join_group, start_ray
 from shardlift.engine.launch.group import Membership, Notice
 from shardlift.engine.launch.health import Endpoint
+from shardlift.engine.launch.progress import ProgressCheck
 from shardlift.engine.launch.ray_node import require_ray
 from shardlift.engine.launch.server import Fork, Server
 from shardlift.engine.launch.status import Status
 from shardlift.engine.launch.supervision import Supervisor, Terminated
 from shardlift.engine.launch.supplies import Receiver
+from shardlift.engine.watchdog.signs import Signs
 from shardlift.errors import ShardliftError
 
 log = logging.getLogger(__name__)
@@ -58,6 +60,8 @@ class Pooling:
     """Raises to end the attempt."""
     use: Callable[[Running], None]
     """Returns when it is time to drain. Until it says otherwise, the engine is away."""
+    is_asleep: Callable[[], bool]
+    """Also true while it falls asleep or wakes."""
 
 
 def serve(
@@ -102,8 +106,13 @@ class Attempt:
                 supervisor.watch(pooling.check)
             server = Server(task, folder / "channel", status, supervisor, self.log)
             supervisor.watch(lambda: self._end_a_start_at_once(server))
+            signs = Signs(folder, shares_gpu=task.gpu_fraction < 1 and not pooling)
+            supervisor.callback(signs.close)
+            supervisor.watch(signs.receive)
             try:
                 running = self._start(server, folder, traffic)
+                is_asleep = pooling.is_asleep if pooling else lambda: False
+                supervisor.watch(ProgressCheck(signs, server, running.group, status, is_asleep))
                 (pooling.use if pooling else self._use)(running)
                 drain(
                     traffic,

@@ -66,12 +66,15 @@ class Child:
             return f"died of {signal.Signals(-status).name}"
         return f"exited with status {status}"
 
+    def kill(self) -> None:
+        kill_group(self._process.pid)
+
     def stop(self, grace_seconds: float = 0) -> None:
         if grace_seconds and self._process.poll() is None:
             self._dismissed = True  # vLLM logs its own orderly end as an error, with a traceback
             os.kill(self._process.pid, signal.SIGTERM)
             wait_until(lambda: self._process.poll() is not None, grace_seconds)
-        kill_group(self._process.pid)
+        self.kill()
         self._process.wait()
         reap_group(self._process.pid)
         self._relay.join(timeout=1)

@@ -11,6 +11,7 @@ from shardlift.contract.layout import API_KEY_VARIABLE, POD_IP_VARIABLE
 from shardlift.contract.tasks import ServeTask
 from shardlift.engine.launch import channel
 from shardlift.engine.launch.ray_node import RAY_ENVIRONMENT, TOKEN_VARIABLE, ray_address
+from shardlift.engine.watchdog import heartbeats
 
 _PLUGIN = "shardlift"
 _DEFAULTS = {
@@ -59,6 +60,7 @@ def pool_environment() -> dict[str, str]:
 def plugin_environment(task: ServeTask, folder: Path, run: Path) -> dict[str, str]:
     return install_plugin(folder) | {
         channel.CHANNEL_VARIABLE: str(folder / "channel"),
+        heartbeats.SOCKET_VARIABLE: str(folder / heartbeats.SOCKET_NAME),
         channel.RUN_VARIABLE: str(run),
         channel.WORKERS_VARIABLE: str(workers_per_node(task)),
     }

@@ -23,8 +23,9 @@ _RETRY_SECONDS = 0.25
 
 class Notice(Record):
     kind: Literal[
-        "Join", "Formed", "Fallback", "RayStarted", "Adapters", "Serving", "Drain", "Done"
-    ]
+        "Join", "Formed", "Fallback", "RayStarted", "Adapters", "Serving", "Stalled", "Working",
+        "Drain", "Done",
+    ]  # fmt: skip
     node: int = 0
     addresses: tuple[str, ...] = ()
     fallback: str | None = None
@@ -49,6 +50,13 @@ class Membership:
         self.failure: ShardliftError | None = None
         self._links: dict[int, socket.socket] = {}
         self._closed = False
+        self._heard: set[str] = set()
+
+    def take(self, kind: Literal["Stalled", "Working"]) -> bool:
+        """Whether such a notice has come since the last call."""
+        if heard := kind in self._heard:
+            self._heard.remove(kind)
+        return heard
 
     def announce(self, notice: Notice) -> None:
         for link in list(self._links.values()):
@@ -77,6 +85,7 @@ class Membership:
         self.ray_token = self.ray_token or notice.ray_token
         if notice.kind == "Adapters":
             self.adapters[notice.node] = notice.adapters
+        self._heard.add(notice.kind)
         self.serving |= notice.kind == "Serving"
         self.draining |= notice.kind == "Drain"
         self.done |= notice.kind == "Done"

@@ -16,8 +16,6 @@ from shardlift.engine.front.control import SECRET_HEADER
 from shardlift.engine.launch.first_request import Post, first_requests
 from shardlift.errors import ShardliftError
 
-SILENCE_SECONDS = 120
-"""A server that has worked and then says nothing for this long is hung, not busy."""
 _FIRST_REQUEST_SECONDS = 1800  # kernels may compile on first use
 _OTHER_TASK = (
     "Check that the task {} suits the model: Generate for text, Embed for vectors, Rerank for a "
@@ -74,6 +72,8 @@ class Health:
         self._endpoint, self._on_answer, self._is_near = endpoint, on_answer, is_near
         self._stopped = threading.Event()
         self.answered_at: float | None = None
+        self.answers = 0
+        """How often the health route has answered since then."""
         self.max_length: int | None = None
         self.refusal: ShardliftError | None = None
         """The engine runs, but not as the task says."""
@@ -93,15 +93,12 @@ class Health:
         self.max_length = self._max_length()
         self.answered_at = time.time()
         self._on_answer()
-        heard_at = time.monotonic()
         while not self._stopped.wait(1) and not self.death:
             status = self._status()
             if status == 200:
-                heard_at = time.monotonic()
+                self.answers += 1
             elif status is not None and status >= 500:
                 self.death = "lost its engine"
-            elif time.monotonic() - heard_at > SILENCE_SECONDS:
-                self.death = f"has not answered for {SILENCE_SECONDS} s"
 
     def _status(self) -> int | None:
         try:

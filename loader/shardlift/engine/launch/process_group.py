@@ -17,13 +17,18 @@ def wait_until(holds: Callable[[], object], seconds: float) -> None:
 
 
 def kill_group(group: int) -> None:
-    """Python's resource tracker goes last: once alone, it removes the others' shared memory."""
+    """Kills all of a group's processes, and lets none of them see another die.
+
+    Only Python's resource tracker goes later: once alone, it removes the others' shared memory.
+    """
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGSTOP)
     members = _members(group)
     trackers = set(filter(_is_tracker, members))
     if trackers:
-        for pid in members - trackers:
+        for pid in members:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, signal.SIGCONT if pid in trackers else signal.SIGKILL)
         wait_until(lambda: not any(map(_is_tracker, trackers)), _TIDY_SECONDS)
     with contextlib.suppress(ProcessLookupError):
         os.killpg(group, signal.SIGKILL)

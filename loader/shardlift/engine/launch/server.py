@@ -68,6 +68,14 @@ class Server:
         self._log.forget_errors()
         self._publish()
 
+    def health_answers(self) -> int:
+        return self._health.answers if self._health else 0
+
+    def kill(self) -> None:
+        """Closes the server's connections with no answer, and does not wait for it to end."""
+        if self._child:
+            self._child.kill()
+
     def stop(self) -> None:
         if self._child:
             self._child.stop(_STOP_SECONDS)

@@ -21,7 +21,7 @@ class Status:
         self.changes = changes or Changes()
         self._workspace = workspace
         self._awake_at = time.monotonic()
-        self.ready = self.terminating = self.hurried = False
+        self.ready = self.stalled = self.terminating = self.hurried = False
         self.adapter_names: tuple[str, ...] = ()
         before = workspace.read(EngineState)
         self.state = EngineState(
@@ -36,6 +36,11 @@ class Status:
     def set_ready(self, ready: bool) -> None:
         if ready != self.ready:
             self.ready = ready
+            self.changes.announce()
+
+    def set_stalled(self, stalled: bool) -> None:
+        if stalled != self.stalled:
+            self.stalled = stalled
             self.changes.announce()
 
     def set_adapter_names(self, names: Iterable[str]) -> None:
@@ -61,7 +66,7 @@ class Status:
         self._awake_at = time.monotonic()
 
     def is_serving(self) -> bool:
-        return self.ready and not self.terminating
+        return self.ready and not self.stalled and not self.terminating
 
     def is_stuck(self) -> bool:
         """A dead or hung vLLM makes the launcher exit. This covers the launcher itself."""

@@ -57,7 +57,7 @@ class Engine:
         self._deciding = threading.Lock()
         self._offloads, self._sleep_bytes = offloads, 0
         self._wanted_at: float | None = None
-        pooling = Pooling(fork, self._check, self._use)
+        pooling = Pooling(fork, self._check, self._use, lambda: self.asleep)
         threading.Thread(target=self._live, args=(pooling,), daemon=True).start()
 
     def aim(self, goal: Goal) -> None:

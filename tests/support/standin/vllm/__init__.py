@@ -15,6 +15,9 @@ STANDIN_FAIL_AFTER     how many requests it answers before it fails (0: it fails
 STANDIN_FAIL_MODEL     the only served name that fails (any)
 STANDIN_WAKE_FAILS     if set, it does not wake
 
+After SIGUSR1 or `POST /standin/hang`, its core hangs while /health goes on answering. SIGUSR2 lets
+it go on.
+
 An adapter that is added while it runs is refused if its config has the word "refused".
 An answer's `system_fingerprint` is the host's name, which tells the pod that gave it.
 """

@@ -32,6 +32,8 @@ class Scheduler:
         self.unfinished = self.answered = 0
         self.accepting, self.aborting = True, False
         self.model, self.errored, self.asleep = model, False, False
+        self.responsive = asyncio.Event()
+        self.responsive.set()
 
     async def generate(self, tokens):
         """Yield once a token. It yields too few if the engine shuts down meanwhile."""
@@ -53,6 +55,7 @@ class Scheduler:
                     await asyncio.sleep(
                         started + (index + 1) * self.token_seconds - time.monotonic()
                     )
+                    await self.responsive.wait()
                     if index == 0:
                         self.first_token.observe(time.monotonic() - arrived)
                     self.generated.inc()
@@ -65,6 +68,10 @@ class Scheduler:
     async def sleep(self, level):
         assert not self.unfinished, "vLLM would cut these requests off"
         self.asleep = True
+
+    async def is_sleeping(self):
+        await self.responsive.wait()
+        return self.asleep
 
     async def wake_up(self):
         self.asleep = "STANDIN_WAKE_FAILS" in os.environ

@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import uvicorn
+from starlette.responses import Response
 
 from vllm.entrypoints.api import Api
 from vllm.faults import fail_if_due
@@ -40,6 +41,16 @@ def parse_arguments():
     return parser.parse_known_args()[0]
 
 
+def allow_hangs(app, scheduler):
+    async def hang(request):
+        scheduler.responsive.clear()
+        return Response()
+
+    app.add_route("/standin/hang", hang, methods=["POST"])
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, scheduler.responsive.clear)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR2, scheduler.responsive.set)
+
+
 async def serve(options):
     names = options.served_model_name or [str(options.model)]
     adapters = [
@@ -48,6 +59,7 @@ async def serve(options):
     ]
     scheduler = Scheduler(names[0], options.max_num_seqs)
     app = Api(scheduler, names + adapters, options.max_model_len, options.api_key).app
+    allow_hangs(app, scheduler)
     for name in options.middleware:
         app.add_middleware(pkgutil.resolve_name(name))
     address = {"host": options.host, "port": options.port}

@@ -1,0 +1,1 @@
+"""Tells a hung engine from a busy one. docs/startup.md has the rules and their limits."""
