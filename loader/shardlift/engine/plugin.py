@@ -23,7 +23,7 @@ from shardlift.engine.fast_start import ray_order
 from shardlift.engine.fast_start.speed_up import attempt
 from shardlift.engine.launch import channel
 from shardlift.engine.launch.channel import Event, send
-from shardlift.engine.loading import copies, shards
+from shardlift.engine.loading import adapters, copies, shards
 from shardlift.engine.watchdog import sampler
 from shardlift.transfer.memory import prefer_huge_pages
 
@@ -57,6 +57,8 @@ class FeedLoader(DefaultModelLoader):  # type: ignore[misc]
 
     def load_model(self, vllm_config: Any, *arguments: Any, **options: Any) -> torch.nn.Module:
         self._target_layers = vllm_config.model_config.get_total_num_hidden_layers()
+        if vllm_config.lora_config:
+            adapters.refuse_unused_tensors()
         return super().load_model(vllm_config, *arguments, **options)
 
     def load_weights(self, model: torch.nn.Module, model_config: Any) -> None:
