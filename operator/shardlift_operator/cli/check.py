@@ -28,8 +28,13 @@ def command(
     from shardlift_operator.api.base import Resource
     from shardlift_operator.api.deployment import ModelDeployment
     from shardlift_operator.api.gateway import ModelGateway
+    from shardlift_operator.api.pool import EnginePool
     from shardlift_operator.cli.manifests.reading import MAX_BYTES, read_documents
-    from shardlift_operator.cli.manifests.references import gateway_notes, review_pooling
+    from shardlift_operator.cli.manifests.references import (
+        gateway_notes,
+        pool_notes,
+        review_pooling,
+    )
     from shardlift_operator.cli.manifests.review import review
     from shardlift_operator.cli.manifests.sizing import parse_memory
     from shardlift_operator.cli.manifests.validation import validate
@@ -63,6 +68,8 @@ def command(
                     notes += more
             elif isinstance(found, ModelGateway):
                 notes = gateway_notes(found, resources)
+            elif isinstance(found, EnginePool):
+                notes = pool_notes(found, resources)
             problems += [f"{where}: {refusal}" for refusal in refusals]
             print(f"{title} would stall." if refusals else f"{title} is valid.")
             for note in notes:

@@ -37,11 +37,34 @@ def review_pooling(
     return joined_spec(spec, pool), Review([], [])
 
 
+def pool_notes(pool: EnginePool, others: Sequence[Resource]) -> list[str]:
+    """Warns if the replicas that are always awake fill more pods than the pool has, or all."""
+    members = [
+        each
+        for each in _beside(pool, ModelDeployment, others).values()
+        if each.spec.pool_ref and each.spec.pool_ref.name == pool.metadata.name
+    ]
+    awake = [each for each in members if each.spec.scaling.min_replicas]
+    needed, pods = sum(each.spec.scaling.min_replicas for each in awake), pool.spec.replicas
+    if not awake or needed < pods or (needed == pods and awake == members):
+        return []
+    left_out = members if needed > pods else [each for each in members if each not in awake]
+    overflows = {each.spec.pool_ref and each.spec.pool_ref.overflow for each in left_out}
+    fates = {True: "take further GPUs in ordinary pods", False: "wait and never start"}
+    fate = ", or ".join(text for overflow, text in fates.items() if overflow in overflows)
+    minimums = ", ".join(f"{each.metadata.name} {each.spec.scaling.min_replicas}" for each in awake)
+    return [
+        f"Warning: it has replicas: {pods}, and scaling.minReplicas keeps {needed} awake at all "
+        f"times ({minimums}), so the other replicas {fate}. Set minReplicas: 0 on the models that "
+        "should take turns (the default is 1), or raise the pool's replicas."
+    ]
+
+
 def gateway_notes(gateway: ModelGateway, others: Sequence[Resource]) -> list[str]:
     """A name that the file lacks may be a typo, or may be defined elsewhere."""
     spec, deployments = gateway.spec, _beside(gateway, ModelDeployment, others)
     notes = []
-    if not spec.keys and spec.service.type != "ClusterIP":
+    if spec.is_open and spec.service.type != "ClusterIP":
         notes.append("Warning: it has no keys, and its Service is open beyond the cluster.")
     if not deployments:
         return notes

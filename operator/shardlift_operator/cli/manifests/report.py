@@ -61,7 +61,8 @@ def _gateway_facts(status: GatewayStatus) -> Iterator[tuple[str, str]]:
         yield "URL", status.url
     yield "Pods", f"{status.ready_replicas} ready"
     for model in status.models:
-        yield "Model", f"{model.name} -> {', '.join(model.backends)}"
+        why = f" (unavailable: {model.unavailable})" if model.unavailable else ""
+        yield "Model", f"{model.name} -> {', '.join(model.backends)}{why}"
 
 
 def _pool_facts(status: PoolStatus) -> Iterator[tuple[str, str]]:
