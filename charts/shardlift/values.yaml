@@ -16,8 +16,16 @@ engine:
 # changes, or when they are restarted.
 pods:
   user: 1000 # also the group; `none` leaves both to the cluster, as OpenShift demands
-  # URLs, and hosts with commas between them. Loopback, .svc and the API server are never proxied.
-  proxy: {http: "", https: "", noProxy: ""}
+  proxy:
+    # The proxy's URLs. They can be read in every pod's spec.
+    http: ""
+    https: ""
+    # In their place, for a URL with a password: a Secret's entry that holds the URL. The Secret
+    # must exist in the operator's namespace and in each model's.
+    httpSecret: {name: "", key: url}
+    httpsSecret: {name: "", key: url}
+    # Hosts with commas between them. Loopback, .svc and the API server are never proxied.
+    noProxy: ""
   ca: "" # PEM of private authorities, which are trusted beside the public ones
   # By container: inspect, preprocess, slicer, activator, router, batch or evaluation. To name a
   # resource replaces both its request and its limit. For example:

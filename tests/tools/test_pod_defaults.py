@@ -57,6 +57,26 @@ def test_the_proxy_is_named_in_both_spellings_and_spares_the_cluster():
     assert own["https_proxy"] == "http://a:p$$(x)@proxy:3128"
 
 
+def test_a_proxy_from_a_secret_is_only_named_in_the_operators_pod_and_settings():
+    proxy = '{"httpsSecret": {"name": "egress"}, "httpSecret": {"name": "plain", "key": "a"}}'
+    defaults, pod = installed(f"--set-json=pods.proxy={proxy}")
+    upper = {
+        "HTTPS_PROXY": {"name": "egress", "key": "url"},
+        "HTTP_PROXY": {"name": "plain", "key": "a"},
+    }
+    entries = upper | {name.lower(): entry for name, entry in upper.items()}
+    assert defaults.chosen()["secretEnv"] == entries
+    assert defaults.env.keys() == {"NO_PROXY", "no_proxy"}
+    own = {each["name"]: each for each in pod["containers"][0]["env"]}
+    assert {name: own[name]["valueFrom"]["secretKeyRef"] for name in entries} == entries
+    assert own["no_proxy"]["value"].endswith(",$(KUBERNETES_SERVICE_HOST)")
+
+
+def test_the_operator_has_minutes_to_start():
+    probe = installed()[1]["containers"][0]["startupProbe"]
+    assert probe["periodSeconds"] * probe["failureThreshold"] >= 300
+
+
 def test_an_authority_is_the_same_however_its_file_was_saved(tmp_path):
     pem, file = Authority(tmp_path).pem, tmp_path / "saved.pem"
     key = (tmp_path / "ca.key").read_text()
@@ -80,6 +100,8 @@ def test_resources_reach_the_operator():
         ("pods.user=0", "user"),
         ("pods.user=nobody", "user"),
         ("pods.proxy.https=proxy:3128", "https"),
+        ("pods.proxy.https=http://a,pods.proxy.httpsSecret.name=b", "Set only one of pods.proxy"),
+        ("pods.proxy.httpSecret.name=My Secret", "name"),
         ("pods.resources.engine.limits.cpu=1", "engine"),
         ("pods.resources.slicer.limits.memory=4GB", "memory"),
     ],

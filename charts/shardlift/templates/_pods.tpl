@@ -24,7 +24,7 @@
 {{- define "shardlift.proxyVariables" -}}
 {{- $proxy := dig "proxy" dict (.Values.pods | default dict) }}
 {{- $variables := dict }}
-{{- if or $proxy.http $proxy.https }}
+{{- if or $proxy.http $proxy.https (include "shardlift.proxySecrets" . | fromJson) }}
 {{- $direct := concat (list "localhost" "127.0.0.1" ".svc" ".cluster.local") (regexSplit "[,\\s]+" ($proxy.noProxy | default "") -1) }}
 {{- range $name, $value := dict "HTTP_PROXY" $proxy.http "HTTPS_PROXY" $proxy.https "NO_PROXY" (compact $direct | uniq | join ",") }}
 {{- if $value }}
@@ -36,9 +36,30 @@
 {{- toJson $variables }}
 {{- end }}
 
+{{/* As JSON: for each variable that comes from a Secret, the Secret's name and key. */}}
+{{- define "shardlift.proxySecrets" -}}
+{{- $proxy := dig "proxy" dict (.Values.pods | default dict) }}
+{{- $variables := dict }}
+{{- range $scheme := list "http" "https" }}
+{{- $secret := get $proxy (print $scheme "Secret") | default dict }}
+{{- if $secret.name }}
+{{- if get $proxy $scheme }}
+{{- fail (printf "Set only one of pods.proxy.%s and pods.proxy.%sSecret" $scheme $scheme) }}
+{{- end }}
+{{- $entry := dict "name" $secret.name "key" ($secret.key | default "url") }}
+{{- $_ := set $variables (print $scheme "_proxy") $entry }}
+{{- $_ := set $variables (print $scheme "_proxy" | upper) $entry }}
+{{- end }}
+{{- end }}
+{{- toJson $variables }}
+{{- end }}
+
 {{- define "shardlift.podDefaults" -}}
 user: {{ include "shardlift.user" . | default "null" }}
 env: {{ include "shardlift.proxyVariables" . }}
+{{- with include "shardlift.proxySecrets" . | fromJson }}
+secretEnv: {{ toJson . }}
+{{- end }}
 ca: {{ include "shardlift.ca" . | toJson }}
 resources: {{ dig "resources" dict (.Values.pods | default dict) | toJson }}
 {{- end }}

@@ -90,17 +90,25 @@ spec:
             {{- $api := ternary ",$(KUBERNETES_SERVICE_HOST)" "" (eq (upper $variable) "NO_PROXY") }}
             - {name: {{ $variable }}, value: {{ print (replace "$" "$$" $value) $api | quote }}}
             {{- end }}
+            {{- range $variable, $entry := include "shardlift.proxySecrets" . | fromJson }}
+            - {name: {{ $variable }}, valueFrom: {secretKeyRef: {{ toJson $entry }}}}
+            {{- end }}
             {{- include "shardlift.credentials.env" . | nindent 12 }}
           envFrom: {{ include "shardlift.credentials.envFrom" . }}
           ports:
             - {name: http, containerPort: 8080}
+          # On a busy node, the imports alone can outlast the liveness probe.
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            timeoutSeconds: 5
+            failureThreshold: 600
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2
             timeoutSeconds: 5
           livenessProbe:
             httpGet: {path: /healthz, port: http}
-            initialDelaySeconds: 30
             timeoutSeconds: 10
             failureThreshold: 6
           resources: {{ toJson .Values.operator.resources }}

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from shardlift.contract import store_variables
 from shardlift_operator.api.base import Schema
-from shardlift_operator.api.pods import Image, Resources
+from shardlift_operator.api.pods import Image, KeyRef, Resources
 from shardlift_operator.api.prometheus import PrometheusSettings
 
 _S3_VARIABLES = (store_variables.ENDPOINT, store_variables.CA_BUNDLE)
@@ -63,6 +63,8 @@ class PodDefaults(Schema):
     user: Annotated[int, Field(ge=1)] | None = 1000
     """Also the group. None leaves both to the cluster."""
     env: dict[str, str] = Field(default_factory=dict)
+    secret_env: dict[str, KeyRef] = Field(default_factory=dict)
+    """Variables whose values each pod takes from a Secret of its own namespace."""
     ca: str = ""
     """Authorities that are trusted beside the public ones, as PEM."""
     resources: dict[OwnContainer, Resources] = Field(default_factory=dict)

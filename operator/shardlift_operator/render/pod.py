@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from shardlift.contract.tasks import TASK_VARIABLE
-from shardlift_operator.api.pods import EnvVar, Resources, to_bytes
+from shardlift_operator.api.pods import EnvVar, KeyRef, Resources, to_bytes
 from shardlift_operator.api.volumes import OWN_VOLUME_PREFIX
 from shardlift_operator.render.objects import Object
 
@@ -49,6 +49,15 @@ def variables(values: Mapping[str, str]) -> Wiring:
     # The kubelet would expand $(NAME) in a value, which could splice in a secret.
     return Wiring(
         env=tuple({"name": name, "value": text.replace("$", "$$")} for name, text in values.items())
+    )
+
+
+def secret_variables(references: Mapping[str, KeyRef]) -> Wiring:
+    return Wiring(
+        env=tuple(
+            {"name": name, "valueFrom": {"secretKeyRef": reference.to_json()}}
+            for name, reference in references.items()
+        )
     )
 
 

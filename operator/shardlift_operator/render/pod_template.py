@@ -17,6 +17,7 @@ from shardlift_operator.render.pod import (
     Wiring,
     annotation_file,
     empty_dir,
+    secret_variables,
     user_variables,
     variables,
 )
@@ -56,8 +57,9 @@ def _environment(defaults: PodDefaults, options: PodOptions, own: Wiring) -> lis
     chosen = user_variables(options.env) + own
     # Programs prefer https_proxy to HTTPS_PROXY, so one spelling replaces both of the chart's.
     names = {variable["name"].upper() for variable in chosen.env}
-    rest = {name: text for name, text in defaults.env.items() if name.upper() not in names}
-    return _last_of_each((variables(rest) + chosen).env)
+    charts = variables(defaults.env) + secret_variables(defaults.secret_env)
+    rest = [variable for variable in charts.env if variable["name"].upper() not in names]
+    return _last_of_each([*rest, *chosen.env])
 
 
 def _wiring(container: Container, defaults: PodDefaults) -> Wiring:
