@@ -77,7 +77,8 @@ def _task(
 def proxy_resources(role: str, work: ProxyTask, chosen: Resources | None) -> Object:
     """The memory limit has room for all of the task's limits at once."""
     light = role == "activator"
-    requests = {"cpu": "10m", "memory": "64Mi"} if light else {"cpu": "100m", "memory": "256Mi"}
+    # On a busy node a pod gets only the CPU that it requests, also to start and to answer probes.
+    requests = {"cpu": "100m", "memory": "64Mi" if light else "256Mi"}
     limits = {"cpu": "4", "memory": "2Gi"}
     if not work.keeps_connections:
         limits = {"cpu": "1", "memory": "512Mi"}
@@ -97,7 +98,8 @@ def proxy_deployment(
     # The control port is served by the loop that carries the requests, so it hangs when they do.
     probe = {"httpGet": {"port": CONTROL_PORT, "path": HEALTH_PATH}, "timeoutSeconds": 5}
     # A hung loop never handles SIGTERM, so the pod's long time to drain would only be waited out.
-    restart = {"initialDelaySeconds": 30, "periodSeconds": 5, "terminationGracePeriodSeconds": 5}
+    restart = {"terminationGracePeriodSeconds": 5}
+    work = work.model_copy(update={"unroute_seconds": float(owner.spec.service.unroute_seconds)})
     container = pod.Container(
         role,
         settings.image,
@@ -111,8 +113,9 @@ def proxy_deployment(
                 {"name": "proxy", "containerPort": HTTP_PORT},
                 {"name": "metrics", "containerPort": CONTROL_PORT},
             ],
+            "startupProbe": probe | restart | {"periodSeconds": 1, "failureThreshold": 600},
             "readinessProbe": probe | {"periodSeconds": 1},
-            "livenessProbe": probe | restart,
+            "livenessProbe": probe | restart | {"periodSeconds": 5},
         },
         calls_out=False,
     )

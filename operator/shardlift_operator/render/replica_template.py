@@ -8,6 +8,7 @@ from shardlift_operator.api.pods import to_bytes
 from shardlift_operator.render import pod, serving_pod
 from shardlift_operator.render.access import claim_access, source_access
 from shardlift_operator.render.adapters import adapters_access
+from shardlift_operator.render.deregistration import deregistration_wiring
 from shardlift_operator.render.engine_resources import default_requests
 from shardlift_operator.render.group_network import leader_host
 from shardlift_operator.render.locations import claim_of
@@ -116,6 +117,7 @@ def _loader(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
 
 def _engine(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
     wiring, needs = _shared(resolved, work), _engine_resources(resolved)
+    wiring += deregistration_wiring(resolved.deployment.spec)
     return serving_pod.engine_container(
         resolved.deployment.spec, resolved.engine, layout.ENGINE_COMMAND, wiring, needs
     )

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from kubernetes.utils.quantity import parse_quantity
 
 from shardlift_operator.api.batch import ModelBatch
 from shardlift_operator.api.evaluation import ModelEvaluation
@@ -295,3 +296,25 @@ def test_node_autoscalers_leave_jobs_alone_and_may_always_move_a_proxy():
     for role in PROXIES:
         assert told(plain, role) == told(pinned, role) == ["true", None]
         assert "nvidia.com/gpu.present" in json.dumps(plain[role]["spec"]["affinity"])
+
+
+def test_a_proxy_from_a_secret_reaches_whatever_calls_out_as_a_reference():
+    entry = {"name": "egress", "key": "url"}
+    settings = with_defaults(secretEnv=dict.fromkeys(PROXY, entry))
+    for name, container in containers(templates(settings)).items():
+        found = [each for each in container["env"] if each["name"] in PROXY]
+        expected = [{"name": each, "valueFrom": {"secretKeyRef": entry}} for each in PROXY]
+        assert found == ([] if name in PROXIES else expected)
+
+    own = {"env": [{"name": "HTTPS_PROXY", "value": "http://other:3128"}]}
+    loader = values(containers(templates(settings, pod=own))["loader"])
+    assert (loader["HTTPS_PROXY"], "https_proxy" in loader) == ("http://other:3128", False)
+
+
+def test_a_proxy_has_minutes_to_start_and_the_cpu_to_do_so():
+    found = containers(templates())
+    for proxy in map(found.get, PROXIES):
+        probe = proxy["startupProbe"]
+        assert probe["periodSeconds"] == 1, "a longer one would delay its readiness"
+        assert probe["failureThreshold"] >= 300
+        assert parse_quantity(proxy["resources"]["requests"]["cpu"]) >= parse_quantity("100m")

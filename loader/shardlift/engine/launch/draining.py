@@ -1,14 +1,25 @@
 """Lets a terminating replica finish its requests."""
 
 import logging
+import os
 import time
+from pathlib import Path
 
+from shardlift.contract.layout import DEREGISTRATION_VARIABLE
 from shardlift.engine.front.traffic import Traffic
 from shardlift.engine.launch.group import Membership, Notice
 from shardlift.engine.launch.status import Status
 from shardlift.engine.launch.supervision import Supervisor
 
 log = logging.getLogger(__name__)
+
+
+def _deregistration_seconds(default: float) -> float:
+    """The time that the operator has last given this pod, or `default` if it has given none."""
+    try:
+        return int(Path(os.environ[DEREGISTRATION_VARIABLE]).read_text())
+    except (KeyError, OSError, ValueError):
+        return default
 
 
 def drain(
@@ -24,8 +35,11 @@ def drain(
     status.set_ready(False)
     traffic.begin_draining()
     group.announce(Notice(kind="Drain"))
+    unroute_seconds = _deregistration_seconds(unroute_seconds)
     leads, unrouted = group.node == 0, time.monotonic() + unroute_seconds
-    log.info("draining, for up to %d s", drain_seconds)
+    log.info(
+        "taking requests for %d s, then draining for up to %d s", unroute_seconds, drain_seconds
+    )
 
     def drained() -> bool:
         now = time.monotonic()
