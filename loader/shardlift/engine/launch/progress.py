@@ -34,6 +34,7 @@ class ProgressCheck:
         self._signs, self._server, self._group, self._status = signs, server, group, status
         self._is_asleep = is_asleep
         self._answers, self._sampled_at = -1, signs.now
+        signs.note_work()  # the last heartbeat may still tell of the first request's long step
 
     def __call__(self) -> None:
         if self._group.node:
