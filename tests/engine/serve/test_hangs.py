@@ -8,6 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from sandbox.paths import CHECKOUT, STANDIN
@@ -15,6 +16,7 @@ from sandbox.waiting import wait_for
 from shardlift.contract.model import Degree, Source
 from shardlift.contract.reports import ENGINE_HUNG
 from shardlift.contract.tasks import Group
+from shardlift.engine.watchdog import heartbeats
 from shardlift.engine.watchdog.verdict import HUNG_SECONDS
 from tests.engine.serve.offers import send_offer
 from tests.engine.serve.pools import PoolPod, model
@@ -77,6 +79,19 @@ def test_a_frozen_server_is_unready_until_it_recovers(start_standin, artifact):
     os.kill(server, signal.SIGCONT)
     assert greedy(replica.wait_ready().client, tokens=2) == " word word"
     assert re.search(r"unready, since vLLM's API server has not answered for \d s", replica.log())
+
+
+def test_the_launcher_notices_when_the_real_core_stops_answering(shared_replica):
+    sockets = psutil.Process(shared_replica.engine_processes()[0]).net_connections("unix")
+    (path,) = (each.laddr for each in sockets if each.laddr.endswith(heartbeats.SOCKET_NAME))
+    marker = heartbeats.sampling_marker(Path(path))
+    signal_process(shared_replica, "VLLM::EngineCore", signal.SIGSTOP)
+    try:
+        wait_for(marker.exists, "the launcher to look for signs of work")
+    finally:
+        signal_process(shared_replica, "VLLM::EngineCore", signal.SIGCONT)
+    wait_for(lambda: not marker.exists(), "the core to answer")
+    assert greedy(shared_replica.wait_ready().client)
 
 
 @pytest.mark.slow
