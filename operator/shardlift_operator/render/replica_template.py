@@ -128,7 +128,9 @@ def _scheduling(resolved: ResolvedSpec) -> Object:
     # By revision, or the pods that a rollout is about to remove would count too.
     pods = {DEPLOYMENT_LABEL: name, REVISION_LABEL: resolved.revision}
     group = group_placeholder(resolved.revision) if spec.parallelism.nodes > 1 else None
-    fields = serving_pod.pod_fields(spec, spec.rollout.drain_seconds)
+    # Long enough with a router and without one, since the routing policy is no part of a revision.
+    unroute_seconds = max(spec.service.unroute_seconds, layout.UNROUTE_SECONDS)
+    fields = serving_pod.pod_fields(spec, spec.rollout.drain_seconds, unroute_seconds)
     return replica_placement(spec.pod, pods, group) | fields
 
 
