@@ -31,13 +31,13 @@ store: {{ toJson .Values.store }}
 pods: {{- include "shardlift.podDefaults" . | nindent 2 }}
 namespaces: {{ toJson .Values.namespaces }}
 scrapeAnnotations: {{ .Values.monitoring.scrapeAnnotations }}
-{{- if include "shardlift.standby" . }}
-{{- /* Kubernetes first scales the old pods up. Those read this too, and so never lead. */}}
 lease:
   namespace: {{ .Release.Namespace | quote }}
   name: {{ include "shardlift.name" . | quote }}
   rivals: "app.kubernetes.io/name=shardlift,app.kubernetes.io/instance={{ .Release.Name }},!shardlift.dev/lease"
-{{- end }}
+  {{- if not (include "shardlift.standby" .) }}
+  sole: true
+  {{- end }}
 engine:
   image: {{ .Values.engine.image | quote }}
   args: {{ toJson .Values.engine.args }}

@@ -23,7 +23,7 @@ spec:
   replicas: {{ .Values.operator.replicas }}
   strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1, maxUnavailable: 0}}
   {{- else }}
-  # A sole operator takes no Lease, so the old one must stop before the new one starts.
+  # A sole operator needs no capacity for a second pod, even in an upgrade.
   replicas: 1
   strategy: {type: Recreate}
   {{- end }}
@@ -32,9 +32,7 @@ spec:
   template:
     metadata:
       labels: {{- include "shardlift.selector" . | nindent 8 }}
-        {{- if $standby }}
         shardlift.dev/lease: "true"
-        {{- end }}
         {{- with .Values.operator.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict: "true"

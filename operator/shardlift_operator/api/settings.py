@@ -50,6 +50,8 @@ class LeaseSettings(Schema):
     name: str
     rivals: str
     """Selects this release's operator pods that take no Lease. Nobody leads while one runs."""
+    sole: bool = False
+    """Whether there is no standby."""
 
 
 OwnContainer = Literal[
@@ -77,8 +79,12 @@ class Settings(Schema):
     store: StoreSettings
     pods: PodDefaults = PodDefaults()
     prometheus: PrometheusSettings = PrometheusSettings()
-    lease: LeaseSettings | None = None
-    """Set when there is a standby."""
+    lease: LeaseSettings = LeaseSettings(
+        namespace="default",
+        name="shardlift",
+        rivals="app.kubernetes.io/name=shardlift,!shardlift.dev/lease",
+        sole=True,
+    )
     scrape_annotations: bool = True
     namespaces: tuple[str, ...] = ()
     """The only namespaces that are watched. Empty means all."""

@@ -11,10 +11,14 @@ def command(
         str | None, typer.Option("--namespace", "-n", help="By default the kubeconfig's.")
     ] = None,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Follow until interrupted.")] = False,
+    operator_namespace: Annotated[
+        str | None,
+        typer.Option(help="Where to look for the operator's Lease. By default everywhere."),
+    ] = None,
 ) -> None:
     """Show how a resource of any of the kinds stands, and where its logs are."""
     import asyncio
 
     from shardlift_operator.cli.manifests.following import show_status
 
-    asyncio.run(show_status(name, namespace, watch))
+    asyncio.run(show_status(name, namespace, watch, operator_namespace))

@@ -1,10 +1,13 @@
-"""Which of several operators may write: the one that holds a Lease.
+"""Which operator may write: the one that holds a Lease.
 
 The leader renews the Lease every two seconds. A standby takes it when it has been given up, or
 when the standby has seen it unchanged for a whole term. The leader stops writing well before
 that, counting from when it sent its last good renewal. Each uses only its own clock, so their
 clocks need not agree. Every write to the Lease names the version that was read, so of two that
 race, one fails.
+
+An operator without a standby holds the Lease too, which shows that it is acting. It does not wait
+out the term of a predecessor that has stopped.
 """
 
 import asyncio
@@ -12,14 +15,16 @@ import logging
 import math
 import socket
 import uuid
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
-from typing import Protocol
 
 from shardlift_operator.adapters.kubernetes import ROUTES, ApiError, Kubernetes
 from shardlift_operator.api.settings import LeaseSettings
-from shardlift_operator.render.objects import Object
+from shardlift_operator.render.objects import Object, name_of
 
+LEASE_LABEL = "shardlift.dev/lease"
+NAMESPACES_ANNOTATION = "shardlift.dev/namespaces"
+"""On the Lease: the namespaces that its holder watches, with commas between. Empty means all."""
 TERM_SECONDS = 15
 WRITING_SECONDS = 10.0
 """The rest of the term is for requests that are still on their way."""
@@ -30,40 +35,22 @@ _CATCH_UP_SECONDS = 90.0  # by then kopf has replaced any watch that went silent
 log = logging.getLogger(__name__)
 
 
-class Leadership(Protocol):
-    def is_leader(self) -> bool: ...
-
-    async def acquire(self) -> bool:
-        """Wait to become leader. Returns whether the API server was lately out of reach."""
-
-    async def keep(self) -> None:
-        """Returns when this operator must stop writing."""
-
-    async def release(self) -> None: ...
-
-
-class SoleOperator:
-    """With one replica, the chart stops an operator before it starts the next."""
-
-    def is_leader(self) -> bool:
-        return True
-
-    async def acquire(self) -> bool:
-        return False
-
-    async def keep(self) -> None:
-        await asyncio.Event().wait()
-
-    async def release(self) -> None:
-        """There is nobody to hand over to."""
-
-
 def _now() -> float:
     return asyncio.get_running_loop().time()
 
 
+def _has_ended(pod: Object) -> bool:
+    return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
 class Election:
-    def __init__(self, api: Kubernetes, settings: LeaseSettings) -> None:
+    def __init__(
+        self, api: Kubernetes, settings: LeaseSettings, namespaces: Sequence[str] = ()
+    ) -> None:
+        self._marks = {
+            "labels": {LEASE_LABEL: "true"},
+            "annotations": {NAMESPACES_ANNOTATION: ",".join(namespaces)},
+        }
         self._api = api
         self._settings = settings
         self.identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
@@ -77,6 +64,7 @@ class Election:
         return _now() < self._writes_until
 
     async def acquire(self) -> bool:
+        """Wait to become leader. Returns whether the API server was lately out of reach."""
         while not await self._try(self._rivals_are_gone):
             await asyncio.sleep(_RENEW_SECONDS)
         while not await self._try(self._claim):
@@ -84,6 +72,7 @@ class Election:
         return _now() - self._outage_ended_at < _CATCH_UP_SECONDS
 
     async def keep(self) -> None:
+        """Renew the Lease. Returns when this operator must stop writing."""
         pause = _RENEW_SECONDS
         while self.is_leader():
             try:
@@ -120,7 +109,16 @@ class Election:
         """An operator that takes no Lease may still be running, if this one is its upgrade."""
         selector = self._settings.rivals
         pods = await self._api.list("Pod", self._settings.namespace, labelSelector=selector)
-        return all(pod.get("status", {}).get("phase") in ("Succeeded", "Failed") for pod in pods)
+        return all(map(_has_ended, pods))
+
+    async def _has_stopped(self, holder: str) -> bool:
+        """Whether the holder ran in this pod before its restart, or in a pod that is gone."""
+        name = holder.rpartition("_")[0]
+        if name == self.identity.rpartition("_")[0]:
+            return True
+        selector = f"metadata.name={name}"
+        pods = await self._api.list("Pod", self._settings.namespace, fieldSelector=selector)
+        return all(_has_ended(pod) for pod in pods if name_of(pod) == name)
 
     async def _read(self) -> Object | None:
         return await self._api.get("Lease", self._settings.namespace, self._settings.name)
@@ -135,7 +133,8 @@ class Election:
         holder, term = spec.get("holderIdentity"), spec.get("leaseDurationSeconds", TERM_SECONDS)
         if holder and holder != self.identity and _now() - self._seen_since < term:
             self._writes_until = -math.inf
-            return False
+            if not (self._settings.sole and await self._has_stopped(holder)):
+                return False
 
         stamp, sent_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"), _now()
         spec = spec | {"leaseDurationSeconds": TERM_SECONDS, "renewTime": stamp}
@@ -156,9 +155,11 @@ class Election:
     async def _store(self, lease: Object | None, spec: Object) -> None:
         if lease:
             precondition = {"resourceVersion": lease["metadata"]["resourceVersion"]}
-            stored = await self._api.patch(lease, {"metadata": precondition, "spec": spec})
+            patch = {"metadata": precondition | self._marks, "spec": spec}
+            stored = await self._api.patch(lease, patch)
         else:
-            metadata = {"name": self._settings.name, "namespace": self._settings.namespace}
+            metadata: Object = {"name": self._settings.name, "namespace": self._settings.namespace}
+            metadata |= self._marks
             identity = {"apiVersion": ROUTES["Lease"][0], "kind": "Lease", "metadata": metadata}
             stored = await self._api.create(identity | {"spec": spec})
         self._seen_spec, self._seen_since = stored["spec"], _now()

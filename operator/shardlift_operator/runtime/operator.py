@@ -23,7 +23,7 @@ from shardlift_operator.runtime.batch import BatchReconciler
 from shardlift_operator.runtime.context import Context
 from shardlift_operator.runtime.controller import Controller
 from shardlift_operator.runtime.deployment import DeploymentReconciler
-from shardlift_operator.runtime.election import Election, Leadership, SoleOperator
+from shardlift_operator.runtime.election import Election
 from shardlift_operator.runtime.evaluation import EvaluationReconciler
 from shardlift_operator.runtime.gateway import GatewayReconciler
 from shardlift_operator.runtime.health import serve_health
@@ -102,7 +102,7 @@ async def act(
 
 
 async def _take_turns(
-    leadership: Leadership, watches: Watches, term: Callable[[], Awaitable[None]]
+    leadership: Election, watches: Watches, term: Callable[[], Awaitable[None]]
 ) -> NoReturn:
     async def lead(was_cut_off: bool) -> None:
         while was_cut_off:
@@ -145,9 +145,9 @@ async def run_operator(settings: Settings, host: str, port: int) -> None:
 
         context = Context(settings, api)
         watches = Watches(context)
-        leadership = Election(api, settings.lease) if settings.lease else SoleOperator()
+        leadership = Election(api, settings.lease, settings.namespaces)
         metrics.QUEUE_DEPTH.set_function(lambda: len(context.queue))
-        metrics.STANDBY_WANTED.set(settings.lease is not None)
+        metrics.STANDBY_WANTED.set(not settings.lease.sole)
         metrics.LEADER.set_function(lambda: watches.synced.is_set() and leadership.is_leader())
         health = await serve_health(host, port, lambda: _why_dead(context), watches.synced.is_set)
         stack.push_async_callback(health.cleanup)

@@ -40,10 +40,7 @@ def status(monkeypatch, capsys):
         api.add({"kind": kind, "metadata": metadata, "spec": {}, "status": found})
 
     async def connect():
-        return SimpleNamespace(get=api.get, list=listed, close=lambda: asyncio.sleep(0))
-
-    async def listed(kind, _):
-        return api.all(kind)
+        return SimpleNamespace(get=api.get, list=api.list, close=lambda: asyncio.sleep(0))
 
     def show(reference):
         asyncio.run(following.show_status(reference, "team", watch=False))
@@ -80,6 +77,13 @@ def test_every_kind_is_shown_under_any_name_that_kubectl_takes(status, reference
 def test_what_is_not_there_is_explained(status, reference, message):
     with pytest.raises(ShardliftError, match=re.escape(message)):
         status(reference)
+
+
+@pytest.mark.parametrize("reference", ["chat", "slb/answers"])
+def test_a_status_that_no_operator_keeps_up_says_so_first(status, reference):
+    title, first, *_ = status(reference).splitlines()
+    assert title.endswith("(as last recorded)")
+    assert first.startswith("  Operator    no operator holds a Lease for namespace team")
 
 
 @pytest.mark.parametrize("name", ["nightly", "2024.q1", "n" * 253])

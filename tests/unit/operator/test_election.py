@@ -18,15 +18,18 @@ from tests.support.virtual_time import clock, in_virtual_time, until
 from tests.support.world import SETTINGS
 
 LEASE = LeaseSettings(namespace="system", name="shardlift", rivals="app=shardlift,!lease")
+SOLE = LEASE.model_copy(update={"sole": True})
 
 
 class Candidate:
     """An operator's election, with a connection of its own to the API server."""
 
-    def __init__(self, api):
+    def __init__(self, api, settings=LEASE, pod=None):
         self.api = api
         self.before = self.after = lambda: asyncio.sleep(0.01)
-        self.election = Election(self, LEASE)
+        self.election = Election(self, settings)
+        if pod:
+            self.election.identity = f"{pod}_{id(self)}"
         self.is_leader = self.election.is_leader
         self.terms = []
         self.task = asyncio.create_task(self._run())
@@ -133,6 +136,37 @@ async def test_nobody_leads_while_an_operator_that_takes_no_lease_runs():
     assert not new.terms
     old["status"]["phase"] = "Succeeded"
     await until(new.is_leader, "the new operator", seconds=3)
+
+
+@contextlib.asynccontextmanager
+async def sole_leader():
+    """The API server, the leader's pod, and the leader."""
+    api, metadata = FakeApi(clock), {"name": "first", "namespace": "system"}
+    pod = api.add({"kind": "Pod", "metadata": metadata, "status": {"phase": "Running"}})
+    leader = Candidate(api, SOLE, "first")
+    assert await until(leader.is_leader, "the first operator") < 1
+    yield api, pod, leader
+
+
+@pytest.mark.parametrize("fate", ["restarted", "deleted", "evicted"])
+@in_virtual_time
+async def test_a_sole_operator_does_not_wait_for_a_predecessor_that_was_killed(fate):
+    async with sole_leader() as (api, pod, leader):
+        leader.task.cancel()
+        if fate == "deleted":
+            api.remove(pod)
+        elif fate == "evicted":
+            pod["status"]["phase"] = "Failed"
+        successor = Candidate(api, SOLE, "first" if fate == "restarted" else "second")
+        assert await until(successor.is_leader, "the successor") < 1
+
+
+@in_virtual_time
+async def test_a_sole_operator_that_is_scaled_up_by_hand_stays_the_only_writer():
+    async with sole_leader() as (api, _, leader):
+        second = Candidate(api, SOLE, "second")
+        await asyncio.sleep(60)
+        assert (len(leader.terms), second.terms) == (1, [])
 
 
 async def test_a_pass_that_outlives_the_term_writes_nothing():

@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from difflib import get_close_matches
+from functools import partial
 from typing import Any
 
 from rich.console import Console
@@ -15,23 +16,28 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
 from shardlift_operator.api.base import GROUP, Resource
 from shardlift_operator.api.kinds import KINDS
+from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
 from shardlift_operator.cli.manifests.report import describe_status, log_command
 from shardlift_operator.render.objects import name_of
 
 _POLL_SECONDS = 1
 
 
-async def show_status(reference: str, namespace: str | None, watch: bool) -> None:
+async def show_status(
+    reference: str, namespace: str | None, watch: bool, operator_namespace: str | None = None
+) -> None:
     """`reference` is KIND/NAME, or a name alone, for the first kind that has it."""
     kind, _, name = reference.rpartition("/")
     kinds = [_kind_named(kind)] if kind else KINDS
-    for word in (name, *filter(None, [namespace])):
+    for word in (name, *filter(None, [namespace, operator_namespace])):
         if not re.fullmatch(r"[a-z0-9][-a-z0-9.]*", word):
             raise ShardliftError(f"'{word}' is not a name. `kubectl get shardlift` lists them.")
     cluster, console = await Kubernetes.connect(), Console()
     namespace = namespace or cluster.default_namespace
+    operator = OperatorPresence(cluster, namespace, operator_namespace)
+    fetch = partial(_report, cluster, operator, kinds, namespace, name)
     try:
-        report = await _report(cluster, kinds, namespace, name)
+        report = await fetch()
         if not (watch and console.is_terminal):
             print(report, flush=True)
         with (
@@ -41,7 +47,7 @@ async def show_status(reference: str, namespace: str | None, watch: bool) -> Non
                 if console.is_terminal:
                     live.update(Text(report), refresh=True)
                 await asyncio.sleep(_POLL_SECONDS)
-                earlier, report = report, await _report_or_outage(cluster, kinds, namespace, name)
+                earlier, report = report, await _report_or_outage(fetch)
                 if report != earlier and not console.is_terminal:
                     print(f"\n{report}", flush=True)
     finally:
@@ -58,11 +64,9 @@ def _kind_named(word: str) -> type[Resource]:
     raise ShardliftError(f"{word} is none of Shardlift's kinds. Write {choices}.")
 
 
-async def _report_or_outage(
-    cluster: Kubernetes, kinds: Sequence[type[Resource]], namespace: str, name: str
-) -> str:
+async def _report_or_outage(fetch: Callable[[], Awaitable[str]]) -> str:
     try:
-        return await _report(cluster, kinds, namespace, name)
+        return await fetch()
     except ApiError as error:
         if not error.transient:
             raise
@@ -70,7 +74,11 @@ async def _report_or_outage(
 
 
 async def _report(
-    cluster: Kubernetes, kinds: Sequence[type[Resource]], namespace: str, name: str
+    cluster: Kubernetes,
+    operator: OperatorPresence,
+    kinds: Sequence[type[Resource]],
+    namespace: str,
+    name: str,
 ) -> str:
     for kind in kinds:
         if found := await cluster.get(kind.__name__, namespace, name):
@@ -79,7 +87,8 @@ async def _report(
             status = status_kind.model_validate(found.get("status", {}), extra="ignore")
             logs = log_command(kind.__name__, namespace, name)
             generation = found["metadata"]["generation"]
-            return describe_status(f"{namespace}/{name}", generation, status, logs)
+            warning = await operator.warning()
+            return describe_status(f"{namespace}/{name}", generation, status, logs, warning)
     raise await _not_found(cluster, kinds, namespace, name)
 
 

@@ -18,8 +18,17 @@ _BAR_WIDTH = 30
 _TROUBLE_WHEN_TRUE = ("Stalled", "Degraded", "Reconciling")
 
 
-def describe_status(title: str, generation: int, status: Status, logs: str | None = None) -> str:
+def describe_status(
+    title: str,
+    generation: int,
+    status: Status,
+    logs: str | None = None,
+    operator_warning: str | None = None,
+) -> str:
     lines = [f"{title}: {status.phase or 'Pending'}"]
+    if operator_warning:
+        lines[0] += " (as last recorded)"
+        lines.append(f"  {'Operator':<12}{operator_warning}")
     lines += [f"  {label:<12}{text}" for label, text in _facts(generation, status)]
     if isinstance(status, DeploymentStatus) and status.last_start:
         lines += _phases(status.last_start)

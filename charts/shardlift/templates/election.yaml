@@ -1,4 +1,3 @@
-{{- if include "shardlift.standby" . }}
 {{- $name := include "shardlift.name" . }}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -14,7 +13,7 @@ rules:
     resources: [leases]
     resourceNames: [{{ quote $name }}]
     verbs: [get, patch]
-  # To wait until an operator that takes no Lease has gone.
+  # To see whether the previous operator's pod has gone.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list]
@@ -27,6 +26,7 @@ metadata:
   labels: {{- include "shardlift.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-election}
 {{ include "shardlift.subjects" . }}
+{{- if include "shardlift.standby" . }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
