@@ -107,3 +107,8 @@ def _adopt(environment: dict[str, str]) -> None:
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]
     os.environ.update(environment)
+    # prometheus_client chose at its import whether to share its values with other processes, as
+    # vLLM has it do for several API processes. Without this, their /metrics would be empty.
+    if "PROMETHEUS_MULTIPROC_DIR" in environment and "prometheus_client" in sys.modules:
+        values: Any = sys.modules["prometheus_client.values"]
+        values.ValueClass = values.get_value_class()
