@@ -102,6 +102,17 @@ class Transfer(Schema):
     """To be streamed in all."""
 
 
+class Hang(Schema):
+    pod: str
+    """The pod that stopped answering."""
+    time: Timestamp
+    """When that was noticed."""
+    reason: str
+    """EngineHung if vLLM was ended for it, or PodUnresponsive if the pod only turned unready."""
+    message: str
+    """What was seen, and what to do."""
+
+
 class GateStatus(Schema):
     inputs: str
     """A digest of the revision and the gate's settings."""
@@ -142,11 +153,15 @@ class DeploymentStatus(Status):
     """How many answer requests."""
     updated_replicas: int = 0
     """How many answer requests and are of `revision`."""
+    unanswered_since: Timestamp | None = None
+    """Since when a replica has been wanted and none has answered."""
     transfer: Transfer | None = None
     """How far the replicas that are starting have got with their weights."""
     last_scaling: ScalingDecision | None = None
     """The last change of the replica count."""
     last_start: Start | None = None
     """How long the last replica took to start."""
+    last_hang: Hang | None = None
+    """The last replica that hung."""
     gate: GateStatus | None = None
     """The last verdict of `rollout.gate`."""

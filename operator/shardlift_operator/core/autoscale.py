@@ -20,6 +20,8 @@ CACHE_TARGET = 0.85
 """The share of its KV cache that a replica should use at most."""
 ASSUMED_START_SECONDS = 60.0
 """Until a start has been measured."""
+LONGEST_START_SECONDS, LONGEST_FAILING_SECONDS = 1800.0, 300.0
+"""When a start is overdue: with no sign of a problem, and with one."""
 
 _HEADROOM, _BURST = 1, 6  # in standard deviations of the forecast
 _SLACK = 1.03  # a replica is removed only if the rest would do with this much more load
@@ -28,7 +30,6 @@ _PEAK_DELAYS, _LULL_DELAYS = 5, 10
 _FRESH_QUEUE_SECONDS = 5.0
 _LEAST_HORIZON_SECONDS = 70.0  # a shorter one would favour averages that chase every swell
 _LEARNING_SECONDS = 180.0
-_LONGEST_START_SECONDS, _LONGEST_FAILING_SECONDS = 1800.0, 300.0
 _OVERDUE_STARTS = 3  # in measured start times, for a model that is slower than those limits
 _HANDOVER_SECONDS = 15.0  # until a request that has left the proxy shows in its replica's metrics
 
@@ -218,7 +219,7 @@ def _track_starts(
     memory: Memory, reading: _Reading, failing: bool, now: float
 ) -> tuple[Memory, _Reading]:
     since = now if reading.starting > memory.starting else memory.starting_since
-    limit = _LONGEST_FAILING_SECONDS if failing else _LONGEST_START_SECONDS
+    limit = LONGEST_FAILING_SECONDS if failing else LONGEST_START_SECONDS
     is_late = now - since >= max(limit, _OVERDUE_STARTS * reading.start_seconds)
     return (
         replace(memory, starting=reading.starting, starting_since=since),

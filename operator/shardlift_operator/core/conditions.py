@@ -68,13 +68,15 @@ def events_for(resource: Resource, plan: Plan) -> list[Event]:
         return previous is None or previous.reason != reason
 
     events, verdict = list(plan.events), plan.verdict
-    if is_new("Ready", verdict.reason):
-        events.append(Event(verdict.reason, verdict.message, verdict.state == "Stalled"))
+    said = {event.reason for event in events}
+    if is_new("Ready", verdict.reason) and verdict.reason not in said:
+        warned = any(each.warning and each.reason == verdict.reason for each in plan.findings)
+        events.append(Event(verdict.reason, verdict.message, warned or verdict.state == "Stalled"))
     events += [
         Event(finding.reason, finding.message, warning=True)
         for finding in plan.findings
         if finding.warning
-        and finding.reason != verdict.reason
+        and finding.reason not in (verdict.reason, *said)
         and is_new(finding.type, finding.reason)
     ]
     return events

@@ -1,7 +1,7 @@
 """Reads why a pod or Job is not getting on, and says what to do about it."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Literal, TypeVar
@@ -12,6 +12,7 @@ from shardlift.contract.reports import Outcome, Problem
 from shardlift_operator.api.base import Resource
 from shardlift_operator.core.pending import awaits_volumes, mount_problem, scheduling_problem
 from shardlift_operator.core.sidecars import lingers, main_container, main_exit, pods_of
+from shardlift_operator.core.unready import was_ready_in_this_run
 from shardlift_operator.render.objects import (
     OWNER_ANNOTATION,
     ROLE_LABEL,
@@ -50,6 +51,7 @@ _EVICTION_FIXES = {
     "evaluation": "Request more of that resource in resources",
 }
 _SERVING_ROLES = ("engine", "candidate", "activator", "router", "gateway", "pool")
+_KILLED = 128 + 9
 _EVICTIONS_KEPT = 2
 """How many of a Job's evicted pods stay, to tell one eviction from a run of them."""
 _ERROR_LINE = re.compile(r"\b\w*(Error|Exception)\b|\berror\b|out of memory", re.IGNORECASE)
@@ -105,10 +107,10 @@ def _waiting_problem(container: Object) -> Problem | None:
     return None
 
 
-def _failure(container: Object) -> Object | None:
+def _failure(pod: Object, container: Object) -> Object | None:
     """How the container last failed, unless it has recovered since."""
     ended: Object | None = container.get("state", {}).get("terminated")
-    if ended is None and not container.get("ready"):
+    if ended is None and not container.get("ready") and not was_ready_in_this_run(pod, container):
         ended = container.get("lastState", {}).get("terminated")
     return ended if ended and ended["exitCode"] != 0 else None
 
@@ -123,13 +125,23 @@ def _exit_problem(pod: Object, container: str, ended: Object) -> Problem:
     outcome = _parse(Outcome, ended.get("message", ""))
     if outcome and outcome.problem:
         return tidy(outcome.problem)
+    how = ", as when it is killed for failing its liveness probe" * (ended["exitCode"] == _KILLED)
     return Problem(
         reason="EngineCrashed" if container == "engine" else "ContainerCrashed",
-        message=f"container {container} exited with status {ended['exitCode']}: "
+        message=f"container {container} exited with status {ended['exitCode']}{how}: "
         f"{last_meaningful_line(ended.get('message', ''))}. For the whole log, run: "
         f"kubectl logs -n {pod['metadata']['namespace']} {name_of(pod)} -c {container}"
         + (" --previous" if pod["spec"].get("restartPolicy") == "Always" else ""),
     )
+
+
+def reported_exits(pod: Object) -> Iterator[tuple[Problem, float]]:
+    """The causes that the pod's containers gave for their latest exits, with the times."""
+    for container, state in product(_containers(pod), ("state", "lastState")):
+        ended = container.get(state, {}).get("terminated", {})
+        outcome = _parse(Outcome, ended["message"]) if ended.get("message") else None
+        if outcome and outcome.problem and ended.get("finishedAt"):
+            yield tidy(outcome.problem), to_seconds(ended["finishedAt"])
 
 
 def node_problem(pod: Object) -> Problem | None:
@@ -175,12 +187,13 @@ def pod_problem(pod: Object, main: str = "engine") -> Problem | None:
             return problem
     for container, state in product(containers, ("state", "lastState")):
         killed = container.get(state, {}).get("terminated", {})
-        if killed.get("reason") == "OOMKilled" and not true_condition(pod, "Ready"):
+        has_recovered = true_condition(pod, "Ready") or was_ready_in_this_run(pod, container)
+        if killed.get("reason") == "OOMKilled" and not has_recovered:
             return _exit_problem(pod, container["name"], killed)
     # The main container first: a sidecar is killed when it ends, and that is not the cause.
     main_last = sorted(containers, key=lambda each: each["name"] == main)
     for container in reversed(main_last):
-        if ended := _failure(container):
+        if ended := _failure(pod, container):
             return _exit_problem(pod, container["name"], ended)
     return None
 

@@ -19,6 +19,7 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.adapters.load import LoadSource
 from shardlift_operator.core.autoscale import Fleet, Load, Memory, Policy, step
 from shardlift_operator.core.deployment.observed import Advice
+from shardlift_operator.core.queueing import Queue, next_queues
 from shardlift_operator.proxy.protocol import Demand, next_demand
 from shardlift_operator.runtime.cache import Key
 from shardlift_operator.runtime.queue import Priority, WorkQueue
@@ -77,6 +78,8 @@ class Autoscaler:
         self._held: Counter[Key] = Counter()
         self._loads: dict[tuple[str, str], Load] = {}
         self._error: str | None = None
+        self._answering: set[Key] = set()
+        self._queues: dict[Key, Queue] = {}
 
     def advice(self, key: Key) -> Advice | None:
         state = self._states.get(key)
@@ -88,6 +91,18 @@ class Autoscaler:
 
     def demands(self, key: Key) -> dict[str, Demand]:
         return {at: each.demand for at, each in self._proxies.get(key, {}).items() if each.demand}
+
+    def is_queueing(self, key: Key) -> bool:
+        return key in self._queues and self._queues[key].lasts
+
+    def watch_queue(self, key: Key, answering: bool) -> None:
+        """Requests that wait while no replica is `answering` are a wake, and no queue."""
+        (self._answering.add if answering else self._answering.discard)(key)
+
+    def only_listen(self, key: Key, proxies: frozenset[str]) -> None:
+        """For a deployment with a fixed count: hear its proxies, and give it no advice."""
+        self._states.pop(key, None)
+        self.listen(key, proxies)
 
     def follow(self, key: Key, subject: Subject) -> None:
         """`subject` must be of a plan that has been adopted, since this uses up the advice."""
@@ -114,8 +129,8 @@ class Autoscaler:
             del self._proxies[owner]
 
     def forget(self, key: Key) -> None:
-        self._states.pop(key, None)
-        self.listen(key, frozenset())
+        self._answering.discard(key)
+        self.only_listen(key, frozenset())
 
     async def run(self) -> NoReturn:
         loop = asyncio.get_running_loop()
@@ -125,6 +140,7 @@ class Autoscaler:
             # A query costs both sides in proportion to the pods, so large clusters ask less.
             tick = min(max(len(self._loads) / _PODS_A_SECOND, _TICK_SECONDS), _LONGEST_TICK_SECONDS)
             now, yielded_at = self._clock(), loop.time()
+            self._track_queues(now)
             for key, state in list(self._states.items()):
                 if now < state.rests_until and self._is_unused(key, state):
                     continue
@@ -134,6 +150,19 @@ class Autoscaler:
                     await asyncio.sleep(0)
                     yielded_at = loop.time()
             await asyncio.sleep(tick - (loop.time() - started))
+
+    def _track_queues(self, now: float) -> None:
+        in_engines = {
+            key
+            for key, state in self._states.items()
+            for name in state.subject.addresses
+            if (load := self._loads.get((key.namespace, name))) and load.waiting
+        }
+        waiting = (in_engines | self._held.keys()) & self._answering
+        before = set(filter(self.is_queueing, self._queues))
+        self._queues = next_queues(self._queues, waiting, now)
+        for key in before ^ set(filter(self.is_queueing, self._queues)):
+            self._queue.add(key)
 
     def _is_unused(self, key: Key, state: _State) -> bool:
         for member in state.subject.fleet.members:

@@ -15,6 +15,8 @@ from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.deployment_status import DeploymentStatus
 from shardlift_operator.core import autoscale
 from shardlift_operator.core.deployment.folders import RECHECK_SECONDS
+from shardlift_operator.core.deployment.hangs import hung_lately
+from shardlift_operator.core.deployment.health import starts_fail
 from shardlift_operator.core.deployment.observed import Node, Observed, Shards
 from shardlift_operator.core.deployment.plan import plan_deployment
 from shardlift_operator.core.deployment.replicas import live_pods, pod_address
@@ -101,7 +103,7 @@ class DeploymentReconciler:
     def adopt(self, key: Key, plan: Plan) -> None:
         observed = self._planned_from.pop(key)
         assert isinstance(plan.status, DeploymentStatus)
-        self._tell_autoscaler(observed, plan.status)
+        self._tell_autoscaler(observed, plan.status, plan)
         self._measure(observed, plan.status, plan)
 
     def forget(self, key: Key) -> None:
@@ -138,6 +140,7 @@ class DeploymentReconciler:
             advice=self._autoscaler.advice(key),
             unheard=self._autoscaler.unheard(key),
             setbacks=setbacks,
+            queueing=self._autoscaler.is_queueing(key),
         )
 
     def _borrowed_jobs(self, key: Key, resolved: ResolvedSpec) -> list[Object]:
@@ -181,11 +184,17 @@ class DeploymentReconciler:
                     reports[name_of(pod)] = report
         return reports
 
-    def _tell_autoscaler(self, observed: Observed, status: DeploymentStatus) -> None:
+    def _tell_autoscaler(self, observed: Observed, status: DeploymentStatus, plan: Plan) -> None:
         deployment, key = observed.deployment, resource_key(observed.deployment)
         spec = deployment.spec
-        if spec.suspend or not spec.scaling.automatic or status.desired_replicas is None:
+        if spec.suspend or status.desired_replicas is None:
             self._autoscaler.forget(key)
+            return
+        pods = of_kind(observed.objects, "Pod", *PROXY_ROLES)
+        proxies = frozenset(filter(None, map(pod_address, pods)))
+        self._autoscaler.watch_queue(key, answering=status.ready_replicas > 0)
+        if not spec.scaling.automatic:
+            self._autoscaler.only_listen(key, proxies)
             return
         fleet = autoscale.Fleet(
             replicas=status.desired_replicas,
@@ -194,15 +203,15 @@ class DeploymentReconciler:
                 for replica in observed.replicas
             ),
             start_seconds=status.last_start.total_seconds if status.last_start else None,
+            failing=starts_fail(plan.findings),
         )
         addresses = {
             replica.name: address
             for replica in observed.replicas
             if replica.ready and (address := pod_address(replica.leader))
         }
-        proxies = filter(None, map(pod_address, of_kind(observed.objects, "Pod", *PROXY_ROLES)))
         policy = scaling_policy(deployment, status)
-        self._autoscaler.follow(key, Subject(policy, fleet, addresses, frozenset(proxies)))
+        self._autoscaler.follow(key, Subject(policy, fleet, addresses, proxies))
 
     def _measure(self, observed: Observed, status: DeploymentStatus, plan: Plan) -> None:
         key = resource_key(observed.deployment)
@@ -212,6 +221,8 @@ class DeploymentReconciler:
             (metrics.READY_REPLICAS, status.ready_replicas),
             (metrics.MAX_REPLICAS, scaling_policy(observed.deployment, status).max_replicas),
             (metrics.STALLED, plan.verdict.state == "Stalled"),
+            (metrics.DEGRADED, any(f.type == "Degraded" and f.holds for f in plan.findings)),
+            (metrics.HUNG, hung_lately(status.last_hang, self._context.clock())),
             (metrics.METRICS_MISSING, blind),
         ):
             gauge.labels(key.namespace, key.name).set(value)

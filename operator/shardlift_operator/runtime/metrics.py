@@ -15,6 +15,8 @@ DESIRED_REPLICAS = Gauge("shardlift_desired_replicas", "Replicas that should run
 READY_REPLICAS = Gauge("shardlift_ready_replicas", "Replicas that answer.", _DEPLOYMENT)
 MAX_REPLICAS = Gauge("shardlift_max_replicas", "The most replicas allowed.", _DEPLOYMENT)
 STALLED = Gauge("shardlift_stalled", "1 while a deployment is stalled.", _DEPLOYMENT)
+DEGRADED = Gauge("shardlift_degraded", "1 while a deployment is degraded.", _DEPLOYMENT)
+HUNG = Gauge("shardlift_hung", "1 for five minutes after a replica has hung.", _DEPLOYMENT)
 METRICS_MISSING = Gauge(
     "shardlift_metrics_missing", "1 while the autoscaler holds for want of data.", _DEPLOYMENT
 )
@@ -25,4 +27,12 @@ STARTUP = Histogram(
     buckets=(0.25, 0.5, 1, 2, 5, 10, 15, 20, 30, 45, 60, 90, 120, 180, 300, 600, 1200),
 )
 
-DEPLOYMENT_GAUGES = (DESIRED_REPLICAS, READY_REPLICAS, MAX_REPLICAS, STALLED, METRICS_MISSING)
+DEPLOYMENT_GAUGES = (
+    DESIRED_REPLICAS,
+    READY_REPLICAS,
+    MAX_REPLICAS,
+    STALLED,
+    DEGRADED,
+    HUNG,
+    METRICS_MISSING,
+)

@@ -38,6 +38,8 @@ class PoolReconciler:
         self._listeners: defaultdict[Key, dict[_Pod, asyncio.Task[NoReturn]]] = defaultdict(dict)
         self._states: defaultdict[Key, dict[str, PoolState | None]] = defaultdict(dict)
         """None for a pod that does not answer. It is absent until it has been asked."""
+        self._changed_at: defaultdict[Key, dict[str, float]] = defaultdict(dict)
+        """When each of those states came about."""
         self._cordoned = Lookup[None, frozenset[str]](
             lambda _: read_cordoned(context.api), context.queue.add
         )
@@ -51,7 +53,7 @@ class PoolReconciler:
             resource,
             children,
             {name: state for name, state in states.items() if state},
-            {name for name, state in states.items() if state is None},
+            {name: self._changed_at[key][name] for name, state in states.items() if state is None},
             self._cordoned.peek(None, key, CORDON_SECONDS - 1) or (),
             self._context.refusals(key, children, now),
             self._suspended(children),
@@ -70,12 +72,14 @@ class PoolReconciler:
         self._listen_to(key, set())
         del self._listeners[key]
         self._states.pop(key, None)
+        self._changed_at.pop(key, None)
 
     def _listen_to(self, key: Key, pods: set[_Pod]) -> None:
         listeners = self._listeners[key]
         for pod in listeners.keys() - pods:
             listeners.pop(pod).cancel()
             self._states[key].pop(pod.name, None)
+            self._changed_at[key].pop(pod.name, None)
         for pod in pods - listeners.keys():
             listeners[pod] = asyncio.create_task(self._listen(key, pod))
 
@@ -85,5 +89,6 @@ class PoolReconciler:
             state, version = await next_pool_state(self._session, pod.address, version)
             if pod.name not in states or states[pod.name] != state:
                 states[pod.name] = state
+                self._changed_at[key][pod.name] = self._context.clock()
                 self._context.queue.add(key, Priority.EDIT)
             await asyncio.sleep(_LEAST_SECONDS if state else _RETRY_SECONDS)

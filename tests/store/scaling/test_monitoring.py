@@ -24,6 +24,8 @@ HEALTHY = {
     f"shardlift_desired_replicas{{{CHAT}}}": "0x30",
     f"shardlift_stalled{{{CHAT}}}": "0x30",
     f"shardlift_metrics_missing{{{CHAT}}}": "0x30",
+    f"shardlift_degraded{{{CHAT}}}": "0x30",
+    f"shardlift_hung{{{CHAT}}}": "0x30",
     QUEUE % "0.3": "0+99x30",
     QUEUE % "5.0": "0+100x30",
     QUEUE % "+Inf": "0+100x30",
@@ -37,6 +39,8 @@ TROUBLES = {
     "ShardliftReconcileErrors": {'shardlift_reconcile_errors_total{kind="ModelBatch"}': "0+1x30"},
     "ShardliftModelUnavailable": {f"shardlift_desired_replicas{{{CHAT}}}": "1x30"},
     "ShardliftModelStalled": {f"shardlift_stalled{{{CHAT}}}": "1x30"},
+    "ShardliftReplicaHung": {f"shardlift_hung{{{CHAT}}}": "0x24 1"},  # at the first sample
+    "ShardliftModelDegraded": {f"shardlift_degraded{{{CHAT}}}": "1x30"},
     "ShardliftAutoscalerBlind": {f"shardlift_metrics_missing{{{CHAT}}}": "1x30"},
     "ShardliftRequestsQueueing": {QUEUE % "0.3": "0+50x30"},
     "ShardliftRequestsHeld": {HELD % "0.3": "0+50x30"},

@@ -1,13 +1,15 @@
-"""The real Controller, Writer and Autoscaler, against an API server that fails at random."""
+"""The real operator, against an API server and pods that fail at random."""
 
 import asyncio
 import random
 
 import pytest
 
+from shardlift_operator.render.objects import name_of, of_kind, true_condition
 from tests.support.fake_api import Fault
-from tests.support.simulation import CRASHES, REFUSED, Simulation, with_mark
-from tests.support.virtual_time import run, until
+from tests.support.pod_faults import CAUSES, FaultySimulation
+from tests.support.simulation import CRASHES, REFUSED, with_mark
+from tests.support.virtual_time import clock, run, until
 
 FAULTS = (
     Fault(403, "denied by a policy"),
@@ -19,6 +21,7 @@ FAULTS = (
     Fault(0, "the answer was lost", applied=True),
     Fault(504, "the answer came too late", applied=True, seconds=3),
 )
+WAKE_TIMEOUT = 10
 KINDS = ("ModelDeployment", "Deployment", "StatefulSet", "Service", "ControllerRevision", "Job")
 
 
@@ -32,6 +35,57 @@ def random_faults(chance):
         return chance.choice(FAULTS) if chance.random() < rate else None
 
     return fault
+
+
+class Witness:
+    """Checks, once a second, that the status names each failure that has lasted a few seconds."""
+
+    GRACE_SECONDS = 10
+
+    def __init__(self, world, sleeps):
+        self._world, self._sleeps = world, sleeps
+        self._since, self._blind_until = {}, 0
+        self.checked = set()
+
+    def watching(self, fault):
+        """`fault`, noting the writes that keep the status from being up to date."""
+
+        def noted(request):
+            met = fault(request)
+            if met and (request.verb == "status" or met.seconds):
+                self._blind_until = clock() + 30  # longer than the operator's back-off
+            return met
+
+        return noted
+
+    def _failures(self):
+        world = self._world
+        activators = of_kind(world.api.objects.values(), "Pod", "activator")
+        is_held = world.holds_requests and any(true_condition(p, "Ready") for p in activators)
+        if not world.replicas(ready=True):
+            if not (self._sleeps and is_held):
+                yield "refused"
+            elif world.requests:
+                yield "held"
+        for pod in (pod for replica in world.replicas() for pod in replica):
+            if (fault := world.pod_faults.get(name_of(pod))) and CAUSES[fault.kind]:
+                yield name_of(pod), fault
+
+    def check(self):
+        now, status = clock(), self._world.status
+        self._since = {each: self._since.get(each, now) for each in self._failures()}
+        for failure, since in self._since.items():
+            timeout = WAKE_TIMEOUT if failure == "held" else 0
+            if now < max(since + timeout + self.GRACE_SECONDS, self._blind_until):
+                continue
+            if failure in ("refused", "held"):
+                assert not status.is_true("Ready"), f"Ready while requests are {failure}"
+                assert status.condition("Ready").message
+                assert failure == "held" or not status.is_true("Available")
+                self.checked.add(failure)
+            else:
+                assert status.is_true("Degraded"), f"nothing names {failure}"
+                self.checked.add(failure[1].kind)
 
 
 async def disturb(world, chance, step):
@@ -52,15 +106,22 @@ async def disturb(world, chance, step):
             await world.restart_operator()
 
 
-async def story(seed):
-    chance, floor, nodes = random.Random(seed), seed % 2, 1 + seed // 2 % 2
+def simulated(seed):
+    """A Simulation of one of four shapes, and whether it may go to zero."""
+    floor, nodes = seed % 2, 1 + seed // 2 % 2
     scaling = {
         "minReplicas": floor,
         "maxReplicas": 3,
         "idleSeconds": 10,
         "scaleDownDelaySeconds": 1,
+        "wakeTimeoutSeconds": WAKE_TIMEOUT,
     }
-    simulation = Simulation(scaling=scaling, parallelism={"tensor": 2, "nodes": nodes})
+    return FaultySimulation(scaling=scaling, parallelism={"tensor": 2, "nodes": nodes}), not floor
+
+
+async def story(seed):
+    chance, (simulation, sleeps) = random.Random(seed), simulated(seed)
+    witness = Witness(simulation, sleeps)
     async with simulation.running() as world:
         world.fault = lambda _: chance.choice(FAULTS) if chance.random() < 0.3 else None
         await until(world.says, "the first revision", interval=1)
@@ -68,11 +129,12 @@ async def story(seed):
         async def pass_time(seconds):
             for _ in range(seconds):
                 await asyncio.sleep(1)
-                asleep = not floor and world.holds_requests
+                asleep = sleeps and world.holds_requests
                 assert world.replicas() or asleep, "the last good replica is gone"
+                witness.check()
 
         for step in range(8):
-            world.fault = random_faults(chance)
+            world.fault = witness.watching(random_faults(chance))
             await disturb(world, chance, step)
             await pass_time(chance.choice([1, 3, 10, 25]))
 
@@ -96,3 +158,26 @@ async def story(seed):
 def test_whatever_writes_fail_a_deployment_converges_and_keeps_its_last_good_replica(seed):
     random.seed(seed)  # the operator's own jitter
     run(story(seed))
+
+
+async def story_of_pod_faults(seed):
+    chance, (simulation, sleeps) = random.Random(seed), simulated(seed)
+    witness = Witness(simulation, sleeps)
+    async with simulation.running() as world:
+        await until(world.says, "the first revision", interval=1)
+        for step in range(8):
+            await disturb(world, chance, step)
+            world.requests = chance.choice([0, 10, 40])
+            world.new_replicas_are = chance.choice([None, None, "slow", "unschedulable"])
+            if pods := of_kind(world.api.objects.values(), "Pod", "engine", "activator"):
+                world.break_pod(chance.choice(pods), chance.choice(list(CAUSES)), seconds=25)
+            for _ in range(chance.choice([3, 15, 30])):
+                await asyncio.sleep(1)
+                witness.check()
+    return witness.checked
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_whatever_befalls_its_pods_no_failure_goes_unnamed(seed):
+    random.seed(seed)
+    assert run(story_of_pod_faults(seed)), "the story had no failure to name"

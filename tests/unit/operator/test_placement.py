@@ -65,6 +65,7 @@ _PODS = some.builds(
     engine=some.none() | _ENGINES,
     ready_at=some.sampled_from([None, 1, NOW]),
     idle=some.booleans(),
+    vacating=some.booleans(),
     parked=some.tuples(_ENGINES),
     claimable=some.booleans(),
 )
@@ -83,4 +84,26 @@ def test_no_pod_stays_free_while_a_model_waits_and_none_falls_below_its_minimum(
         assert has[claim.engine] <= claim.count
     for pod in pods:
         assert pod.claimable or after[pod.name] in (None, pod.engine)
-        assert after[pod.name] or not (pod.claimable and placement.waiting)
+        is_free = pod.claimable and not (after[pod.name] or pod.vacating or pod.engine)
+        assert not (is_free and placement.waiting)
+        if not any(each.is_blocked(NOW) for each in pods):
+            assert after[pod.name] or not (pod.claimable and placement.waiting)
+
+
+BLOCKED = PoolPod("blocked", "chat", assigned_at=NOW - 5, vacating=True)
+
+
+@pytest.mark.parametrize("pod", PREFERRED, ids=lambda pod: pod.name)
+def test_a_blocked_replica_changes_only_to_a_pod_in_which_it_can_start_at_once(pod):
+    claims = [Claim("other", int(pod.engine is not None)), Claim("chat", 1)]
+    placement = place([BLOCKED, pod], claims, NOW)
+    moves = {move.pod: move.engine for move in placement.moves}
+    if pod.name in ("vacating", "busy"):
+        assert (moves, placement.waiting) == ({}, ("chat",))
+    else:
+        assert (moves, placement.waiting) == ({"blocked": None, pod.name: "chat"}, ())
+
+
+def test_a_short_wait_for_the_previous_models_requests_moves_nothing():
+    placement = place([BLOCKED, PoolPod("free")], [Claim("chat", 1)], NOW - 1)
+    assert (placement.moves, placement.waiting) == ((), ())

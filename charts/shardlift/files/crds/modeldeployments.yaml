@@ -483,6 +483,11 @@ spec:
                 default: 0
                 description: How many answer requests and are of `revision`.
                 type: integer
+              unansweredSince:
+                format: date-time
+                type: string
+                description: Since when a replica has been wanted and none has answered.
+                maxLength: 32768
               transfer:
                 properties:
                   bytesDone:
@@ -578,6 +583,33 @@ spec:
                 - phases
                 type: object
                 description: How long the last replica took to start.
+              lastHang:
+                properties:
+                  pod:
+                    description: The pod that stopped answering.
+                    type: string
+                    maxLength: 32768
+                  time:
+                    description: When that was noticed.
+                    format: date-time
+                    type: string
+                    maxLength: 32768
+                  reason:
+                    description: EngineHung if vLLM was ended for it, or PodUnresponsive if the pod only
+                      turned unready.
+                    type: string
+                    maxLength: 32768
+                  message:
+                    description: What was seen, and what to do.
+                    type: string
+                    maxLength: 32768
+                required:
+                - pod
+                - time
+                - reason
+                - message
+                type: object
+                description: The last replica that hung.
               gate:
                 properties:
                   inputs:

@@ -39,6 +39,21 @@ groups:
         annotations:
           <<: *see-status
           summary: "{{ $labels.deployment_namespace }}/{{ $labels.deployment }} cannot reach its spec."
+      - alert: ShardliftReplicaHung
+        expr: max by (deployment_namespace, deployment) (shardlift_hung) == 1
+        labels: {severity: warning}
+        annotations:
+          <<: *see-status
+          summary: "A replica of {{ $labels.deployment_namespace }}/{{ $labels.deployment }} has hung in the last five minutes."
+      - alert: ShardliftModelDegraded
+        expr: >-
+          max by (deployment_namespace, deployment) (shardlift_degraded) == 1
+          unless max by (deployment_namespace, deployment) (shardlift_stalled) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          <<: *see-status
+          summary: "A replica or a proxy of {{ $labels.deployment_namespace }}/{{ $labels.deployment }} cannot run."
       - alert: ShardliftAutoscalerBlind
         expr: max by (deployment_namespace, deployment) (shardlift_metrics_missing) == 1
         for: 5m

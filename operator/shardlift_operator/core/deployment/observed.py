@@ -80,6 +80,8 @@ class Observed:
     """Those of `pool_names` that exist. Its replicas there are among `objects`, as pods."""
     pool_obstacle: Verdict | None = None
     """Why the spec cannot run in the pool that it names."""
+    queueing: bool = False
+    """Whether requests have waited for a while, although a replica is ready."""
 
     @cached_property
     def pool_names(self) -> tuple[str, ...]:

@@ -14,10 +14,11 @@ from shardlift_operator.core.deployment.feasibility import plan_feasibility
 from shardlift_operator.core.deployment.gate import plan_gate
 from shardlift_operator.core.deployment.groundwork import has_groundwork, plan_groundwork
 from shardlift_operator.core.deployment.health import plan_health
-from shardlift_operator.core.deployment.inspection import plan_inspection
+from shardlift_operator.core.deployment.inspection import needs_new_pins, plan_inspection
 from shardlift_operator.core.deployment.joining import source_conflict
 from shardlift_operator.core.deployment.observed import Observed
 from shardlift_operator.core.deployment.plan_part import PlanPart, rolling_out
+from shardlift_operator.core.deployment.pooled import pool_findings
 from shardlift_operator.core.deployment.rollout import is_failing, plan_cohorts
 from shardlift_operator.core.deployment.sizing import plan_size
 from shardlift_operator.core.deployment.startup import plan_startup
@@ -104,7 +105,7 @@ def _prepare(observed: Observed, settings: Settings, now: float) -> _Prepared:
     if observed.pool_obstacle:
         return _Prepared(PlanPart(observed.pool_obstacle))
     resolved = resolve_spec(observed.deployment, settings, observed.revisions)
-    if resolved is None:
+    if resolved is None or needs_new_pins(observed, resolved):
         return _Prepared(plan_inspection(observed, settings, now))
     if observed.deployment.spec.pool_ref and (problem := source_conflict(resolved)):
         return _Prepared(PlanPart(Verdict.stalled(problem)))
@@ -191,6 +192,7 @@ def _serve(
         + plan_adapters(observed, revision, now)
         + plan_health(observed, size.wanted, trouble, traffic, now)
         + plan_startup(observed)
+        + PlanPart(findings=pool_findings(observed, revision))
     )
 
 

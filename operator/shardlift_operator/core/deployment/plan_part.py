@@ -6,9 +6,21 @@ from dataclasses import dataclass, field
 from shardlift.contract.reports import Problem
 from shardlift_operator.core.pending import MOUNT_FAILED, UNSCHEDULABLE
 from shardlift_operator.core.plan import Event, Finding, Verdict
+from shardlift_operator.core.unready import NODE_LOST, UNRESPONSIVE
 from shardlift_operator.render.objects import Object
 
-INSUFFICIENT_GPUS, POOL_FULL = "InsufficientGpus", "PoolFull"
+INSUFFICIENT_GPUS, POOL_FULL, POOL_POD_BUSY = "InsufficientGpus", "PoolFull", "PoolPodBusy"
+SHORTAGES = (INSUFFICIENT_GPUS, UNSCHEDULABLE, "QuotaExceeded", POOL_FULL, POOL_POD_BUSY)
+"""The reasons of replicas that are sound, and only lack a place to run."""
+_MAY_PASS = (
+    UNSCHEDULABLE,
+    INSUFFICIENT_GPUS,
+    POOL_FULL,
+    POOL_POD_BUSY,
+    MOUNT_FAILED,
+    UNRESPONSIVE,
+    NODE_LOST,
+)
 NODE_WAIT_SECONDS = 300
 """How long a node or a volume gets to appear before a pending pod counts as a stall."""
 
@@ -45,8 +57,7 @@ def soonest(delays: Iterable[float | None]) -> float | None:
 
 
 def held_up(problem: Problem, phase: str, waited: float) -> Verdict:
-    may_pass = problem.reason in (UNSCHEDULABLE, INSUFFICIENT_GPUS, POOL_FULL, MOUNT_FAILED)
-    if may_pass and waited < NODE_WAIT_SECONDS:
+    if problem.reason in _MAY_PASS and waited < NODE_WAIT_SECONDS:
         return Verdict("Reconciling", phase, problem.reason, problem.message)
     return Verdict.stalled(problem)
 

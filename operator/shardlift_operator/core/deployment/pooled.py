@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.core.deployment.observed import Observed
+from shardlift_operator.core.deployment.replicas import Replica
 from shardlift_operator.core.diagnose import pod_problem
+from shardlift_operator.core.plan import Finding
 from shardlift_operator.render.claim import StoredClaim, claim_in
 from shardlift_operator.render.objects import Object, true_condition
 from shardlift_operator.render.replicas import Cohort, pooled_deployment
@@ -40,14 +42,46 @@ def _losses(observed: Observed, claim: StoredClaim) -> int:
     return sum(pod.awake is not None and pod.awake.displaced == claim.token for pod in pods)
 
 
+def blocked_replicas(observed: Observed, cohort: Cohort) -> list[Replica]:
+    """Those that have a pool's pod, which is still finishing another model's requests."""
+    pods = (pod for pool in observed.pools.values() for pod in pool.status.pods)
+    blocked = {pod.name for pod in pods if pod.awake and pod.awake.blocked}
+    return [each for each in observed.replicas_of(cohort) if each.in_pool and each.name in blocked]
+
+
+def lacking_since(
+    observed: Observed, cohort: Cohort, claim: StoredClaim | None, now: float
+) -> float:
+    """When the cohort began to wait for a pod: when its count rose, or when it lost a replica."""
+    has_lost = len(observed.replicas) < min(observed.deployment.status.replicas, cohort.count)
+    return claim.since if claim and cohort.count <= claim.count and not has_lost else round(now, 3)
+
+
+def pool_findings(observed: Observed, revision: Revision) -> tuple[Finding, ...]:
+    """Whether the replicas run in their pool, or take GPUs of their own beside it."""
+    if revision.pool is None:
+        return ()
+    claims = [each for each in observed.own("Deployment", "engine") if claim_in(each)]
+    if not (outside := sum(each["spec"]["replicas"] for each in claims)):
+        return (Finding("UsingPool", True, "NoOverflow"),)
+    message = (
+        f"the EnginePool {revision.pool} has no pod for {outside} of this model's replicas, which "
+        "have overflowed into ordinary pods with GPUs of their own. Raise the pool's replicas, "
+        "set scaling.minReplicas: 0 on its models so that they take turns, or set "
+        "poolRef.overflow: false."
+    )
+    return (Finding("UsingPool", False, "Overflowed", message, warning=True),)
+
+
 def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now: float) -> Object:
     assert revision.task
     deployment, count, spec = observed.deployment, cohort.count, observed.deployment.spec
     standing = next(iter(observed.workloads_of(cohort)), None)
     earlier = claim_in(standing) if standing else None
-    since = earlier.since if earlier and count <= earlier.count else round(now, 3)
+    since = lacking_since(observed, cohort, earlier, now)
     replicas = observed.replicas_of(cohort)
-    placed = [replica for replica in replicas if replica.in_pool]
+    blocked = blocked_replicas(observed, cohort)
+    placed = [replica for replica in replicas if replica.in_pool and replica not in blocked]
     outside = [replica for replica in replicas if not replica.in_pool]
     answering = sum(replica.ready for replica in outside)
 

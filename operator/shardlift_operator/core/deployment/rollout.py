@@ -15,14 +15,11 @@ towards what is needed, but are no cohort of their own.
 from dataclasses import replace
 
 from shardlift_operator.core.deployment.observed import Observed
-from shardlift_operator.core.deployment.plan_part import INSUFFICIENT_GPUS, POOL_FULL
+from shardlift_operator.core.deployment.plan_part import SHORTAGES
 from shardlift_operator.core.deployment.troubles import Trouble
-from shardlift_operator.core.pending import UNSCHEDULABLE
 from shardlift_operator.render.objects import REVISION_LABEL, label
 from shardlift_operator.render.replicas import Cohort, Role, is_main_deployment
 from shardlift_operator.render.revision import Revision
-
-_SHORTAGES = (INSUFFICIENT_GPUS, UNSCHEDULABLE, "QuotaExceeded", POOL_FULL)
 
 
 def is_failing(observed: Observed, cohort: Cohort, trouble: Trouble | None, now: float) -> bool:
@@ -30,7 +27,7 @@ def is_failing(observed: Observed, cohort: Cohort, trouble: Trouble | None, now:
     if trouble is None or not has_good or _is_proven(observed, cohort):
         return False
     # With no surge an old replica has made room on purpose, and must not take it back.
-    if not observed.deployment.spec.rollout.max_surge and trouble.problem.reason in _SHORTAGES:
+    if not observed.deployment.spec.rollout.max_surge and trouble.problem.reason in SHORTAGES:
         return False
     return trouble.verdict("Updating", now).state == "Stalled"
 

@@ -51,6 +51,26 @@ def _metrics_findings(observed: Observed) -> list[Finding]:
     return [Finding("MetricsAvailable", True, "MetricsFresh")]
 
 
+def _queue_finding(observed: Observed, count: int, most: int) -> Finding:
+    ready = sum(replica.ready for replica in observed.replicas)
+    if not (observed.queueing and ready):
+        return Finding("KeepingUp", True, "NoQueue")
+    if ready < count:
+        message = f"requests queue while only {ready} of {count} replicas answer"
+        return Finding("KeepingUp", False, "ReplicasNotReady", message)
+    if count >= most:
+        message = (
+            f"requests queue, and all {count} replicas that the spec allows are running. Raise "
+            "scaling.maxReplicas."
+        )
+        return Finding("KeepingUp", False, "AtMaxReplicas", message, warning=True)
+    message = (
+        "requests queue, though the load calls for no more replicas. Lower scaling.targetRequests "
+        "to what one replica runs at once."
+    )
+    return Finding("KeepingUp", False, "TargetTooHigh", message, warning=True)
+
+
 def _next_count(
     observed: Observed, status: DeploymentStatus, revision: str, failing: bool
 ) -> tuple[int, str, str]:
@@ -84,7 +104,8 @@ def plan_size(observed: Observed, revision: str, failing: bool, now: float) -> S
     status = observed.deployment.status.model_copy(update=part.status)
     count, reason, why = _next_count(observed, status, revision, failing)
     wanted = Cohort(revision, "engine", count)
-    findings = tuple(_metrics_findings(observed))
+    most = scaling_policy(observed.deployment, status).max_replicas
+    findings = (*_metrics_findings(observed), _queue_finding(observed, count, most))
     part += PlanPart(status={"desired_replicas": count}, findings=findings)
     if current is None or count == current:
         return Size(wanted, part)

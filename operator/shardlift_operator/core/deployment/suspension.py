@@ -2,11 +2,15 @@
 
 from dataclasses import replace
 
-from shardlift_operator.core.conditions import standstill
+from shardlift_operator.core.conditions import degraded, standstill
+from shardlift_operator.core.deployment.hangs import plan_hangs
 from shardlift_operator.core.deployment.observed import Observed
 from shardlift_operator.core.deployment.traffic import proxy_notices
+from shardlift_operator.core.deployment.troubles import cohort_trouble
 from shardlift_operator.core.plan import Finding, Plan, Verdict
 from shardlift_operator.render.replicas import replicas_asked
+
+_POLL_SECONDS = 2
 
 
 def is_suspended_at_zero(observed: Observed) -> bool:
@@ -17,7 +21,7 @@ def is_suspended_at_zero(observed: Observed) -> bool:
 
 def plan_suspension(observed: Observed, now: float) -> Plan:
     status, asleep = observed.deployment.status, is_suspended_at_zero(observed)
-    message = "spec.suspend is true, so nothing is changed and this status is not kept up"
+    message = "spec.suspend is true, so nothing is changed or scaled"
     if asleep:
         message = (
             "spec.suspend is true at zero replicas, so the model will not wake and requests are "
@@ -26,14 +30,29 @@ def plan_suspension(observed: Observed, now: float) -> Plan:
     verdict = Verdict(
         "Ready" if status.is_true("Ready") else "Reconciling", "Suspended", "Suspended", message
     )
-    plan, unavailable = (
+    plan = replace(
         standstill(status, verdict),
-        Finding("Available", False, "Suspended", message),
+        pod_annotations=tuple(proxy_notices(observed, now, suspended=asleep)),
     )
+    if status.revision is None:
+        return plan
+
+    # The replicas go on running, so what becomes of them is still reported.
+    trouble = cohort_trouble(observed, observed.cohort(status.revision, "engine"), None, now)
+    problem = trouble.problem if trouble else None
+    hang, part = plan_hangs(observed, now)
+    ready = sum(replica.ready for replica in observed.replicas)
+    available = Finding("Available", True, "Answering")
+    if asleep:
+        available = Finding("Available", False, "Suspended", message)
+    elif not ready:
+        available = Finding("Available", False, "NoReplica", "no replica answers")
+    fresh = {each.type: each for each in (available, degraded(problem or hang))}
+    counts = {"replicas": len(observed.replicas), "ready_replicas": ready}
     return replace(
         plan,
-        findings=tuple(
-            unavailable if asleep and f.type == "Available" else f for f in plan.findings
-        ),
-        pod_annotations=tuple(proxy_notices(observed, now, suspended=asleep)),
+        status=status.model_copy(update={**part.status, **counts}),
+        findings=tuple(fresh.get(each.type, each) for each in plan.findings),
+        events=part.events,
+        requeue=_POLL_SECONDS if ready < len(observed.replicas) else part.requeue,
     )

@@ -3,10 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from shardlift.contract.reports import Problem
+from shardlift.contract.reports import ENGINE_HUNG, Problem
 from shardlift_operator.core.deployment.gpus import gpu_nodes
 from shardlift_operator.core.deployment.observed import Observed
-from shardlift_operator.core.deployment.plan_part import INSUFFICIENT_GPUS, POOL_FULL, held_up
+from shardlift_operator.core.deployment.plan_part import (
+    INSUFFICIENT_GPUS,
+    POOL_FULL,
+    POOL_POD_BUSY,
+    held_up,
+)
+from shardlift_operator.core.deployment.pooled import blocked_replicas, lacking_since
 from shardlift_operator.core.deployment.replicas import live_pods, pod_address
 from shardlift_operator.core.diagnose import (
     ENDED_BY_NODE,
@@ -17,9 +23,12 @@ from shardlift_operator.core.diagnose import (
 )
 from shardlift_operator.core.pending import UNSCHEDULABLE
 from shardlift_operator.core.plan import Verdict
+from shardlift_operator.core.unready import UNRESPONSIVE, UNRESPONSIVE_SECONDS, Silence, silence_of
 from shardlift_operator.proxy.protocol import CONTROL_PORT
 from shardlift_operator.render.claim import claim_in
 from shardlift_operator.render.objects import (
+    IN_POOL,
+    POOLED_LABEL,
     REVISION_LABEL,
     Object,
     created_at,
@@ -62,14 +71,32 @@ def pod_problems(observed: Observed, pod: Object) -> list[Problem]:
     return list(filter(None, (pod_trouble(pod, observed.refusals), reported)))
 
 
-def _pod_troubles(observed: Observed, pods: list[Object]) -> list[Trouble]:
-    troubles = (
-        Trouble(problem, created_at(pod), passing=problem.reason == _WAITING_FOR_COPY)
-        for pod in pods
-        for problem in pod_problems(observed, pod)[:1]
-    )
+def silent_pod(observed: Observed, pod: Object, now: float) -> Silence | None:
+    """The pod's silence, unless its own report says that it is starting again."""
+    silence, report = silence_of(pod), observed.reports.get(name_of(pod))
+    if label(pod, POOLED_LABEL) == IN_POOL and not true_condition(pod, "Ready"):
+        # A pool's pod stays ready when its engine does not. Only the report shows that it served.
+        has_served = report and report.ready_at and now - report.ready_at >= UNRESPONSIVE_SECONDS
+        message = f"the engine in pod {name_of(pod)} has stopped answering, and is being restarted"
+        return Silence(Problem(reason=UNRESPONSIVE, message=message), now) if has_served else None
+    if silence is None or silence.problem.reason != UNRESPONSIVE:
+        return silence
+    is_starting = report is not None and report.ready_at is None
+    return None if is_starting or now - silence.since < UNRESPONSIVE_SECONDS else silence
+
+
+def _pod_troubles(observed: Observed, pods: list[Object], now: float) -> list[Trouble]:
+    troubles, silences = [], []
+    for pod in pods:
+        if problems := pod_problems(observed, pod):
+            passing = problems[0].reason == _WAITING_FOR_COPY
+            troubles.append(Trouble(problems[0], created_at(pod), passing))
+        elif silence := silent_pod(observed, pod, now):
+            silences.append(Trouble(*silence))
     # When a group's member fails the others follow it, with less to say about why.
-    return sorted(troubles, key=lambda t: (t.problem.reason.startswith("Group"), t.passing))
+    return sorted(
+        troubles + silences, key=lambda t: (t.problem.reason.startswith("Group"), t.passing)
+    )
 
 
 def _creation_troubles(observed: Observed, workloads: list[Object]) -> Iterator[Trouble]:
@@ -124,10 +151,21 @@ def _pool_troubles(observed: Observed, cohort: Cohort, now: float) -> Iterator[T
     claim = next(filter(None, map(claim_in, observed.workloads_of(cohort))), None)
     if pool is None or claim is None:
         return
+    since = lacking_since(observed, cohort, claim, now)
     for failure in pool.status.failures:
-        if (failure.deployment, failure.revision) == (claim.deployment, claim.revision):
-            yield Trouble(Problem(reason=failure.reason, message=failure.message), claim.since)
-    if len(observed.replicas_of(cohort)) < cohort.count and now - claim.since > _POOL_WAIT_SECONDS:
+        is_own = (failure.deployment, failure.revision) == (claim.deployment, claim.revision)
+        if is_own and failure.reason != UNRESPONSIVE:  # a frozen pod has lost its model already
+            yield Trouble(Problem(reason=failure.reason, message=failure.message), since)
+    replicas, blocked = observed.replicas_of(cohort), blocked_replicas(observed, cohort)
+    if blocked and len(replicas) - len(blocked) < cohort.count:
+        message = (
+            f"it waits for pod {blocked[0].name} of the EnginePool {pool.metadata.name} to finish "
+            "another model's requests. Raise the pool's replicas, limit the length of those "
+            "requests, or set poolRef.overflow: true."
+        )
+        is_short = now - since <= _POOL_WAIT_SECONDS
+        yield Trouble(Problem(reason=POOL_POD_BUSY, message=message), since, passing=is_short)
+    if len(replicas) < cohort.count and now - since > _POOL_WAIT_SECONDS:
         replacing = any(r.in_pool and r.revision != cohort.revision for r in observed.replicas)
         message = (
             f"no pod of the EnginePool {pool.metadata.name} is to be had: it has "
@@ -135,7 +173,7 @@ def _pool_troubles(observed: Observed, cohort: Cohort, now: float) -> Iterator[T
             + ("set rollout.maxSurge: 0" if replacing else "lower its other models' minReplicas")
             + ", or set poolRef.overflow: true."
         )
-        yield Trouble(Problem(reason=POOL_FULL, message=message), claim.since)
+        yield Trouble(Problem(reason=POOL_FULL, message=message), since)
 
 
 def cohort_trouble(
@@ -144,7 +182,7 @@ def cohort_trouble(
     """`awaited` is the state of a folder in the store that the replicas need and lack."""
     replicas = observed.replicas_of(cohort)
     troubles = [
-        *_pod_troubles(observed, [pod for replica in replicas for pod in replica.pods]),
+        *_pod_troubles(observed, [pod for replica in replicas for pod in replica.pods], now),
         *_creation_troubles(observed, observed.workloads_of(cohort)),
     ]
     if sum(replica.ready for replica in replicas) < cohort.count:
@@ -153,6 +191,7 @@ def cohort_trouble(
         troubles += _pool_troubles(observed, cohort, now)
     if not troubles:
         return None
+    troubles.sort(key=lambda trouble: trouble.problem.reason != ENGINE_HUNG)  # it explains the rest
     problem, since = troubles[0].problem, troubles[0].since
     shortage = f"Insufficient {observed.deployment.spec.gpu.resource}"
     if problem.reason == UNSCHEDULABLE and shortage in problem.message:
@@ -164,9 +203,16 @@ def cohort_trouble(
     return troubles[0]
 
 
-def proxy_trouble(observed: Observed, role: str) -> Trouble | None:
+def outgoing_trouble(observed: Observed, revision: str, now: float) -> Trouble | None:
+    """What is wrong with an earlier revision's replica that `revision` has yet to replace."""
+    outgoing = (r for r in observed.replicas if r.revision != revision and not r.ready)
+    pods = [pod for r in outgoing if observed.may_have_served(r.revision) for pod in r.pods]
+    return next((each for each in _pod_troubles(observed, pods, now) if not each.passing), None)
+
+
+def proxy_trouble(observed: Observed, role: str, now: float) -> Trouble | None:
     troubles = [
-        *_pod_troubles(observed, live_pods(observed.objects, role)),
+        *_pod_troubles(observed, live_pods(observed.objects, role), now),
         *_creation_troubles(observed, observed.own("Deployment", role)),
     ]
     return troubles[0] if troubles else None

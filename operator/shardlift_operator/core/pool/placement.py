@@ -12,13 +12,18 @@ longest. Each takes the best of these that there is:
 6. a busy pod whose model is above its minimum and has had its turn. This is the last resort of a
    model that would otherwise starve.
 
-A pod always finishes its requests before it changes model. A model that loses a pod in 4 or 6 is
-*displaced*: its count of replicas falls by one, and rises again with its next waiting request.
+A model that loses a pod in 4 or 6 is *displaced*: its count of replicas falls by one, and rises
+again with its next waiting request.
+
+A pod always finishes its requests before it changes model, and a stream can last for an hour. A
+replica that has waited a few seconds for that is *blocked*. It keeps its pod, but counts as
+waiting, so it can overflow, and it changes to any pod of 1 to 4 that turns up.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 PATIENCE_SECONDS = 5.0
 """How long a model waits for a pod to fall idle before it takes a busy one."""
@@ -57,6 +62,11 @@ class PoolPod:
     parked: tuple[str, ...] = ()
     claimable: bool = True
 
+    def is_blocked(self, now: float) -> bool:
+        """Whether its model has waited too long for the previous model's requests to end."""
+        waits = self.engine is not None and self.vacating and self.ready_at is None
+        return waits and now - self.assigned_at >= PATIENCE_SECONDS
+
     @property
     def turn_ends_at(self) -> float:
         if self.ready_at is None:
@@ -76,7 +86,16 @@ class Move:
 class Placement:
     moves: tuple[Move, ...]
     waiting: tuple[str, ...]
-    """An engine for each replica that is needed and got no pod, the most urgent first."""
+    """An engine for each needed replica that cannot start in a pod, the most urgent first."""
+
+
+class _Need(NamedTuple):
+    """A replica that looks for a pod."""
+
+    claim: Claim
+    number: int
+    """How many replicas of its claim come before it."""
+    blocked_in: str | None
 
 
 def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> Placement:
@@ -86,18 +105,19 @@ def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> Place
     moves = {
         pod.name: Move(pod.name, None) for pod in pods if pod.engine and pod.name not in holders
     }
-    lacking = sorted(
-        ((claim, n) for claim in wanted.values() for n in range(held[claim.engine], claim.count)),
-        key=lambda each: (not _is_needed(*each), each[1], each[0].since, each[0].engine),
-    )
-    sought = {claim.engine for claim, _ in lacking}
-    offered, waiting = [pod for pod in pods if pod.claimable], []
-    for claim, number in lacking:
+    blocked = [pod for pod in pods if pod.name in holders and pod.is_blocked(now)]
+    needs = (need for claim in wanted.values() for need in _needs(claim, held, blocked))
+    lacking = sorted(needs, key=_urgency)
+    sought = {need.claim.engine for need in lacking}
+    offered, waiting = [pod for pod in pods if pod.claimable and pod not in blocked], []
+    for claim, number, blocked_in in lacking:
         choices = []
         for pod in offered:
             holder = wanted.get(holders.get(pod.name, ""))
             rank = _rank(pod, holder, held[holder.engine] if holder else 0, claim, now)
-            if rank is not None and _may_take(rank, holder, claim, number, now):
+            if rank is None or (blocked_in and rank >= _VACATING):
+                continue
+            if _may_take(rank, holder, claim, number, now):
                 spares = len(sought.intersection(pod.parked)), len(pod.parked)
                 richest = -held[holder.engine] if holder else 0
                 choices.append(((rank, richest, *spares, pod.turn_ends_at, pod.name), pod, holder))
@@ -106,7 +126,10 @@ def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> Place
             continue
         _, pod, holder = min(choices, key=lambda choice: choice[0])
         offered.remove(pod)
-        held[claim.engine] += 1
+        if blocked_in:
+            moves[blocked_in] = Move(blocked_in, None)
+        else:
+            held[claim.engine] += 1
         if holder:
             held[holder.engine] -= 1
         displaced = holder.engine if holder and not pod.failed else None
@@ -114,11 +137,27 @@ def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> Place
     return Placement(tuple(moves.values()), tuple(waiting))
 
 
+def _needs(claim: Claim, held: Counter[str], blocked: Sequence[PoolPod]) -> list[_Need]:
+    """The claim's replicas that are blocked, and then those that have no pod."""
+    pods: list[str | None] = [pod.name for pod in blocked if pod.engine == claim.engine]
+    placed = held[claim.engine] - len(pods)
+    pods += [None] * (claim.count - held[claim.engine])
+    return [_Need(claim, number, pod) for number, pod in enumerate(pods, placed)]
+
+
+def _urgency(need: _Need) -> tuple[bool, int, float, str]:
+    """The most urgent sorts first."""
+    claim, number, _ = need
+    return not _is_needed(claim, number), number, claim.since, claim.engine
+
+
 def _holders_after_release(pods: Sequence[PoolPod], claims: dict[str, Claim]) -> dict[str, str]:
     """By pod. A model keeps its most useful pods."""
     kept: Counter[str] = Counter()
     holders = {}
-    for pod in sorted(pods, key=lambda p: (p.failed, p.ready_at is None, not p.claimable, p.idle)):
+    for pod in sorted(
+        pods, key=lambda p: (p.failed, p.ready_at is None, p.vacating, not p.claimable, p.idle)
+    ):
         if (claim := claims.get(pod.engine or "")) and kept[claim.engine] < claim.count:
             kept[claim.engine] += 1
             holders[pod.name] = claim.engine
