@@ -93,6 +93,7 @@ class Reconciler:
             },
             reports=world.reports,
             nodes=world.nodes,
+            network_policies=self._context.network_policies(KEY.namespace),
             advice=world.advice,
             unheard=world.unheard,
             setbacks=self._context.setbacks(KEY),

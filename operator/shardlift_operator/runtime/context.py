@@ -79,6 +79,9 @@ class Context:
         self._refusals = Lookup(self._read_refusal, self.queue.add)
 
     def _enqueue(self, key: Key) -> None:
+        if key.kind == "NetworkPolicy" and self._queueing:
+            for deployment in self.cache.keys("ModelDeployment", key.namespace):
+                self.queue.add(deployment, Priority.ROUTINE)
         if key.kind not in OWN_KINDS:
             return
         if self._queueing:
@@ -123,6 +126,9 @@ class Context:
     def resource(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
         item = self.cache.get(Key(kind.__name__, namespace, name))
         return kind.model_validate(item, extra="ignore") if item else None
+
+    def network_policies(self, namespace: str) -> tuple[Object, ...]:
+        return tuple(filter(None, map(self.cache.get, self.cache.keys("NetworkPolicy", namespace))))
 
     def refusals(self, asker: Key, objects: list[Object], now: float) -> dict[str, str]:
         """By UID, what only an Event says: why a Job or StatefulSet among `objects` has no pod,

@@ -129,6 +129,7 @@ class DeploymentReconciler:
         stored = self._look_in_store(own, resolved) if resolved else {}
         return replace(
             own,
+            network_policies=self._context.network_policies(key.namespace) if own.grouped else (),
             objects=tuple(objects),
             shards={folder.degree: found for folder, found in stored.items() if folder.degree},
             copies={

@@ -28,6 +28,8 @@ CHILD_KINDS = (
     "ConfigMap",
 )
 _CHILD_SELECTOR = f"{MANAGED_BY_LABEL}={MANAGER}"
+_SELECTED_KINDS = tuple(kind for kind in CHILD_KINDS if kind != "NetworkPolicy")
+"""Those of which only ours are watched. A namespace's own policies decide what ours may open."""
 _RETRY_SECONDS = 2
 _DISCOVERY_SECONDS = 30
 
@@ -65,7 +67,7 @@ def _kopf_settings() -> kopf.OperatorSettings:
     settings.networking.error_backoffs = (1,) * 10
     settings.queueing.idle_timeout = 1
     settings.process.ultimate_exiting_timeout = None  # the kubelet sees to that
-    for kind in CHILD_KINDS:
+    for kind in _SELECTED_KINDS:
         settings.watching.label_selectors[_resource(kind)] = _CHILD_SELECTOR
     return settings
 
@@ -145,7 +147,7 @@ class Watches:
 
     async def _relist(self, kind: str, namespace: str | None) -> int:
         cache, listed, taken_at = self._context.cache, set(), 0
-        selector = _CHILD_SELECTOR if kind in CHILD_KINDS else ""
+        selector = _CHILD_SELECTOR if kind in _SELECTED_KINDS else ""
         async with self._listing:
             pages = self._context.api.pages(kind, namespace, labelSelector=selector)
             async for page, version in pages:

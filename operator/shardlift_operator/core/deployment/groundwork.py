@@ -1,6 +1,7 @@
 """What must exist before a revision's pods do: its record, its adapters, its groups' network."""
 
 from shardlift_operator.core.deployment.observed import Observed
+from shardlift_operator.core.network_policies import open_pods
 from shardlift_operator.render.adapters import adapters_config
 from shardlift_operator.render.group_network import group_network
 from shardlift_operator.render.objects import REVISION_LABEL, Object, find, label, name_of, of_kind
@@ -25,7 +26,8 @@ def plan_groundwork(
             adapters = resolved.adapters if resolved and is_current else observed.adapters(revision)
             objects.append(adapters_config(observed.deployment, revision, adapters))
     if any(revision.grouped for revision in revisions.values()):
-        objects += group_network(observed.deployment)
+        opened = open_pods(observed.objects, observed.network_policies)
+        objects += group_network(observed.deployment, opened)
     return objects
 
 

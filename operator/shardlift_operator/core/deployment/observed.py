@@ -80,6 +80,8 @@ class Observed:
     """Those of `pool_names` that exist. Its replicas there are among `objects`, as pods."""
     pool_obstacle: Verdict | None = None
     """Why the spec cannot run in the pool that it names."""
+    network_policies: tuple[Object, ...] = ()
+    """All of the namespace's, if the deployment is `grouped`."""
     queueing: bool = False
     """Whether requests have waited for a while, although a replica is ready."""
 
@@ -89,6 +91,12 @@ class Observed:
         reference = self.deployment.spec.pool_ref
         names = {reference and reference.name, *(each.pool for each in self.revisions.values())}
         return tuple(sorted(name for name in names if isinstance(name, str)))
+
+    @property
+    def grouped(self) -> bool:
+        """Whether it has, or may soon have, replicas that span nodes."""
+        stored = any(revision.grouped for revision in self.revisions.values())
+        return stored or self.deployment.spec.parallelism.nodes > 1
 
     @property
     def minimum_replicas(self) -> int:

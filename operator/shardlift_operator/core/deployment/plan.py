@@ -36,6 +36,7 @@ from shardlift_operator.core.deployment.workloads import (
     half_scheduled_pods,
     workloads_for,
 )
+from shardlift_operator.core.deregistration import deregistration_updates
 from shardlift_operator.core.diagnose import pods_to_clear
 from shardlift_operator.core.plan import Finding, Plan, Verdict
 from shardlift_operator.render.budget import disruption_budget
@@ -88,7 +89,11 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
         children=_distinct([*plan_groundwork(observed, in_use, prepared.resolved), *part.children]),
         findings=part.findings,
         events=part.events,
-        pod_annotations=(*part.pod_annotations, *proxy_notices(observed, now)),
+        pod_annotations=(
+            *part.pod_annotations,
+            *proxy_notices(observed, now),
+            *deregistration_updates(deployment.spec, observed.objects),
+        ),
         pod_deletions=(
             *part.pod_deletions,
             *half_scheduled_pods(observed, now),
