@@ -16,7 +16,7 @@ from tests.support.company import (
     assigned_users,
     intercepting_proxy,
 )
-from tests.support.deployments import client, pods, quota
+from tests.support.deployments import client, pods, quota, secret
 from tests.support.hub import serve_hub
 from tests.support.manifests import model_deployment
 
@@ -78,7 +78,9 @@ def company(cluster, tmp_path_factory):
         )
         url, asked = stack.enter_context(intercepting_proxy(authority, hub))
         stack.enter_context(assigned_users(kube, authority, chart.OPERATOR_NAMESPACE))
-        proxy = {"http": url, "https": url, "noProxy": cluster.address}
+        for namespace in (kube, cluster.kubectl(chart.OPERATOR_NAMESPACE)):
+            namespace.apply(secret("egress", url=url))
+        proxy = {"http": url, "httpsSecret": {"name": "egress"}, "noProxy": cluster.address}
         defaults = {"user": "none", "proxy": proxy, "ca": authority.pem}
         chart.install_chart(cluster, VALUES | {"pods": defaults})
 

@@ -56,6 +56,8 @@ class Server:
 
     async def handle(self, request):
         plural, verb = request.url.name, "watch" if "watch" in request.query else "list"
+        if "/leases" in request.path:
+            return web.json_response({"kind": "Status"}, status=403)
         if plural not in [plural for _, plural in ROUTES.values()]:
             return web.json_response(self._discovery(request.path))
         if plural == PLURAL and self.refusals[verb]:
