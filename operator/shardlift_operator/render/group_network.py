@@ -32,8 +32,8 @@ def group_network(deployment: Resource, open_pods: OpenPods = "all") -> list[Obj
     own = {DEPLOYMENT_LABEL: main_name(deployment.metadata.name)}
     members = {"matchLabels": own, "matchExpressions": [{"key": GROUP_LABEL, "operator": "Exists"}]}
     # Whoever reaches Ray's ports can run code in the pod.
-    inside = {"from": [{"podSelector": members}]}
-    outside = {"ports": [{"protocol": "TCP", "port": port} for port in _OPEN_PORTS]}
+    inside: Object = {"from": [{"podSelector": members}]}
+    outside: Object = {"ports": [{"protocol": "TCP", "port": port} for port in _OPEN_PORTS]}
     rules = [inside, outside] if open_pods == "all" else [inside]
     policies = [_policy(deployment, name, members, rules)]
     if open_pods and open_pods != "all":
