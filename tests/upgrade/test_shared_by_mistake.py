@@ -1,0 +1,72 @@
+"""An upgrade from the last release that took sources of equal sizes and times for one."""
+
+import contextlib
+
+import pytest
+
+from sandbox import chart, images, paths
+from sandbox.waiting import wait_for
+from tests.support.alike import TEAMS, write_alike
+from tests.support.deployments import client, pod_identities, pods
+from tests.support.manifests import standin
+from tests.support.traffic import Traffic
+from tests.upgrade.test_upgrade import HELM_RELEASE, install_release
+
+NO_GPU = {"gpu": {"enabled": False}, "engine": {"image": images.RELEASED_STANDIN_ENGINE}}
+
+
+@pytest.fixture(scope="session")
+def release_commit():
+    return "2f305a8"
+
+
+def shards(kube, name):
+    return kube.get("sld", name)["status"]["artifacts"][0]["uri"]
+
+
+def adapter_folders(kube):
+    return {each.root for each in client(kube, "legal-and-sales").models.list() if each.id in TEAMS}
+
+
+@pytest.mark.slow
+def test_deployments_that_shared_weights_get_their_own_and_no_request_fails(
+    cluster, release, tmp_path
+):
+    install_release(cluster, release)
+    kube = chart.make_tenant(cluster, "alike")
+    claim = chart.make_claim(kube, "models", write_alike(tmp_path / "claim"))
+    kube.apply(standin("legal", f"{claim}/legal/final", **NO_GPU))
+    kube.wait_ready("sld", "legal")
+    adapters = {"adapters": [{"name": team, "source": f"{claim}/{team}/lora"} for team in TEAMS]}
+    kube.apply(
+        standin("sales", f"{claim}/sales/final", **NO_GPU),
+        standin("legal-and-sales", f"{claim}/legal/final", model=adapters, **NO_GPU),
+    )
+    mistaken = ("sales", "legal-and-sales")
+    old = {name: kube.wait_ready("sld", name)["status"]["revision"] for name in mistaken}
+    shared, rightful = shards(kube, "legal"), pod_identities(kube, "legal")
+    assert (shards(kube, "sales"), len(adapter_folders(kube))) == (shared, 1)
+
+    def has_moved_on(name):
+        revisions = {
+            pod["metadata"]["labels"]["shardlift.dev/revision"] for pod in pods(kube, name)
+        }
+        return old[name] not in revisions
+
+    with contextlib.ExitStack() as stack:
+        traffic = []
+        for name, model in (("sales", "sales"), ("legal-and-sales", "sales")):
+            client(kube, name)
+            traffic.append(stack.enter_context(Traffic(kube.url(name), model)))
+            traffic[-1].users = 1
+        changes = (f"--set=image={images.SHARDLIFT}", f"--set=workloads.image={images.SHARDLIFT}")
+        cluster.helm("upgrade", *HELM_RELEASE, str(paths.CHART), "--reuse-values", *changes)
+        wait_for(lambda: all(map(has_moved_on, mistaken)), "new pods", timeout=600, interval=1)
+        for streams in traffic:
+            streams.wait_for_more(5)
+
+    assert shards(kube, "sales") != shared
+    manifest = shards(kube, "sales").removeprefix(f"{cluster.bucket.uri}/") + "/manifest.json"
+    assert b"/sales/final" in cluster.bucket.read(manifest)
+    wait_for(lambda: len(adapter_folders(kube)) == 2, "each adapter's own folder")
+    assert (shards(kube, "legal"), pod_identities(kube, "legal")) == (shared, rightful)
