@@ -117,7 +117,7 @@ def test_a_run_never_goes_on_from_the_work_of_a_source_that_is_alike(claim, tmp_
         stream_parts(*arguments)
         raise InterruptedError
 
-    with monkeypatch.context() as patched, pytest.raises(InterruptedError):  # noqa: PT012
+    with monkeypatch.context() as patched, pytest.raises(InterruptedError):
         patched.setattr("shardlift.preprocess.pending.stream_parts", stream_and_die)
         copy(None, legal, output)
     with pytest.raises(ShardliftError, match="being made from another source"):

@@ -1,0 +1,37 @@
+"""Real vLLM, given adapters that no inspection has seen."""
+
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from sandbox.waiting import wait_for
+from shardlift.contract.model import Degree, Source
+from tests.engine.serve.replicas import SMALL, greedy, serve_task
+from tests.engine.serve.test_late_adapters import give, lora, wait_loaded
+from tests.support.checkpoints import tiny_llama
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stages", [1, 2])
+def test_an_adapter_with_a_module_that_no_layer_takes_is_refused_by_name(start, tmp_path, stages):
+    good, bad = lora("good", tmp_path / "good"), lora("bad", tmp_path / "bad")
+    file = tmp_path / "bad/adapter_model.safetensors"
+    old, new = "layers.1.self_attn.v_proj", "layers.1.attention.v_proj"
+    save_file({name.replace(old, new): each for name, each in load_file(file).items()}, file)
+    task = serve_task(
+        None,
+        source=Source(uri=str(tiny_llama(tmp_path / "llama"))),
+        degree=Degree(pipeline=stages),
+        lora_rank=16,
+        engine_args=(*SMALL, "--dtype=float32"),
+    )
+    pod = start(task).wait_ready()
+    give(pod, good)
+    wait_loaded(pod, good)
+    tuned = greedy(pod.client, "good")
+
+    give(pod, good, bad)
+    problem = wait_for(lambda: pod.report().adapter_problem, "the refusal")
+    assert problem.reason == "InvalidAdapter"
+    assert f"adapter bad has tensors for model.{new}" in problem.message
+    wait_loaded(pod, good)
+    assert greedy(pod.client, "good") == tuned != greedy(pod.client)
