@@ -8,13 +8,20 @@ begins with a qualifier that sets it apart.
 Identities of version 1 are bare stamps for every kind of source. Statuses and manifests hold them.
 """
 
+import hashlib
+import json
+
 IDENTITY_VERSION = 2
 _QUALIFIER_DIGITS = 16
 _SEPARATOR = "-"
 
 
-def qualified(stamp: str, digest: str) -> str:
-    """An identity that begins with part of `digest`. Folders are named after that beginning."""
+def qualified(stamp: str, distinction: object) -> str:
+    """The identity of a source that `distinction` sets apart from others with this stamp.
+
+    The qualifier covers the stamp too, since folders are named after an identity's beginning.
+    """
+    digest = hashlib.sha256(json.dumps([stamp, distinction]).encode()).hexdigest()
     return f"{digest[:_QUALIFIER_DIGITS]}{_SEPARATOR}{stamp}"
 
 

@@ -32,12 +32,12 @@ def identity_of(snapshot: Snapshot, paths: Iterable[str]) -> str:
         return stamp
     if not snapshot.is_local:
         times = [entry.modified.timestamp() for entry in entries]
-        return qualified(stamp, digest([place_of(snapshot), times]))
+        return qualified(stamp, [place_of(snapshot), times])
     # A file can be replaced by another of the same size and time, so its bytes count too.
     whole = sum(entry.size for entry in entries) <= _READ_WHOLE_BYTES
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
         hashes = list(pool.map(lambda entry: _hash(snapshot, entry, whole=whole), entries))
-    return qualified(stamp, digest(hashes if whole else [place_of(snapshot), hashes]))
+    return qualified(stamp, hashes if whole else [place_of(snapshot), hashes])
 
 
 def place_of(snapshot: Snapshot) -> list[str]:

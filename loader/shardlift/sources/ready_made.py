@@ -52,8 +52,8 @@ class ReadyMade:
         stamp = digest([origin.identity or origin.uri, first.dtype])
         # Only the hub's identities mean the same content on whichever machine they were recorded.
         if not (origin.identity and origin.uri.startswith(HUB_SCHEME)):
-            return qualified(stamp, digest([place_of(self.snapshot), origin.uri, layout]))
-        return qualified(stamp, digest(layout)) if layout else stamp
+            return qualified(stamp, [place_of(self.snapshot), origin.uri, layout])
+        return qualified(stamp, layout) if layout else stamp
 
     @property
     def weight_bytes(self) -> int:

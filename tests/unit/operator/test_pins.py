@@ -11,8 +11,8 @@ STAMP = "5" * 64
 SALES, LEGAL = "/shardlift/claims/models/sales/final", "/shardlift/claims/models/legal/final"
 
 
-def own(digit):
-    return qualified(STAMP, digit * 16)
+def own(place):
+    return qualified(STAMP, place)
 
 
 def adapters(*names, place="pvc://models"):
@@ -107,7 +107,7 @@ def test_an_adapter_from_a_bucket_joins_running_pods_and_nothing_is_sliced():
     world = as_first_pinned(World(model=spec), a="1" * 64)
     before = world.status.artifacts, replicas(world)
     world.change(model={"adapters": adapters("a", "b", place="gs://models")})
-    inspected(world, own("c"), a=qualified("1" * 64, "a" * 16), b=own("b")).settle()
+    inspected(world, own("c"), a=qualified("1" * 64, "a"), b=own("b")).settle()
     assert (world.status.artifacts, replicas(world)) == before
     assert [each.source.identity for each in world.resolved().adapters] == ["1" * 64, STAMP]
 
