@@ -134,6 +134,9 @@ class ResolvedSpec:
             "restart": restart_token(self.deployment),
             "lora": shape.lora and shape.lora.model_dump(),
             "pool": spec.pool_ref and spec.pool_ref.name,
+            "deregistration": spec.service.model_dump(
+                include={"deregistration_seconds"}, exclude_none=True
+            ),
         }
         name = digest(
             [model, *rest],
