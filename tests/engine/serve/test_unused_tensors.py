@@ -11,8 +11,8 @@ from tests.support.checkpoints import tiny_llama
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stages", [1, 2])
-def test_an_adapter_with_a_module_that_no_layer_takes_is_refused_by_name(start, tmp_path, stages):
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_an_adapter_with_a_module_that_no_layer_takes_is_refused_by_name(start, tmp_path, ranks):
     good, bad = lora("good", tmp_path / "good"), lora("bad", tmp_path / "bad")
     file = tmp_path / "bad/adapter_model.safetensors"
     old, new = "layers.1.self_attn.v_proj", "layers.1.attention.v_proj"
@@ -20,7 +20,7 @@ def test_an_adapter_with_a_module_that_no_layer_takes_is_refused_by_name(start, 
     task = serve_task(
         None,
         source=Source(uri=str(tiny_llama(tmp_path / "llama"))),
-        degree=Degree(pipeline=stages),
+        degree=Degree(tensor=ranks),
         lora_rank=16,
         engine_args=(*SMALL, "--dtype=float32"),
     )
@@ -33,5 +33,7 @@ def test_an_adapter_with_a_module_that_no_layer_takes_is_refused_by_name(start, 
     problem = wait_for(lambda: pod.report().adapter_problem, "the refusal")
     assert problem.reason == "InvalidAdapter"
     assert f"adapter bad has tensors for model.{new}" in problem.message
-    wait_loaded(pod, good)
-    assert greedy(pod.client, "good") == tuned != greedy(pod.client)
+    again = lora("again", tmp_path / "again")
+    give(pod, good, again)
+    wait_loaded(pod, good, again)
+    assert greedy(pod.client, "good") == greedy(pod.client, "again") == tuned != greedy(pod.client)

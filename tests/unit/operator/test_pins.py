@@ -1,9 +1,12 @@
 """Deployments whose status has identities of version 1, which two different sources can share."""
 
+from functools import partial
+
 import pytest
 
 from shardlift.contract.identity import qualified
 from shardlift.contract.reports import Outcome, PinnedAdapter
+from shardlift_operator.core.deployment.observed import Shards
 from shardlift_operator.render.objects import name_of
 from tests.support.world import DRAFT, FACTS, WITH_DRAFT, World, task_of
 
@@ -34,9 +37,15 @@ def as_first_pinned(world, **pins):
     return world
 
 
-def made_from(world, origin):
-    world.origins = dict.fromkeys(world.stored, origin)
-    return world.reconcile()
+@pytest.fixture
+def made_from(monkeypatch):
+    """Has the store say that its folders were made from this source."""
+
+    def say(world, origin):
+        monkeypatch.setattr("tests.support.world.Shards", partial(Shards, origin=origin))
+        return world.reconcile()
+
+    return say
 
 
 def replicas(world):
@@ -44,7 +53,7 @@ def replicas(world):
 
 
 @pytest.mark.parametrize("origin", [LEGAL, ""], ids=["another's", "unknown"])
-def test_a_deployment_on_anothers_shards_gets_its_own_while_its_pods_serve(origin):
+def test_a_deployment_on_anothers_shards_gets_its_own_while_its_pods_serve(made_from, origin):
     world = as_first_pinned(World(model={"source": "pvc://models/sales/final"}))
     shared, old = world.resolved().artifact, replicas(world)
     inspected(made_from(world, origin), own("a"))
@@ -62,13 +71,13 @@ def test_a_deployment_on_anothers_shards_gets_its_own_while_its_pods_serve(origi
         ("hf://acme/final", "hf://other/final"),
     ],
 )
-def test_a_deployment_on_its_own_or_the_hubs_shards_is_left_alone(source, origin):
+def test_a_deployment_on_its_own_or_the_hubs_shards_is_left_alone(made_from, source, origin):
     world = as_first_pinned(World(model={"source": source}))
     before = world.status
     assert (made_from(world, origin).status, world.all("Job")) == (before, [])
 
 
-def test_sources_whose_hashes_agree_go_on_sharing():
+def test_sources_whose_hashes_agree_go_on_sharing(made_from):
     world = as_first_pinned(World(model={"source": "s3://a/final"}))
     before = world.status.artifacts, replicas(world)
     inspected(made_from(world, "s3://b/final")).run_pods()
@@ -82,7 +91,7 @@ def test_no_job_fills_a_folder_that_another_source_could_share():
     assert world.all("Job") == [world.one("Job", "inspect")]
 
 
-def test_anothers_draft_is_replaced_and_the_model_stays_at_its_commit():
+def test_anothers_draft_is_replaced_and_the_model_stays_at_its_commit(made_from):
     world = as_first_pinned(World(**WITH_DRAFT), draft=DRAFT)
     before = world.resolved()
     job = made_from(world, LEGAL).one("Job", "inspect")

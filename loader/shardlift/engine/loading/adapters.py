@@ -7,11 +7,18 @@ Private vLLM names, tried on 0.33.0: `WorkerLoRAManager._load_adapter` and `_ada
 the latter's `modules`, `packed_modules`, `_get_lora_layer_weights` and `_get_text_lora_names`.
 """
 
+import contextlib
 import functools
 import logging
+import sys
+from types import ModuleType
 from typing import Any
 
+from shardlift.engine.fast_start.import_hooks import after_import
 from shardlift.sources.tensors import name_some
+
+_MODULE = "vllm.lora.worker_manager"
+_hooks = contextlib.ExitStack()
 
 log = logging.getLogger(__name__)
 
@@ -19,15 +26,22 @@ log = logging.getLogger(__name__)
 @functools.cache
 def refuse_unused_tensors() -> None:
     """Check every adapter that this process loads from now on."""
-    from vllm.lora.worker_manager import WorkerLoRAManager
+    if module := sys.modules.get(_MODULE):
+        _add_check(module)
+    else:  # only workers need it, and importing it would slow the other processes' start
+        _hooks.enter_context(after_import(_MODULE, _add_check))
 
-    load = getattr(WorkerLoRAManager, "_load_adapter", None)
+
+def _add_check(module: ModuleType) -> None:
+    load = getattr(getattr(module, "WorkerLoRAManager", None), "_load_adapter", None)
     if load is None:
         log.warning("This vLLM loads adapters in another way, so only inspection checks them.")
         return
 
     def load_and_check(worker: Any, request: Any) -> Any:
         adapter = load(worker, request)
+        if not _answers_last():
+            return adapter
         try:
             unused = _unused_modules(worker._adapter_manager, adapter)
         except AttributeError as error:
@@ -41,7 +55,17 @@ def refuse_unused_tensors() -> None:
             )
         return adapter
 
-    WorkerLoRAManager._load_adapter = load_and_check
+    module.WorkerLoRAManager._load_adapter = load_and_check
+
+
+def _answers_last() -> bool:
+    """Whether the engine reads this worker's answer after all the others'.
+
+    It stops at the first error, and would take any answers that remain for those to its next call.
+    """
+    from vllm.distributed import get_pp_group, get_tp_group
+
+    return bool(get_pp_group().is_last_rank and get_tp_group().is_last_rank)
 
 
 def _unused_modules(manager: Any, adapter: Any) -> list[str]:
