@@ -23,6 +23,7 @@ from tests.engine.serve.pools import PoolPod, model
 from tests.engine.serve.replicas import SMALL, greedy, serve_task
 from tests.support.checkpoints import tiny_llama
 
+EXTENSIONS = str(CHECKOUT / "tests/support/extensions")
 FAULTY = "--worker-extension-cls=faulty_worker.Faults"
 SHORT = {"prompt": "a", "max_tokens": 1}
 LONGEST = 1 << 18
@@ -34,16 +35,22 @@ def start_faulty(start, tmp_path):
 
     def start_faulty(task, fault_file="fault", **variables):
         task = task.model_copy(update={"engine_args": (*task.engine_args, FAULTY)})
-        path = str(CHECKOUT / "tests/support/extensions")
-        return start(task, PYTHONPATH=path, FAULT_FILE=str(tmp_path / fault_file), **variables)
+        return start(
+            task, PYTHONPATH=EXTENSIONS, FAULT_FILE=str(tmp_path / fault_file), **variables
+        )
 
     return start_faulty
 
 
-def signal_process(replica, title, number):
-    """To the last of vLLM's processes whose title starts so."""
-    titles = {pid: Path(f"/proc/{pid}/cmdline").read_text() for pid in replica.engine_processes()}
-    os.kill([pid for pid, text in titles.items() if text.startswith(title)][-1], number)
+def signal_process(replica, name, number):
+    """To the process that has this name in vLLM's log, where it has its container's number."""
+    inside = re.findall(rf"\({name} pid=(\d+)\)", replica.log())[-1]
+    (pid,) = (
+        pid
+        for pid in replica.engine_processes()
+        if re.search(rf"^NSpid:.*\t{inside}$", Path(f"/proc/{pid}/status").read_text(), re.M)
+    )
+    os.kill(pid, number)
 
 
 def assert_closed_without_an_answer(link):
@@ -71,6 +78,20 @@ def seconds_to_answer(replica, prompt="a"):
     return time.monotonic() - began
 
 
+def long_context(folder, *arguments):
+    """A model that takes any prompt in a single step."""
+    checkpoint = tiny_llama(folder / "long", max_position_embeddings=LONGEST)
+    whole = (f"--max-num-batched-tokens={LONGEST}", "--no-enable-prefix-caching")
+    arguments = (*arguments, *whole, "--max-num-seqs=4")
+    return serve_task(None, source=Source(uri=str(checkpoint)), engine_args=arguments)
+
+
+def outlast_a_prefill(replica):
+    tokens = 1 << 14
+    while seconds_to_answer(replica, [5] * tokens) < HUNG_SECONDS + 5:
+        tokens = tokens * 3 // 2
+
+
 def test_a_frozen_server_is_unready_until_it_recovers(start_standin, artifact):
     replica = start_standin(serve_task(artifact)).wait_ready()
     server = replica.engine_processes()[1]
@@ -85,11 +106,11 @@ def test_the_launcher_notices_when_the_real_core_stops_answering(shared_replica)
     sockets = psutil.Process(shared_replica.engine_processes()[0]).net_connections("unix")
     (path,) = (each.laddr for each in sockets if each.laddr.endswith(heartbeats.SOCKET_NAME))
     marker = heartbeats.sampling_marker(Path(path))
-    signal_process(shared_replica, "VLLM::EngineCore", signal.SIGSTOP)
+    signal_process(shared_replica, "EngineCore", signal.SIGSTOP)
     try:
         wait_for(marker.exists, "the launcher to look for signs of work")
     finally:
-        signal_process(shared_replica, "VLLM::EngineCore", signal.SIGCONT)
+        signal_process(shared_replica, "EngineCore", signal.SIGCONT)
     wait_for(lambda: not marker.exists(), "the core to answer")
     assert greedy(shared_replica.wait_ready().client)
 
@@ -130,16 +151,8 @@ def test_a_pools_hung_engine_is_replaced_and_a_slow_wake_is_not(engine_environme
 def test_a_long_prefill_and_a_compilation_are_no_hangs_and_a_spinning_core_is(
     start_faulty, tmp_path
 ):
-    checkpoint = tiny_llama(tmp_path / "long", max_position_embeddings=LONGEST)
-    arguments = ("--enforce-eager", f"--max-num-batched-tokens={LONGEST}", "--disable-log-stats")
-    task = serve_task(
-        None,
-        source=Source(uri=str(checkpoint)),
-        engine_args=(*arguments, "--max-num-seqs=4", "--no-enable-prefix-caching"),
-    )
-    replica, tokens = start_faulty(task).wait_ready(), 1 << 14
-    while seconds_to_answer(replica, [5] * tokens) < HUNG_SECONDS + 5:  # each is a single step
-        tokens = tokens * 3 // 2
+    replica = start_faulty(long_context(tmp_path, "--enforce-eager", "--disable-log-stats"))
+    outlast_a_prefill(replica.wait_ready())
 
     (tmp_path / "fault").write_text("compile_kernels")
     assert seconds_to_answer(replica) > HUNG_SECONDS
@@ -149,10 +162,19 @@ def test_a_long_prefill_and_a_compilation_are_no_hangs_and_a_spinning_core_is(
 
 
 @pytest.mark.slow
+def test_a_compiled_models_prefill_is_no_hang_and_a_scheduler_that_runs_nothing_is(start, tmp_path):
+    task = long_context(tmp_path, "--scheduler-cls=faulty_scheduler.Leaking", "--async-scheduling")
+    replica = start(task, PYTHONPATH=EXTENSIONS, FAULT_FILE=str(tmp_path / "fault"))
+    outlast_a_prefill(replica.wait_ready())
+    (tmp_path / "fault").touch()
+    assert "scheduler has had requests and run none" in assert_unready_and_then_ended(replica)
+
+
+@pytest.mark.slow
 def test_a_stopped_core_is_a_hang_also_behind_several_api_processes(start, artifact):
     task = serve_task(artifact, engine_args=(*SMALL, "--api-server-count=2"))
     replica = start(task).wait_ready()
-    signal_process(replica, "VLLM::EngineCore", signal.SIGSTOP)
+    signal_process(replica, "EngineCore", signal.SIGSTOP)
     assert "is stopped" in assert_unready_and_then_ended(replica)
 
 
@@ -160,7 +182,7 @@ def test_a_stopped_core_is_a_hang_also_behind_several_api_processes(start, artif
 def test_a_stopped_worker_is_a_hang_though_the_other_spins_in_a_collective(start, artifact):
     task = serve_task(artifact, degree=Degree(tensor=2))
     replica = start(task, TORCH_COMPILE_DISABLE="1").wait_ready()
-    signal_process(replica, "VLLM::Worker", signal.SIGSTOP)
+    signal_process(replica, "Worker_TP1", signal.SIGSTOP)
     assert "is stopped" in assert_unready_and_then_ended(replica)
 
 
