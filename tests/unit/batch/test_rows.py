@@ -243,6 +243,8 @@ def test_a_prompt_that_quotes_a_conversation_stays_text(requests_of, row, settin
         ([{"from": "human", "value": "Hi"}], {}, 'turn 1 has no role. Write each as {"role"'),
         (TURNS[::-1], {"template": "Say: {prompt}"}, "must be a user's text"),
         (TURNS, {"column": "question"}, "no field is named 'question'"),
+        (repr(TURNS), {}, "'messages' is not valid JSON"),
+        (repr(TURNS), {"column": "messages"}, "'messages' is not valid JSON"),
         ("Hello", {}, "no field is named 'prompt'"),
     ],
 )

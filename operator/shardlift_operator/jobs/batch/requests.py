@@ -123,7 +123,14 @@ class RequestBuilder:
         value = fields.get(column)
         # A prompt may quote a conversation, so text stays text wherever it could be a prompt.
         is_prompt = column != MESSAGES or (column == self._column and self._task.template)
-        return None if isinstance(value, str) and is_prompt else as_objects(value)
+        if isinstance(value, str) and is_prompt:
+            return None
+        turns = as_objects(value)
+        if not turns and isinstance(value, str) and re.match(r"\s*\[\s*\{", value):
+            raise _InvalidRow(
+                f"{MESSAGES!r} is not valid JSON. Write it as json.dumps does, with double quotes"
+            )
+        return turns
 
     def _from_conversation(self, custom_id: str, turns: list[Json], fields: Json) -> Request:
         if problem := turn_problem(turns):
