@@ -137,5 +137,17 @@ def test_a_part_that_is_damaged_on_the_way_is_sent_again(bucket, store, large):
     assert bucket.read("large") == large.read_bytes()
 
 
+def test_parts_cost_no_md5_where_the_store_wants_none(bucket, store, large):
+    checksums = []
+
+    def note(exchange):
+        checksums.append(exchange.headers["Content-MD5"])
+        exchange.relay()
+
+    store.inject(note, lambda seen: "partNumber" in seen.path, times=99)
+    open_location(bucket.uri).upload(large, "large")
+    assert checksums == 3 * [None]
+
+
 def test_a_directory_bucket_is_sent_no_md5():
     assert content_md5("models--use1-az4--x-s3", Body.in_memory(b"a")) == {}

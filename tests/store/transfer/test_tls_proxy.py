@@ -38,7 +38,7 @@ def proxy(tmp_path_factory, monkeypatch):
 def secured(scheme, empty_bucket, tmp_path, monkeypatch):
     """The URI of an empty bucket at https://sandbox.invalid., a name with a trailing dot."""
     uri, endpoint = empty_bucket(scheme), os.environ[ENDPOINTS[scheme]]
-    bundle = lax_certificate(tmp_path, "DNS:sandbox.invalid")
+    bundle = lax_certificate(tmp_path, "DNS:sandbox.invalid,IP:127.0.0.1")
     monkeypatch.setenv(f"SHARDLIFT_{BUNDLES[scheme]}_CA_BUNDLE", str(bundle))
     with faulty_store(endpoint, server_tls(tmp_path)) as front:
         url = f"https://sandbox.invalid.:{front.server_port}"  # Azurite reads the account from it
@@ -73,6 +73,15 @@ def test_every_store_is_written_and_read_through_the_proxy(secured, proxy, tmp_p
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")  # where Google's tokens come from
     assert_round_trip(secured, tmp_path)
     assert {method for method, _ in proxy.asked} == {"CONNECT"}
+
+
+@every_store
+def test_the_stores_own_authority_may_certify_the_proxy(secured, tmp_path, monkeypatch):
+    with tls_proxy(server_tls(tmp_path)) as proxy:
+        proxy.set_variables(monkeypatch)
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        assert_round_trip(secured, tmp_path)
+    assert proxy.asked
 
 
 @pytest.mark.parametrize("transport", ["plain", "tls", "tls-python"])
@@ -138,3 +147,18 @@ def test_a_proxy_that_cannot_be_used_is_refused_without_its_password(monkeypatch
     with pytest.raises(ShardliftError, match="HTTPS_PROXY is not the URL") as caught:
         Proxy.for_url("https://store.invalid/key")
     assert "secret" not in str(caught.value)
+
+
+@every_store
+def test_an_unknown_proxy_gets_no_password_for_a_plain_store(
+    scheme, empty_bucket, proxy, monkeypatch
+):
+    uri = empty_bucket(scheme)
+    proxy.set_variables(monkeypatch)
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE")
+    if scheme == "gs":  # an emulator needs no token, so only the store's own client connects
+        monkeypatch.delenv("GOOGLE_SERVICE_ACCOUNT_KEY")
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", os.environ[ENDPOINTS[scheme]])
+    with pytest.raises(ShardliftError):
+        open_location(uri).list()
+    assert not proxy.asked

@@ -6,7 +6,7 @@ import requests
 from urllib3.util import create_urllib3_context
 
 from shardlift.transfer.clouds.service import POOL_SIZE
-from shardlift.transfer.http.tls import general_ca_bundle
+from shardlift.transfer.http.tls import proxy_ca_bundles
 
 
 class StoreAdapter(requests.adapters.HTTPAdapter):
@@ -27,5 +27,6 @@ class StoreAdapter(requests.adapters.HTTPAdapter):
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         if proxy.startswith("https://") and proxy not in self.proxy_manager:
             options["proxy_ssl_context"] = context = create_urllib3_context()
-            context.load_verify_locations(general_ca_bundle())
+            for file in proxy_ca_bundles(self._ca_bundle):
+                context.load_verify_locations(file)
         return super().proxy_manager_for(proxy, **options)

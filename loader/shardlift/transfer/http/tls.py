@@ -162,24 +162,28 @@ class SecureWire:
         return left > 0 and bool(self._poll.poll(left * 1000))
 
 
-def general_ca_bundle() -> str:
+def _general_ca_bundle() -> str:
     """The authorities that botocore and requests trust when a store names none of its own."""
     return str(os.environ.get("REQUESTS_CA_BUNDLE") or get_cert_path(True))
+
+
+def proxy_ca_bundles(store_bundle: str | None) -> tuple[str, ...]:
+    """The authorities that may certify a TLS proxy: the general ones, and the store's own."""
+    return (_general_ca_bundle(), *filter(None, [store_bundle]))
 
 
 def start_tls(
     link: socket.socket | SecureWire, host: str, ca_bundle: str | None, patience: float
 ) -> SecureWire:
     """Start a session with a store, whose certificate is checked as botocore checks it."""
-    return _start(link, host, (ca_bundle or general_ca_bundle(),), patience, untrusted(host))
+    return _start(link, host, (ca_bundle or _general_ca_bundle(),), patience, untrusted(host))
 
 
 def start_proxy_tls(
     link: socket.socket, host: str, ca_bundle: str | None, patience: float
 ) -> SecureWire:
-    """Start a session with a proxy, which the store's authority or a general one may certify."""
-    trusted = (general_ca_bundle(), *filter(None, [ca_bundle]))
-    return _start(link, host, trusted, patience, untrusted_proxy())
+    """Start a session with a proxy that leads to a store with the authority `ca_bundle`."""
+    return _start(link, host, proxy_ca_bundles(ca_bundle), patience, untrusted_proxy())
 
 
 def _start(

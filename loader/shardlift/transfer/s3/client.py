@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import astuple
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 import botocore.exceptions as boto
 import botocore.session
@@ -16,7 +19,7 @@ from botocore.config import Config
 
 from shardlift.contract.store_variables import ADDRESSING_STYLE
 from shardlift.transfer.http.ranges import host_header
-from shardlift.transfer.http.tls import general_ca_bundle
+from shardlift.transfer.http.tls import proxy_ca_bundles
 from shardlift.transfer.s3 import failures
 from shardlift.transfer.s3.credentials import Keys, mounted_keys
 from shardlift.transfer.s3.settings import source_settings, store_settings
@@ -62,6 +65,9 @@ class Store:
     def __init__(self, source: bool) -> None:
         self.settings = (source_settings if source else store_settings)(os.environ)
         self.ca_bundle = self.settings.ca_bundle
+        self.parts_need_md5 = False
+        """True once the store has refused a part without a checksum, as Object Lock makes it do."""
+        self._proxy_bundle: IO[bytes] | None = None
         self._keys = self.settings.source_keys
         self._session: botocore.session.Session | None = None
         self._clients: dict[_Patience, S3Client] = {}
@@ -131,8 +137,7 @@ class Store:
             read_timeout=patience.read_seconds,
             retries={"mode": "standard", "total_max_attempts": patience.attempts},
             max_pool_connections=POOL_SIZE,
-            proxies_config={"proxy_ca_bundle": general_ca_bundle()},
-            # Many S3-compatible stores refuse the newer checksum headers. Writes send Content-MD5.
+            # Many S3-compatible stores refuse the newer checksum headers. See `content_md5`.
             request_checksum_calculation="when_required",
             response_checksum_validation="when_required",
             user_agent_extra="shardlift",
@@ -146,6 +151,8 @@ class Store:
             or session.get_config_variable("ca_bundle")
             or os.environ.get("REQUESTS_CA_BUNDLE")
         )
+        if any(url.startswith("https://") for url in getproxies().values()):
+            config = config.merge(Config(proxies_config={"proxy_ca_bundle": self._proxy_trust()}))
         try:
             client = session.create_client(
                 "s3",
@@ -163,6 +170,18 @@ class Store:
         client.meta.events.register("before-send.s3.GetObject", self._before_get)
         client.meta.events.register("needs-retry.s3.HeadBucket", _refuse_other_redirects)
         return cast("S3Client", client)
+
+    def _proxy_trust(self) -> str:
+        """The authorities of a TLS proxy, joined in the one file that botocore takes."""
+        if not self._proxy_bundle:
+            try:
+                bundles = [Path(file).read_bytes() for file in proxy_ca_bundles(self.ca_bundle)]
+            except OSError as error:
+                raise misconfigured(f"the CA bundle {error.filename} cannot be read") from None
+            self._proxy_bundle = tempfile.NamedTemporaryFile()  # noqa: SIM115
+            self._proxy_bundle.write(b"\n".join(bundles))
+            self._proxy_bundle.flush()
+        return self._proxy_bundle.name
 
     @contextlib.contextmanager
     def explained(self, uri: str) -> Iterator[None]:

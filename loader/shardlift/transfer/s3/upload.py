@@ -6,9 +6,12 @@ import base64
 import hashlib
 from typing import Any
 
+from botocore.exceptions import ClientError
+
 from shardlift.errors import ShardliftError
 from shardlift.transfer.retry import outlast_outage
 from shardlift.transfer.s3.client import Store
+from shardlift.transfer.s3.failures import http_status
 from shardlift.transfer.uploads import Body, Upload
 
 _HASHED_AT_ONCE_BYTES = 1 << 20
@@ -46,11 +49,22 @@ class S3Upload(Upload):
                 raise
 
     def _put(self, number: int, start: int, body: Body) -> None:
-        checksum = content_md5(self._object["Bucket"], body)
-        answer = self._call(
-            "upload_part", UploadId=self.id, PartNumber=number, Body=body, **checksum
-        )
-        self._tags[number] = answer["ETag"]
+        """Send a part. MD5 doubles its processor time, so it is added only after a refusal."""
+        store = self._store
+        part: dict[str, Any] = {"UploadId": self.id, "PartNumber": number, "Body": body}
+        part |= self._object
+        with store.explained(self.uri):
+            if not store.parts_need_md5:
+                try:
+                    self._tags[number] = store.client.upload_part(**part)["ETag"]
+                    return
+                except ClientError as error:
+                    if http_status(error) != 400:  # stores differ in the code and the words
+                        raise
+                store.parts_need_md5 = True
+                body.seek(0)
+            part |= content_md5(part["Bucket"], body)
+            self._tags[number] = store.client.upload_part(**part)["ETag"]
 
     def _parts(self) -> dict[int, int]:
         with self._store.explained(self.uri):
