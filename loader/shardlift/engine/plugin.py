@@ -29,6 +29,7 @@ from shardlift.transfer.memory import prefer_huge_pages
 
 
 def register() -> None:
+    adapters.refuse_unused_tensors()
     for name in (channel.SHARDS_FORMAT, channel.CHECKPOINT_FORMAT):
         register_model_loader(name)(FeedLoader)
     if ray_order.is_needed():
@@ -57,8 +58,6 @@ class FeedLoader(DefaultModelLoader):  # type: ignore[misc]
 
     def load_model(self, vllm_config: Any, *arguments: Any, **options: Any) -> torch.nn.Module:
         self._target_layers = vllm_config.model_config.get_total_num_hidden_layers()
-        if vllm_config.lora_config:
-            adapters.refuse_unused_tensors()
         return super().load_model(vllm_config, *arguments, **options)
 
     def load_weights(self, model: torch.nn.Module, model_config: Any) -> None:

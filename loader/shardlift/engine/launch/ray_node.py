@@ -4,7 +4,7 @@ import importlib.util
 from collections.abc import Mapping
 from pathlib import Path
 
-from shardlift.contract.layout import RAY_PORT
+from shardlift.contract.layout import RAY_AGENT_PORTS, RAY_PORT
 from shardlift.engine.launch.child import Child, start_module
 from shardlift.engine.launch.engine_log import EngineLog
 from shardlift.errors import ShardliftError
@@ -63,7 +63,7 @@ class RayNode:
             f"--num-gpus={gpus}",
             "--num-cpus=0",  # or Ray starts an idle Python for each core
             f"--object-store-memory={_OBJECT_STORE_BYTES}",
-            *(f"--{name}-port={RAY_PORT + n}" for n, name in enumerate(_AGENT_PORTS, start=1)),
+            *(f"--{name}-port={n}" for name, n in zip(_AGENT_PORTS, RAY_AGENT_PORTS, strict=True)),
             *([f"--address={ray_address(addresses[0])}"] if node else head),
         ]
         self.started = False
