@@ -30,7 +30,7 @@ setup-python:
 	@$(SETUP) dev checkout
 
 setup: setup-python ## Install the tools, the engine and the models
-	@$(SETUP) tools emulators browser models engine engine-ray
+	@$(SETUP) tools oldest-kubernetes emulators browser models engine engine-ray
 
 demo: setup ## Serve a model in the embedded cluster; KEEP=1 leaves it up
 	@$(RUN) "$(PYTHON)" -m sandbox.demo $(if $(filter-out 0,$(KEEP)),--keep)

@@ -67,7 +67,9 @@ class Call:
         except BadAnswer as error:
             return replace(self.so_far(), error=str(error))
         except aiohttp.ClientError as error:
-            return replace(self.so_far(), error=repr(error)[:200], disconnected=True)
+            return replace(
+                self.so_far(), error=f"{type(error).__name__}: {error}", disconnected=True
+            )
         except TimeoutError:
             return replace(self.so_far(), error=f"no token for {TIMEOUT_SECONDS} s")
         except (ValueError, LookupError) as error:
