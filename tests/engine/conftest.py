@@ -14,9 +14,10 @@ from tests.support.tiny_artifact import write_tiny_artifact
 
 @pytest.fixture(scope="session")
 def shared_replica(tmp_path_factory, engine_environment):
-    """Serves the tiny Llama as `model`, with the adapter `tuned`. Tests must leave it as it is.
+    """Serves the tiny Llama as `model`, and one adapter as `tuned` and `text`.
 
     Its shards do not fit the device, so it has loaded the original checkpoint. It stores responses.
+    Tests must leave it as it is.
     """
     folder = tmp_path_factory.mktemp("shared")
     file = write_tiny_artifact(folder / "artifact", degrees=[1]) / "tp1/manifest.json"
@@ -28,7 +29,7 @@ def shared_replica(tmp_path_factory, engine_environment):
         folder / "artifact",
         deployment=DEPLOYMENT,
         source=Source(uri=str(tiny_llama(folder / "checkpoint"))),
-        adapters=[Adapter(name="tuned", source=adapter)],
+        adapters=[Adapter(name=name, source=adapter) for name in ("tuned", "text")],
         engine_args=(*SMALL, "--dtype=float32"),
     )
     environment = engine_environment | {"VLLM_ENABLE_RESPONSES_API_STORE": "1"}

@@ -35,7 +35,7 @@ def _interrupt(*_: object) -> None:
 
 
 def _deploy(cluster: Cluster) -> Kubectl:
-    chart.install_chart(cluster, {"operator": {"replicas": 2}})
+    chart.install_chart(cluster)
     kube = chart.make_tenant(cluster, "soak")
     with tempfile.TemporaryDirectory() as folder:
         artifact = write_tiny_artifact(Path(folder), degrees=[1])

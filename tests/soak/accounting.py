@@ -18,6 +18,9 @@ _DELIVERY_SECONDS = 2
 """How long a token that an engine has made may take to reach the client."""
 _ENDPOINT_SECONDS = 15
 """For how long Kubernetes may go on sending connections to a pod that was killed."""
+_HUNG_SECONDS = 30
+"""For how long an engine that has hung may still get requests."""
+_ABRUPT = (Kind.KILL, Kind.HANG, Kind.FREEZE)
 _REFUSALS = (401, 403, 404)
 _ENGINES_404 = "NotFoundError"
 
@@ -69,14 +72,15 @@ def judge(request: Request, history: History) -> Finding | None:
     if request.status in _REFUSALS and False in granted:
         return None
     excuse = next((each for each in reversed(history.injections) if _forces(each, request)), None)
-    count = Count.FAILED if request.first_token is None else Count.CUT
-    return finding(count, request.error, excuse)
+    if request.first_token is not None:
+        return finding(Count.CUT, request.error, excuse)
+    return finding(Count.FAILED, request.error, excuse or _last_of_three_losses(request, history))
 
 
 def _forces(injection: Injection, request: Request) -> bool:
     """Whether no proxy could have saved the request from this fault."""
     fault = injection.fault
-    if fault.kind not in (Kind.KILL, Kind.HANG, Kind.FREEZE) or request.ended < injection.began:
+    if fault.kind not in _ABRUPT or request.ended < injection.began:
         return False
     if fault.target == "gateway":
         # A client cannot tell which of the gateway's pods it has reached.
@@ -88,6 +92,17 @@ def _forces(injection: Injection, request: Request) -> bool:
         and request.first_token is not None
         and request.first_token <= injection.ended + _DELIVERY_SECONDS
     )
+
+
+def _last_of_three_losses(request: Request, history: History) -> Injection | None:
+    """A proxy gives a request up when a third replica dies with it, as docs/routing.md says."""
+    losses = [
+        each
+        for each in history.injections
+        if each.fault.kind in _ABRUPT and each.fault.target in ("engine", "pool")
+        if request.began - _HUNG_SECONDS <= each.began <= request.ended
+    ]
+    return losses[-1] if len(losses) >= 3 and "replica_failed" in str(request.error) else None
 
 
 def clean_seconds(

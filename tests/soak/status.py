@@ -20,30 +20,43 @@ from tests.soak.history import Status
 from tests.soak.specs import GATEWAY
 
 _PLURALS = ("modeldeployments", "modelgateways", "enginepools")
-_UNCLEAN = {"Ready": "False", "Available": "False", "Degraded": "True", "Stalled": "True"}
+_UNCLEAN = {
+    **dict.fromkeys(("Ready", "Available", "KeepingUp"), "False"),
+    **dict.fromkeys(("Degraded", "Stalled"), "True"),
+}
+_HANG_SECONDS = 60
+"""For how long a reported hang explains failures. `Degraded` recalls it for much longer."""
 
 
 def status_of(resources: Sequence[Object], leases: Sequence[Object], unix_time: float) -> Status:
     problems, ready_generation = {}, 0
     for found in resources:
         name, ready = found["metadata"]["name"], condition(found, "Ready")
-        unclean = _UNCLEAN
-        if name == GATEWAY:
-            # Every edit makes a gateway unready for a moment, which warns of no failure.
-            unclean = {kind: value for kind, value in _UNCLEAN.items() if kind != "Ready"}
-            if ready.get("status") == "True":
-                ready_generation = found["metadata"]["generation"]
-        elif not ready:
+        if name == GATEWAY and ready.get("status") == "True":
+            ready_generation = found["metadata"]["generation"]
+        if name != GATEWAY and not ready:
             problems[name] = "the operator has not seen this spec"
-        if reasons := [
+        elif reasons := [
             f"{kind}={value} {said['reason']}"
-            for kind, value in unclean.items()
+            for kind, value in _UNCLEAN.items()
             if (said := condition(found, kind)).get("status") == value
+            if _explains_failures(found, said, unix_time)
         ]:
             problems[name] = ", ".join(reasons)
     if not any(_is_held(lease["spec"], unix_time) for lease in leases):
         problems[OPERATOR] = "none holds the Lease"
     return Status(0, problems, ready_generation)
+
+
+def _explains_failures(resource: Object, said: Object, unix_time: float) -> bool:
+    """False for conditions that are so common in a soak that they would excuse everything."""
+    if resource["metadata"]["name"] == GATEWAY:
+        # Every edit makes a gateway unready, and an unavailable model has a status of its own.
+        return said["type"] != "Ready" and said["reason"] != "ModelUnavailable"
+    hang = resource["status"].get("lastHang")
+    if hang and (said["type"], said["reason"]) == ("Degraded", hang["reason"]):
+        return unix_time < datetime.fromisoformat(hang["time"]).timestamp() + _HANG_SECONDS
+    return True
 
 
 def _is_held(lease: Object, unix_time: float) -> bool:

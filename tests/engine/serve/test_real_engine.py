@@ -51,27 +51,15 @@ def adapter(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory, checkpoint, adapter, engine_environment):
+def original(shared_replica):
     """What the original checkpoint says, reached through shards that do not fit the device."""
-    folder = tmp_path_factory.mktemp("fallback")
-    file = write_tiny_artifact(folder / "artifact", degrees=[1]) / "tp1/manifest.json"
-    fields = json.loads(file.read_text())
-    fields["shards"][0]["quantization"] = {"model.layers.0.mlp.down_proj": "MarlinLinearMethod"}
-    file.write_text(json.dumps(fields))
-    task = serve_task(
-        folder / "artifact",
-        source=Source(uri=str(checkpoint)),
-        adapters=[adapter, adapter.model_copy(update={"name": "text"})],
-        engine_args=(*SMALL, "--dtype=float32"),
-    )
-    with Replica(folder / "pod", task, engine_environment) as replica:
-        client = replica.wait_ready().client
-        return {
-            "report": replica.report(),
-            "text": greedy(client),
-            "tuned": greedy(client, "tuned"),
-            "chats": [chat_in_parts(client, name) for name in ("model", "text")],
-        }
+    client = shared_replica.client
+    return {
+        "report": shared_replica.report(),
+        "text": greedy(client),
+        "tuned": greedy(client, "tuned"),
+        "chats": [chat_in_parts(client, name) for name in ("model", "text")],
+    }
 
 
 def chat_in_parts(client, name):

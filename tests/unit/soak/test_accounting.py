@@ -58,6 +58,14 @@ def test_a_cut_is_excused_by_a_fault_of_its_own_pod_while_it_streamed(kind):
         assert verdict(CUT, history(other)) == (Count.CUT, False)
 
 
+def test_a_request_may_fail_once_three_engines_were_lost_while_it_waited():
+    def verdict_after(*times):
+        return verdict(FAILED, history(*(fault(Kind.HANG, at) for at in times)))
+
+    assert verdict_after(90, 102, 105) == (Count.FAILED, True)
+    assert verdict_after(102, 105) == verdict_after(10, 102, 105) == (Count.FAILED, False)
+
+
 def test_a_drain_excuses_nothing_and_is_named_as_the_last_fault():
     drain = fault(Kind.DELETE, 105)
     finding = judge(CUT, history(fault(Kind.KILL, 50), drain))

@@ -72,9 +72,10 @@ async def test_the_wait_for_a_late_token_is_recorded():
     assert request.overdue == ((OVERDUE_SECONDS, 100),)
 
 
-def read(name, generation=1, now=1, **states):
-    conditions = [{"type": kind, "status": s, "reason": "Why"} for kind, s in states.items()]
-    said = {"observedGeneration": 1, "conditions": conditions}
+def read(name, generation=1, now=1, reason="Why", **states):
+    conditions = [{"type": kind, "status": s, "reason": reason} for kind, s in states.items()]
+    hang = {"reason": "EngineHung", "time": "1969-12-31T23:59:10Z"}
+    said = {"observedGeneration": 1, "conditions": conditions, "lastHang": hang}
     resource = {"metadata": {"name": name, "generation": generation}, "status": said}
     status = status_of([resource], [{"spec": LEASE}], now)
     return set(status.problems), status.ready_generation
@@ -87,7 +88,14 @@ def test_status_is_clean_if_it_is_current_ready_not_degraded_and_an_operator_hol
     assert read("chat", now=16, Ready="True") == ({OPERATOR}, 0)
 
 
-def test_a_gateway_that_is_only_updating_explains_no_failure():
+def test_a_hang_explains_failures_for_a_minute():
+    hung = {"Ready": "True", "Degraded": "True", "reason": "EngineHung"}
+    assert read("chat", now=9, **hung) == ({"chat"}, 0)
+    assert read("chat", now=11, **hung) == (set(), 0)
+
+
+def test_a_gateway_explains_no_failure_by_updating_or_by_another_models_problem():
+    assert read("llm", Ready="True", Degraded="True", reason="ModelUnavailable") == (set(), 1)
     assert read("llm", Ready="True") == (set(), 1)
     assert read("llm", Ready="False") == read("llm", generation=2, Ready="True") == (set(), 0)
     assert read("llm", Ready="False", Available="False") == ({"llm"}, 0)
