@@ -127,9 +127,9 @@ def test_a_hang_cuts_a_drain_short(start_standin, artifact, fault):
 
 
 @pytest.mark.slow
-def test_a_pools_hung_engine_is_replaced_and_a_slow_wake_is_not(engine_environment, tiny_artifact):
+def test_a_pools_hung_engine_is_replaced(engine_environment, tiny_artifact):
     a, b = (model(name, tiny_artifact) for name in "ab")
-    variables = {"PYTHONPATH": str(STANDIN), "STANDIN_WAKE_SECONDS": str(HUNG_SECONDS + 5)}
+    variables = {"PYTHONPATH": str(STANDIN)}
     with (
         tempfile.TemporaryDirectory() as folder,  # a short path
         PoolPod(Path(folder), engine_environment | variables) as pod,
@@ -145,6 +145,26 @@ def test_a_pools_hung_engine_is_replaced_and_a_slow_wake_is_not(engine_environme
         pod.wait_until(lambda state: state.ready_at, "another engine")
         assert (pod.ask("a"), pod.serve(a)) == (" word word", "Parked")
         pod.wait_parked("b")
+
+
+@pytest.mark.slow
+def test_real_vllm_may_be_parked_and_wake_for_longer_than_the_limit(
+    engine_environment, tiny_artifact, tmp_path
+):
+    a, b = (model(name, tiny_artifact, engine_args=(*SMALL, FAULTY)) for name in "ab")
+    variables = {"PYTHONPATH": EXTENSIONS, "FAULT_FILE": str(tmp_path / "fault")}
+    with (
+        tempfile.TemporaryDirectory() as folder,  # a short path
+        PoolPod(Path(folder), engine_environment | variables) as pod,
+    ):
+        pod.wait_ready()
+        assert [pod.serve(a), pod.serve(b)] == ["Warm", "Warm"]
+        (tmp_path / "fault").write_text("pause")
+        began = time.monotonic()
+        assert pod.serve(a) == "Parked"  # b sleeps all this time
+        assert time.monotonic() - began > HUNG_SECONDS
+        assert (pod.serve(b), bool(pod.ask("b"))) == ("Parked", True)
+        assert "unready" not in pod.log()
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""A worker extension with which a test makes real vLLM's next step slow, or hang.
+"""A worker extension with which a test makes real vLLM's next step or wake slow, or hang.
 
 Put this folder on the engine's path, and write the name of a function below into the file that
 FAULT_FILE names. The first worker to see the file takes it.
@@ -33,14 +33,22 @@ def compile_kernels():
             return
 
 
+def pause():
+    time.sleep(LONG_SECONDS)
+
+
+def after_fault(method):
+    file = Path(os.environ["FAULT_FILE"])
+
+    def call(*arguments, **options):
+        with contextlib.suppress(FileNotFoundError):
+            taken = file.rename(file.with_suffix(".taken"))
+            globals()[taken.read_text()]()
+        return method(*arguments, **options)
+
+    return call
+
+
 class Faults:
     def init_worker_extension(self):
-        execute_model, file = self.execute_model, Path(os.environ["FAULT_FILE"])
-
-        def execute_after_fault(*arguments):
-            with contextlib.suppress(FileNotFoundError):
-                taken = file.rename(file.with_suffix(".taken"))
-                globals()[taken.read_text()]()
-            return execute_model(*arguments)
-
-        self.execute_model = execute_after_fault
+        self.execute_model, self.wake_up = map(after_fault, (self.execute_model, self.wake_up))

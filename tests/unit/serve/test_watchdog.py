@@ -166,7 +166,7 @@ def test_a_stall_turns_the_replica_unready_and_a_hang_kills_the_server(open_sign
     signs, status, killed = open_signs(), Status(Workspace(run=tmp_path), 0), []
     server = SimpleNamespace(health_answers=lambda: signs.now, kill=lambda: killed.append(True))
     hear(signs, Heartbeat(role="Server", pid=-1, stalled_seconds=99), after=99)  # a slow start
-    check = ProgressCheck(signs, server, Membership(), status, is_asleep=lambda: False)
+    check = ProgressCheck(signs, server, Membership(), status, is_excused=lambda: False)
     check()
     status.set_ready(True)
 

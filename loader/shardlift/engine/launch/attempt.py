@@ -60,8 +60,8 @@ class Pooling:
     """Raises to end the attempt."""
     use: Callable[[Running], None]
     """Returns when it is time to drain. Until it says otherwise, the engine is away."""
-    is_asleep: Callable[[], bool]
-    """Also true while it falls asleep or wakes."""
+    is_switching: Callable[[], bool]
+    """Whether it is falling asleep or waking. Both have time limits of their own."""
 
 
 def serve(
@@ -111,8 +111,8 @@ class Attempt:
             supervisor.watch(signs.receive)
             try:
                 running = self._start(server, folder, traffic)
-                is_asleep = pooling.is_asleep if pooling else lambda: False
-                supervisor.watch(ProgressCheck(signs, server, running.group, status, is_asleep))
+                is_excused = pooling.is_switching if pooling else lambda: False
+                supervisor.watch(ProgressCheck(signs, server, running.group, status, is_excused))
                 (pooling.use if pooling else self._use)(running)
                 drain(
                     traffic,

@@ -29,10 +29,11 @@ class ProgressCheck:
         server: Server,
         group: Membership,
         status: Status,
-        is_asleep: Callable[[], bool],
+        is_excused: Callable[[], bool],
     ) -> None:
+        """While `is_excused`, the core need not answer, as during a pool's wake."""
         self._signs, self._server, self._group, self._status = signs, server, group, status
-        self._is_asleep = is_asleep
+        self._is_excused = is_excused
         self._answers, self._sampled_at = -1, signs.now
         signs.note_work()  # the last heartbeat may still tell of the first request's long step
 
@@ -58,7 +59,7 @@ class ProgressCheck:
         if (answers := self._server.health_answers()) != self._answers:
             self._answers = answers
             signs.note_answer()
-        if self._group.take("Working") or self._is_asleep():  # a wake has its own time limit
+        if self._group.take("Working") or self._is_excused():
             signs.note_work()
         ages = signs.ages()
         if max(ages.server_answer, ages.core_answer, ages.batch) < _SAMPLE_AFTER_SECONDS:

@@ -53,11 +53,11 @@ class Engine:
         """Known once it has started."""
         self.idle = self.asleep = self.ended = False
         self.problem: Problem | None = None
-        self._reached = False
+        self._reached = self._switching = False
         self._deciding = threading.Lock()
         self._offloads, self._sleep_bytes = offloads, 0
         self._wanted_at: float | None = None
-        pooling = Pooling(fork, self._check, self._use, lambda: self.asleep)
+        pooling = Pooling(fork, self._check, self._use, lambda: self._switching)
         threading.Thread(target=self._live, args=(pooling,), daemon=True).start()
 
     def aim(self, goal: Goal) -> None:
@@ -158,6 +158,8 @@ class Engine:
 
     def _order(self, running: Running, order: Order, seconds: float) -> None:
         call = Call(running.endpoint, order, seconds, self.status.changes.announce)
+        self._switching = True
         running.supervisor.wait(lambda: call.ended, 0.1)
+        self._switching = False
         if call.failure:
             raise ShardliftError(f"vLLM did not {order.verb.lower()}: {call.failure}")

@@ -13,7 +13,6 @@ STANDIN_MISMATCH       why shards do not fit its device (they do)
 STANDIN_PLACE          the pod whose ranks it asks for, as Ray may choose (its own)
 STANDIN_FAIL_AFTER     how many requests it answers before it fails (0: it fails while starting)
 STANDIN_FAIL_MODEL     the only served name that fails (any)
-STANDIN_WAKE_SECONDS   how long it takes to wake, while its core answers nothing else (0)
 STANDIN_WAKE_FAILS     if set, it does not wake
 
 After SIGUSR1 or `POST /standin/hang`, its core hangs while /health goes on answering. SIGUSR2 lets

@@ -74,9 +74,6 @@ class Scheduler:
         return self.asleep
 
     async def wake_up(self):
-        self.responsive.clear()
-        await asyncio.sleep(float(os.environ.get("STANDIN_WAKE_SECONDS", 0)))
-        self.responsive.set()
         self.asleep = "STANDIN_WAKE_FAILS" in os.environ
         return not self.asleep
 
