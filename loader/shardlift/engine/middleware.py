@@ -30,6 +30,7 @@ from shardlift.engine.front.protocol_upgrades import ignore_unsupported_upgrades
 from shardlift.engine.front.responses import (
     RESPONSES_PATH,
     explaining_missing_responses,
+    is_cancellation,
     store_is_off,
 )
 from shardlift.engine.front.settings import Settings
@@ -112,7 +113,10 @@ class Middleware:
             reply: Send = send_with_notice
             if path.startswith(RESPONSES_PATH) and store_is_off():
                 reply = explaining_missing_responses(scope, reply)
-            await self._pass_on(scope, receive, reply, headers)
+            if scope.get("method") == "POST" and not is_cancellation(path):
+                await self._pass_on(scope, receive, reply, headers)
+            else:  # these add no work, so they need not wait while the engine is full
+                await self._app(scope, receive, reply)
         finally:
             if not closing and self._traffic.is_draining():
                 # This client was never told to go elsewhere, and may use its connection again.
@@ -123,8 +127,6 @@ class Middleware:
     async def _pass_on(
         self, scope: Message, receive: Receive, send: Send, headers: dict[bytes, bytes]
     ) -> None:
-        if scope.get("method") != "POST":
-            return await self._app(scope, receive, send)
         offered = OFFER_HEADER.encode() in headers
         if offered and not self._settings.by_priority and not await self._door.wait_for_room():
             return await _decline(scope, send, FULL)

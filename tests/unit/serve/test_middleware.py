@@ -4,7 +4,7 @@ import json
 import pytest
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift.contract.door import RESPONSE_NOT_FOUND
+from shardlift.contract.door import OFFER_HEADER, RESPONSE_NOT_FOUND
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
 from shardlift.engine import middleware
 from shardlift.engine.front.asgi import respond
@@ -79,6 +79,16 @@ async def test_only_a_response_that_is_missing_for_want_of_a_store_is_explained(
     await call(app, "/v1/responses", sent=sent)
     message = json.loads(sent.get_nowait()["body"])["error"]["message"]
     assert message == (RESPONSE_NOT_FOUND if explained else "Not found.")
+
+
+@pytest.mark.parametrize(
+    ("path", "status"),
+    [("/v1/responses/resp_1/cancel", 200), ("/v1/responses", 503), ("/v1/cancel", 503)],
+)
+async def test_a_full_engine_still_takes_a_cancellation(traffic, monkeypatch, path, status):
+    monkeypatch.setattr("shardlift.engine.front.door.has_room", lambda *_: False)
+    start = await call(answer, path, headers=[(OFFER_HEADER.encode(), b"team/model")])
+    assert start["status"] == status
 
 
 async def test_only_health_and_metrics_are_open(traffic):

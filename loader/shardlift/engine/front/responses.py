@@ -8,11 +8,13 @@ response are not counted.
 import asyncio
 import json
 import os
+import re
 
 from shardlift.contract.door import RESPONSE_NOT_FOUND
 from shardlift.engine.front.asgi import START, Message, Send, respond
 
 RESPONSES_PATH = "/v1/responses"
+_CANCELLATION = re.compile(rf"{RESPONSES_PATH}/[^/]+/cancel")
 _STORE_VARIABLE = "VLLM_ENABLE_RESPONSES_API_STORE"
 _BODY_HEADERS = (b"content-length", b"content-type")
 
@@ -21,11 +23,15 @@ def store_is_off() -> bool:
     return not int(os.environ.get(_STORE_VARIABLE) or 0)
 
 
+def is_cancellation(path: str) -> bool:
+    return _CANCELLATION.fullmatch(path) is not None
+
+
 def background_task(scope: Message) -> asyncio.Task[None] | None:
     """The task that is still generating this request's response, if it has `background: true`."""
     try:
-        tasks: dict[str, asyncio.Task[None]]
-        tasks = scope["app"].state.openai_serving_responses.background_tasks
+        serving = scope["app"].state.openai_serving_responses
+        tasks: dict[str, asyncio.Task[None]] = serving.background_tasks
         return tasks.get(scope["state"]["request_metadata"].request_id)
     except (AttributeError, KeyError):
         return None
