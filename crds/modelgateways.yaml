@@ -2258,6 +2258,11 @@ spec:
                 true. To admit nobody, write keys: []'
               rule: has(self.keys) || has(self.anonymous) || !has(oldSelf.keys) && (!has(oldSelf.anonymous)
                 || oldSelf.anonymous)
+            - message: 'one of the operator''s containers has this name: choose another'
+              messageExpression: '"''%s'': one of the operator''s containers has this name: choose another".replace(''%s'',
+                self.pod.sidecars.filter(entry, !(entry.name != ''gateway''))[0].name, 1)'
+              rule: '!has(self.pod) || !has(self.pod.sidecars) || self.pod.sidecars.all(entry, entry.name
+                != ''gateway'')'
             - rule: '(has(self.selector) ? (has(self.selector.matchLabels) ? [self.selector.matchLabels.map(e0,
                 16 + size(e0) + size(bytes(self.selector.matchLabels[e0])))].map(terms, terms.sum())[0]
                 : 0) + (has(self.selector.matchExpressions) ? [self.selector.matchExpressions.map(e0,

@@ -118,6 +118,14 @@ class GatewaySpec(Spec):
             "this edit would open the gateway to everybody. If you mean that, set anonymous: true. "
             "To admit nobody, write keys: []",
         ),
+        EntriesRule(
+            "entry.name != 'gateway'",
+            lambda spec: [each.name for each in spec.pod.sidecars if each.name == "gateway"],
+            "one of the operator's containers has this name: choose another",
+            entries="self.pod.sidecars",
+            name="name",
+            unless="!has(self.pod) || !has(self.pod.sidecars)",
+        ),
     )
 
     @property

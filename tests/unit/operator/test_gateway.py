@@ -7,12 +7,14 @@ from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
 from shardlift_operator.api.gateway import GatewaySpec, ModelGateway
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.core.gateway.backends import Backend
+from shardlift_operator.core.gateway.plan import ObservedGateway, plan_gateway
 from shardlift_operator.core.gateway.routes import plan_routes
 from shardlift_operator.core.telling import notice_of, nudge
-from shardlift_operator.render.objects import name_of
+from shardlift_operator.render.objects import name_of, to_timestamp
 from tests.support.gateway_specs import NOT_ORIGINS, ORIGINS
 from tests.support.namespace import Namespace
 from tests.support.virtual_time import in_virtual_time, until
+from tests.support.world import SETTINGS
 
 GATEWAY = ("llm", "ModelGateway")
 OWN_KEY = {"apiKeySecretRef": {"name": "own", "key": "key"}}
@@ -91,6 +93,7 @@ def test_replicas_of_an_earlier_release_are_sent_their_own_key():
         ({"keys": [TEAM | {"models": []}]}, "at least 1"),
         ({"keys": [TEAM], "anonymous": True}, "remove one"),
         ({"keys": [], "anonymous": True}, "remove one"),
+        ({"pod": {"sidecars": [{"name": "gateway", "image": "a"}]}}, "choose another"),
     ],
 )
 def test_an_ambiguous_spec_is_refused(spec, words):
@@ -141,6 +144,21 @@ def test_a_typo_in_a_keys_models_is_named_with_the_likely_name():
 def test_a_second_key_with_the_same_secret_is_named():
     [problem] = routing(keys=[TEAM, TEAM | {"name": "twin"}]).problems
     assert (problem.reason, "team-a and twin" in problem.message) == ("KeyShadowed", True)
+
+
+def test_a_pod_that_has_frozen_is_named():
+    running = {"name": "gateway", "state": {"running": {"startedAt": to_timestamp(0)}}}
+    unready = {"type": "Ready", "status": "False", "lastTransitionTime": to_timestamp(60)}
+    pod = {
+        "kind": "Pod",
+        "metadata": {"name": "frozen", "uid": "1", "labels": {"shardlift.dev/role": "gateway"}},
+        "spec": {"nodeName": "node", "containers": [{"name": "gateway"}]},
+        "status": {"phase": "Running", "conditions": [unready], "containerStatuses": [running]},
+    }
+    observed = ObservedGateway(ModelGateway(metadata={"name": "llm"}), [pod])
+    findings = {each.type: each for each in plan_gateway(observed, SETTINGS, 70).findings}
+    assert findings["Degraded"].reason == "PodUnresponsive"
+    assert "pod frozen" in findings["Degraded"].message
 
 
 def test_a_pod_that_stays_behind_is_nudged_a_few_times_and_then_left_alone():

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from shardlift_operator.api.affinity import LabelSelector
 from shardlift_operator.api.gateway import Alias, ModelGateway
 from shardlift_operator.core.gateway.backends import Backend
 from shardlift_operator.proxy.protocol import Model, Share
@@ -29,9 +28,9 @@ class Offering:
 def plan_names(gateway: ModelGateway, backends: Sequence[Backend]) -> dict[str, Offering]:
     """An alias goes before a deployment that serves a name, and that before one that will."""
     claimants, awaited = defaultdict[str, list[Backend]](list), dict[str, Backend]()
-    holders = _holders(gateway)
+    holders, selector = _holders(gateway), gateway.spec.selector
     for backend in sorted(backends, key=lambda each: (each.created_at, each.name)):
-        if _selects(gateway.spec.selector, backend.labels):
+        if selector is None or selector.selects(backend.labels):
             for name in dict.fromkeys(backend.names):
                 # The holder stays first, so that no other deployment can take over its requests.
                 place = 0 if holders.get(name) == backend.name else len(claimants[name])
@@ -87,13 +86,3 @@ def _why_unavailable(awaited: Sequence[Backend]) -> str:
         return "The model is starting for the first time. Try again later."
     reason = problems[0].reason[:_REASON_LENGTH]
     return f"The model cannot start ({reason}). The ModelGateway's status says more."
-
-
-def _selects(selector: LabelSelector | None, labels: Mapping[str, str]) -> bool:
-    if selector is None:
-        return True
-    return (selector.match_labels or {}).items() <= labels.items() and all(
-        (each.key in labels and (not each.values or labels[each.key] in each.values))
-        == (each.operator in ("In", "Exists"))
-        for each in selector.match_expressions or ()
-    )

@@ -19,6 +19,7 @@ from shardlift_operator.core.gateway.routes import Routing, discovery_name, plan
 from shardlift_operator.core.own_pods import rollout_verdict
 from shardlift_operator.core.plan import Finding, Plan, Verdict
 from shardlift_operator.core.telling import Annotating, notices, nudge
+from shardlift_operator.core.unready import silence_of
 from shardlift_operator.proxy.protocol import Demand, Notice
 from shardlift_operator.render.access import GATEWAY_KEY
 from shardlift_operator.render.budget import disruption_budget
@@ -75,6 +76,7 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
     unavailable = model_problems(routing.offerings)
     problems = [
         *filter(None, [rollout_problem]),
+        *(silence.problem for pod in pods if (silence := silence_of(pod))),
         *silent,
         *pod_problems(routing, serving, now),
         *routing.problems,
