@@ -54,6 +54,8 @@ async def test_a_hang_is_named_for_five_minutes_although_the_replica_is_back_at_
     async with serving(**spec) as world:
         pod = pods(world)[0]
         world.break_pod(pod, "hung", seconds=2)
+        await until(lambda: reason(world, "Degraded") == "EngineHung", "the report", seconds=2)
+        assert not world.status.is_true("Stalled"), "the restart needs nobody's help"
         await asyncio.sleep(20)
         await world.restart_operator()
         await asyncio.sleep(260)

@@ -83,7 +83,8 @@ def plan_health(
     never_ready = _never_ready(observed, health, trouble, now)
     hang, hang_part = plan_hangs(observed, now)
     if trouble and hang and trouble.problem.reason == hang.reason:
-        trouble = Trouble(hang, trouble.since)  # this message names the pod
+        # This message names the pod. A restart is no stall for as long as the hang is reported.
+        trouble = Trouble(hang, now)
 
     if unreachable and wanted.count == 0:
         verdict = Verdict.stalled(unreachable.problem)

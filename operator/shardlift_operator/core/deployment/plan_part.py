@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from shardlift.contract.reports import Problem
+from shardlift.contract.reports import ENGINE_HUNG, Problem
 from shardlift_operator.core.pending import MOUNT_FAILED, UNSCHEDULABLE
 from shardlift_operator.core.plan import Event, Finding, Verdict
 from shardlift_operator.core.unready import NODE_LOST, UNRESPONSIVE
@@ -18,6 +18,7 @@ _MAY_PASS = (
     POOL_FULL,
     POOL_POD_BUSY,
     MOUNT_FAILED,
+    ENGINE_HUNG,
     UNRESPONSIVE,
     NODE_LOST,
 )

@@ -95,7 +95,7 @@ def _frozen_engines(
     silence = silence_of(member.pod)
     if silence is None or silence.problem.reason != UNRESPONSIVE:
         return []
-    if member.engine in claims:
+    if member.engine and member.engine in claims:
         return [_failed(claims[member.engine], member, *silence)]
     own = (name_of(member.pod), UNRESPONSIVE)
     return [each for each in pool.status.failures if (each.pod, each.reason) == own]
