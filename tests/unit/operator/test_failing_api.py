@@ -44,7 +44,7 @@ class Witness:
 
     def __init__(self, world, sleeps):
         self._world, self._sleeps = world, sleeps
-        self._since, self._blind_until = {}, 0
+        self._since, self._true_at, self._blind_until = {}, {}, 0
         self.checked = set()
 
     def watching(self, fault):
@@ -71,8 +71,17 @@ class Witness:
             if (fault := world.pod_faults.get(name_of(pod))) and CAUSES[fault.kind]:
                 yield name_of(pod), fault
 
+    def _causes(self):
+        """The reasons that are true now, or were within the grace time."""
+        world = self._world
+        pods = {name_of(pod): pod for pod in world.api.all("Pod")}
+        causes = {CAUSES[fault.kind] for name, fault in world.pod_faults.items() if name in pods}
+        causes |= {"EngineCrashed" for pod in pods.values() if CRASHES in str(pod["spec"])}
+        self._true_at |= dict.fromkeys(causes, clock())
+        return {cause for cause, at in self._true_at.items() if clock() - at <= self.GRACE_SECONDS}
+
     def check(self):
-        now, status = clock(), self._world.status
+        now, status, causes = clock(), self._world.status, self._causes()
         self._since = {each: self._since.get(each, now) for each in self._failures()}
         for failure, since in self._since.items():
             timeout = WAKE_TIMEOUT if failure == "held" else 0
@@ -85,6 +94,7 @@ class Witness:
                 self.checked.add(failure)
             else:
                 assert status.is_true("Degraded"), f"nothing names {failure}"
+                assert status.condition("Degraded").reason in causes
                 self.checked.add(failure[1].kind)
 
 

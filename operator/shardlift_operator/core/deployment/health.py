@@ -130,7 +130,7 @@ def _verdict(health: _Health, trouble: Trouble | None, now: float) -> Verdict:
         return Verdict("Ready", "Serving", "Ready", f"{health.ready} of {desired} replicas answer")
     if trouble:
         return trouble.verdict(phase, now)
-    if problem := health.cut_off or (health.timed_out if asleep else None):
+    if problem := health.cut_off or (health.timed_out if health.wakes else None):
         return Verdict("Reconciling", phase, problem.reason, problem.message)
     if asleep and not health.outdated:
         message = f"requests are held while a replica starts: {health.step}"
