@@ -102,6 +102,8 @@ class Namespace(Simulation):
         self.api.remove(self.resource)
         self.load = Counter()
         """By deployment, how many requests its clients keep in flight."""
+        self.engine_queue = 0
+        """How many requests wait in each engine."""
         self.missing_keys = ()
         self.stale_routes = None
         """If set, the version that the gateway's pods report, whatever their ConfigMap holds."""
@@ -188,7 +190,10 @@ class Namespace(Simulation):
             pooled = self.pool_pods.get(name)
             return self.load[pooled.serves if pooled else pod and label(pod, DEPLOYMENT_LABEL)]
 
-        return {key: Load(running(key[1]), 0, 0, finished=0, sampled_at=clock()) for key in pods}
+        return {
+            key: Load(running(key[1]), self.engine_queue, 0, finished=0, sampled_at=clock())
+            for key in pods
+        }
 
     def _answer(self, pod, path):
         pooled = self.pool_pods.get(name_of(pod))

@@ -37,8 +37,6 @@ class Subject:
 
     policy: Policy
     fleet: Fleet
-    addresses: Mapping[str, str]
-    """Of the ready replicas, by name."""
     proxies: frozenset[str]
     """The addresses of pods that may hold requests."""
 
@@ -78,7 +76,8 @@ class Autoscaler:
         self._held: Counter[Key] = Counter()
         self._loads: dict[tuple[str, str], Load] = {}
         self._error: str | None = None
-        self._answering: set[Key] = set()
+        self._answering: dict[Key, Mapping[str, str]] = {}
+        """By deployment, the addresses of its ready replicas by their names."""
         self._queues: dict[Key, Queue] = {}
 
     def advice(self, key: Key) -> Advice | None:
@@ -95,9 +94,12 @@ class Autoscaler:
     def is_queueing(self, key: Key) -> bool:
         return key in self._queues and self._queues[key].lasts
 
-    def watch_queue(self, key: Key, answering: bool) -> None:
-        """Requests that wait while no replica is `answering` are a wake, and no queue."""
-        (self._answering.add if answering else self._answering.discard)(key)
+    def watch_replicas(self, key: Key, addresses: Mapping[str, str]) -> None:
+        """Read the load of these ready replicas. Even a fixed count needs that, for its queue."""
+        if addresses:
+            self._answering[key] = addresses
+        else:
+            self._answering.pop(key, None)
 
     def only_listen(self, key: Key, proxies: frozenset[str]) -> None:
         """For a deployment with a fixed count: hear its proxies, and give it no advice."""
@@ -129,7 +131,7 @@ class Autoscaler:
             del self._proxies[owner]
 
     def forget(self, key: Key) -> None:
-        self._answering.discard(key)
+        self.watch_replicas(key, {})
         self.only_listen(key, frozenset())
 
     async def run(self) -> NoReturn:
@@ -154,11 +156,12 @@ class Autoscaler:
     def _track_queues(self, now: float) -> None:
         in_engines = {
             key
-            for key, state in self._states.items()
-            for name in state.subject.addresses
+            for key, addresses in self._answering.items()
+            for name in addresses
             if (load := self._loads.get((key.namespace, name))) and load.waiting
         }
-        waiting = (in_engines | self._held.keys()) & self._answering
+        # Requests that wait while no replica answers are a wake, and no queue.
+        waiting = in_engines | (self._held.keys() & self._answering.keys())
         before = set(filter(self.is_queueing, self._queues))
         self._queues = next_queues(self._queues, waiting, now)
         for key in before ^ set(filter(self.is_queueing, self._queues)):
@@ -174,8 +177,8 @@ class Autoscaler:
     async def _read_loads(self) -> None:
         pods = {
             (key.namespace, name): address
-            for key, state in self._states.items()
-            for name, address in state.subject.addresses.items()
+            for key, addresses in self._answering.items()
+            for name, address in addresses.items()
         }
         try:
             self._loads, self._error = await self._source.read(pods), None

@@ -193,7 +193,12 @@ class DeploymentReconciler:
             return
         pods = of_kind(observed.objects, "Pod", *PROXY_ROLES)
         proxies = frozenset(filter(None, map(pod_address, pods)))
-        self._autoscaler.watch_queue(key, answering=status.ready_replicas > 0)
+        addresses = {
+            replica.name: address
+            for replica in observed.replicas
+            if replica.ready and (address := pod_address(replica.leader))
+        }
+        self._autoscaler.watch_replicas(key, addresses)
         if not spec.scaling.automatic:
             self._autoscaler.only_listen(key, proxies)
             return
@@ -206,13 +211,8 @@ class DeploymentReconciler:
             start_seconds=status.last_start.total_seconds if status.last_start else None,
             failing=starts_fail(plan.findings),
         )
-        addresses = {
-            replica.name: address
-            for replica in observed.replicas
-            if replica.ready and (address := pod_address(replica.leader))
-        }
         policy = scaling_policy(deployment, status)
-        self._autoscaler.follow(key, Subject(policy, fleet, addresses, proxies))
+        self._autoscaler.follow(key, Subject(policy, fleet, proxies))
 
     def _measure(self, observed: Observed, status: DeploymentStatus, plan: Plan) -> None:
         key = resource_key(observed.deployment)

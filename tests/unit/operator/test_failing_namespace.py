@@ -31,6 +31,8 @@ def unnamed(team, name):
     models = gateway.condition("ModelsReady")
     if models.status != "False" or f"ModelDeployment {name} " not in models.message:
         yield "the gateway does not name it"
+    if f"`shardlift status {name}`" in models.message:
+        yield "the gateway gives no cause"
 
 
 async def disturb(team, chance):

@@ -4,6 +4,7 @@ import asyncio
 
 from shardlift_operator.render.objects import name_of
 from tests.support.namespace import Namespace
+from tests.support.pod_faults import FaultyNamespace
 from tests.support.simulation import CRASHES, with_mark
 from tests.support.virtual_time import in_virtual_time, until
 
@@ -137,3 +138,18 @@ async def test_a_model_that_has_served_is_named_while_no_replica_is_ready():
         assert "chat has no ready replica" in await models_ready(team, "ModelUnavailable")
         await models_ready(team, "Answering")
         assert list(map(name_of, team.pods("gateway"))) == pods
+
+
+@in_virtual_time
+async def test_a_model_that_sleeps_after_a_hang_is_not_called_unavailable():
+    async with FaultyNamespace().running() as team:
+        team.load["chat"] = 1
+        await serving(team, "chat", scaling={"minReplicas": 0, "idleSeconds": 5})
+        team.break_pod(team.ordinary("chat")[0], "hung", seconds=10)
+        assert "EngineHung" in await models_ready(team, "ModelUnavailable")
+        await models_ready(team, "Answering")
+        team.load.clear()
+        await until(lambda: not team.ordinary("chat"), "sleep")
+        await asyncio.sleep(5)
+        assert team.reason_of("chat", condition="Degraded") == "EngineHung"
+        assert team.reason_of(*GATEWAY, "ModelsReady") == "Answering"

@@ -128,17 +128,22 @@ async def test_a_frozen_pod_is_named_by_its_pool_and_its_model_which_moves_on(po
         assert "PoolFull" not in [each["reason"] for each in team.api.events]
 
 
+@pytest.mark.parametrize("place", ["gateway", "engine"])
 @pytest.mark.parametrize("most", [1, 2])
 @in_virtual_time
-async def test_a_queue_at_the_most_replicas_is_named(most):
+async def test_a_queue_at_the_most_replicas_is_named(most, place):
     async with FaultyNamespace().running() as team:
         team.add("ModelDeployment", "a", scaling={"maxReplicas": most})
         await until(lambda: team.reason_of("a") == "Ready", "a")
-        team.load["a"], team.answers = 100, lambda _: False  # so the gateway holds them all
+        team.load["a"] = 100
+        if place == "gateway":
+            team.answers = lambda _: False
+        else:
+            team.engine_queue = 50
 
         def keeping_up():
             return team.reason_of("a", condition="KeepingUp")
 
         await until(lambda: keeping_up() == "AtMaxReplicas", "the cause", seconds=20)
-        team.load.clear()
+        team.load["a"] = team.engine_queue = 0
         await until(lambda: keeping_up() == "NoQueue", "the condition to clear", seconds=40)

@@ -27,6 +27,7 @@ from shardlift_operator.core.plan import Finding, Verdict
 from shardlift_operator.render.objects import to_seconds, to_timestamp, true_condition
 from shardlift_operator.render.replicas import Cohort
 
+WAKE_TIMEOUT = "WakeTimeout"
 _NEVER_READY = "NeverReady"
 _POLL_SECONDS = 2
 
@@ -162,7 +163,7 @@ def _timed_out(observed: Observed, step: str, waited: float) -> Problem | None:
         f"no replica has answered for {timeout:g} s, so requests that were held for that long get "
         f"503: {step}. If starts take this long, raise scaling.wakeTimeoutSeconds."
     )
-    return Problem(reason="WakeTimeout", message=message) if waited >= timeout else None
+    return Problem(reason=WAKE_TIMEOUT, message=message) if waited >= timeout else None
 
 
 def _never_ready(

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.pods import KeyRef
+from shardlift_operator.core.deployment.hangs import HANG_REASONS
+from shardlift_operator.core.deployment.health import WAKE_TIMEOUT
 from shardlift_operator.core.deployment.observed import Observed
 from shardlift_operator.core.deployment.suspension import is_suspended_at_zero
 from shardlift_operator.core.deployment.traffic import starting_addresses
@@ -34,7 +36,7 @@ class Backend:
     suspended: bool = False
     failing: bool = False
     problem: Problem | None = None
-    """Why it is suspended, stalled or degraded, in the words of its own status."""
+    """Why it is suspended, stalled, degraded or slow to wake, in the words of its own status."""
 
 
 def backend_of(observed: Observed, stored: Object) -> Backend:
@@ -57,7 +59,6 @@ def backend_of(observed: Observed, stored: Object) -> Backend:
     revisions = [answering, *(each for name, each in observed.revisions.items() if name in running)]
     keyed = any(each.api_key for each in revisions)
     pods = (replica.leader for replica in observed.replicas if keyed)
-    in_trouble = not status.is_true("Available") or status.is_true("Degraded")
     return replace(
         backend,
         max_length=status.max_length,
@@ -69,8 +70,19 @@ def backend_of(observed: Observed, stored: Object) -> Backend:
         keyed_pods=tuple({"kind": "Pod", "metadata": pod["metadata"]} for pod in pods),
         starting=starting_addresses(observed),
         suspended=is_suspended_at_zero(observed),
-        failing=in_trouble and not any(replica.ready for replica in observed.replicas),
+        failing=_is_failing(observed),
     )
+
+
+def _is_failing(observed: Observed) -> bool:
+    """Whether it has no ready replica, and a request cannot expect to wake one."""
+    status = observed.deployment.status
+    if any(replica.ready for replica in observed.replicas):
+        return False
+    degraded = status.condition("Degraded")
+    # A hang is reported for minutes, also after its replica has recovered and gone to sleep.
+    is_past = degraded and degraded.reason in HANG_REASONS and status.phase in ("Idle", "Waking")
+    return not status.is_true("Available") or (status.is_true("Degraded") and not is_past)
 
 
 def _problem(deployment: ModelDeployment) -> Problem | None:
@@ -79,4 +91,6 @@ def _problem(deployment: ModelDeployment) -> Problem | None:
     for name in ("Stalled", "Degraded"):
         if (found := deployment.status.condition(name)) and found.status == "True":
             return Problem(reason=found.reason, message=found.message)
+    if (found := deployment.status.condition("Available")) and found.reason == WAKE_TIMEOUT:
+        return Problem(reason=found.reason, message=found.message)
     return None
