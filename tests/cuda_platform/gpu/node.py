@@ -15,6 +15,7 @@ import traceback
 from pathlib import Path
 from types import SimpleNamespace
 
+import long_steps
 import simulated_torch
 import workers
 
@@ -115,7 +116,7 @@ def import_what_the_ranks_did():
 def answer(question, environment, output, **arguments):
     os.environ.update(environment)
     try:
-        found = {"load": load, "memory": memory}[question](**arguments)
+        found = {"load": load, "memory": memory, "work": long_steps.work}[question](**arguments)
     except Exception as error:
         traceback.print_exc()
         found = {"error": repr(error)}

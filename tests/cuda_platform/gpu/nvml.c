@@ -1,9 +1,12 @@
-/* NVML for a node with eight GPUs, which GPU_NAME, GPU_CAPABILITY and GPU_GIB describe. */
+/* NVML for a node with eight GPUs, which GPU_NAME, GPU_CAPABILITY and GPU_GIB describe.
+ * Their cores are always busy, and their memory for GPU_MEMORY_PERCENT of the time. Without that
+ * variable, activity is not measured, as on a MIG instance. */
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef unsigned long Device; /* its index, plus one */
 typedef struct { unsigned long long total, free, used; } Memory;
+typedef struct { unsigned gpu, memory; } Utilization;
 
 static int number(const char *variable) { return atoi(getenv(variable)); }
 
@@ -36,6 +39,12 @@ int nvmlDeviceGetUUID(Device device, char *uuid, unsigned size) {
 int nvmlDeviceGetMemoryInfo(Device device, Memory *memory) {
   unsigned long long total = (unsigned long long)number("GPU_GIB") << 30;
   *memory = (Memory){.total = total, .free = total};
+  return 0;
+}
+
+int nvmlDeviceGetUtilizationRates(Device device, Utilization *rates) {
+  if (!getenv("GPU_MEMORY_PERCENT")) return 3; /* NVML_ERROR_NOT_SUPPORTED */
+  *rates = (Utilization){.gpu = 100, .memory = number("GPU_MEMORY_PERCENT")};
   return 0;
 }
 

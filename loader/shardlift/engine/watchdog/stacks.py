@@ -3,8 +3,8 @@
 CPU time alone proves nothing, since a stuck GPU call or collective spins. It counts only where
 the stack shows a compiler, or a model's forward pass on a CPU.
 
-Private names, tried on vLLM 0.33.0 with torch 2.13: the modules and functions below. Those of the
-GPU's compilers have not been tried.
+Private names, tried on vLLM 0.33.0 with torch 2.13: the modules and functions below. Of the GPU's
+compilers, only Triton has been tried.
 """
 
 import re
