@@ -27,6 +27,8 @@ the proxy alone: so tokens are counted although the client did not ask for that.
 USAGE_MARK = b"\0"
 TOKENS_HEADER = "shardlift-tokens"
 """On an answer to an offer that is not a stream: the engine's token counts, as a `Usage`."""
+TOKENS_LATER = "later"
+"""As the value of TOKENS_HEADER: the request still runs, and its counts are at USAGE_PATH."""
 REQUEST_ID_HEADER = "shardlift-request"
 """On an offer: 32 random hexadecimal digits, which name the request at USAGE_PATH."""
 USAGE_PATH = "/shardlift/usage/"
@@ -34,7 +36,7 @@ USAGE_PATH = "/shardlift/usage/"
 
 It needs no key, since the id is secret, and it is answered while the replica drains or is parked.
 The replica waits up to USAGE_WAIT_SECONDS for the request to end, and answers 404 for an id that
-it does not know."""
+it does not know. A 202 has the counts so far of a request that still runs."""
 USAGE_WAIT_SECONDS = 5
 
 RESPONSE_NOT_FOUND = (

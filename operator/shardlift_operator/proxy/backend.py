@@ -15,6 +15,7 @@ from shardlift_operator.proxy.lines import Lines, Ticket
 from shardlift_operator.proxy.placement import place
 from shardlift_operator.proxy.protocol import Route
 from shardlift_operator.proxy.replica import Replica
+from shardlift_operator.proxy.responsiveness import watch
 from shardlift_operator.proxy.service import Service
 from shardlift_operator.proxy.tiers import Tier
 from shardlift_operator.proxy.upstream import Pool
@@ -38,9 +39,12 @@ class Backend:
         self.hinted: Collection[str] = ()
         self.is_suspended = self.is_failing = self.is_removed = False
         self.waiting = 0
+        self.reported_length: int | None = None
+        """The `max_model_len` that a replica gave, for a route that has none."""
         self.service: Service | None = None
         self._around = around
         self._lines = Lines()
+        self._checks: dict[Replica, asyncio.Task[None]] = {}
         self._replicas: dict[tuple[str, int], Replica] = {}
         self._is_settled = False
         self._used_at = self._missed_at = float("-inf")
@@ -61,14 +65,19 @@ class Backend:
         self.is_removed = True
         self.set_route(self.route.model_copy(update={"service": None}))
         self.see({}, is_settled=True)
-        self.sweep(0, lambda model: True)
+        self.sweep(0, lambda ticket: True)
+        for task in self._checks.values():
+            task.cancel()
 
     def see(self, ready: Mapping[str, Presence], is_settled: bool) -> None:
         present = {(address, presence.port): presence for address, presence in ready.items()}
         if self._replicas:
             self._bare_since = time.monotonic()
         for gone in self._replicas.keys() - present.keys():
-            self._replicas.pop(gone).pool.close()
+            replica = self._replicas.pop(gone)
+            replica.pool.close()
+            if replica.withdrawals and not self.is_removed:
+                self.check(replica)
         for (address, port), presence in present.items():
             if (address, port) not in self._replicas:
                 authority = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
@@ -88,6 +97,21 @@ class Backend:
         if not self._replicas and self.service and self.service.is_up:
             return (self.service.replica,)
         return self._replicas.values()
+
+    def reachable(self, now: float) -> list[Replica]:
+        """Where a request that must wake nothing can go, with the best first."""
+        if not self.replicas and self.service and not self.service.is_down(now):
+            return [self.service.replica]
+        thawed = (replica for replica in self.replicas if not replica.is_frozen)
+        return sorted(thawed, key=lambda replica: (not replica.is_sound(now), replica.in_flight))
+
+    def check(self, replica: Replica) -> None:
+        """Finds out whether a replica that has been silent is frozen."""
+        if replica in self._checks or (self.service and replica is self.service.replica):
+            return
+        watching = watch(replica, self._around.session, self._replicas.values(), self._review)
+        task = self._checks[replica] = asyncio.create_task(watching)
+        task.add_done_callback(lambda _: self._checks.pop(replica))
 
     @property
     def is_found_by_dns(self) -> bool:
@@ -172,11 +196,11 @@ class Backend:
         self._release(ticket)
         self._set_demand(ticket, False)
 
-    def sweep(self, seconds: float, is_outranked: Callable[[str], bool]) -> None:
+    def sweep(self, seconds: float, is_outranked: Callable[[Ticket], bool]) -> None:
         """Do what the passing of time calls for."""
         now, limit = time.monotonic(), self.route.wake_timeout_seconds
         for line in list(self._lines.in_turn()):
-            if is_outranked(line[0].model):
+            if is_outranked(line[0]):
                 self.note_missed(now)
                 for ticket in list(line):
                     self._dismiss(ticket, None)
@@ -227,7 +251,8 @@ class Backend:
     def _next(self, now: float) -> tuple[Ticket, Replica] | None:
         if any(replica.is_open(now) for replica in self.replicas):
             for line in self._lines.in_turn():
-                eligible = [replica for replica in self.replicas if replica.holds(line[0].needs)]
+                needs, pinned = line[0].needs, line[0].pinned_to
+                eligible = [r for r in self.replicas if r.holds(needs) and pinned in (None, r)]
                 if placed := place(line, eligible, now):
                     return placed
         return None

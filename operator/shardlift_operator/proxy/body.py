@@ -2,6 +2,7 @@
 
 import asyncio
 import mmap
+import time
 from collections.abc import Callable, Iterator
 
 from aiohttp import HttpVersion11, web
@@ -9,15 +10,17 @@ from aiohttp.http import HttpProcessingError
 
 from shardlift_operator.proxy.refusal import Refusal
 from shardlift_operator.proxy.room import SMALL_BYTES, Claim, Room
-from shardlift_operator.proxy.scanning import Buffer, Span
+from shardlift_operator.proxy.subject import Buffer, Span
 
 STALLED_SECONDS = 30
 _SLOWEST_BYTES_A_SECOND = 16 << 10
 _SLICE_BYTES = 64 << 10
+_STEP_BYTES = 64 << 10
+"""A body is charged this far ahead of what has come, or a quarter ahead if that is more."""
 
 
 class Body:
-    """A large one is in a mapping of its own, which the system gets back whole."""
+    """A body in memory. A large one has a mapping of its own, which the system gets back whole."""
 
     def __init__(self, room: Room, claim: Claim) -> None:
         self.data: Buffer = b""
@@ -33,19 +36,24 @@ class Body:
         _check_size(length or 0, limit)
         if not request.body_exists:
             return
-        await self._reserve(min(SMALL_BYTES, limit) if length is None else length, count_unread)
         _invite(request)
         loop = asyncio.get_running_loop()
-        began = loop.time()
+        # One byte past the limit shows that a body of unknown length is too large.
+        most, began = limit + 1 if length is None else length, loop.time()
+        # The start is read before it is charged, like what the socket's buffer holds.
+        allowed = min(SMALL_BYTES + 1, most)
         while not request.content.at_eof():
+            if self.size == allowed:
+                allowed = min(most, self.size + max(_STEP_BYTES, self.size // 4))
+                began += await self._charge(allowed, most, count_unread)
+                self._enlarge(allowed)
             earned = began + self.size / _SLOWEST_BYTES_A_SECOND
-            piece = await _next_piece(request, min(earned, loop.time()) + STALLED_SECONDS)
-            _check_size(self.size + len(piece), limit)
-            if self.size + len(piece) > self._claim.bytes:  # its length was not declared
-                await self._reserve(limit, count_unread)
-                began = loop.time()
-            self._append(piece)
-        self._room.shrink(self._claim, self.size)
+            deadline = min(earned, loop.time()) + STALLED_SECONDS
+            self._append(await _next_piece(request, allowed - self.size, deadline))
+            _check_size(self.size, limit)
+        if self.size > self._claim.bytes:
+            await self._charge(self.size, self.size, count_unread)
+        self._room.settle(self._claim, self.size)
 
     def slices(self, span: Span, replacement: bytes) -> Iterator[bytes]:
         """The body, with `replacement` in place of `span`."""
@@ -63,24 +71,36 @@ class Body:
         self._room.keep(self._claim)
         return not self._dropped
 
+    @property
+    def is_dropped(self) -> bool:
+        return self._dropped
+
     def release(self) -> None:
         self._drop()
-        self._room.shrink(self._claim, 0)
+        self._room.settle(self._claim, 0)
 
     def _between(self, start: int, end: int) -> Iterator[bytes]:
         for at in range(start, end, _SLICE_BYTES):
             yield self.data[at : min(at + _SLICE_BYTES, end)]
 
-    async def _reserve(self, size: int, count_unread: Callable[[int], None]) -> None:
-        if not self._room.try_reserve(self._claim, size):
-            count_unread(+1)
-            try:
-                await self._room.wait_for_bytes(self._claim)
-            finally:
-                count_unread(-1)
-        if size > SMALL_BYTES:
+    async def _charge(self, size: int, most: int, count_unread: Callable[[int], None]) -> float:
+        """Returns the seconds that it waited, which are not the client's slowness."""
+        if self._room.try_grow(self._claim, size, most):
+            return 0
+        began = time.monotonic()
+        count_unread(+1)
+        try:
+            await self._room.wait_to_grow(self._claim, size, most)
+        finally:
+            count_unread(-1)
+        return time.monotonic() - began
+
+    def _enlarge(self, size: int) -> None:
+        if isinstance(self.data, bytes):
             so_far, self.data = self.data, mmap.mmap(-1, size, mmap.MAP_PRIVATE)
             self.data.write(so_far)
+        else:
+            self.data.resize(size)
 
     def _append(self, piece: bytes) -> None:
         self.size += len(piece)
@@ -99,12 +119,12 @@ def _invite(request: web.BaseRequest) -> None:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
 
 
-async def _next_piece(request: web.BaseRequest, deadline: float) -> bytes:
+async def _next_piece(request: web.BaseRequest, most: int, deadline: float) -> bytes:
     try:
-        if piece := request.content.read_nowait():
+        if piece := request.content.read_nowait(most):
             return piece
         async with asyncio.timeout_at(deadline):
-            return await request.content.readany()
+            return await request.content.read(most)
     except TimeoutError:
         raise Refusal(
             408, "request_timeout", "The request's body stopped coming. Send it again."

@@ -17,6 +17,7 @@ from shardlift_operator.proxy import refusal
 from shardlift_operator.proxy.backend import Backend, Surroundings
 from shardlift_operator.proxy.discovery import Discovery
 from shardlift_operator.proxy.keys import KeyRing
+from shardlift_operator.proxy.lines import Ticket
 from shardlift_operator.proxy.protocol import (
     HINT_SECONDS,
     Demand,
@@ -31,6 +32,7 @@ from shardlift_operator.proxy.tiers import Tier, best_shares, draw
 
 _SWEEP_SECONDS = 0.1
 _IDLE_KEY_SECONDS = 2
+_NO_BACKEND = "The model has no backend that can answer. The ModelGateway's status says why."
 
 Content = TypeVar("Content", bound=Record)
 log = logging.getLogger("shardlift.proxy")
@@ -123,16 +125,22 @@ class Catalog:
         """Returns when the demand may have changed."""
         await self._changed.wait()
 
+    def backends_of(self, name: str) -> list[Backend]:
+        """Those that a request for this model may go to."""
+        if self.only:
+            return [self.only]
+        model = self.routes.models.get(name)
+        return [self.backends[share.deployment] for share in self._shares(model)] if model else []
+
+    def is_alias(self, name: str) -> bool:
+        return (model := self.routes.models.get(name)) is not None and model.alias
+
     def choose(self, name: str) -> Backend | None:
         """The backend for a request. None if the model has gone."""
         if self.only or (model := self.routes.models.get(name)) is None:
             return self.only
         if not (shares := self._shares(model)):
-            raise refusal.Refusal(
-                503,
-                "no_backend",
-                "The model has no backend that can answer. The ModelGateway's status says why.",
-            )
+            raise refusal.Refusal(503, "no_backend", model.unavailable or _NO_BACKEND)
         if len(shares) == 1:
             return self.backends[shares[0].deployment]
         tiers = self._tiers(name, model, shares)
@@ -141,12 +149,18 @@ class Catalog:
             self.backends[owner].note_missed(time.monotonic())
         return self.backends[chosen]
 
-    def is_outranked(self, backend: Backend, name: str) -> bool:
-        """Whether a request for this model should leave the backend that it has chosen."""
-        if (model := self.routes.models.get(name)) is None or backend.is_removed:
-            return backend.is_removed
+    def is_outranked(self, backend: Backend, ticket: Ticket) -> bool:
+        """Whether a request should leave the backend that it has chosen, and choose again."""
+        pinned, name = ticket.pinned_to, ticket.model
+        if backend.is_removed or (pinned and pinned not in backend.replicas):
+            return True
+        if (model := self.routes.models.get(name)) is None:
+            # The target of a removed alias can still answer, and a removed adapter cannot.
+            return not (self.only or ticket.is_alias)
+        if model.alias != ticket.is_alias:
+            return True
         shares = self._shares(model)
-        best = best_shares(shares, self._tiers(name, model, shares))
+        best = shares if pinned else best_shares(shares, self._tiers(name, model, shares))
         return bool(best) and all(share.deployment != backend.route.deployment for share in best)
 
     def _shares(self, model: Model) -> list[Share]:
@@ -178,7 +192,8 @@ class Catalog:
             self.backends.pop(name).remove()
         for name, route in routes.items():
             backend = self.backends[name] = self.backends.get(name) or Backend(route, self._around)
-            backend.set_route(route.model_copy(update={"names": (*route.names, *notice.adapters)}))
+            names, length = (*route.names, *notice.adapters), notice.max_length or route.max_length
+            backend.set_route(route.model_copy(update={"names": names, "max_length": length}))
             backend.is_suspended = name in notice.suspended
             backend.is_failing = name in notice.failing
             # A gateway must not go around the proxy that checks a model's key.

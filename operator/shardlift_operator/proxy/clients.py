@@ -1,6 +1,6 @@
 """The clients' connections: how many there are, what each may buffer, and how they end.
 
-aiohttp parses the requests. Its `_messages` and `_request_count` were tried on aiohttp 3.14.
+aiohttp parses the requests. The private names that are used here were tried on aiohttp 3.14.
 """
 
 import asyncio
@@ -13,9 +13,10 @@ from typing import Any, cast
 
 from aiohttp import EMPTY_PAYLOAD, StreamReader, web
 from aiohttp.http import HttpProcessingError
+from aiohttp.http_exceptions import LineTooLong
 
 from shardlift_operator.proxy.protocol import ProxyTask
-from shardlift_operator.proxy.refusal import Refusal
+from shardlift_operator.proxy.refusal import Refusal, headers_too_large
 from shardlift_operator.proxy.wire import HEAD_BYTES, bound_writes
 
 STALLED_SECONDS = 300
@@ -39,8 +40,11 @@ class Client(web.RequestHandler):
             access_log=None,  # type: ignore[arg-type]
             auto_decompress=False,
             read_bufsize=_UNREAD_BYTES,
-            max_field_size=HEAD_BYTES // 2,
+            max_line_size=HEAD_BYTES,
+            max_field_size=HEAD_BYTES,
         )
+        # Further pipelined requests stay in the socket until these are answered.
+        self._max_msg_queue_size, self._msg_queue_resume_size = _PIPELINED, _PIPELINED // 2
         self.clients = clients
         self._source: asyncio.Transport | None = None
         self._stall: asyncio.TimerHandle | None = None
@@ -65,8 +69,6 @@ class Client(web.RequestHandler):
         super().data_received(data)
         if self._request_count != heads:
             self._head_bytes, self._newest_body = 0, self._messages[-1][1]
-            if len(self._messages) > _PIPELINED:
-                self.close()
         elif in_head:
             self._head_bytes += len(data)
             if self._head_bytes > HEAD_BYTES:
@@ -98,6 +100,19 @@ class Client(web.RequestHandler):
     def abort(self) -> None:
         if self.transport:
             self.transport.abort()
+
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        if not isinstance(exc, LineTooLong):
+            return super().handle_error(request, status, exc, message)
+        response = headers_too_large().response()
+        response.force_close()
+        return response
 
     def log_exception(self, *args: Any, **options: Any) -> None:
         """A parser's errors quote what the client sent, which may be a prompt or a key."""

@@ -2,130 +2,209 @@
 
 import asyncio
 import functools
+import os
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import aiohttp
 from aiohttp import web
 
-from shardlift.contract.door import OFFER_HEADER
+from shardlift.contract.door import OFFER_HEADER, REQUEST_ID_HEADER, RESPONSE_NOT_FOUND
+from shardlift_operator.proxy import paths
+from shardlift_operator.proxy.affinity import read_affinity
 from shardlift_operator.proxy.backend import Backend
 from shardlift_operator.proxy.body import Body
+from shardlift_operator.proxy.callers import KEY_HEADERS, Caller
 from shardlift_operator.proxy.catalog import Catalog
 from shardlift_operator.proxy.exchange import Exchange, Offer, Outcome
 from shardlift_operator.proxy.lines import Ticket
-from shardlift_operator.proxy.metrics import Metrics, Visit
+from shardlift_operator.proxy.metrics import Metrics
 from shardlift_operator.proxy.refusal import Refusal, model_not_found
 from shardlift_operator.proxy.replica import Replica
-from shardlift_operator.proxy.scanning import Span, finish
-from shardlift_operator.proxy.subject import Subject, read_affinity
+from shardlift_operator.proxy.responses import Holder, ResponseDirectory
+from shardlift_operator.proxy.subject import Span, Subject
+from shardlift_operator.proxy.visit import Visit
 from shardlift_operator.proxy.wire import end_to_end
 
+REQUEST_ID = re.compile("[0-9a-f]{32}")
 _DELIVERIES = 3
 """A request that brings down every engine it meets must not be sent for ever."""
 _RESEND_SECONDS = 0.1
 """Time for a replica's death to become known."""
+_KEY_HEADERS = tuple(name.encode() for name in KEY_HEADERS)
+
+
+class Shared:
+    """What all of a proxy's requests use."""
+
+    def __init__(self, catalog: Catalog, metrics: Metrics, session: aiohttp.ClientSession) -> None:
+        self.catalog, self.metrics, self.session = catalog, metrics, session
+        self.responses = ResponseDirectory(session)
 
 
 @dataclass
 class Delivery:
-    catalog: Catalog
-    metrics: Metrics
+    shared: Shared
     request: web.BaseRequest
     visit: Visit
+    caller: Caller
     body: Body
-    subject: Subject
     set_waiting: Callable[[bool], None]
-    is_alias: bool = False
-    hides_key: bool = False
-    """The caller's key is the gateway's, and no replica may see it."""
+    subject: Subject = Subject()  # noqa: RUF009
     _queued_at: float | None = None
 
-    async def queue_and_send(self, caller: str, allowed: Callable[[], list[str]]) -> None:
+    async def queue_and_send(self) -> None:
         """Returns when the answer has been passed on."""
-        ticket, failures = Ticket(caller, self.visit.model), 0
+        visit, catalog = self.visit, self.shared.catalog
         now = self._queued_at = time.monotonic()
-        backend = await self._choose(ticket, allowed)
-        ticket.starved_seconds = min(now - self.visit.arrived, backend.bare_seconds(now))
+        if self.subject.is_stream and self.request.path in paths.STREAMS:
+            visit.answer.hold_open(now - visit.arrived)
+        holder = await self._holder_of_previous_response()
+        ticket, failures = Ticket(self.caller.name, visit.model), 0
+        backend = self._choose(ticket, holder)
+        ticket.starved_seconds = min(now - visit.arrived, backend.bare_seconds(now))
+        routes = catalog.routes
         try:
             while True:
-                if replica := await backend.wait_for_replica(ticket):
-                    offer = self._offer(backend, replica, is_last=failures == _DELIVERIES - 1)
-                    on_taken = functools.partial(self._note_taken, backend, ticket)
-                    outcome = await Exchange(offer, self.visit.answer, on_taken).run(replica.pool)
-                    backend.note_outcome(ticket, outcome)
+                replica = await backend.wait_for_replica(ticket)
+                # Nothing is awaited from here to the offer, so one version of the routes decides.
+                self.caller.check(ticket.model)
+                is_stale = routes is not catalog.routes and catalog.is_outranked(backend, ticket)
+                if replica and not is_stale:
+                    outcome = await self._attempt(backend, replica, ticket, failures)
                     if outcome is Outcome.ANSWERED:
                         return
                     failures += outcome is Outcome.FAILED
-                    if failures == _DELIVERIES or not self.body.keep():
-                        raise Refusal(
-                            502,
-                            "replica_failed",
-                            "The replicas dropped this request. See their logs.",
-                        )
-                    self.set_waiting(True)
-                    if outcome is Outcome.FAILED:
-                        await asyncio.sleep(_RESEND_SECONDS)
-                if self.catalog.is_outranked(backend, ticket.model):
+                    await self._prepare_resend(outcome, failures)
+                if catalog.is_outranked(backend, ticket):
                     backend.leave(ticket)
-                    backend = await self._choose(ticket, allowed)
+                    backend = self._choose(ticket, holder)
+                routes = catalog.routes
         finally:
             backend.leave(ticket)
 
-    async def send_if_ready(self, backend: Backend) -> bool:
-        """For a request that must wake nothing. False if no replica answered."""
-        now = time.monotonic()
-        backend.note_use(now)
-        replicas = sorted(backend.replicas, key=lambda r: (not r.is_sound(now), r.in_flight))
-        if not replicas and backend.service and not backend.service.is_down(now):
-            replicas = [backend.service.replica]
-        for replica in replicas[:_DELIVERIES]:
+    async def send_if_ready(self, backend: Backend, replicas: Iterable[Replica]) -> bool:
+        """For a request that must wake nothing. False if none of the replicas answered."""
+        backend.note_use(time.monotonic())
+        for replica in list(replicas)[:_DELIVERIES]:
             outcome = Outcome.STALE
             while outcome is Outcome.STALE and self.body.keep():
-                offer = self._offer(backend, replica, is_last=False)
-                exchange = Exchange(offer, self.visit.answer, lambda: self.set_waiting(False))
-                outcome = await exchange.run(replica.pool)
+                offer = self._offer(backend, replica)
+                outcome = await self._run(offer, backend, replica, lambda: self.set_waiting(False))
             if outcome is Outcome.ANSWERED:
                 self.visit.backend = backend.route.deployment
                 return True
         return False
 
-    async def _choose(self, ticket: Ticket, allowed: Callable[[], list[str]]) -> Backend:
-        if (backend := self.catalog.choose(ticket.model)) is None:
-            raise model_not_found(allowed())
+    async def send_to_holder(self, response: str, backends: Iterable[Backend]) -> None:
+        """For a request that reads or cancels a stored response."""
+        holder = await self._find(response, list(backends))
+        if not (holder and await self.send_if_ready(holder.backend, [holder.replica])):
+            raise Refusal(404, "response_not_found", RESPONSE_NOT_FOUND)
+
+    async def _holder_of_previous_response(self) -> Holder | None:
+        if not (response := self.subject.previous_response):
+            return None
+        backends = self.shared.catalog.backends_of(self.visit.model)
+        if len(backends) == 1 and len(backends[0].replicas) <= 1:
+            return None
+        return await self._find(response, backends)
+
+    async def _find(self, response: str, backends: list[Backend]) -> Holder | None:
+        directory = self.shared.responses
+        return await directory.find(self.visit.key, response, backends, self.caller.headers_for)
+
+    def _choose(self, ticket: Ticket, holder: Holder | None) -> Backend:
+        catalog, name = self.shared.catalog, ticket.model
+        backend: Backend | None
+        if holder and holder.backend in catalog.backends_of(name):
+            backend = holder.backend
+        elif (backend := catalog.choose(name)) is None:
+            raise model_not_found(self.caller.models())
         self.visit.backend = backend.route.deployment
-        ticket.needs = None if self.is_alias else backend.needs(ticket.model)
-        ticket.affinity = None
-        if backend.route.prefix_aware:
-            scan = read_affinity(self.body.data, self.body.size, self.subject)
-            ticket.affinity = await finish(scan)
+        ticket.is_alias = catalog.is_alias(name)
+        ticket.needs = None if ticket.is_alias else backend.needs(name)
+        ticket.pinned_to = holder.replica if holder and holder.replica in backend.replicas else None
+        prefix_aware = backend.route.prefix_aware
+        ticket.affinity = read_affinity(self.body.data, self.subject) if prefix_aware else None
         return backend
+
+    async def _attempt(
+        self, backend: Backend, replica: Replica, ticket: Ticket, failures: int
+    ) -> Outcome:
+        visit, request_id = self.visit, self._request_id()
+        offer = self._offer(
+            backend, replica, request_id, ticket.is_alias, is_last=failures == _DELIVERIES - 1
+        )
+        if self.request.path == paths.RESPONSES:
+            note = self.shared.responses.note
+            visit.answer.on_first_piece = functools.partial(note, visit.key, Holder(backend, replica))
+        visit.offered = replica, request_id
+        on_taken = functools.partial(self._note_taken, backend, ticket)
+        outcome = await self._run(offer, backend, replica, on_taken)
+        backend.note_outcome(ticket, outcome)
+        if outcome is not Outcome.ANSWERED:
+            visit.offered = None  # work that a replica lost is not the caller's to pay for
+        return outcome
+
+    async def _run(
+        self, offer: Offer, backend: Backend, replica: Replica, on_taken: Callable[[], None]
+    ) -> Outcome:
+        on_silence = functools.partial(backend.check, replica)
+        return await Exchange(offer, self.visit.answer, on_taken, on_silence).run(replica)
+
+    async def _prepare_resend(self, outcome: Outcome, failures: int) -> None:
+        if failures == _DELIVERIES or not self.body.keep():
+            message = "The replicas dropped this request. See their logs."
+            raise Refusal(502, "replica_failed", message)
+        self.set_waiting(True)
+        if outcome is Outcome.FAILED:
+            await asyncio.sleep(_RESEND_SECONDS)
 
     def _note_taken(self, backend: Backend, ticket: Ticket) -> None:
         backend.note_taken(ticket)
         self.set_waiting(False)
         if self._queued_at is not None:
-            self.metrics.note_wait(backend.route.deployment, time.monotonic() - self._queued_at)
-            self._queued_at = None
+            seconds, self._queued_at = time.monotonic() - self._queued_at, None
+            self.shared.metrics.note_wait(backend.route.deployment, seconds)
 
-    def _offer(self, backend: Backend, replica: Replica, is_last: bool) -> Offer:
-        request, route = self.request, backend.route
+    def _request_id(self) -> str:
+        """A gateway in front of this proxy asks for the tokens by its own id."""
+        if self.visit.answer.is_for_gateway and REQUEST_ID.fullmatch(
+            given := self.request.headers.get(REQUEST_ID_HEADER, "")
+        ):
+            return given
+        return os.urandom(16).hex()
+
+    def _offer(
+        self,
+        backend: Backend,
+        replica: Replica,
+        request_id: str = "",
+        is_alias: bool = False,
+        is_last: bool = False,
+    ) -> Offer:
+        request, hides_key = self.request, self.caller.hides_key
         span, replacement = Span(0, 0), b""
-        if self.is_alias:
-            served = (replica.names or route.names)[0]
+        if is_alias:
+            served = (replica.names or backend.route.names)[0]
             span, replacement = self.subject.span, self.subject.spell(served)
         target = request.raw_path if request.raw_path[:1] == "/" else request.rel_url.raw_path_qs
         head = (
             f"{request.method} {target} HTTP/1.1\r\nHost: {replica.authority}\r\n"
             f"{OFFER_HEADER}: {backend.full_name}\r\n"
         ).encode(errors="surrogateescape")
-        head += end_to_end(request.raw_headers, without=b"authorization" if self.hides_key else b"")
-        key_file = route.key_file if self.hides_key else None
-        if key_file and (authorization := self.catalog.keys.authorization(key_file)):
+        if request_id:
+            head += f"{REQUEST_ID_HEADER}: {request_id}\r\n".encode()
+        head += end_to_end(request.raw_headers, without=_KEY_HEADERS if hides_key else ())
+        if authorization := self.caller.model_key(backend):
             head += b"Authorization: %b\r\n" % authorization
         size = self.body.size - (span.end - span.start) + len(replacement)
         if is_post := request.method == "POST":
             head += b"Expect: 100-continue\r\n"
         if size or is_post:
             head += b"Content-Length: %d\r\n" % size
-        return Offer(head + b"\r\n", self.body, span, replacement, is_post, bool(key_file), is_last)
+        has_our_key = hides_key and bool(backend.route.key_file)
+        return Offer(head + b"\r\n", self.body, span, replacement, is_post, has_our_key, is_last)

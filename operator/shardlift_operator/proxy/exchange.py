@@ -14,9 +14,10 @@ from shardlift.contract.door import DECLINED_HEADER, FULL
 from shardlift_operator.proxy.answer import Answer
 from shardlift_operator.proxy.body import Body
 from shardlift_operator.proxy.refusal import REFUSED_HEADER
+from shardlift_operator.proxy.replica import Replica
 from shardlift_operator.proxy.room import SMALL_BYTES
-from shardlift_operator.proxy.scanning import Span
-from shardlift_operator.proxy.upstream import Connection, Head, Pool
+from shardlift_operator.proxy.subject import Span
+from shardlift_operator.proxy.upstream import Connection, Head
 
 _TAKEN_SECONDS = 1
 """A server that has no door may send no 100 either."""
@@ -51,27 +52,45 @@ class Offer:
 class Exchange:
     _connection: Connection
 
-    def __init__(self, offer: Offer, answer: Answer, on_taken: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        offer: Offer,
+        answer: Answer,
+        on_taken: Callable[[], None],
+        on_silence: Callable[[], None],
+    ) -> None:
         self._offer = offer
         self._answer = answer
         self._on_taken = on_taken
+        self._on_silence = on_silence
         self._head: Head | None = None
         self._is_taken = self._is_certain = self._is_sending = self._is_sent = False
         self._is_over = False
         self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
 
-    async def run(self, pool: Pool) -> Outcome:
+    async def run(self, replica: Replica) -> Outcome:
         try:
-            self._connection = await pool.connect()
+            self._connection = await replica.pool.connect()
         except OSError:
             return Outcome.AWAY
-        timer = asyncio.get_running_loop().call_later(_TAKEN_SECONDS, self._take)
+        timer = asyncio.get_running_loop().call_later(_TAKEN_SECONDS, self._stop_waiting)
+        replica.withdrawals.add(self.withdraw)
         try:
             self._send_offer()
             return await self._outcome
         finally:
             timer.cancel()
+            replica.withdrawals.discard(self.withdraw)
             self._end(Outcome.ANSWERED)
+
+    def withdraw(self, even_if_taken: bool) -> None:
+        """Takes the request back from a frozen replica, if it can still go to another."""
+        if self._answer.status is not None or self._offer.body.is_dropped:
+            return
+        if not self._is_certain:
+            self._end(Outcome.AWAY)
+        elif even_if_taken:
+            self._end(Outcome.FAILED)
 
     def on_continue(self) -> None:
         self._is_certain = True
@@ -110,6 +129,11 @@ class Exchange:
 
     def _may_resend(self, head: Head) -> bool:
         return not self._offer.is_last and _REFUSED not in head.by_name and self._offer.body.keep()
+
+    def _stop_waiting(self) -> None:
+        if not self._is_certain:
+            self._on_silence()
+            self._take()
 
     def _take(self, wants_body: bool = True) -> None:
         if not self._is_taken and not self._is_over:

@@ -5,6 +5,8 @@ import os
 import time
 from pathlib import Path
 
+from aiohttp import web
+
 from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.layout import API_KEY_VARIABLE
 from shardlift_operator.proxy.protocol import ClientKey, ProxyTask, Routes
@@ -18,6 +20,14 @@ def model_keys(task: ProxyTask) -> list[ApiKeys]:
     if task.replicas_keep_their_key and keys[0].text:
         keys.append(ApiKeys(keys[0].text))
     return keys
+
+
+def credentials(request: web.BaseRequest) -> list[bytes]:
+    """The keys that a request brings, each as the value of an Authorization header."""
+    given = [request.headers.get("Authorization", "")]
+    if api_key := request.headers.get("x-api-key"):
+        given.append(f"Bearer {api_key}")
+    return [value.encode(errors="surrogateescape") for value in given if value] or [b""]
 
 
 def token_digest(authorization: bytes) -> str:

@@ -8,7 +8,7 @@ the one whose last request started longest ago.
 import asyncio
 import itertools
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 
 from shardlift_operator.proxy.replica import Replica
@@ -21,6 +21,10 @@ class Ticket:
     key: str
     model: str
     """Empty if the name is not a known one."""
+    is_alias: bool = False
+    """Whether the name was an alias in the routes that chose the backend."""
+    pinned_to: Replica | None = None
+    """The only replica that can answer, since it has the response that this request continues."""
     needs: str | None = None
     """The name that its replica must hold."""
     affinity: bytes | None = None
@@ -34,10 +38,15 @@ class Ticket:
     is_demand: bool = False
     called: asyncio.Future[Replica | None] | None = None
 
+    @property
+    def line(self) -> Hashable:
+        """Equal for tickets that the same replicas can serve."""
+        return self.model, self.is_alias, self.pinned_to
+
 
 @dataclass
 class _Caller:
-    lines: dict[str, deque[Ticket]] = field(default_factory=dict)
+    lines: dict[Hashable, deque[Ticket]] = field(default_factory=dict)
     in_flight: int = 0
     last_start: int = 0
 
@@ -57,7 +66,7 @@ class Lines:
     def add(self, ticket: Ticket) -> None:
         """A request that comes back goes ahead of all that arrived after it."""
         caller = self._waiting[ticket.key] = self._callers.setdefault(ticket.key, _Caller())
-        line = caller.lines.setdefault(ticket.model, deque())
+        line = caller.lines.setdefault(ticket.line, deque())
         if not line or line[-1].number < ticket.number:
             line.append(ticket)
         else:
@@ -66,10 +75,10 @@ class Lines:
 
     def remove(self, ticket: Ticket) -> None:
         caller = self._callers[ticket.key]
-        caller.lines[ticket.model].remove(ticket)
+        caller.lines[ticket.line].remove(ticket)
         ticket.is_queued = False
-        if not caller.lines[ticket.model]:
-            del caller.lines[ticket.model]
+        if not caller.lines[ticket.line]:
+            del caller.lines[ticket.line]
         if not caller.lines:
             del self._waiting[ticket.key]
         self._tidy(ticket.key)

@@ -1,97 +1,110 @@
 """What Prometheus reads. No label takes a value that a client chose."""
 
-import functools
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-
-import prometheus_client
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+from collections.abc import Collection, Iterator, Mapping
 
 from shardlift_operator.proxy.answer import Answer
+from shardlift_operator.proxy.series import Family, Histogram, heading, label_text
+from shardlift_operator.proxy.visit import Visit
 
-_SECONDS = (0.01, 0.03, 0.1, 0.3, 0.5, 1, 2, 5, 10, 30, 60, 120, 300, 600)
 _HUNG_UP = 499
-
-
-@dataclass
-class Visit:
-    """What is known of a request so far."""
-
-    answer: Answer
-    key: str = ""
-    model: str = ""
-    backend: str = ""
-    arrived: float = field(default_factory=time.monotonic)
-    own_status: int | None = None
-    """If the proxy answered by itself."""
-    error: str | None = None
+_SERIES_A_PIECE = 100
+_SCRAPER_SECONDS = 600
+"""A scraper that has not come back for this long is taken to be gone."""
+_NEVER = float("-inf")
+_WAITING = "shardlift_proxy_waiting"
 
 
 class Metrics:
     def __init__(self) -> None:
-        prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._series = functools.cache(lambda metric, *labels: metric.labels(*labels))
-        registry = self._registry = CollectorRegistry()
-        self._requests = Counter(
+        self._requests = Family(
             "shardlift_proxy_requests_total",
             "Requests that have ended, by their status.",
-            ("key", "model", "backend", "code"),
-            registry=registry,
+            *("key", "model", "backend", "code"),
         )
-        self._errors = Counter(
+        self._errors = Family(
             "shardlift_proxy_errors_total",
             "Requests that were refused, failed or were cut.",
-            ("key", "model", "reason"),
-            registry=registry,
+            *("key", "model", "reason"),
         )
         self._first_token = Histogram(
             "shardlift_proxy_first_token_seconds",
             "From a request's arrival to the first byte of a good answer.",
-            ("key", "model"),
-            buckets=_SECONDS,
-            registry=registry,
+            *("key", "model"),
         )
         self._queue = Histogram(
             "shardlift_proxy_queue_seconds",
             "How long a request waited until a replica took it.",
-            ("backend",),
-            buckets=_SECONDS,
-            registry=registry,
+            "backend",
         )
-        self._tokens = Counter(
+        self._tokens = Family(
             "shardlift_proxy_tokens_total",
             "Tokens of prompts and of completions.",
-            ("key", "model", "kind"),
-            registry=registry,
+            *("key", "model", "kind"),
         )
-        self._waiting = Gauge(
-            "shardlift_proxy_waiting",
-            "Requests that wait for a replica.",
-            ("backend",),
-            registry=registry,
-        )
+        self._scraped_at: dict[str, float] = {}
+        """When each scraper's last whole scrape began."""
+        self._read_at = _NEVER
+        """The same for any reader."""
 
     def note_wait(self, backend: str, seconds: float) -> None:
-        self._series(self._queue, backend).observe(seconds)
+        self._queue.add(seconds, backend)
 
     def note_end(self, visit: Visit) -> None:
         answer, key, model = visit.answer, visit.key, visit.model
         status = visit.own_status or answer.status or _HUNG_UP
-        self._series(self._requests, key, model, visit.backend, status).inc()
+        self._requests.add(1, key, model, visit.backend, str(status))
         if error := visit.error or _error_of(answer):
-            self._series(self._errors, key, model, error).inc()
-        if answer.status is not None and answer.status < 300 and answer.is_inference:
-            prompt, completion = answer.tokens.totals()
-            self._series(self._first_token, key, model).observe(answer.began - visit.arrived)
-            self._series(self._tokens, key, model, "prompt").inc(prompt)
-            self._series(self._tokens, key, model, "completion").inc(completion)
+            self._errors.add(1, key, model, error)
+        if visit.offered and answer.status is not None and answer.status < 300:
+            self._first_token.add(answer.began - visit.arrived, key, model)
 
-    def page(self, waiting: Mapping[str, int]) -> bytes:
-        self._waiting.clear()
-        for backend, count in waiting.items():
-            self._waiting.labels(backend).set(count)
-        return prometheus_client.generate_latest(self._registry)
+    def note_tokens(self, visit: Visit, prompt: int, completion: int) -> None:
+        if prompt or completion:
+            self._tokens.add(prompt, visit.key, visit.model, "prompt")
+            self._tokens.add(completion, visit.key, visit.model, "completion")
+
+    def page(
+        self,
+        waiting: Mapping[str, int],
+        current: Mapping[str, Collection[str]],
+        scraper: str | None = None,
+    ) -> Iterator[str]:
+        """The page, in pieces that each take about a millisecond.
+
+        `current` has the keys, models and backends that exist. The series of others are dropped
+        once their last values have been read. `scraper` is the address of a Prometheus. It is shown
+        a new series as zero once, since `increase()` cannot count what a series starts with.
+        """
+        began = time.monotonic()
+        scraped = {s: at for s, at in self._scraped_at.items() if began - at < _SCRAPER_SECONDS}
+        read_by_all = min(scraped.values(), default=self._read_at)
+        new_since = began
+        if scraper is not None:
+            new_since = scraped.get(scraper, max(self._scraped_at.values(), default=_NEVER))
+        for family in (self._requests, self._errors, self._first_token, self._queue, self._tokens):
+            yield family.heading
+            every, zeros = list(family.series.values()), [0.0] * family.size
+            for start in range(0, len(every), _SERIES_A_PIECE):
+                lines = []
+                for series in every[start : start + _SERIES_A_PIECE]:
+                    if series.changed_at < read_by_all and family.is_gone(series, current):
+                        family.series.pop(series.labels, None)
+                    elif scraper is not None and series.created_at >= new_since:
+                        series.changed_at = time.monotonic()  # its value is still to be read
+                        lines.append(family.lines(series.text, zeros))
+                    else:
+                        lines.append(family.lines(series.text, series.values))
+                yield "".join(lines)
+        yield heading(_WAITING, "gauge", "Requests that wait for a replica.")
+        yield "".join(
+            f"{_WAITING}{{{label_text(['backend'], [name])}}} {count}\n"
+            for name, count in waiting.items()
+        )
+        self._read_at = began
+        if scraper is not None:
+            recent = {s: at for s, at in self._scraped_at.items() if s in scraped or at > began}
+            self._scraped_at = recent | {scraper: began}
 
 
 def _error_of(answer: Answer) -> str | None:

@@ -1,16 +1,16 @@
-"""The proxy's own answers, in the shapes that OpenAI's clients expect."""
+"""The proxy's own errors, in the shapes that OpenAI's clients expect."""
 
-import time
 from collections.abc import Iterable
 
 from aiohttp import web
+
+from shardlift_operator.proxy.wire import HEAD_BYTES
 
 REFUSED_HEADER = "shardlift-refused"
 """Tells a proxy in front of this one that sending the request again would not help."""
 
 _TYPES = {401: "authentication_error", 429: "rate_limit_error"}
 _RETRY_SECONDS = 5
-_ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
 
 
 class Refusal(Exception):
@@ -19,12 +19,14 @@ class Refusal(Exception):
         self.status = status
         self.code = code
 
-    def response(self) -> web.Response:
+    def error(self) -> dict[str, object]:
         usual = "invalid_request_error" if self.status < 500 else "server_error"
         kind = _TYPES.get(self.status, usual)
-        error = {"message": str(self), "type": kind, "param": None, "code": self.code}
+        return {"message": str(self), "type": kind, "param": None, "code": self.code}
+
+    def response(self) -> web.Response:
         retry = {"Retry-After": str(_RETRY_SECONDS)} if self.status in (429, 503) else {}
-        return web.json_response({"error": error}, status=self.status, headers=_ANY_ORIGIN | retry)
+        return web.json_response({"error": self.error()}, status=self.status, headers=retry)
 
 
 def suspended() -> Refusal:
@@ -51,27 +53,10 @@ def model_not_found(known: Iterable[str]) -> Refusal:
     return Refusal(404, "model_not_found", f"There is no such model. {advice}")
 
 
-def healthy() -> web.Response:
-    return web.Response(headers=_ANY_ORIGIN)
+def wrong_key(whose: str) -> Refusal:
+    advice = f"Send {whose} API key as `Authorization: Bearer KEY`, or as `x-api-key: KEY`."
+    return Refusal(401, "invalid_api_key", advice)
 
 
-def _card(name: str) -> dict[str, object]:
-    return {"id": name, "object": "model", "created": int(time.time()), "owned_by": "vllm"}
-
-
-def model_card(name: str) -> web.Response:
-    return web.json_response(_card(name), headers=_ANY_ORIGIN)
-
-
-def model_list(names: Iterable[str]) -> web.Response:
-    cards = [_card(name) for name in names]
-    return web.json_response({"object": "list", "data": cards}, headers=_ANY_ORIGIN)
-
-
-def preflight(request: web.BaseRequest) -> web.Response:
-    """As vLLM does by default. Otherwise a browser could never send the request that wakes."""
-    allowed = {
-        "Access-Control-Allow-Methods": "GET, POST",
-        "Access-Control-Allow-Headers": request.headers.get("Access-Control-Request-Headers", "*"),
-    }
-    return web.Response(headers=_ANY_ORIGIN | allowed)
+def headers_too_large() -> Refusal:
+    return Refusal(431, "headers_too_large", f"The headers are over {HEAD_BYTES} bytes.")

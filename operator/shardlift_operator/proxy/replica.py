@@ -1,6 +1,9 @@
 """What one proxy knows of one replica."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from yarl import URL
 
 from shardlift_operator.proxy.upstream import Pool
 
@@ -22,6 +25,13 @@ class Replica:
     chosen_at: float = 0
     full_at: float = float("-inf")
     away_at: float = float("-inf")
+    is_frozen: bool = False
+    """Its server takes connections, and answers none."""
+    withdrawals: set[Callable[[bool], None]] = field(default_factory=set)
+    """The `withdraw` of each exchange that is under way with it."""
+
+    def url(self, path: str) -> URL:
+        return URL.build(scheme="http", host=self.pool.address, port=self.pool.port, path=path)
 
     def holds(self, name: str | None) -> bool:
         return name is None or self.names is None or name in self.names
@@ -30,11 +40,11 @@ class Replica:
         return now - self.full_at < _FULL_SECONDS
 
     def is_resting(self, now: float) -> bool:
-        return now - self.away_at < _REST_SECONDS
+        return self.is_frozen or now - self.away_at < _REST_SECONDS
 
     def is_sound(self, now: float) -> bool:
         """False for as long as it is away each time that it is tried."""
-        return now - self.away_at >= _DOUBT_SECONDS
+        return not self.is_frozen and now - self.away_at >= _DOUBT_SECONDS
 
     def is_open(self, now: float) -> bool:
         """A full replica keeps one offer at its door, so that it never waits for the proxy."""

@@ -11,8 +11,10 @@ import aiohttp
 from aiohttp import web
 
 from shardlift.container.api_keys import ApiKeys
+from shardlift_operator.proxy.accounting import Accounting
 from shardlift_operator.proxy.catalog import Catalog
 from shardlift_operator.proxy.clients import Clients
+from shardlift_operator.proxy.delivery import Shared
 from shardlift_operator.proxy.front import Front
 from shardlift_operator.proxy.metrics import Metrics
 from shardlift_operator.proxy.protocol import (
@@ -24,6 +26,10 @@ from shardlift_operator.proxy.protocol import (
     ProxyTask,
 )
 
+_METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_SCRAPE_HEADER = "X-Prometheus-Scrape-Timeout-Seconds"
+"""Prometheus and the agents that work like it send this."""
+
 
 class Control(web.Server):
     def __init__(self, catalog: Catalog, metrics: Metrics, upkeep: asyncio.Task[None]) -> None:
@@ -32,13 +38,11 @@ class Control(web.Server):
         self._metrics = metrics
         self._upkeep = upkeep
 
-    async def _handle(self, request: web.BaseRequest) -> web.Response:
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
         if request.path == HEALTH_PATH:
             return web.Response(status=500 if self._upkeep.done() else 200)
         if request.path == METRICS_PATH:
-            waiting = {name: backend.waiting for name, backend in self._catalog.backends.items()}
-            kind = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-            return web.Response(body=self._metrics.page(waiting), headers=kind)
+            return await self._send_metrics(request)
         if request.path != DEMAND_PATH:
             return web.Response(status=404)
         with contextlib.suppress(TimeoutError):
@@ -46,6 +50,23 @@ class Control(web.Server):
                 while _is_known(self._catalog.demand(), request.query):
                     await self._catalog.next_change()
         return web.json_response(text=self._catalog.demand().model_dump_json())
+
+    async def _send_metrics(self, request: web.BaseRequest) -> web.StreamResponse:
+        """Sends the page in pieces, between which the streams go on."""
+        catalog = self._catalog
+        current = {
+            "key": {key.name for key in catalog.routes.keys},
+            "model": set(catalog.only.route.names if catalog.only else catalog.routes.models),
+            "backend": set(catalog.backends),
+        }
+        waiting = {name: backend.waiting for name, backend in catalog.backends.items()}
+        scraper = request.remote if _SCRAPE_HEADER in request.headers else None
+        response = web.StreamResponse(headers={"Content-Type": _METRICS_TYPE})
+        await response.prepare(request)
+        for piece in self._metrics.page(waiting, current, scraper):
+            await response.write(piece.encode())
+            await asyncio.sleep(0)
+        return response
 
 
 def _is_known(demand: Demand, query: Mapping[str, str]) -> bool:
@@ -71,7 +92,10 @@ async def serving(task: ProxyTask, model_keys: Sequence[ApiKeys]) -> AsyncIterat
         control = web.ServerRunner(Control(catalog, metrics, upkeep), shutdown_timeout=0.1)
         await control.setup()
         stack.push_async_callback(control.cleanup)
-        clients = Clients(task, Front(task, catalog, metrics, model_keys).handle)
+        accounting = Accounting(session, metrics)
+        stack.callback(accounting.close)
+        front = Front(task, Shared(catalog, metrics, session), accounting, model_keys)
+        clients = Clients(task, front.handle)
         await stack.enter_async_context(clients.listening())
         await web.TCPSite(control, task.host, task.control_port).start()
         yield

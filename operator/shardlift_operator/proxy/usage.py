@@ -1,10 +1,16 @@
-"""Counts an answer's tokens. It searches many pieces at a time, so that each costs little."""
+"""Finds the token counts in an answer.
+
+A replica gives the engine's counts in a header, or in a note after a stream's last event. Without
+either, as when it dies, the answer's own text is all that there is. That is searched many pieces
+at a time, so that each costs little.
+"""
 
 import json
 import re
 
 from shardlift.contract.door import USAGE_MARK
 
+_TOKEN_IDS = re.compile(rb'"(prompt_)?token_ids":\[([\d,]+)')
 _USAGE = re.compile(rb'"usage"\s{0,8}:\s{0,8}\{')
 _OPENING_BYTES, _OBJECT_BYTES, _BATCH_BYTES = 32, 2048, 8192
 _OBJECTS = 3
@@ -22,12 +28,26 @@ class TokenCount:
         self._batch = bytearray()
         self._rest = b""
         """The end of the last batch, in which a usage object may have begun."""
-        self._events = 0
+        self._events = self._prompt_ids = self._completion_ids = 0
+        self._is_given = False
         self._prompt: int | None = None
         self._completion: int | None = None
 
+    @property
+    def is_final(self) -> bool:
+        """Whether the replica has given the engine's counts."""
+        return self._is_given or self._in_note
+
+    def give(self, usage: bytes) -> None:
+        """Takes the counts from a header, so that the body need not be searched."""
+        self.read(b'"usage":' + usage)
+        self._search()
+        self._is_given = True
+
     def read(self, piece: bytes) -> bytes:
         """The part of the piece that is for the client."""
+        if self._is_given:
+            return piece
         self._batch += piece
         if len(self._batch) > _BATCH_BYTES:
             self._search()
@@ -37,13 +57,20 @@ class TokenCount:
         return piece
 
     def totals(self) -> tuple[int, int]:
-        """Of the prompt and the completion. A stream that did not say had one for each event."""
+        """The tokens of the prompt and of the completion.
+
+        For a stream that did not say, they are the ids that it listed, or else one for each event.
+        """
         self._search()
-        return self._prompt or 0, self._events if self._completion is None else self._completion
+        seen = self._completion_ids or self._events
+        completion = seen if self._completion is None else self._completion
+        return self._prompt or self._prompt_ids, completion
 
     def _search(self) -> None:
         if self._is_stream:
             self._events += self._batch.count(_EVENT_END) - (_LAST_EVENT in self._batch)
+            if b'token_ids":[' in self._batch:
+                self._count_ids()
         text, self._batch = self._rest + self._batch, bytearray()
         self._rest = text[-_OPENING_BYTES:]
         for match in list(_USAGE.finditer(text))[-_OBJECTS:]:
@@ -53,6 +80,13 @@ class TokenCount:
             except (ValueError, RecursionError):
                 if len(candidate) <= _OBJECT_BYTES:
                     self._rest = text[match.start() :]
+
+    def _count_ids(self) -> None:
+        for of_prompt, ids in _TOKEN_IDS.findall(self._batch):
+            if of_prompt:
+                self._prompt_ids += ids.count(b",") + 1
+            else:
+                self._completion_ids += ids.count(b",") + 1
 
     def _note(self, usage: dict[str, object]) -> None:
         self._prompt = _first(usage, "prompt_tokens", "input_tokens", otherwise=self._prompt)

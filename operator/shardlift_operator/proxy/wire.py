@@ -16,18 +16,23 @@ _HOP_BY_HOP = frozenset(
 _UNSENT_BYTES = 16 << 10
 
 
-def end_to_end(headers: Headers, *, without: bytes = b"") -> bytes:
-    """The lines of the headers that are meant for the other end, as they came."""
+def end_to_end(headers: Headers, *, without: tuple[bytes, ...] = ()) -> bytes:
+    """The lines of the headers that are meant for the other end, as they came.
+
+    Those whose names start with one of `without` are left out.
+    """
     named = [(name.lower(), name, value) for name, value in headers]
-    local = {without}
+    local: set[bytes] = set()
     for lower, _, value in named:
         if lower == b"connection":
             local.update(word.strip() for word in value.lower().split(b","))
+    local.discard(b"content-type")  # the engine must read the body as the proxy did
+    prefixes = (_OUR_PREFIX, *without)
     return b"".join(
         [
             b"%b: %b\r\n" % (name, value)
             for lower, name, value in named
-            if not (lower in _HOP_BY_HOP or lower in local or lower.startswith(_OUR_PREFIX))
+            if not (lower in _HOP_BY_HOP or lower in local or lower.startswith(prefixes))
         ]
     )
 

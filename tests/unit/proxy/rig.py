@@ -60,7 +60,6 @@ async def streamer(response):
 async def refusal(response):
     error = (await response.json())["error"]
     assert error.keys() == {"message", "type", "param", "code"}
-    assert response.headers["Access-Control-Allow-Origin"] == "*"
     assert ("Retry-After" in response.headers) == (response.status in (429, 503))
     return response.status, error["code"]
 

@@ -80,7 +80,7 @@ async def test_a_wrong_key_wakes_nothing(rig):
     poll = asyncio.create_task(gateway.demand(await gateway.demand()))
     for key in (None, "wrong", "key-engine"):
         assert await refusal(await gateway.ask(key=key)) == (401, "invalid_api_key")
-    assert (await rig.session.options(f"{gateway.url}/v1/completions")).status == 200
+    assert (await rig.session.options(f"{gateway.url}/v1/completions")).status == 403
     assert not poll.done()
     await gateway.hold(1, key="key-few")
     assert (await poll).by_deployment == {"chat": 1}

@@ -1,13 +1,11 @@
 """vLLM's answer to one POST, on its way out. An answer to an offer gains its token counts."""
 
-from shardlift.contract.door import TOKENS_HEADER, USAGE_HEADER, USAGE_MARK
+from shardlift.contract.door import TOKENS_HEADER, TOKENS_LATER, USAGE_HEADER, USAGE_MARK
 from shardlift.engine.front.asgi import BODY, CLOSE, START, Header, Message, Send, respond
 from shardlift.engine.front.door import Door
 from shardlift.engine.front.responses import background_task
 from shardlift.engine.front.token_counts import Tally, engine_has_died
 
-TOKENS_LATER = "later"
-"""As the value of TOKENS_HEADER: the request still runs, and its counts are at USAGE_PATH."""
 _DONE = b"data: [DONE]\n\n"
 _USAGE = b'"usage":{"prompt_tokens":%d,"completion_tokens":%d}'
 

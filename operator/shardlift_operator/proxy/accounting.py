@@ -1,0 +1,59 @@
+"""Counts each request's tokens once it has ended, asking its replica if the answer lacked them."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable
+
+import aiohttp
+
+from shardlift.contract.door import USAGE_PATH, USAGE_WAIT_SECONDS, Usage
+from shardlift_operator.proxy.metrics import Metrics
+from shardlift_operator.proxy.questions import Reply, ask, first_found
+from shardlift_operator.proxy.replica import Replica
+from shardlift_operator.proxy.visit import Visit
+
+_ENDED, _RUNNING = 200, 202
+_PAUSE_SECONDS = 0.1
+
+
+class Accounting:
+    def __init__(self, session: aiohttp.ClientSession, metrics: Metrics) -> None:
+        self._session = session
+        self._metrics = metrics
+        self._asking: set[asyncio.Task[None]] = set()
+
+    def note_end(self, visit: Visit) -> None:
+        self._metrics.note_end(visit)
+        if visit.offered is None:
+            return
+        if visit.answer.lacks_tokens:
+            task = asyncio.create_task(self._count_later(visit, *visit.offered))
+            self._asking.add(task)
+            task.add_done_callback(self._asking.discard)
+        else:
+            self._metrics.note_tokens(visit, *visit.answer.tokens.totals())
+
+    async def find(self, request_id: str, replicas: Iterable[Replica]) -> Reply | None:
+        """What the replica that had this request says of its tokens."""
+
+        async def ask_one(replica: Replica) -> Reply | None:
+            path, seconds = USAGE_PATH + request_id, 2 * USAGE_WAIT_SECONDS
+            reply = await ask(self._session, replica, path, {}, seconds)
+            return reply if reply and reply.status in (_ENDED, _RUNNING) else None
+
+        return await first_found(map(ask_one, replicas))
+
+    def close(self) -> None:
+        for task in self._asking:
+            task.cancel()
+
+    async def _count_later(self, visit: Visit, replica: Replica, request_id: str) -> None:
+        totals = visit.answer.tokens.totals()
+        while reply := await self.find(request_id, [replica]):
+            with contextlib.suppress(ValueError):
+                usage = Usage.model_validate_json(reply.body)
+                totals = usage.prompt_tokens, usage.completion_tokens
+            if reply.status == _ENDED:
+                break
+            await asyncio.sleep(_PAUSE_SECONDS)
+        self._metrics.note_tokens(visit, *totals)

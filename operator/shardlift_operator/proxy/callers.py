@@ -1,0 +1,82 @@
+"""Who sent a request, and what they may use."""
+
+from aiohttp import web
+
+from shardlift.contract.door import OFFER_HEADER
+from shardlift_operator.proxy import refusal
+from shardlift_operator.proxy.backend import Backend
+from shardlift_operator.proxy.catalog import Catalog
+from shardlift_operator.proxy.keys import credentials, token_digest
+from shardlift_operator.proxy.protocol import ClientKey
+
+KEY_HEADERS = ("authorization", "x-api-key")
+
+
+class Caller:
+    """The caller of an activator or a router, whose own key goes on to the replica."""
+
+    def __init__(self, catalog: Catalog, request: web.BaseRequest) -> None:
+        self.credentials = credentials(request)
+        self.hides_key = False
+        """Whether the caller's key is the gateway's, which no replica may see."""
+        self._catalog = catalog
+        self._request = request
+
+    @property
+    def name(self) -> str:
+        """Callers take turns by this."""
+        return token_digest(self.credentials[0])
+
+    def models(self) -> list[str]:
+        """The names that the caller may use, and that have started."""
+        return list(self._catalog.only.route.names) if self._catalog.only else []
+
+    def check(self, model: str) -> None:
+        """Raises a Refusal unless the keys that are in force now allow this model."""
+
+    def model_key(self, backend: Backend) -> bytes | None:
+        """The Authorization that takes the place of a hidden key."""
+        key_file = backend.route.key_file if self.hides_key else None
+        return self._catalog.keys.authorization(key_file) if key_file else None
+
+    def headers_for(self, backend: Backend) -> dict[str, str]:
+        """The headers of a question that the proxy asks a replica for this caller."""
+        headers, given = {OFFER_HEADER: backend.full_name}, self._request.headers
+        if not self.hides_key:
+            headers |= {name: given[name] for name in KEY_HEADERS if name in given}
+        elif key := self.model_key(backend):
+            headers["authorization"] = key.decode(errors="replace")
+        return headers
+
+
+class GatewayCaller(Caller):
+    key: ClientKey | None = None
+    """None at a gateway that admits everybody."""
+
+    @property
+    def name(self) -> str:
+        return self.key.name if self.key else super().name
+
+    def identify(self) -> None:
+        """Finds the caller's key among those in force now, or raises a Refusal."""
+        catalog = self._catalog
+        if not catalog.is_known:
+            message = "The gateway has no routes yet. Try again soon."
+            raise refusal.Refusal(503, "routes_unknown", message)
+        self.key = next(filter(None, map(catalog.keys.owner, self.credentials)), None)
+        if self.key:
+            self.hides_key = True
+        elif catalog.routes.keys or catalog.routes.requires_key:
+            raise refusal.wrong_key("your")
+
+    def may_use(self, model: str) -> bool:
+        return self.key is None or self.key.models is None or model in self.key.models
+
+    def models(self) -> list[str]:
+        offered = self._catalog.routes.models.items()
+        return sorted(n for n, model in offered if self.may_use(n) and not model.unavailable)
+
+    def check(self, model: str) -> None:
+        self.identify()
+        if not self.may_use(model):
+            raise refusal.model_not_found(self.models())

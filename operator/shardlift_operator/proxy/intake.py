@@ -1,0 +1,55 @@
+"""Gives a request its place in the room, and reads its body."""
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator
+
+from aiohttp import web
+
+from shardlift_operator.proxy import paths
+from shardlift_operator.proxy.body import Body
+from shardlift_operator.proxy.callers import Caller
+from shardlift_operator.proxy.delivery import Delivery, Shared
+from shardlift_operator.proxy.form_body import read_form
+from shardlift_operator.proxy.json_body import read_json
+from shardlift_operator.proxy.protocol import ProxyTask
+from shardlift_operator.proxy.room import Room
+from shardlift_operator.proxy.subject import Subject, model_missing
+from shardlift_operator.proxy.visit import Visit
+
+
+class Intake:
+    def __init__(self, task: ProxyTask, shared: Shared) -> None:
+        self._shared = shared
+        self._limit = task.max_body_bytes
+        catalog = shared.catalog
+        self._room = Room(task.max_held, task.max_held_bytes, lambda: len(catalog.routes.keys) > 1)
+
+    @contextlib.asynccontextmanager
+    async def reading(
+        self, request: web.BaseRequest, visit: Visit, caller: Caller
+    ) -> AsyncIterator[Delivery]:
+        """Holds the place and the body until the block is left."""
+        is_post = request.method == "POST"
+        claim = self._room.enter(visit.key, must_fit=is_post or request.body_exists)
+        body = Body(self._room, claim)
+        set_waiting = functools.partial(self._room.set_waiting, claim)
+        # A gateway cannot know whom an unread body waits for.
+        only = self._shared.catalog.only if is_post else None
+        try:
+            count_unread = only.count_waiting if only else lambda change: None
+            await body.read(request, self._limit, count_unread)
+            yield Delivery(self._shared, request, visit, caller, body, set_waiting)
+        finally:
+            set_waiting(False)
+            body.release()
+
+
+async def read_subject(request: web.BaseRequest, body: Body) -> Subject:
+    """Reads the body as the engine will: the route says whether it is a form or JSON."""
+    if request.path not in paths.FORMS:
+        return read_json(body.data, body.size)
+    kinds = [value for name, value in request.raw_headers if name.lower() == b"content-type"]
+    if len(kinds) != 1:
+        raise model_missing("The request does not have exactly one Content-Type.")
+    return await read_form(body.data, body.size, kinds[0])

@@ -1,0 +1,106 @@
+"""Reads a JSON body as the engine does, without building its values.
+
+msgspec checks the whole body and leaves each field's value in place, so that a body costs little
+more memory than its own size.
+"""
+
+import codecs
+import json
+import re
+
+import msgspec
+
+from shardlift_operator.proxy.refusal import Refusal
+from shardlift_operator.proxy.subject import (
+    MOST_FIELDS,
+    NAME_BYTES,
+    Buffer,
+    Span,
+    Subject,
+    model_missing,
+    model_repeated,
+)
+
+_UP_TO_VALUE = re.compile(rb'[^"]*+"(?:[^"\\]++|\\.)*+"[\s:]*+')
+"""From the end of one value to the start of the next, in an object that is known to be valid."""
+_STAND_INS = {b"NaN": b"0e0", b"Infinity": b"1e000000", b"\\ud": b"\\ue", b"\\uD": b"\\ue"}
+"""The engine's parser takes these numbers and lone surrogates, and msgspec does not."""
+
+
+class _Name:
+    """A field's name. No two are equal, so a dictionary keeps a repeated field twice."""
+
+    __slots__ = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+
+def read_json(data: Buffer, size: int) -> Subject:
+    """Raises a Refusal unless the body is an object with at most one `model`."""
+    at = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
+    fields: dict[str, Span] = {}
+    for name, length in _field_lengths(memoryview(data)[at:size]):
+        if name == "model" and name in fields:
+            raise model_repeated()
+        start = match.end() if (match := _UP_TO_VALUE.match(data, at)) else at
+        at = start + length
+        fields[name] = Span(start, at)
+    stream = fields.get("stream", Span(0, 0))
+    return Subject(
+        model=short_text(data, fields.get("model")),
+        span=fields.get("model", Span(0, 0)),
+        is_stream=data[stream.start : min(stream.end, stream.start + 5)] == b"true",
+        previous_response=short_text(data, fields.get("previous_response_id")),
+        fields=fields,
+    )
+
+
+def short_text(data: Buffer, span: Span | None) -> str:
+    """The value of a string that is no longer than a name. Empty for anything else."""
+    if span is None or span.end - span.start > NAME_BYTES or data[span.start] != ord('"'):
+        return ""
+    try:
+        return str(json.loads(data[span.start : span.end].decode(errors="surrogatepass")))
+    except ValueError:
+        return ""
+
+
+def with_stand_ins(text: memoryview) -> bytes:
+    """A copy that msgspec accepts if Python's parser does, with every value where it was."""
+    copy = bytes(text)
+    for original, stand_in in _STAND_INS.items():
+        copy = copy.replace(original, stand_in)
+    return copy
+
+
+def _field_lengths(text: memoryview) -> list[tuple[str, int]]:
+    try:
+        try:
+            return _decode(text)
+        except msgspec.ValidationError:
+            raise model_missing("The body is not a JSON object.") from None
+        except msgspec.DecodeError:
+            return _decode(with_stand_ins(text))
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise model_missing(f"The body cannot be read: {cause}.") from None
+
+
+def _decode(text: memoryview | bytes) -> list[tuple[str, int]]:
+    count = 0
+
+    def name(kind: type, value: str) -> _Name:
+        nonlocal count
+        count += 1
+        if count > MOST_FIELDS or len(value) > NAME_BYTES:
+            raise Refusal(
+                400,
+                "invalid_body",
+                f"The body has over {MOST_FIELDS} fields, or a field's name is over {NAME_BYTES} "
+                "characters. Send only the fields that the route takes.",
+            )
+        return _Name(value)
+
+    values = msgspec.json.decode(text, type=dict[_Name, msgspec.Raw], dec_hook=name)
+    return [(key.text, len(value)) for key, value in values.items()]

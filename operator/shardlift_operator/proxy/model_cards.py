@@ -1,0 +1,45 @@
+"""The answer to `GET /v1/models`, in vLLM's shape."""
+
+import contextlib
+import json
+import time
+from collections.abc import Iterable, Mapping
+
+import aiohttp
+from aiohttp import web
+
+from shardlift_operator.proxy import paths
+from shardlift_operator.proxy.backend import Backend
+from shardlift_operator.proxy.questions import ask
+
+_ASK_SECONDS = 2
+
+
+def card(name: str, backends: Iterable[Backend]) -> dict[str, object]:
+    """An alias has the shortest `max_model_len` of its backends, which all of them can serve."""
+    lengths = [backend.route.max_length or backend.reported_length for backend in backends]
+    return {
+        "id": name,
+        "object": "model",
+        "created": int(time.time()),
+        "owned_by": "vllm",
+        "max_model_len": min(filter(None, lengths), default=None),
+    }
+
+
+def listing(cards: Iterable[dict[str, object]]) -> web.Response:
+    return web.json_response({"object": "list", "data": list(cards)})
+
+
+def lacks_length(backend: Backend) -> bool:
+    return bool(backend.replicas) and not (backend.route.max_length or backend.reported_length)
+
+
+async def learn_length(
+    session: aiohttp.ClientSession, backend: Backend, headers: Mapping[str, str]
+) -> None:
+    """Asks a replica, for the time before the operator has put the length in the routes."""
+    for replica in backend.reachable(time.monotonic())[:1]:
+        if reply := await ask(session, replica, paths.MODELS, headers, _ASK_SECONDS):
+            with contextlib.suppress(ValueError, LookupError, TypeError):
+                backend.reported_length = int(json.loads(reply.body)["data"][0]["max_model_len"])

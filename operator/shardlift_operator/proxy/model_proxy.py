@@ -1,0 +1,75 @@
+"""What an activator or a router does with a request: it passes all on to its one model."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+from aiohttp import web
+
+from shardlift.container.api_keys import ApiKeys
+from shardlift.contract.door import USAGE_PATH
+from shardlift_operator.proxy import cors, model_cards, paths, refusal
+from shardlift_operator.proxy.accounting import Accounting
+from shardlift_operator.proxy.backend import Backend
+from shardlift_operator.proxy.callers import Caller
+from shardlift_operator.proxy.catalog import Catalog
+from shardlift_operator.proxy.delivery import REQUEST_ID
+from shardlift_operator.proxy.intake import Intake, read_subject
+from shardlift_operator.proxy.visit import Visit
+
+
+class ModelProxy:
+    def __init__(
+        self,
+        catalog: Catalog,
+        backend: Backend,
+        intake: Intake,
+        accounting: Accounting,
+        keys: Sequence[ApiKeys],
+    ) -> None:
+        self._catalog = catalog
+        self._backend = backend
+        self._intake = intake
+        self._accounting = accounting
+        self._keys = keys
+
+    async def serve(self, request: web.BaseRequest, visit: Visit) -> web.Response | None:
+        """The proxy's own answer, or None once a replica's has been passed on."""
+        backend, caller = self._backend, Caller(self._catalog, request)
+        if request.method == "GET" and request.path.startswith(USAGE_PATH):
+            return await self._find_usage(request.path.removeprefix(USAGE_PATH))
+        is_admitted = any(k.admits(given) for k in self._keys for given in caller.credentials)
+        if request.method != "OPTIONS" and not is_admitted:
+            raise refusal.wrong_key("the model's")
+        async with self._intake.reading(request, visit, caller) as delivery:
+            if response := paths.stored_response(request.method, request.rel_url.raw_path):
+                await delivery.send_to_holder(response, [backend])
+                return None
+            if request.method == "POST":
+                with contextlib.suppress(refusal.Refusal):  # the engine judges such a body
+                    delivery.subject = await read_subject(request, delivery.body)
+                name = delivery.subject.model
+                visit.model = name if name in backend.route.names else ""
+                await delivery.queue_and_send()
+                return None
+            if await delivery.send_if_ready(backend, backend.reachable(time.monotonic())):
+                return None
+        return self._answer_at_zero(request)
+
+    def _answer_at_zero(self, request: web.BaseRequest) -> web.Response:
+        backend = self._backend
+        if request.method == "OPTIONS":  # or a browser could never send the request that wakes
+            return cors.preflight(request, ["*"])
+        if request.path == paths.MODELS:
+            return model_cards.listing(model_cards.card(n, [backend]) for n in backend.route.names)
+        if backend.is_suspended:
+            raise refusal.suspended()
+        message = "No replica is ready. A POST request wakes the model."
+        raise refusal.Refusal(503, "model_asleep", message)
+
+    async def _find_usage(self, request_id: str) -> web.Response:
+        """For a gateway in front of this proxy, which does not know the replica."""
+        replicas = self._backend.replicas if REQUEST_ID.fullmatch(request_id) else ()
+        if reply := await self._accounting.find(request_id, replicas):
+            return web.json_response(body=reply.body, status=reply.status)
+        return web.Response(status=404)

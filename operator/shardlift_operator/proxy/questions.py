@@ -1,0 +1,55 @@
+"""Small GET requests that a proxy makes of a replica on its own account."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+import aiohttp
+
+from shardlift_operator.proxy.replica import Replica
+
+_BODY_BYTES = 256 << 10
+
+Result = TypeVar("Result")
+
+
+class Reply(NamedTuple):
+    status: int
+    body: bytes
+    """Only the start of a long one, since the pod is a tenant's."""
+
+
+async def ask(
+    session: aiohttp.ClientSession,
+    replica: Replica,
+    path: str,
+    headers: Mapping[str, str],
+    seconds: float,
+) -> Reply | None:
+    """The replica's reply. None if there is none in time."""
+    try:
+        async with session.get(
+            replica.url(path),
+            headers=headers,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(total=seconds),
+        ) as answer:
+            body = b""
+            while len(body) < _BODY_BYTES and (piece := await answer.content.readany()):
+                body += piece
+            return Reply(answer.status, body)
+    except (TimeoutError, aiohttp.ClientError, ValueError):
+        return None
+
+
+async def first_found(searches: Iterable[Awaitable[Result | None]]) -> Result | None:
+    """Runs all at once, and returns the first result that is not None."""
+    tasks = [asyncio.ensure_future(search) for search in searches]
+    try:
+        for finished in asyncio.as_completed(tasks):
+            if (result := await finished) is not None:
+                return result
+        return None
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,55 @@
+"""Tells a frozen replica from a busy one.
+
+A replica that is alive takes or declines an offer within a fraction of a second, however busy its
+engine is. One that does neither is asked for its health, and is frozen until any answer comes.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable, Collection
+
+import aiohttp
+
+from shardlift_operator.proxy.replica import Replica
+
+FROZEN_SECONDS = 2
+MOVE_SECONDS = 10
+"""After this long, requests that it had taken start afresh on another replica, if there is one."""
+_TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=FROZEN_SECONDS)
+
+
+async def watch(
+    replica: Replica,
+    session: aiohttp.ClientSession,
+    ready: Collection[Replica],
+    on_thaw: Callable[[], None],
+) -> None:
+    """Returns when the replica answers, or when it is no longer `ready` and has no request."""
+    began, asking = time.monotonic(), asyncio.create_task(_until_answered(replica, session))
+    try:
+        while replica in ready or replica.withdrawals:
+            if (await asyncio.wait([asking], timeout=FROZEN_SECONDS))[0]:
+                break
+            replica.is_frozen, now = True, time.monotonic()
+            has_other = any(other.is_sound(now) for other in ready)
+            for withdraw in list(replica.withdrawals):
+                withdraw(has_other and now - began >= MOVE_SECONDS)
+    finally:
+        asking.cancel()
+        replica.is_frozen = False
+    on_thaw()
+
+
+async def _until_answered(replica: Replica, session: aiohttp.ClientSession) -> None:
+    """A refused or closed connection is an answer too: an offer finds that out at once."""
+    while True:
+        with contextlib.suppress(TimeoutError):
+            try:
+                async with session.get(
+                    replica.url("/health"), allow_redirects=False, timeout=_TIMEOUT
+                ):
+                    return
+            except aiohttp.ClientError as error:
+                if not isinstance(error, TimeoutError):
+                    return
