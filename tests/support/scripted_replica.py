@@ -10,7 +10,14 @@ import zlib
 from aiohttp import web
 from yarl import URL
 
-from shardlift.contract.door import AWAY, DECLINED_HEADER, DOOR_SECONDS, FULL, WAIT_SECONDS
+from shardlift.contract.door import (
+    AWAY,
+    DECLINED_HEADER,
+    DOOR_SECONDS,
+    FULL,
+    USAGE_PATH,
+    WAIT_SECONDS,
+)
 
 
 class ScriptedReplica:
@@ -30,6 +37,11 @@ class ScriptedReplica:
         self.ready = True
         self.presence = {"port": port}
         self.page = ""
+        self.usage = {}
+        """By request id: the statuses and counts to answer with, in turn."""
+        self.thawed = asyncio.Event()
+        """While it is clear, neither offers nor health checks are answered."""
+        self.thawed.set()
         self.in_flight = self.offers = self.at_door = self.most_at_door = self.polls = 0
         self.peers = set()
         self.release = asyncio.Event()
@@ -42,9 +54,14 @@ class ScriptedReplica:
         app.router.add_get("/health", self._health)
         app.router.add_get("/ready", self._readiness)
         app.router.add_get("/metrics", self._metrics)
+        app.router.add_get(USAGE_PATH + "{id}", self._usage)
         app.router.add_route("*", "/{path:.*}", self._door, expect_handler=self._wait_with_100)
         self._runner = web.AppRunner(
-            app, handler_cancellation=True, shutdown_timeout=0.01, auto_decompress=False
+            app,
+            handler_cancellation=True,
+            shutdown_timeout=0.01,
+            auto_decompress=False,
+            max_field_size=1 << 16,
         )
         await self._runner.setup()
         await web.TCPSite(self._runner, self.host, self.port).start()
@@ -61,7 +78,15 @@ class ScriptedReplica:
         self._changed.clear()
 
     async def _health(self, request):
+        await self.thawed.wait()
         return web.Response()
+
+    async def _usage(self, request):
+        if not (answers := self.usage.get(request.match_info["id"])):
+            return web.Response(status=404)
+        status, prompt, completion = answers.pop(0)
+        counts = {"prompt_tokens": prompt, "completion_tokens": completion}
+        return web.json_response(counts, status=status)
 
     def _tag(self):
         return f'"{self.ready}-{zlib.crc32(json.dumps(self.presence).encode())}"'
@@ -84,6 +109,7 @@ class ScriptedReplica:
     async def _door(self, request):
         self.offers += 1
         self.peers.add(request.transport.get_extra_info("peername"))
+        await self.thawed.wait()
         fault = self.faults.pop(0) if self.faults else None
         if fault == "refuse":
             request.transport.close()

@@ -64,7 +64,7 @@ def read_affinity(data: Buffer, subject: Subject) -> bytes | None:
 
 def _split(prompt: memoryview) -> tuple[list[memoryview], memoryview]:
     """The contents of the system messages, and that of the first user message."""
-    system = []
+    system: list[memoryview] = []
     for message in _items(prompt):
         role = bytes(memoryview(message.role)[:16])
         if role == b'"user"':
@@ -83,7 +83,7 @@ def _texts(content: memoryview) -> Iterator[memoryview]:
 
 def _items(value: memoryview) -> list[_Item]:
     """The first objects of a list. Empty for any other value, such as a list of tokens."""
-    if value[:1] != b"[":
+    if bytes(value[:1]) != b"[":
         return []
     try:
         try:

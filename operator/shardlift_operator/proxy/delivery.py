@@ -78,7 +78,7 @@ class Delivery:
                         return
                     failures += outcome is Outcome.FAILED
                     await self._prepare_resend(outcome, failures)
-                if catalog.is_outranked(backend, ticket):
+                if is_stale or catalog.is_outranked(backend, ticket):
                     backend.leave(ticket)
                     backend = self._choose(ticket, holder)
                 routes = catalog.routes
@@ -140,7 +140,9 @@ class Delivery:
         )
         if self.request.path == paths.RESPONSES:
             note = self.shared.responses.note
-            visit.answer.on_first_piece = functools.partial(note, visit.key, Holder(backend, replica))
+            visit.answer.on_first_piece = functools.partial(
+                note, visit.key, Holder(backend, replica)
+            )
         visit.offered = replica, request_id
         on_taken = functools.partial(self._note_taken, backend, ticket)
         outcome = await self._run(offer, backend, replica, on_taken)

@@ -139,8 +139,11 @@ class Proxy:
         for replica in replicas:
             replica.received.clear()
 
-    async def metric(self, name, **labels):
-        page = await (await self.session.get(f"{self.control_url}/metrics")).text()
+    async def page(self, headers=None):
+        return await (await self.session.get(f"{self.control_url}/metrics", headers=headers)).text()
+
+    async def metric(self, name, headers=None, **labels):
+        page = await self.page(headers)
         return sum(
             sample.value
             for family in text_string_to_metric_families(page)
@@ -185,7 +188,9 @@ class Rig:
         return proxy
 
     def process(self, route, environment=None, **fields):
-        proxy = Proxy(self, route=route, **fields)
+        return self.run(Proxy(self, route=route, **fields), environment)
+
+    def run(self, proxy, environment=None):
         proxy.log = proxy.folder / "log"
         proxy.process = self.stack.enter_context(
             running(

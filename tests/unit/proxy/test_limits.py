@@ -6,7 +6,6 @@ from aiohttp import web
 
 from shardlift_operator.proxy import body, clients
 from shardlift_operator.proxy.protocol import ClientKey
-from shardlift_operator.proxy.room import Room
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import answerer, refusal, route, routes
 
@@ -70,23 +69,36 @@ async def test_a_body_kept_for_a_resend_makes_way_and_its_request_is_then_not_re
     await answerer(await requests[1])
 
 
-async def test_small_bodies_pass_large_ones_which_keep_their_order():
-    room = Room(10, 1600 * KIB, lambda: False)
-    first, second, third, small = (room.enter("") for _ in range(4))
-    assert room.try_reserve(first, 1000 * KIB)
-    assert not room.try_reserve(second, 1000 * KIB)
-    waiting = asyncio.create_task(room.wait_for_bytes(second))
-    await asyncio.sleep(0)
-    assert not room.try_reserve(third, 100 * KIB)
-    assert room.try_reserve(small, KIB)
-    room.shrink(first, 0)
-    await waiting
-    assert room.try_reserve(third, 100 * KIB)
+async def slow_upload(proxy, key):
+    """A chunked request that has sent 40 KiB, and goes on no further."""
+    head = b"POST /v1/completions HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n"
+    chunk = b"a000\r\n%b\r\n" % (b" " * 0xA000)
+    _, writer = await proxy.connect(head + b"Authorization: Bearer %b\r\n\r\n%b" % (key, chunk))
+    return writer
 
 
-def test_a_key_takes_no_more_bytes_than_it_leaves():
-    room = Room(100, 1000, lambda: True)
-    assert [room.try_reserve(room.enter(key), 200) for key in "aaab"] == [True, True, False, True]
+@pytest.mark.parametrize("names", ["", "ab"])
+async def test_slow_uploads_cost_others_neither_room_nor_a_second_try(rig, names):
+    replica, keys = await rig.replica(), [ClientKey(name=name, file=name) for name in names]
+    gateway = await rig.gateway(routes(route(replica), keys=keys), {"a": "a", "b": "b"})
+    uploads = [await slow_upload(gateway, b"a") for _ in range(40)]
+    for size in (10, 40 * KIB, 4000 * KIB):
+        replica.faults = ["drop"]
+        await answerer(await gateway.ask(key="b", text="x" * size))
+    for writer in uploads:
+        writer.close()
+
+
+async def test_a_wait_for_room_is_not_taken_for_a_slow_upload(rig, monkeypatch):
+    monkeypatch.setattr(body, "STALLED_SECONDS", 2)
+    monkeypatch.setattr(body, "_SLOWEST_BYTES_A_SECOND", 1 << 40)
+    replica = rig.stopped_replica()
+    proxy = await rig.proxy(route(replica), max_held_bytes=1000 * KIB)
+    requests = await proxy.hold(3, text="x" * 900 * KIB)
+    await asyncio.sleep(2.1)
+    await replica.start()
+    for request in requests:
+        await answerer(await request)
 
 
 @pytest.mark.parametrize("chunked", [None, True])
@@ -114,6 +126,43 @@ async def test_a_head_is_bounded_whole_or_not(rig):
     lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
     reader, writer = await proxy.connect(f"POST / HTTP/1.1\r\n{lines}".encode())
     assert await reader.read() == b""
+    writer.close()
+
+
+async def test_one_header_may_take_most_of_the_head(rig):
+    replica = await rig.replica()
+    proxy = await rig.proxy(route(replica))
+    await answerer(await proxy.post(headers={"Cookie": "a" * 30 * KIB}))
+    assert len(replica.received[0][1]["Cookie"]) == 30 * KIB
+    too_long = await proxy.post(headers={"Cookie": "a" * 33 * KIB})
+    assert await refusal(too_long) == (431, "headers_too_large")
+
+
+@pytest.mark.parametrize("count", [5, 200])
+@pytest.mark.parametrize("size", [10, 20 * KIB])
+async def test_pipelined_requests_are_all_answered_in_order(rig, count, size):
+    replica = await rig.replica()
+    proxy = await rig.proxy(route(replica))
+    bodies = [b"%*d" % (size, n) for n in range(count)]
+    reader, writer = await proxy.connect(b"".join(POST % size + data for data in bodies))
+    for _ in bodies:
+        await reader.readuntil(b"[DONE]")
+    assert [data for *_, data in replica.received] == bodies
+    writer.close()
+
+
+@pytest.mark.parametrize("size", [10, 200 * KIB])
+async def test_an_offer_to_upgrade_is_ignored_on_a_kept_connection(rig, size):
+    replica = await rig.replica()
+    proxy = await rig.proxy(route(replica))
+    offer = b"Host: a\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA"
+    reader, writer = await proxy.connect()
+    for _ in range(3):
+        writer.write((POST % size).replace(b"Host: a", offer) + bytes(size))
+        await reader.readuntil(b"[DONE]")
+    assert [(len(data), "Upgrade" in seen) for _, seen, data in replica.received] == [
+        (size, False)
+    ] * 3
     writer.close()
 
 

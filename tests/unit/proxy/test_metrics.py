@@ -1,8 +1,16 @@
+import asyncio
+import time
+
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import make_mocked_request
+from prometheus_client.parser import text_string_to_metric_families
 
+from shardlift_operator.proxy.answer import Answer
+from shardlift_operator.proxy.metrics import Metrics
 from shardlift_operator.proxy.protocol import ClientKey
 from shardlift_operator.proxy.usage import TokenCount
+from shardlift_operator.proxy.visit import Visit
 from tests.unit.proxy.rig import alias, answerer, route, routes
 
 WORD, DONE = b'data: {"text":"\\"usage\\":{","usage":null}\n\n', b"data: [DONE]\n\n"
@@ -65,3 +73,69 @@ async def test_requests_errors_times_and_tokens_are_counted_by_key_and_model(rig
         ("tokens_total", {**ours, "kind": "completion"}, 1 + 5),
     ):
         assert await gateway.metric(name, **labels) == expected, name
+
+
+PROMETHEUS = {"X-Prometheus-Scrape-Timeout-Seconds": "10"}
+
+
+def value(metrics, scraper, current=None):
+    """The prompt tokens that a scrape shows, or None."""
+    page = "".join(metrics.page({}, current or {}, scraper))
+    samples = (s for family in text_string_to_metric_families(page) for s in family.samples)
+    return next((s.value for s in samples if s.labels.get("kind") == "prompt"), None)
+
+
+def visit(key="team", model="chat"):
+    answer = Answer(make_mocked_request("POST", "/"), None, is_for_gateway=False)
+    answer.status = 200
+    return Visit(answer, key, model, model, offered=(None, ""))
+
+
+def test_each_prometheus_sees_a_new_series_start_from_zero_and_never_fall():
+    metrics = Metrics()
+    assert [value(metrics, scraper) for scraper in "ab"] == [None, None]
+    metrics.note_tokens(visit(), 7, 5)
+    assert value(metrics, None) == 7
+    assert [value(metrics, scraper) for scraper in "aababc"] == [0, 7, 0, 7, 7, 7]
+
+
+def test_the_series_of_a_removed_key_goes_once_each_prometheus_has_its_last_value():
+    metrics, gone = Metrics(), {"key": {"other"}}
+    assert [value(metrics, scraper) for scraper in "ab"] == [None, None]
+    metrics.note_tokens(visit(), 7, 5)
+    scrapes = [value(metrics, scraper, gone) for scraper in ("a", None, None, "b", "a", "b", "a")]
+    assert scrapes == [0, 7, 7, 0, 7, 7, None]
+
+
+def test_a_label_is_text():
+    metrics, name = Metrics(), 'a"} 1\n\\'
+    metrics.note_end(visit(model=name))
+    families = text_string_to_metric_families("".join(metrics.page({name: 1}, {})))
+    labels = [sample.labels for family in families for sample in family.samples]
+    assert {each.get("model") or each["backend"] for each in labels} == {name}
+
+
+def test_no_piece_of_a_large_page_takes_long():
+    metrics, one = Metrics(), visit()
+    for one.key in map(str, range(100)):
+        for one.model in map(str, range(200)):
+            metrics.note_end(one)
+            metrics.note_tokens(one, 7, 5)
+    lines, longest, began = 0, 0, time.thread_time()
+    for piece in metrics.page({}, {}):
+        lines, longest = lines + piece.count("\n"), max(longest, time.thread_time() - began)
+        began = time.thread_time()
+    assert lines > 400_000 and longest < 0.05
+
+
+async def test_a_gateway_starts_a_series_at_zero_and_drops_those_of_what_is_gone(rig):
+    replica, keys = await rig.replica(), [ClientKey(name=name, file=name) for name in "ab"]
+    ways = route(replica), route(replica, deployment="other")
+    gateway = await rig.gateway(routes(*ways, keys=keys), {"a": "a", "b": "b"})
+    for model, key in (("chat", "a"), ("chat", "b"), ("other", "a")):
+        await answerer(await gateway.ask(model, key))
+    await asyncio.sleep(0.05)
+    assert [await gateway.metric("requests_total", PROMETHEUS) for _ in range(2)] == [0, 3]
+    await gateway.set_routes(routes(ways[0], keys=keys[:1]))
+    page = await gateway.page(PROMETHEUS)
+    assert 'key="a",model="chat"' in page and '"b"' not in page and '"other"' not in page

@@ -129,7 +129,7 @@ async def test_no_prompt_or_key_is_logged(rig):
         b"\r\nContent-Length: 6\r\n\r\nsesame",
         b"\0\r\n\r\n",
         b"\r\nTransfer-Encoding: chunked\r\n\r\nsesame\r\n",
-        b"\r\nX: " + b"sesame" * 4000 + b"\r\n\r\n",
+        b"\r\nX: " + b"sesame" * 6000 + b"\r\n\r\n",
     ):
         reader, writer = await proxy.connect(head + rest)
         assert (await reader.read()).startswith(b"HTTP/1.")
