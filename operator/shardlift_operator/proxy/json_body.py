@@ -83,7 +83,7 @@ def _field_lengths(text: memoryview) -> list[tuple[str, int]]:
         except msgspec.DecodeError:
             return _decode(with_stand_ins(text))
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         raise model_missing(f"The body cannot be read: {cause}.") from None
 
 

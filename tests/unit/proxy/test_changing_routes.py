@@ -31,7 +31,7 @@ async def test_a_name_becomes_an_alias_of_another_model(rig):
     gateway = await rig.gateway(routes(*ways))
     waiting = await gateway.hold(10)
     await gateway.set_routes(routes(*ways, chat=alias(v2=1)))
-    old.slots = new.slots = None
+    new.slots = None
     assert await answers(waiting) == {(200, "v2")}
 
 

@@ -28,7 +28,7 @@ async def embed(rig):
 async def gateway(rig, chat, embed):
     ways = (
         route(chat, names=["chat", "pirate"], key_file="engine"),
-        route(embed, deployment="embed"),
+        route(embed, deployment="embed", max_length=512),
     )
     return await rig.gateway(routes(*ways, keys=KEYS), FILES)
 

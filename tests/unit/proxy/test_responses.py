@@ -77,6 +77,7 @@ async def test_a_response_that_no_replica_has_is_explained_and_wakes_nothing(rig
     await first.stop()
     assert (await turn(gateway, made[first.host])).status == 404
     await second.stop()
+    gateway = await rig.gateway(routes(route(first, second)))
     for path in (f"/v1/responses/{made[first.host]}", "/v1/responses/unknown/cancel"):
         response = await (gateway.post(path) if "cancel" in path else gateway.get(path))
         assert await refusal(response) == (404, "response_not_found")
