@@ -132,7 +132,8 @@ def test_streams_through_the_router_survive_waking_an_update_and_its_own_evictio
         assert fleet.service_target(kube) == "router"
         routers = [pod["metadata"]["name"] for pod in pods(kube, role="router")]
 
-        old = fleet.serving(kube)
+        # A router sends to a new replica before the kubelet has called it ready.
+        old = wait_for(lambda: fleet.serving(kube), "the replica to be ready")
         long_streams = [traffic.send(2 * OUTLASTS_UNROUTING) for _ in range(2)]
         change_the_spec(kube)
         evict(kube, routers[0])
