@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
+from shardlift_operator.proxy.clients import UNREAD_BYTES
 from shardlift_operator.proxy.refusal import Refusal
 from shardlift_operator.proxy.room import SMALL_BYTES, Claim, Room
 from shardlift_operator.proxy.subject import Buffer, Span
@@ -124,7 +125,8 @@ async def _next_piece(request: web.BaseRequest, most: int, deadline: float) -> b
         if piece := request.content.read_nowait(most):
             return piece
         async with asyncio.timeout_at(deadline):
-            return await request.content.read(most)
+            # aiohttp would buffer twice what is asked for, which no claim pays for.
+            return await request.content.read(min(most, UNREAD_BYTES))
     except TimeoutError:
         raise Refusal(
             408, "request_timeout", "The request's body stopped coming. Send it again."

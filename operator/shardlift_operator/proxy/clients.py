@@ -22,7 +22,7 @@ from shardlift_operator.proxy.wire import HEAD_BYTES, bound_writes
 STALLED_SECONDS = 300
 _RECEIVE_BYTES = 64 << 10
 """The kernel doubles it. It bounds one read, and so what a body that waits unread can cost."""
-_UNREAD_BYTES = 16 << 10
+UNREAD_BYTES = 16 << 10
 _PIPELINED = 4
 EVICTABLE_SECONDS = 2
 
@@ -39,7 +39,7 @@ class Client(web.RequestHandler):
             loop=asyncio.get_running_loop(),
             access_log=None,  # type: ignore[arg-type]
             auto_decompress=False,
-            read_bufsize=_UNREAD_BYTES,
+            read_bufsize=UNREAD_BYTES,
             max_line_size=HEAD_BYTES,
             max_field_size=HEAD_BYTES,
         )

@@ -40,7 +40,7 @@ def read_json(data: Buffer, size: int) -> Subject:
     """Raises a Refusal unless the body is an object with at most one `model`."""
     at = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
     fields: dict[str, Span] = {}
-    for name, length in _field_lengths(memoryview(data)[at:size]):
+    for name, length in _field_lengths(data, Span(at, size)):
         if name == "model" and name in fields:
             raise model_repeated()
         start = match.end() if (match := _UP_TO_VALUE.match(data, at)) else at
@@ -74,13 +74,16 @@ def with_stand_ins(text: memoryview) -> bytes:
     return copy
 
 
-def _field_lengths(text: memoryview) -> list[tuple[str, int]]:
+def _field_lengths(data: Buffer, span: Span) -> list[tuple[str, int]]:
+    text = memoryview(data)[span.start : span.end]
     try:
         try:
             return _decode(text)
         except msgspec.ValidationError:
             raise model_missing("The body is not a JSON object.") from None
         except msgspec.DecodeError:
+            if all(data.find(original, *span) < 0 for original in _STAND_INS):
+                raise
             return _decode(with_stand_ins(text))
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
