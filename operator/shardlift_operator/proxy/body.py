@@ -64,11 +64,11 @@ class Body:
         yield from self._between(span.end, self.size)
 
     def offer_up(self) -> None:
-        """A replica has it, so it may be dropped if memory is short."""
+        """Lets the body be dropped if memory is short, now that a replica has it."""
         self._room.offer_up(self._claim, self._drop)
 
     def keep(self) -> bool:
-        """Take `offer_up` back. False if that is too late."""
+        """Keeps the body even when memory is short. False if it has already been dropped."""
         self._room.keep(self._claim)
         return not self._dropped
 

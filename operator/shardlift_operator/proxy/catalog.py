@@ -32,7 +32,6 @@ from shardlift_operator.proxy.tiers import Tier, best_shares, draw
 
 _SWEEP_SECONDS = 0.1
 _IDLE_KEY_SECONDS = 2
-_NO_BACKEND = "The model has no backend that can answer. The ModelGateway's status says why."
 
 Content = TypeVar("Content", bound=Record)
 log = logging.getLogger("shardlift.proxy")
@@ -140,7 +139,7 @@ class Catalog:
         if self.only or (model := self.routes.models.get(name)) is None:
             return self.only
         if not (shares := self._shares(model)):
-            raise refusal.Refusal(503, "no_backend", model.unavailable or _NO_BACKEND)
+            raise refusal.no_backend(model.unavailable)
         if len(shares) == 1:
             return self.backends[shares[0].deployment]
         tiers = self._tiers(name, model, shares)

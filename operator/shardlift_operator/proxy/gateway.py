@@ -9,7 +9,7 @@ from shardlift_operator.proxy.backend import Backend
 from shardlift_operator.proxy.callers import GatewayCaller
 from shardlift_operator.proxy.delivery import Shared
 from shardlift_operator.proxy.intake import Intake, read_subject
-from shardlift_operator.proxy.refusal import Refusal, model_not_found
+from shardlift_operator.proxy.refusal import Refusal, model_not_found, no_backend
 from shardlift_operator.proxy.subject import model_missing
 from shardlift_operator.proxy.visit import Visit
 
@@ -59,6 +59,9 @@ class Gateway:
             if request.path == paths.MODELS:
                 return model_cards.listing(await self._cards(names, caller))
             if (name := request.path.removeprefix(f"{paths.MODELS}/")) != request.path:
+                caller.check(name)
+                if (model := self._catalog.routes.models.get(name)) and model.unavailable:
+                    raise no_backend(model.unavailable)
                 if name not in names:
                     raise model_not_found(names)
                 return web.json_response((await self._cards([name], caller))[0])

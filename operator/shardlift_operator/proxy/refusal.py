@@ -47,6 +47,11 @@ def wake_timeout(seconds: float) -> Refusal:
     )
 
 
+def no_backend(reason: str | None) -> Refusal:
+    usual = "The model has no backend that can answer. The ModelGateway's status says why."
+    return Refusal(503, "no_backend", reason or usual)
+
+
 def model_not_found(known: Iterable[str]) -> Refusal:
     names = ", ".join(known)
     advice = f"Use one of: {names}." if names else "There is none that you may use."

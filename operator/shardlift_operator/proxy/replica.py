@@ -43,7 +43,7 @@ class Replica:
         return self.is_frozen or now - self.away_at < _REST_SECONDS
 
     def is_sound(self, now: float) -> bool:
-        """False for as long as it is away each time that it is tried."""
+        """False while the replica is frozen, and for one second after it was away."""
         return not self.is_frozen and now - self.away_at >= _DOUBT_SECONDS
 
     def is_open(self, now: float) -> bool:

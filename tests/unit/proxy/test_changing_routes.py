@@ -89,4 +89,6 @@ async def test_a_model_that_has_not_started_says_why_to_those_who_may_use_it(rig
     assert await refusal(response := await gateway.ask(key="a")) == (503, "no_backend")
     assert (await response.json())["error"]["message"] == "It starts."
     assert await refusal(await gateway.ask(key="b")) == (404, "model_not_found")
+    cards = [await gateway.get("/v1/models/chat", headers=bearer(key)) for key in "ab"]
+    assert [card.status for card in cards] == [503, 404]
     assert (await (await gateway.get("/v1/models", headers=bearer("a"))).json())["data"] == []
