@@ -17,6 +17,7 @@ class Caller:
 
     def __init__(self, catalog: Catalog, request: web.BaseRequest) -> None:
         self.credentials = credentials(request)
+        self._digests = [token_digest(given) for given in self.credentials]
         self.hides_key = False
         """Whether the caller's key is the gateway's, which no replica may see."""
         self._catalog = catalog
@@ -25,7 +26,7 @@ class Caller:
     @property
     def name(self) -> str:
         """Callers take turns by this."""
-        return token_digest(self.credentials[0])
+        return self._digests[0]
 
     def models(self) -> list[str]:
         """The names that the caller may use, and that have started."""
@@ -63,7 +64,7 @@ class GatewayCaller(Caller):
         if not catalog.is_known:
             message = "The gateway has no routes yet. Try again soon."
             raise refusal.Refusal(503, "routes_unknown", message)
-        self.key = next(filter(None, map(catalog.keys.owner, self.credentials)), None)
+        self.key = catalog.keys.owner(self._digests)
         if self.key:
             self.hides_key = True
         elif catalog.routes.keys or catalog.routes.requires_key:

@@ -36,6 +36,32 @@ class _Name:
         self.text = text
 
 
+class _FieldDecoder:
+    """Gives the name and the length of each of an object's fields, and stops at too many."""
+
+    def __init__(self) -> None:
+        self._decoder = msgspec.json.Decoder(dict[_Name, msgspec.Raw], dec_hook=self._name)
+        self._count = 0
+
+    def decode(self, text: memoryview | bytes) -> list[tuple[str, int]]:
+        self._count = 0
+        return [(name.text, len(value)) for name, value in self._decoder.decode(text).items()]
+
+    def _name(self, kind: type, text: str) -> _Name:
+        self._count += 1
+        if self._count > MOST_FIELDS or len(text) > NAME_BYTES:
+            raise Refusal(
+                400,
+                "invalid_body",
+                f"The body has over {MOST_FIELDS} fields, or a field's name is over {NAME_BYTES} "
+                "characters. Send only the fields that the route takes.",
+            )
+        return _Name(text)
+
+
+_DECODER = _FieldDecoder()
+
+
 def read_json(data: Buffer, size: int) -> Subject:
     """Raises a Refusal unless the body is an object with at most one `model`."""
     at = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
@@ -46,11 +72,11 @@ def read_json(data: Buffer, size: int) -> Subject:
         start = match.end() if (match := _UP_TO_VALUE.match(data, at)) else at
         at = start + length
         fields[name] = Span(start, at)
-    stream = fields.get("stream", Span(0, 0))
+    model, stream = fields.get("model"), fields.get("stream")
     return Subject(
-        model=short_text(data, fields.get("model")),
-        span=fields.get("model", Span(0, 0)),
-        is_stream=data[stream.start : min(stream.end, stream.start + 5)] == b"true",
+        model=short_text(data, model),
+        span=model or Span(0, 0),
+        is_stream=stream is not None and data[stream.start : stream.start + 4] == b"true",
         previous_response=short_text(data, fields.get("previous_response_id")),
         fields=fields,
     )
@@ -61,7 +87,8 @@ def short_text(data: Buffer, span: Span | None) -> str:
     if span is None or span.end - span.start > NAME_BYTES or data[span.start] != ord('"'):
         return ""
     try:
-        return str(json.loads(data[span.start : span.end].decode(errors="surrogatepass")))
+        quoted = data[span.start : span.end].decode(errors="surrogatepass")
+        return str(json.loads(quoted)) if "\\" in quoted else quoted[1:-1]
     except ValueError:
         return ""
 
@@ -78,32 +105,13 @@ def _field_lengths(data: Buffer, span: Span) -> list[tuple[str, int]]:
     text = memoryview(data)[span.start : span.end]
     try:
         try:
-            return _decode(text)
+            return _DECODER.decode(text)
         except msgspec.ValidationError:
             raise model_missing("The body is not a JSON object.") from None
         except msgspec.DecodeError:
             if all(data.find(original, *span) < 0 for original in _STAND_INS):
                 raise
-            return _decode(with_stand_ins(text))
+            return _DECODER.decode(with_stand_ins(text))
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         raise model_missing(f"The body cannot be read: {cause}.") from None
-
-
-def _decode(text: memoryview | bytes) -> list[tuple[str, int]]:
-    count = 0
-
-    def name(kind: type, value: str) -> _Name:
-        nonlocal count
-        count += 1
-        if count > MOST_FIELDS or len(value) > NAME_BYTES:
-            raise Refusal(
-                400,
-                "invalid_body",
-                f"The body has over {MOST_FIELDS} fields, or a field's name is over {NAME_BYTES} "
-                "characters. Send only the fields that the route takes.",
-            )
-        return _Name(value)
-
-    values = msgspec.json.decode(text, type=dict[_Name, msgspec.Raw], dec_hook=name)
-    return [(key.text, len(value)) for key, value in values.items()]

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from aiohttp import web
@@ -51,9 +52,13 @@ class KeyRing:
         self._routes = routes
         self.refresh(0)
 
-    def owner(self, authorization: bytes) -> ClientKey | None:
+    def owner(self, digests: Iterable[str]) -> ClientKey | None:
+        """The key that has the first of these `token_digest`s that any has."""
         self.refresh()
-        return self._owners.get(token_digest(authorization))
+        for digest in digests:
+            if key := self._owners.get(digest):
+                return key
+        return None
 
     def authorization(self, file: str) -> bytes | None:
         self.refresh()

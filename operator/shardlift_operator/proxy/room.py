@@ -92,8 +92,9 @@ class Room:
     def settle(self, claim: Claim, size: int) -> None:
         """The body will not grow again, and keeps `size` of its bytes."""
         self._droppers.pop(claim, None)
-        self._charge(claim, size, self._whole)
-        self._serve_soon()
+        if (claim.bytes, claim.tally) != (size, self._whole):
+            self._charge(claim, size, self._whole)
+            self._serve_soon()
 
     def offer_up(self, claim: Claim, drop: Callable[[], None]) -> None:
         """`drop` is called if another body needs these bytes before `keep` is."""

@@ -22,17 +22,17 @@ def end_to_end(headers: Headers, *, without: tuple[bytes, ...] = ()) -> bytes:
     Those whose names start with one of `without` are left out.
     """
     named = [(name.lower(), name, value) for name, value in headers]
-    local: set[bytes] = set()
+    local = _HOP_BY_HOP
     for lower, _, value in named:
         if lower == b"connection":
-            local.update(word.strip() for word in value.lower().split(b","))
-    local.discard(b"content-type")  # the engine must read the body as the proxy did
+            # The Content-Type stays, so that the engine reads the body as the proxy did.
+            local |= {word.strip() for word in value.lower().split(b",")} - {b"content-type"}
     prefixes = (_OUR_PREFIX, *without)
     return b"".join(
         [
             b"%b: %b\r\n" % (name, value)
             for lower, name, value in named
-            if not (lower in _HOP_BY_HOP or lower in local or lower.startswith(prefixes))
+            if not (lower in local or lower.startswith(prefixes))
         ]
     )
 
