@@ -17,6 +17,7 @@ from shardlift.contract.door import (
     FULL,
     USAGE_PATH,
     WAIT_SECONDS,
+    Usage,
 )
 
 
@@ -85,8 +86,8 @@ class ScriptedReplica:
         if not (answers := self.usage.get(request.match_info["id"])):
             return web.Response(status=404)
         status, prompt, completion = answers.pop(0)
-        counts = {"prompt_tokens": prompt, "completion_tokens": completion}
-        return web.json_response(counts, status=status)
+        counts = Usage(prompt_tokens=prompt, completion_tokens=completion)
+        return web.json_response(text=counts.model_dump_json(), status=status)
 
     def _tag(self):
         return f'"{self.ready}-{zlib.crc32(json.dumps(self.presence).encode())}"'

@@ -5,10 +5,11 @@ either, as when it dies, the answer's own text is all that there is. That is sea
 at a time, so that each costs little.
 """
 
+import contextlib
 import json
 import re
 
-from shardlift.contract.door import USAGE_MARK
+from shardlift.contract.door import USAGE_MARK, Usage
 
 _TOKEN_IDS = re.compile(rb'"(prompt_)?token_ids":\[([\d,]+)')
 _USAGE = re.compile(rb'"usage"\s{0,8}:\s{0,8}\{')
@@ -40,9 +41,10 @@ class TokenCount:
 
     def give(self, usage: bytes) -> None:
         """Takes the counts from a header, so that the body need not be searched."""
-        self.read(b'"usage":' + usage)
-        self._search()
-        self._is_given = True
+        with contextlib.suppress(ValueError):
+            given = Usage.model_validate_json(usage)
+            self._prompt, self._completion = given.prompt_tokens, given.completion_tokens
+            self._is_given = True
 
     def read(self, piece: bytes) -> bytes:
         """The part of the piece that is for the client."""

@@ -6,7 +6,13 @@ import json
 import pytest
 from aiohttp import web
 
-from shardlift.contract.door import REQUEST_ID_HEADER, TOKENS_HEADER, TOKENS_LATER, USAGE_HEADER
+from shardlift.contract.door import (
+    REQUEST_ID_HEADER,
+    TOKENS_HEADER,
+    TOKENS_LATER,
+    USAGE_HEADER,
+    Usage,
+)
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import route, routes
 
@@ -34,7 +40,11 @@ async def counted(gateway):
 @pytest.mark.parametrize(
     ("headers", "body", "note"),
     [
-        ({TOKENS_HEADER: COUNTS}, b'{"usage":{"prompt_tokens":1}}', b""),
+        (
+            {TOKENS_HEADER: Usage(**json.loads(COUNTS)).model_dump_json()},
+            b'{"usage":{"prompt_tokens":1}}',
+            b"",
+        ),
         ({USAGE_HEADER: "1", **STREAM}, b"data: a\n\n", b'\0"usage":' + COUNTS.encode()),
         ({"metadata": json.dumps({"usage": json.loads(COUNTS)})}, b"\0\1", b""),
     ],
