@@ -21,7 +21,7 @@ def give(pod, *adapters):
 
 def wait_loaded(pod, *adapters):
     wait_for(lambda: pod.report().adapters == adapters_digest(adapters), "the adapters")
-    names = ("model", *(each.name for each in adapters))
+    names = ("model", *sorted(each.name for each in adapters))
     wait_for(lambda: pod.presence().names == names, "their names")
 
 
