@@ -7,7 +7,7 @@ import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
 
-from shardlift.contract.door import OFFER_HEADER, REQUEST_ID_HEADER, USAGE_PATH, Usage
+from shardlift.contract.door import OFFER_HEADER, REQUEST_ID_HEADER, USAGE_PATH
 
 DEPLOYMENT = "team/model"
 
@@ -46,8 +46,8 @@ def ask_usage(url, id):
 
 
 def counts_in(text):
-    usage = Usage.model_validate_json(text)
-    return usage.prompt_tokens, usage.completion_tokens
+    usage = json.loads(text)
+    return usage["prompt_tokens"], usage["completion_tokens"]
 
 
 def watch(url, etag=None):

@@ -61,7 +61,7 @@ class Accounting:
         if (reading := await self._ledger.read(request_id)) is None:
             await respond(scope, send, 404)
             return
-        body = reading.usage.model_dump_json().encode()
+        body = reading.usage.model_dump_json(by_alias=False).encode()
         await respond(scope, send, 200 if reading.has_ended else 202, body)
 
     async def _follow(self, account: Account) -> None:

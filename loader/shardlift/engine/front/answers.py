@@ -59,7 +59,7 @@ class Answer:
         elif background_task(self._scope):
             name, value = TOKENS_HEADER, TOKENS_LATER
         else:
-            name, value = TOKENS_HEADER, usage.model_dump_json()
+            name, value = TOKENS_HEADER, usage.model_dump_json(by_alias=False)
         return {**start, "headers": [*headers, (name.encode(), value.encode())]}
 
     def _take_note(self) -> bytes:
