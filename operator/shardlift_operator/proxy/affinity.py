@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Raw
 
-from shardlift_operator.proxy.json_body import short_text, with_stand_ins
+from shardlift_operator.proxy.json_body import WINDOW_BYTES, short_text, with_stand_ins
 from shardlift_operator.proxy.subject import Buffer, Subject
 
 _INSTRUCTIONS, _PROMPTS = ("instructions", "system"), ("messages", "prompt", "input")
@@ -89,6 +89,8 @@ def _items(value: memoryview) -> list[_Item]:
         try:
             first = _FIRST_ITEMS.decode(value)
         except msgspec.DecodeError:
+            if len(value) > WINDOW_BYTES:  # a copy would cost more than the home is worth
+                return []
             first = _FIRST_ITEMS.decode(with_stand_ins(value))
         return [_ITEM.decode(item) for item in msgspec.structs.astuple(first) if item]
     except (ValueError, msgspec.DecodeError, RecursionError):

@@ -11,7 +11,7 @@ from shardlift.contract.door import Presence
 from shardlift_operator.proxy import refusal
 from shardlift_operator.proxy.discovery import Discovery
 from shardlift_operator.proxy.exchange import Outcome
-from shardlift_operator.proxy.lines import Lines, Ticket
+from shardlift_operator.proxy.lines import Lines, Ticket, Wish
 from shardlift_operator.proxy.placement import place
 from shardlift_operator.proxy.protocol import Route
 from shardlift_operator.proxy.replica import Replica
@@ -65,7 +65,7 @@ class Backend:
         self.is_removed = True
         self.set_route(self.route.model_copy(update={"service": None}))
         self.see({}, is_settled=True)
-        self.sweep(0, lambda ticket: True)
+        self.sweep(0, lambda wish: True)
         for task in self._checks.values():
             task.cancel()
 
@@ -153,7 +153,7 @@ class Backend:
             return Tier.SUSPENDED
         if self.is_failing or (self.replicas and self._is_away(now)):
             return Tier.FAILING
-        if self.service and not self.is_found_by_dns and not self.service.is_down(now):
+        if self.service and not self._replicas and not self.service.is_down(now):
             return Tier.READY  # only a request would show otherwise
         return Tier.ASLEEP
 
@@ -196,19 +196,18 @@ class Backend:
         self._release(ticket)
         self._set_demand(ticket, False)
 
-    def sweep(self, seconds: float, is_outranked: Callable[[Ticket], bool]) -> None:
+    def sweep(self, seconds: float, is_outranked: Callable[[Wish], bool]) -> None:
         """Do what the passing of time calls for."""
         now, limit = time.monotonic(), self.route.wake_timeout_seconds
-        for line in list(self._lines.in_turn()):
-            if is_outranked(line[0]):
-                self.note_missed(now)
-                for ticket in list(line):
-                    self._dismiss(ticket, None)
-            elif not self._serves(line[0].needs, now):
-                for ticket in list(line):
-                    ticket.starved_seconds += seconds
-                    if ticket.starved_seconds >= limit:
-                        self._dismiss(ticket, refusal.wake_timeout(limit))
+        if outranked := set(filter(is_outranked, self._lines.wishes)):
+            self.note_missed(now)
+            for ticket in self._lines.tickets(outranked):
+                self._dismiss(ticket, None)
+        unserved = {wish for wish in self._lines.wishes if not self._serves(wish.needs, now)}
+        for ticket in self._lines.tickets(unserved):
+            ticket.starved_seconds += seconds
+            if ticket.starved_seconds >= limit:
+                self._dismiss(ticket, refusal.wake_timeout(limit))
         self._review()
 
     def _serves(self, needs: str | None, now: float) -> bool:
@@ -227,7 +226,7 @@ class Backend:
             self.service.probe_while(lambda: bool(self._lines) and not self._replicas)
         is_bare = self._is_settled and (not self.service or self.service.is_down(time.monotonic()))
         if self.is_suspended and is_bare:
-            for ticket in [ticket for line in self._lines.in_turn() for ticket in line]:
+            for ticket in self._lines.tickets(self._lines.wishes):
                 self._dismiss(ticket, refusal.suspended())
 
     def _dispatch_soon(self) -> None:
@@ -249,11 +248,10 @@ class Backend:
                 ticket.called.set_result(replica)
 
     def _next(self, now: float) -> tuple[Ticket, Replica] | None:
-        if any(replica.is_open(now) for replica in self.replicas):
+        opened = [replica for replica in self.replicas if replica.is_open(now)]
+        if any(wish.is_met_by(replica) for replica in opened for wish in self._lines.wishes):
             for line in self._lines.in_turn():
-                needs, pinned = line[0].needs, line[0].pinned_to
-                eligible = [r for r in self.replicas if r.holds(needs) and pinned in (None, r)]
-                if placed := place(line, eligible, now):
+                if placed := place(line, list(filter(line[0].wish.is_met_by, self.replicas)), now):
                     return placed
         return None
 

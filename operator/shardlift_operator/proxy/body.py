@@ -40,17 +40,18 @@ class Body:
         _invite(request)
         loop = asyncio.get_running_loop()
         # One byte past the limit shows that a body of unknown length is too large.
-        most, began = limit + 1 if length is None else length, loop.time()
+        most = limit + 1 if length is None else length
+        deadline = loop.time() + STALLED_SECONDS
         # The start is read before it is charged, like what the socket's buffer holds.
         allowed = min(SMALL_BYTES + 1, most)
         while not request.content.at_eof():
             if self.size == allowed:
                 allowed = min(most, self.size + max(_STEP_BYTES, self.size // 4))
-                began += await self._charge(allowed, most, count_unread)
+                deadline += await self._charge(allowed, most, count_unread)
                 self._enlarge(allowed)
-            earned = began + self.size / _SLOWEST_BYTES_A_SECOND
-            deadline = min(earned, loop.time()) + STALLED_SECONDS
-            self._append(await _next_piece(request, allowed - self.size, deadline))
+            self._append(piece := await _next_piece(request, allowed - self.size, deadline))
+            earned = len(piece) / _SLOWEST_BYTES_A_SECOND
+            deadline = min(deadline + earned, loop.time() + STALLED_SECONDS)
             _check_size(self.size, limit)
         if self.size > self._claim.bytes:
             await self._charge(self.size, self.size, count_unread)

@@ -17,7 +17,7 @@ from shardlift_operator.proxy import refusal
 from shardlift_operator.proxy.backend import Backend, Surroundings
 from shardlift_operator.proxy.discovery import Discovery
 from shardlift_operator.proxy.keys import KeyRing
-from shardlift_operator.proxy.lines import Ticket
+from shardlift_operator.proxy.lines import Wish
 from shardlift_operator.proxy.protocol import (
     HINT_SECONDS,
     Demand,
@@ -110,7 +110,7 @@ class Catalog:
         counts = {
             backend.route.deployment: count
             for backend in self._busy
-            if (self.only or backend.is_found_by_dns) and not backend.is_removed
+            if (self.only or not backend.service) and not backend.is_removed
             if (count := backend.demand(now))
         }
         return Demand(
@@ -148,15 +148,15 @@ class Catalog:
             self.backends[owner].note_missed(time.monotonic())
         return self.backends[chosen]
 
-    def is_outranked(self, backend: Backend, ticket: Ticket) -> bool:
+    def is_outranked(self, backend: Backend, wish: Wish) -> bool:
         """Whether a request should leave the backend that it has chosen, and choose again."""
-        pinned, name = ticket.pinned_to, ticket.model
+        pinned, name = wish.pinned_to, wish.model
         if backend.is_removed or (pinned and pinned not in backend.replicas):
             return True
         if (model := self.routes.models.get(name)) is None:
             # The target of a removed alias can still answer, and a removed adapter cannot.
-            return not (self.only or ticket.is_alias)
-        if model.alias != ticket.is_alias:
+            return not (self.only or wish.is_alias)
+        if model.alias != wish.is_alias:
             return True
         shares = self._shares(model)
         best = shares if pinned else best_shares(shares, self._tiers(name, model, shares))

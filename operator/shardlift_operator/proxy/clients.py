@@ -50,6 +50,9 @@ class Client(web.RequestHandler):
         self._stall: asyncio.TimerHandle | None = None
         self._newest_body: StreamReader = EMPTY_PAYLOAD
         self._head_bytes = 0
+        self.has_read_answers = asyncio.Event()
+        """Clear while the client is behind with its reading."""
+        self.has_read_answers.set()
 
     def follow(self, source: asyncio.Transport | None) -> None:
         if self._source and self._stall and not self._source.is_closing():
@@ -76,12 +79,14 @@ class Client(web.RequestHandler):
 
     def pause_writing(self) -> None:
         super().pause_writing()
+        self.has_read_answers.clear()
         self._stall = asyncio.get_running_loop().call_later(STALLED_SECONDS, self.abort)
         if self._source:
             self._source.pause_reading()
 
     def resume_writing(self) -> None:
         super().resume_writing()
+        self.has_read_answers.set()
         if self._stall:
             self._stall.cancel()
             self._stall = None
@@ -192,6 +197,7 @@ class Clients(web.Server):
         client = cast(Client, request.protocol)
         self._idle_since.pop(client, None)
         try:
+            await client.has_read_answers.wait()  # or answers to pipelined requests would pile up
             response = await self._handler(request)
         finally:
             if client in self._open:

@@ -71,14 +71,16 @@ class Delivery:
                 replica = await backend.wait_for_replica(ticket)
                 # Nothing is awaited from here to the offer, so one version of the routes decides.
                 self.caller.check(ticket.model)
-                is_stale = routes is not catalog.routes and catalog.is_outranked(backend, ticket)
+                is_stale = routes is not catalog.routes and catalog.is_outranked(
+                    backend, ticket.wish
+                )
                 if replica and not is_stale:
                     outcome = await self._attempt(backend, replica, ticket, failures)
                     if outcome is Outcome.ANSWERED:
                         return
                     failures += outcome is Outcome.FAILED
                     await self._prepare_resend(outcome, failures)
-                if is_stale or catalog.is_outranked(backend, ticket):
+                if is_stale or catalog.is_outranked(backend, ticket.wish):
                     backend.leave(ticket)
                     backend = self._choose(ticket, holder)
                 routes = catalog.routes

@@ -7,10 +7,11 @@ deployments have in common, as those of a pool, are asked once.
 
 import asyncio
 import contextlib
+import functools
 import socket
 import time
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import aiohttp
 from yarl import URL
@@ -87,7 +88,7 @@ class _Lookup(_Inquiry):
 
 class _Watch(_Inquiry):
     def __init__(
-        self, url: URL, session: aiohttp.ClientSession, tell: Callable[[Follower], None]
+        self, url: URL, session: aiohttp.ClientSession, tell: Callable[[Iterable[Follower]], None]
     ) -> None:
         super().__init__()
         self.presence: Presence | None = None
@@ -102,9 +103,10 @@ class _Watch(_Inquiry):
             known, asked = tag, time.monotonic()
             presence, tag = await self._ask(known)
             if presence != self.presence or not self.was_asked:
+                named = {each.deployment for each in (presence, self.presence) if each}
+                is_for_all = not self.was_asked or None in named
                 self.presence, self.was_asked = presence, True
-                for follower in self.followers:
-                    self._tell(follower)
+                self._tell(f for f in self.followers if is_for_all or f.full_name in named)
             if tag is None or (tag == known and time.monotonic() - asked < _POLL_SECONDS):
                 await self._pause(_POLL_SECONDS, _IDLE_POLL_SECONDS)
 
@@ -125,6 +127,15 @@ class _Watch(_Inquiry):
         return None, None
 
 
+class _Survey(NamedTuple):
+    """What some addresses have said."""
+
+    ready: dict[str | None, dict[str, Presence]]
+    """By deployment, and then by address."""
+    is_settled: bool
+    """Whether all have been asked."""
+
+
 class Discovery:
     def __init__(self, session: aiohttp.ClientSession, ready_port: int) -> None:
         self._session = session
@@ -132,11 +143,12 @@ class Discovery:
         self._followers: list[Follower] = []
         self._lookups: dict[str, _Lookup] = {}
         self._watches: dict[str, _Watch] = {}
+        self._outdated: dict[Follower, None] = {}
         self._alignment: asyncio.Handle | None = None
 
     def follow(self, followers: Iterable[Follower]) -> None:
         """From now on, these and no others. Call it again when their routes or hints change."""
-        self._followers = list(followers)
+        self._followers, self._outdated = list(followers), {}
         wanted = _by_subject(self._followers, _hosts)
         for host in self._lookups.keys() - wanted.keys():
             self._lookups.pop(host).task.cancel()
@@ -166,23 +178,44 @@ class Discovery:
         for address, interested in wanted.items():
             if address not in self._watches:
                 url = URL.build(scheme="http", host=address, port=self._ready_port, path=READY_PATH)
-                self._watches[address] = _Watch(url, self._session, self._tell)
+                self._watches[address] = _Watch(url, self._session, self._tell_soon)
             self._watches[address].followers = interested
-        for follower in self._followers:
-            self._tell(follower)
+        self._outdated.update(dict.fromkeys(self._followers))
+        self._tell()
 
-    def _tell(self, follower: Follower) -> None:
-        pooled = self._named(follower.route.pool_hosts)
-        watches = {address: self._watches.get(address) for address in self._addresses(follower)}
-        ready = {
-            address: presence
-            for address, watch in watches.items()
-            if watch and (presence := watch.presence)
-            if presence.deployment == follower.full_name
-            or (presence.deployment is None and address not in pooled)
-        }
-        inquiries = (*watches.values(), *(self._lookups[host] for host in _hosts(follower)))
-        follower.see(ready, all(inquiry and inquiry.was_asked for inquiry in inquiries))
+    def _tell_soon(self, followers: Iterable[Follower]) -> None:
+        if not self._outdated:
+            asyncio.get_running_loop().call_soon(self._tell)
+        self._outdated.update(dict.fromkeys(followers))
+
+    def _tell(self) -> None:
+        """Thousands of followers can have a pool in common, so each name is surveyed once."""
+        followers, self._outdated = self._outdated, {}
+        survey = functools.cache(self._survey)
+        for follower in followers:
+            name, pool_hosts = follower.full_name, follower.route.pool_hosts
+            surveys = [survey(host) for host in _hosts(follower)]
+            surveys.append(self._survey_of(follower.hinted, is_settled=True))
+            ready: dict[str, Presence] = {}
+            for found in surveys:
+                ready |= found.ready.get(name, {})
+                if unnamed := found.ready.get(None):
+                    pooled = self._named(pool_hosts)
+                    ready |= {at: each for at, each in unnamed.items() if at not in pooled}
+            follower.see(ready, all(found.is_settled for found in surveys))
+
+    def _survey(self, host: str) -> _Survey:
+        lookup = self._lookups.get(host)
+        return self._survey_of(lookup.addresses, lookup.was_asked) if lookup else _Survey({}, False)
+
+    def _survey_of(self, addresses: Iterable[str], is_settled: bool) -> _Survey:
+        ready: dict[str | None, dict[str, Presence]] = {}
+        for address in addresses:
+            watch = self._watches.get(address)
+            is_settled &= watch is not None and watch.was_asked
+            if watch and watch.presence:
+                ready.setdefault(watch.presence.deployment, {})[address] = watch.presence
+        return _Survey(ready, is_settled)
 
     def _addresses(self, follower: Follower) -> set[str]:
         return self._named(_hosts(follower)).union(follower.hinted)

@@ -8,7 +8,7 @@ from shardlift_operator.proxy import cors, model_cards, paths
 from shardlift_operator.proxy.backend import Backend
 from shardlift_operator.proxy.callers import GatewayCaller
 from shardlift_operator.proxy.delivery import Shared
-from shardlift_operator.proxy.intake import Intake, read_subject
+from shardlift_operator.proxy.intake import Intake
 from shardlift_operator.proxy.refusal import Refusal, model_not_found, no_backend
 from shardlift_operator.proxy.subject import model_missing
 from shardlift_operator.proxy.visit import Visit
@@ -44,7 +44,7 @@ class Gateway:
 
     async def _infer(self, request: web.BaseRequest, visit: Visit, caller: GatewayCaller) -> None:
         async with self._intake.reading(request, visit, caller) as delivery:
-            delivery.subject = await read_subject(request, delivery.body)
+            delivery.subject = await self._intake.read_subject(request, delivery.body)
             if not (name := delivery.subject.model):
                 raise model_missing("The body has no `model` that is a name.")
             caller.check(name)

@@ -1,5 +1,6 @@
 """Gives a request its place in the room, and reads its body."""
 
+import asyncio
 import contextlib
 import functools
 from collections.abc import AsyncIterator
@@ -22,6 +23,7 @@ class Intake:
     def __init__(self, task: ProxyTask, shared: Shared) -> None:
         self._shared = shared
         self._limit = task.max_body_bytes
+        self._copying = asyncio.Lock()
         catalog = shared.catalog
         self._room = Room(task.max_held, task.max_held_bytes, lambda: len(catalog.routes.keys) > 1)
 
@@ -44,12 +46,11 @@ class Intake:
             set_waiting(False)
             body.release()
 
-
-async def read_subject(request: web.BaseRequest, body: Body) -> Subject:
-    """Reads the body as the engine will: the route says whether it is a form or JSON."""
-    if request.path not in paths.FORMS:
-        return read_json(body.data, body.size)
-    kinds = [value for name, value in request.raw_headers if name.lower() == b"content-type"]
-    if len(kinds) != 1:
-        raise model_missing("The request does not have exactly one Content-Type.")
-    return await read_form(body.data, body.size, kinds[0])
+    async def read_subject(self, request: web.BaseRequest, body: Body) -> Subject:
+        """Reads the body as the engine will: the route says whether it is a form or JSON."""
+        if request.path not in paths.FORMS:
+            return await read_json(body.data, body.size, self._copying)
+        kinds = [value for name, value in request.raw_headers if name.lower() == b"content-type"]
+        if len(kinds) != 1:
+            raise model_missing("The request does not have exactly one Content-Type.")
+        return await read_form(body.data, body.size, kinds[0])

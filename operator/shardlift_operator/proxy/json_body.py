@@ -4,6 +4,7 @@ msgspec checks the whole body and leaves each field's value in place, so that a 
 more memory than its own size.
 """
 
+import asyncio
 import codecs
 import json
 import re
@@ -25,6 +26,8 @@ _UP_TO_VALUE = re.compile(rb'[^"]*+"(?:[^"\\]++|\\.)*+"[\s:]*+')
 """From the end of one value to the start of the next, in an object that is known to be valid."""
 _STAND_INS = {b"NaN": b"0e0", b"Infinity": b"1e000000", b"\\ud": b"\\ue", b"\\uD": b"\\ue"}
 """The engine's parser takes these numbers and lone surrogates, and msgspec does not."""
+_LONGEST_ORIGINAL = max(map(len, _STAND_INS))
+WINDOW_BYTES = 1 << 20
 
 
 class _Name:
@@ -43,7 +46,7 @@ class _FieldDecoder:
         self._decoder = msgspec.json.Decoder(dict[_Name, msgspec.Raw], dec_hook=self._name)
         self._count = 0
 
-    def decode(self, text: memoryview | bytes) -> list[tuple[str, int]]:
+    def decode(self, text: memoryview | bytes | bytearray) -> list[tuple[str, int]]:
         self._count = 0
         return [(name.text, len(value)) for name, value in self._decoder.decode(text).items()]
 
@@ -62,11 +65,14 @@ class _FieldDecoder:
 _DECODER = _FieldDecoder()
 
 
-def read_json(data: Buffer, size: int) -> Subject:
-    """Raises a Refusal unless the body is an object with at most one `model`."""
+async def read_json(data: Buffer, size: int, copying: asyncio.Lock) -> Subject:
+    """Raises a Refusal unless the body is an object with at most one `model`.
+
+    A large body that needs stand-ins is copied. It holds `copying` meanwhile, to bound memory.
+    """
     at = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
     fields: dict[str, Span] = {}
-    for name, length in _field_lengths(data, Span(at, size)):
+    for name, length in await _field_lengths(memoryview(data)[at:size], copying):
         if name == "model" and name in fields:
             raise model_repeated()
         start = match.end() if (match := _UP_TO_VALUE.match(data, at)) else at
@@ -101,17 +107,28 @@ def with_stand_ins(text: memoryview) -> bytes:
     return copy
 
 
-def _field_lengths(data: Buffer, span: Span) -> list[tuple[str, int]]:
-    text = memoryview(data)[span.start : span.end]
+async def _field_lengths(text: memoryview, copying: asyncio.Lock) -> list[tuple[str, int]]:
     try:
         try:
             return _DECODER.decode(text)
         except msgspec.ValidationError:
             raise model_missing("The body is not a JSON object.") from None
         except msgspec.DecodeError:
-            if all(data.find(original, *span) < 0 for original in _STAND_INS):
-                raise
-            return _DECODER.decode(with_stand_ins(text))
+            if len(text) <= WINDOW_BYTES:
+                return _DECODER.decode(with_stand_ins(text))
+            async with copying:
+                return _DECODER.decode(await _copy_with_stand_ins(text))
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
         raise model_missing(f"The body cannot be read: {cause}.") from None
+
+
+async def _copy_with_stand_ins(text: memoryview) -> bytearray:
+    """The same as `with_stand_ins`, in steps between which other requests go on."""
+    copy = bytearray()
+    for start in range(0, len(text), WINDOW_BYTES):
+        await asyncio.sleep(0)
+        overlap = max(start - _LONGEST_ORIGINAL, 0)
+        copy += text[start : start + WINDOW_BYTES]
+        copy[overlap:] = with_stand_ins(memoryview(copy[overlap:]))
+    return copy

@@ -7,13 +7,26 @@ the one whose last request started longest ago.
 
 import asyncio
 import itertools
-from collections import deque
-from collections.abc import Hashable, Iterator
+from collections import Counter, deque
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from shardlift_operator.proxy.replica import Replica
 
 _numbers = itertools.count(1)
+
+
+class Wish(NamedTuple):
+    """The fields of a ticket that decide which backends and replicas can serve it."""
+
+    model: str
+    is_alias: bool
+    pinned_to: Replica | None
+    needs: str | None
+
+    def is_met_by(self, replica: Replica) -> bool:
+        return replica.holds(self.needs) and self.pinned_to in (None, replica)
 
 
 @dataclass(eq=False)
@@ -39,14 +52,13 @@ class Ticket:
     called: asyncio.Future[Replica | None] | None = None
 
     @property
-    def line(self) -> Hashable:
-        """Equal for tickets that the same replicas can serve."""
-        return self.model, self.is_alias, self.pinned_to
+    def wish(self) -> Wish:
+        return Wish(self.model, self.is_alias, self.pinned_to, self.needs)
 
 
 @dataclass
 class _Caller:
-    lines: dict[Hashable, deque[Ticket]] = field(default_factory=dict)
+    lines: dict[Wish, deque[Ticket]] = field(default_factory=dict)
     in_flight: int = 0
     last_start: int = 0
 
@@ -55,6 +67,8 @@ class Lines:
     def __init__(self) -> None:
         self._callers: dict[str, _Caller] = {}
         self._waiting: dict[str, _Caller] = {}
+        self.wishes: Counter[Wish] = Counter()
+        """Those of the tickets that wait."""
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
@@ -63,10 +77,16 @@ class Lines:
         for caller in sorted(self._waiting.values(), key=lambda c: (c.in_flight, c.last_start)):
             yield from sorted(caller.lines.values(), key=lambda line: line[0].number)
 
+    def tickets(self, wishes: Collection[Wish]) -> list[Ticket]:
+        """All that wait with one of these wishes."""
+        lines = (each for caller in self._waiting.values() for each in caller.lines.items())
+        return [t for wish, line in lines if wish in wishes for t in line] if wishes else []
+
     def add(self, ticket: Ticket) -> None:
         """A request that comes back goes ahead of all that arrived after it."""
         caller = self._waiting[ticket.key] = self._callers.setdefault(ticket.key, _Caller())
-        line = caller.lines.setdefault(ticket.line, deque())
+        line = caller.lines.setdefault(wish := ticket.wish, deque())
+        self.wishes[wish] += 1
         if not line or line[-1].number < ticket.number:
             line.append(ticket)
         else:
@@ -74,11 +94,14 @@ class Lines:
         ticket.is_queued = True
 
     def remove(self, ticket: Ticket) -> None:
-        caller = self._callers[ticket.key]
-        caller.lines[ticket.line].remove(ticket)
+        caller, wish = self._callers[ticket.key], ticket.wish
+        caller.lines[wish].remove(ticket)
         ticket.is_queued = False
-        if not caller.lines[ticket.line]:
-            del caller.lines[ticket.line]
+        self.wishes[wish] -= 1
+        if not self.wishes[wish]:
+            del self.wishes[wish]
+        if not caller.lines[wish]:
+            del caller.lines[wish]
         if not caller.lines:
             del self._waiting[ticket.key]
         self._tidy(ticket.key)

@@ -14,7 +14,7 @@ from shardlift_operator.proxy.backend import Backend
 from shardlift_operator.proxy.callers import Caller
 from shardlift_operator.proxy.catalog import Catalog
 from shardlift_operator.proxy.delivery import REQUEST_ID
-from shardlift_operator.proxy.intake import Intake, read_subject
+from shardlift_operator.proxy.intake import Intake
 from shardlift_operator.proxy.visit import Visit
 
 
@@ -47,7 +47,7 @@ class ModelProxy:
                 return None
             if request.method == "POST":
                 with contextlib.suppress(refusal.Refusal):  # the engine judges such a body
-                    delivery.subject = await read_subject(request, delivery.body)
+                    delivery.subject = await self._intake.read_subject(request, delivery.body)
                 name = delivery.subject.model
                 visit.model = name if name in backend.route.names else ""
                 await delivery.queue_and_send()

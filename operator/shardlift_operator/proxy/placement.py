@@ -34,7 +34,10 @@ def place(
 ) -> tuple[Ticket, Replica] | None:
     stranger = None
     for ticket in itertools.islice(line, _LOOK_AHEAD):
-        replicas = [r for r in eligible if r is not ticket.failed_on] or eligible
+        replicas = eligible
+        if ticket.failed_on:
+            replicas = [r for r in eligible if r is not ticket.failed_on and r.is_sound(now)]
+            replicas = replicas or eligible
         if (best := least_loaded(replicas, now)) is None:
             continue
         if ticket.affinity is None:

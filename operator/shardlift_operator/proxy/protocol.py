@@ -27,12 +27,12 @@ class Route(Record):
     names: tuple[str, ...]
     """The served name, then the adapters' names."""
     hosts: tuple[str, ...] = ()
-    """Headless Services that name its replicas, ready or not. With none, no demand is reported:
-    the proxy behind `service` checks the key and wakes the model."""
+    """Headless Services that name its replicas, ready or not."""
     pool_hosts: tuple[str, ...] = ()
     """The same for pools. Their pods count only while they say that they serve this deployment."""
     service: str | None = None
-    """The URL of a Service that takes the requests while no replica is known to be ready."""
+    """The URL of a Service that takes the requests while no replica is known to be ready. A gateway
+    reports no demand for such a route: the proxy behind it checks the key and wakes the model."""
     prefix_aware: bool = False
     wake_timeout_seconds: float = 600
     key_file: str | None = None

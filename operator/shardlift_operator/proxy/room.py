@@ -4,9 +4,10 @@ A request past the first limit is refused. A body is charged as it arrives, and 
 limit its rest is left unread until there is room, which slows its client down. Bodies that a
 replica has, and that are only kept in case it dies, make way first.
 
-Unfinished bodies must never fill the room so that none can finish. So one grows only while it
-could reach its full size beside the other unfinished ones, as in the banker's algorithm. Then the
-one that grew last can always finish.
+Unfinished bodies must never fill the room so that none can finish. So a long one grows only while
+it could reach its full size beside the other long ones, as in the banker's algorithm. Then the one
+that grew last can always finish. A chunked body may come to any size, so that rule alone would make
+short ones wait needlessly. A part of the room is therefore kept for bodies that are still short.
 """
 
 import asyncio
@@ -16,7 +17,9 @@ from dataclasses import dataclass
 from shardlift_operator.proxy.refusal import Refusal
 
 SMALL_BYTES = 32 << 10
-_KEPT_FOR_SMALL = 1 / 16
+"""A whole body of this size may take any bytes that are free."""
+_SHORT_BYTES = 1 << 20
+_KEPT_FOR_SMALL, _KEPT_FOR_SHORT = 1 / 32, 1 / 32
 _GATHER_SECONDS = 0.01
 """Releases are gathered for this long, since thousands of bodies may wait for them."""
 
@@ -54,9 +57,9 @@ class Room:
     def __init__(self, places: int, size: int, is_shared: Callable[[], bool]) -> None:
         self._most_places, self._size, self._is_shared = places, size, is_shared
         self._places = Tally()
-        self._unfinished, self._whole, self._spare = Tally(), Tally(), Tally()
-        self._growing: dict[str, dict[Claim, None]] = {}
-        """Each key's unfinished bodies, in the order in which they last grew."""
+        self._short, self._long = Tally(), Tally()
+        """The bytes of unfinished bodies."""
+        self._whole, self._spare = Tally(), Tally()
         self._droppers: dict[Claim, Callable[[], None]] = {}
         self._waiting: dict[Claim, tuple[int, int, asyncio.Future[None]]] = {}
         self._serving: asyncio.TimerHandle | None = None
@@ -110,27 +113,39 @@ class Room:
     def _fits(self, own: int, more: int, left: float) -> bool:
         return left >= 0 and not (own and own + more > left and self._is_shared())
 
-    def _may_grow(self, claim: Claim, size: int, most: int) -> bool:
+    def _tally_for(self, claim: Claim, size: int, most: int) -> Tally | None:
+        """Where the grown body is counted. None if it must wait."""
         key, more = claim.key, size - claim.bytes
-        used = self._unfinished.total + self._whole.total
-        if used == claim.bytes:
-            return True
-        if most <= SMALL_BYTES:
-            return self._fits(self._whole.of(key), more, self._size - used - more)
-        capacity = self._size * (1 - _KEPT_FOR_SMALL)
-        others = self._unfinished.total - claim.bytes
-        if size < most and others and others + most > capacity:
+        used = self._short.total + self._long.total + self._whole.total
+        left: float = self._size - used - more
+        if used == claim.bytes or (most <= SMALL_BYTES and left >= 0):
+            return self._long if size < most else self._whole
+        left -= self._size * _KEPT_FOR_SMALL
+        # Whole bodies go in time. If only unfinished ones held a key back, none might ever finish.
+        own = self._whole.of(key) and self._whole.of(key) + self._long.of(key)
+        if not self._fits(own, more, left):
+            return None
+        if size == most:
+            return self._whole
+        if size <= _SHORT_BYTES and claim.tally is not self._long:
+            left_for_short = self._size * _KEPT_FOR_SHORT - self._short.total - more
+            if self._fits(self._short.of(key), more, left_for_short):
+                return self._short
+        return self._long if self._could_finish(claim, most) else None
+
+    def _could_finish(self, claim: Claim, most: int) -> bool:
+        capacity = self._size * (1 - _KEPT_FOR_SMALL - _KEPT_FOR_SHORT)
+        counted = claim.bytes if claim.tally is self._long else 0
+        others, own_others = self._long.total - counted, self._long.of(claim.key) - counted
+        if own_others and own_others + most > capacity / 2 and self._is_shared():
             return False
-        # If a key's unfinished bodies counted against all of them, none might ever finish.
-        grew_last = next(reversed(self._growing.get(key, {})), None) is claim
-        own = self._whole.of(key) + (0 if grew_last else self._unfinished.of(key))
-        return self._fits(own, more, capacity - used - more)
+        return not others or others + most <= capacity
 
     def _grant(self, claim: Claim, size: int, most: int) -> bool:
-        if not self._may_grow(claim, size, most):
+        if (tally := self._tally_for(claim, size, most)) is None:
             return False
-        self._charge(claim, size, self._unfinished if size < most else self._whole)
-        needed = self._unfinished.total + self._whole.total
+        self._charge(claim, size, tally)
+        needed = self._short.total + self._long.total + self._whole.total
         while self._droppers and needed + self._spare.total > self._size:
             largest = max(self._droppers, key=lambda c: (self._spare.of(c.key), c.bytes))
             self._droppers.pop(largest)()
@@ -140,14 +155,8 @@ class Room:
     def _charge(self, claim: Claim, size: int, tally: Tally) -> None:
         if claim.tally:
             claim.tally.add(claim.key, -claim.bytes)
-        if claim.tally is self._unfinished:
-            del self._growing[claim.key][claim]
-            if not self._growing[claim.key]:
-                del self._growing[claim.key]
         claim.bytes, claim.tally = size, tally
         tally.add(claim.key, size)
-        if tally is self._unfinished:
-            self._growing.setdefault(claim.key, {})[claim] = None
 
     def _serve_soon(self) -> None:
         if self._waiting and not self._serving:

@@ -71,8 +71,11 @@ def test_an_alias_reaches_past_the_selector_and_names_a_backend_that_is_missing(
 def test_a_gateway_without_keys_does_not_open_a_model_that_has_one():
     planned = routing(backend("chat", keyed=True))
     [route] = planned.routes.routes
-    assert (route.hosts, route.key_file, route.service) == ((), None, "http://chat.default.svc")
-    assert not planned.key_files
+    assert (route.key_file, route.service) == (None, "http://chat.default.svc")
+    assert route.hosts and not planned.key_files
+    for proxied in ({"has_router": True}, {"pools": ("shared",)}):
+        [route] = routing(backend("chat", keyed=True, **proxied)).routes.routes
+        assert (route.hosts, route.pool_hosts) == ((), ())
 
 
 def test_replicas_of_an_earlier_release_are_sent_their_own_key():

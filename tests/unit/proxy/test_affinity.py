@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -11,7 +12,7 @@ CACHED = {"cache_control": {"type": "ephemeral"}}
 
 def affinity(**fields):
     body = json.dumps({"model": "chat"} | fields).encode()
-    return read_affinity(body, read_json(body, len(body)))
+    return read_affinity(body, asyncio.run(read_json(body, len(body), asyncio.Lock())))
 
 
 def user(content):

@@ -63,3 +63,15 @@ async def test_a_slow_answer_from_a_healthy_replica_is_waited_for(rig, monkeypat
     replica.answer, replica.sends_continue = slowly, False
     assert await (await (await rig.proxy(route(replica))).ask()).text() == "done"
     assert replica.offers == 1
+
+
+async def test_a_resent_request_goes_back_to_its_replica_if_the_other_is_frozen(rig, monkeypatch):
+    monkeypatch.setattr(responsiveness, "FROZEN_SECONDS", 0.1)
+    frozen, sound = await rig.replica(), await rig.replica()
+    proxy = await rig.proxy(route(frozen, sound))
+    await proxy.until_routing_to(frozen, sound)
+    frozen.thawed.clear()
+    await proxy.until_routing_to(sound)
+    sound.faults = [503]
+    async with asyncio.timeout(30):
+        assert await answerer(await proxy.ask()) == sound.host

@@ -142,16 +142,23 @@ async def test_models_come_and_go_and_only_a_removed_ones_waiters_notice(rig, ch
     assert [await answerer(stream), await answerer(await staying)] == [chat.host, kept.host]
 
 
-async def test_a_model_behind_its_own_proxy_is_woken_by_that_one(rig):
+@pytest.mark.parametrize("knows_hosts", [False, True])
+async def test_a_model_behind_its_own_proxy_is_woken_by_that_one(rig, knows_hosts):
     replica = rig.stopped_replica()
     activator = await rig.proxy(route(replica), "own")
-    gateway = await rig.gateway(routes(route(service=activator.url)))
+    gateway = await rig.gateway(routes(route(*[replica] * knows_hosts, service=activator.url)))
     assert await refusal(await gateway.ask(key="wrong")) == (401, "invalid_api_key")
     request = asyncio.create_task(gateway.ask(key="own"))
     await activator.until_held(1)
     assert (await gateway.demand()).held == 0
     await replica.start()
     assert await answerer(await request) == replica.host
+    if knows_hosts:  # only the activator refuses this key, so the gateway now goes around it
+
+        async def is_direct():
+            return (await gateway.ask(key="wrong")).status == 200
+
+        await eventually(is_direct)
 
 
 def test_shares_go_by_weight_and_those_of_a_worse_tier_to_the_best():

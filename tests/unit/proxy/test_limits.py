@@ -221,3 +221,31 @@ async def test_one_that_never_does_is_dropped(rig, monkeypatch):
     await eventually(lambda: not replica.in_flight)
     with pytest.raises(aiohttp.ClientPayloadError):
         await response.read()
+
+
+async def test_pipelined_requests_wait_while_their_client_does_not_read(rig):
+    async def answer(request):
+        return web.Response(body=bytes(40 * KIB))
+
+    replica = await rig.replica()
+    replica.answer = answer
+    reader, writer = await (await rig.proxy(route(replica))).connect((POST % 2 + b"{}") * 1000)
+    before = 0
+    while not replica.offers or replica.offers != before:
+        before = replica.offers
+        await asyncio.sleep(0.3)
+    assert replica.offers < 500
+    await reader.readexactly(1000 * 40 * KIB)
+    writer.close()
+
+
+async def test_a_fast_start_does_not_excuse_an_upload_that_then_trickles(rig, monkeypatch):
+    monkeypatch.setattr(body, "STALLED_SECONDS", 1)
+    proxy = await rig.proxy(route(await rig.replica()))
+    reader, writer = await proxy.connect(POST % (9000 * KIB) + bytes(8000 * KIB))
+    answer = asyncio.create_task(reader.readline())
+    async with asyncio.timeout(60):
+        while not (await asyncio.wait([answer], timeout=0.1))[0]:
+            writer.write(b" ")
+    assert b" 408 " in answer.result()
+    writer.close()

@@ -11,7 +11,7 @@ from starlette.requests import Request
 
 from shardlift_operator.proxy.affinity import read_affinity
 from shardlift_operator.proxy.form_body import read_form
-from shardlift_operator.proxy.json_body import read_json
+from shardlift_operator.proxy.json_body import WINDOW_BYTES, read_json
 from shardlift_operator.proxy.protocol import ClientKey
 from shardlift_operator.proxy.refusal import Refusal
 from tests.support.fuzzing import SEEDED, damaged_bytes
@@ -32,6 +32,10 @@ def starlette_request(body, kind):
         return {"type": "http.request", "body": body}
 
     return Request({"type": "http", "headers": [(b"content-type", kind)]}, receive)
+
+
+def json_subject(body):
+    return asyncio.run(read_json(body, len(body), asyncio.Lock()))
 
 
 def renamed(body, subject):
@@ -107,7 +111,7 @@ def test_json_is_read_and_renamed_as_starlette_reads_it(body):
         return asyncio.run(starlette_request(text, b"application/json").json())
 
     try:
-        subject, code = read_json(body, len(body)), None
+        subject, code = json_subject(body), None
         read_affinity(body, subject)
     except Refusal as reason:
         subject, code = None, reason.code
@@ -134,7 +138,7 @@ def test_reading_builds_none_of_a_large_bodys_values(filler):
     body = b'{"input":%b,"model":"chat"}' % filler
     tracemalloc.start()
     try:
-        subject = read_json(body, len(body))
+        subject = json_subject(body)
         assert subject.model == "chat" and read_affinity(body, subject)
         assert tracemalloc.get_traced_memory()[1] < 1 << 20
     finally:
@@ -154,7 +158,14 @@ def test_reading_builds_none_of_a_large_bodys_values(filler):
 )
 def test_json_that_cannot_be_read_is_refused_with_the_cause(body, cause):
     with pytest.raises(Refusal, match=cause):
-        read_json(body, len(body))
+        json_subject(body)
+
+
+@pytest.mark.parametrize("odd", [b"-Infinity", b'"\\ud83d"'])
+@pytest.mark.parametrize("shift", range(-9, 1))
+def test_what_only_the_engines_parser_takes_may_lie_across_the_edge_of_a_window(odd, shift):
+    body = b'{"a":'.ljust(WINDOW_BYTES + shift) + odd + b',"model":"chat"}'
+    assert json_subject(body).model == "chat"
 
 
 @pytest.mark.parametrize("shift", range(-12, 4))

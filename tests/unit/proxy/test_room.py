@@ -5,7 +5,7 @@ import pytest
 
 from shardlift_operator.proxy.room import Room
 
-KIB = 1 << 10
+KIB, MIB = 1 << 10, 1 << 20
 
 
 def whole(room, key, size):
@@ -16,14 +16,25 @@ def whole(room, key, size):
 
 def test_small_bodies_fit_where_large_ones_do_not():
     room = Room(10, 1600 * KIB, lambda: False)
-    assert whole(room, "", 1490 * KIB)
+    assert whole(room, "", 1540 * KIB)
     assert not whole(room, "", 40 * KIB)
     assert whole(room, "", 30 * KIB)
 
 
 def test_a_key_takes_no_more_bytes_than_it_leaves():
-    room = Room(100, 1000, lambda: True)
-    assert [bool(whole(room, key, 200)) for key in "aaab"] == [True, True, False, True]
+    room = Room(100, 1000 * KIB, lambda: True)
+    assert [bool(whole(room, key, 200 * KIB)) for key in "aaab"] == [True, True, False, True]
+    assert whole(room, "a", KIB)
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_long_unfinished_uploads_do_not_hold_up_a_short_chunked_body(is_shared):
+    room, most = Room(100, 256 * MIB, lambda: is_shared), 64 * MIB
+    for claim in [room.enter("a") for _ in range(8)]:
+        all(room.try_grow(claim, size * MIB, most) for size in range(2, 62))
+    short = room.enter("b")
+    assert room.try_grow(short, 100 * KIB, most) and room.try_grow(short, 900 * KIB, most)
+    assert room.try_grow(short, 60 * MIB, most) == is_shared
 
 
 def test_spare_bodies_are_dropped_only_if_that_helps_and_from_the_key_that_has_most():
@@ -38,9 +49,10 @@ def test_spare_bodies_are_dropped_only_if_that_helps_and_from_the_key_that_has_m
 
 
 @pytest.mark.parametrize("keys", ["a", "abc"])
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(6))
 async def test_bodies_that_grow_in_any_order_all_finish_within_the_room(seed, keys):
-    chance, room, claims = random.Random(seed), Room(100, 2000 * KIB, lambda: len(keys) > 1), []
+    total = (2000 if seed % 2 else 4000) * KIB
+    chance, room, claims = random.Random(seed), Room(100, total, lambda: len(keys) > 1), []
 
     async def upload():
         claims.append(claim := room.enter(chance.choice(keys), must_fit=False))
@@ -50,7 +62,7 @@ async def test_bodies_that_grow_in_any_order_all_finish_within_the_room(seed, ke
             size = min(length, size + 64 * KIB)
             if not room.try_grow(claim, size, most):
                 await room.wait_to_grow(claim, size, most)
-            assert sum(each.bytes for each in claims) <= 2000 * KIB
+            assert sum(each.bytes for each in claims) <= total
             await asyncio.sleep(chance.random() / 1000)
             if chance.random() < 0.02:  # its client hangs up
                 break

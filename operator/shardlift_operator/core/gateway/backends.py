@@ -25,6 +25,7 @@ class Backend:
     """The names in its spec that no replica has served yet."""
     max_length: int | None = None
     prefix_aware: bool = False
+    has_router: bool = False
     wake_timeout_seconds: float = 600
     pools: tuple[str, ...] = ()
     keyed: bool = False
@@ -63,6 +64,7 @@ def backend_of(observed: Observed, stored: Object) -> Backend:
         backend,
         max_length=status.max_length,
         prefix_aware=deployment.spec.routing.policy == "PrefixAware",
+        has_router=deployment.spec.routing.policy != "Service",
         wake_timeout_seconds=deployment.spec.scaling.wake_timeout_seconds,
         pools=observed.pool_names,
         keyed=keyed,

@@ -84,12 +84,16 @@ def _route(gateway: ModelGateway, backend: Backend, guarded: bool) -> Route:
         wake_timeout_seconds=backend.wake_timeout_seconds,
         max_length=backend.max_length,
     )
+    hosts = (service_host(discovery_name(gateway, backend.name), namespace),)
     if backend.keyed and not guarded:
-        # An open gateway must not open the model. Only its own Service can check its key.
-        return route.model_copy(update={"service": service_url(main_name(backend.name), namespace)})
+        # An open gateway must not open the model, so only the model's own proxy may wake it. Where
+        # no such proxy stays in the path, the replicas check the key and are told apart here.
+        service = service_url(main_name(backend.name), namespace)
+        has_proxy = backend.has_router or backend.pools
+        return route.model_copy(update={"service": service, "hosts": () if has_proxy else hosts})
     key_file = _own_key_file(backend.own_key) if backend.own_key else GATEWAY_KEY_FILE
     direct = {
-        "hosts": (service_host(discovery_name(gateway, backend.name), namespace),),
+        "hosts": hosts,
         "pool_hosts": tuple(service_host(pool_service(name), namespace) for name in backend.pools),
         "prefix_aware": backend.prefix_aware,
         "key_file": key_file if backend.keyed else None,
