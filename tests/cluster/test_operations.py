@@ -137,6 +137,19 @@ def test_every_command_of_the_page_does_what_it_says(cluster, kube, standin_sour
     assert "absent.txt" in reader.type(status.partition("Logs")[2])
     assert reader.unread == []
 
+    assert re.search(r"slb/answers .*\n +Stalled +InputNotFound", reader.type("shardlift status"))
+    assert "Missing: the operator's" in reader.type("shardlift report -o tenant.tgz")
+    printed = reader.type(
+        f"KUBECONFIG={cluster.kubeconfig} shardlift report -n {kube.namespace} -o admin.tgz"
+    )
+    assert "Missing: the operator's" not in printed
+    assert "applying Deployment" in reader.type("tar -xzOf admin.tgz --wildcards '*/operator.log'")
+    assert "absent.txt" in reader.type("tar -xzOf tenant.tgz --wildcards '*/batch.log'")
+    assert "ready after" in reader.type("tar -xzOf tenant.tgz --wildcards '*/engine.log'")
+    assert "InputNotFound" in reader.type("tar -xzOf tenant.tgz --wildcards '*/events/*'")
+    everything = reader.type("tar -xzOf admin.tgz")
+    assert not [key for key in (SECRET_KEY, VARIABLES["NEW_KEY"]) if key in everything]
+
 
 def test_an_hpa_and_a_schedule_raise_the_count(kube, standin_source):
     (hpa,) = map(yaml.safe_load, re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL))

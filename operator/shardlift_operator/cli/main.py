@@ -14,6 +14,7 @@ COMMANDS = (
     "init",
     "check",
     "status",
+    "report",
     "preprocess",
     "pull",
     "verify",

@@ -6,7 +6,10 @@ import typer
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="NAME, or KIND/NAME as in slb/answers.")],
+    name: Annotated[
+        str | None,
+        typer.Argument(help="NAME, or KIND/NAME as in slb/answers. By default all are listed."),
+    ] = None,
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", help="By default the kubeconfig's.")
     ] = None,
@@ -16,7 +19,7 @@ def command(
         typer.Option(help="Where to look for the operator's Lease. By default everywhere."),
     ] = None,
 ) -> None:
-    """Show how a resource of any of the kinds stands, and where its logs are."""
+    """Show how a resource stands, or list a namespace's resources with their problems."""
     import asyncio
 
     from shardlift_operator.cli.manifests.following import show_status

@@ -1,4 +1,4 @@
-"""Fetching a resource's status, once or again and again."""
+"""Fetching the status of one resource or of all, once or again and again."""
 
 import asyncio
 import contextlib
@@ -17,25 +17,34 @@ from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
 from shardlift_operator.api.base import GROUP, Resource
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
-from shardlift_operator.cli.manifests.report import describe_status, log_command
-from shardlift_operator.render.objects import name_of
+from shardlift_operator.cli.manifests.report import describe_namespace, describe_status, log_command
+from shardlift_operator.render.objects import Object, name_of
 
 _POLL_SECONDS = 1
 
 
+def check_names(*words: str | None) -> None:
+    """Refuses a word that no Kubernetes object could have as its name."""
+    for word in words:
+        if word is not None and not re.fullmatch(r"[a-z0-9][-a-z0-9.]*", word):
+            raise ShardliftError(f"'{word}' is not a name. `shardlift status` lists them.")
+
+
 async def show_status(
-    reference: str, namespace: str | None, watch: bool, operator_namespace: str | None = None
+    reference: str | None, namespace: str | None, watch: bool, operator_namespace: str | None = None
 ) -> None:
-    """`reference` is KIND/NAME, or a name alone, for the first kind that has it."""
-    kind, _, name = reference.rpartition("/")
+    """`reference` is KIND/NAME, or a name alone, for the first kind that has it. None lists all."""
+    kind, _, name = (reference or "").rpartition("/")
     kinds = [_kind_named(kind)] if kind else KINDS
-    for word in (name, *filter(None, [namespace, operator_namespace])):
-        if not re.fullmatch(r"[a-z0-9][-a-z0-9.]*", word):
-            raise ShardliftError(f"'{word}' is not a name. `kubectl get shardlift` lists them.")
+    check_names(None if reference is None else name, namespace or None, operator_namespace or None)
     cluster, console = await Kubernetes.connect(), Console()
     namespace = namespace or cluster.default_namespace
     operator = OperatorPresence(cluster, namespace, operator_namespace)
-    fetch = partial(_report, cluster, operator, kinds, namespace, name)
+    fetch = (
+        partial(_report, cluster, operator, kinds, namespace, name)
+        if name
+        else partial(_overview, cluster, operator, namespace)
+    )
     try:
         report = await fetch()
         if not (watch and console.is_terminal):
@@ -71,6 +80,30 @@ async def _report_or_outage(fetch: Callable[[], Awaitable[str]]) -> str:
         if not error.transient:
             raise
         return f"Trying again: {error}"
+
+
+async def _overview(cluster: Kubernetes, operator: OperatorPresence, namespace: str) -> str:
+    resources: list[Object] = []
+    unread: dict[str, ApiError] = {}
+    for kind in KINDS:
+        try:
+            resources += await cluster.list(kind.__name__, namespace)
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            unread[kind.plural] = error
+    if len(unread) == len(KINDS):
+        if all(each.status == 404 for each in unread.values()):
+            raise ShardliftError("this cluster has none of Shardlift's kinds. Install the chart.")
+        raise ShardliftError(
+            f"you may not list Shardlift's resources in namespace {namespace}. Name another "
+            "namespace with -n, or ask for the role view in this one."
+        )
+    notes = [
+        f"you may not list {plural}" if each.status == 403 else f"this cluster has no {plural}"
+        for plural, each in unread.items()
+    ]
+    return describe_namespace(namespace, resources, await operator.warning(), notes)
 
 
 async def _report(

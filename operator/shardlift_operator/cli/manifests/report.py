@@ -1,6 +1,6 @@
-"""A resource's status as text."""
+"""The status of a resource, or of a whole namespace, as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from shardlift.transfer.progress import format_size
 from shardlift_operator.api.base import Status
@@ -8,14 +8,17 @@ from shardlift_operator.api.batch import ModelBatchStatus
 from shardlift_operator.api.deployment_status import DeploymentStatus, Start
 from shardlift_operator.api.evaluation import ModelEvaluationStatus
 from shardlift_operator.api.gateway import GatewayStatus
+from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.api.pool import PoolStatus
 from shardlift_operator.core.deployment.startup import PHASES
 from shardlift_operator.core.evaluation import describe_score
 from shardlift_operator.jobs.batch.task import Tally
 from shardlift_operator.render.metadata import as_query, owner_label
+from shardlift_operator.render.objects import Object, name_of
 
 _BAR_WIDTH = 30
 _TROUBLE_WHEN_TRUE = ("Stalled", "Degraded", "Reconciling")
+_SHORT_NAMES = {kind.__name__: kind.short_name for kind in KINDS}
 
 
 def describe_status(
@@ -34,8 +37,54 @@ def describe_status(
         lines += _phases(status.last_start)
     if logs:
         lines.append(f"  {'Logs':<12}{logs}")
-    # Messages quote pods' logs, which must not be able to drive the terminal.
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines)
+    return "\n".join(map(printable, lines))
+
+
+def describe_namespace(
+    namespace: str,
+    resources: Sequence[Object],
+    operator_warning: str | None = None,
+    notes: Iterable[str] = (),
+) -> str:
+    """Lists resources as the API server returns them. Those with a problem come first."""
+    rows = sorted(map(_row, resources))
+    failing = sum(not is_healthy for is_healthy, *_ in rows)
+    count = f"{len(rows)} resource{'s' * (len(rows) != 1)}, {failing} stalled or degraded"
+    lines = [f"{namespace}: {count if rows else 'no resources'}"]
+    if operator_warning:
+        lines[0] += " (as last recorded)" * bool(rows)
+        lines.append(f"  {'Operator':<12}{operator_warning}")
+    lines += [f"  {'Note':<12}{note}" for note in notes]
+    width = max((len(title) for _, _, title, _, _ in rows), default=0)
+    for _, _, title, summary, problems in rows:
+        lines.append(f"{title:<{width}}  {summary}".rstrip())
+        lines += [f"  {label:<12}{text}" for label, text in problems]
+    return "\n".join(map(printable, lines))
+
+
+def _row(resource: Object) -> tuple[bool, bool, str, str, list[tuple[str, str]]]:
+    """A resource's place in the order, its name, its summary and its problems."""
+    stored = resource.get("status", {})
+    # Only the fields that all kinds share, so that a newer operator's status can be read too.
+    status = Status.model_validate(stored, extra="ignore")
+    problems = [*_problems(resource["metadata"]["generation"], status)]
+    progress = ""
+    if (desired := stored.get("desiredReplicas")) is not None:
+        progress = f"{stored.get('readyReplicas', 0)} of {desired} ready"
+    elif (rows := stored.get("rows")) and rows.get("total"):
+        progress = str(Tally.model_validate(rows, extra="ignore"))
+    return (
+        not (status.is_true("Stalled") or status.is_true("Degraded")),
+        not problems,
+        f"{_SHORT_NAMES[resource['kind']]}/{name_of(resource)}",
+        f"{status.phase or 'Pending':<14}{progress}",
+        problems,
+    )
+
+
+def printable(line: str) -> str:
+    """Messages quote pods' logs, which must not be able to drive the terminal."""
+    return "".join(c if c.isprintable() else " " for c in line)
 
 
 def log_command(kind: str, namespace: str, name: str) -> str:
@@ -48,10 +97,14 @@ def _bar(share: float) -> str:
     return "#" * filled + "." * (_BAR_WIDTH - filled)
 
 
-def _facts(generation: int, status: Status) -> Iterator[tuple[str, str]]:
+def _problems(generation: int, status: Status) -> Iterator[tuple[str, str]]:
     if status.observed_generation != generation:
         yield "Note", "the operator has not seen this spec yet. If that lasts, check that it runs"
     yield from _troubles(status)
+
+
+def _facts(generation: int, status: Status) -> Iterator[tuple[str, str]]:
+    yield from _problems(generation, status)
     match status:
         case DeploymentStatus():
             yield from _deployment_facts(status)

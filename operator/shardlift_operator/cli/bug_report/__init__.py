@@ -1,0 +1,1 @@
+"""The archive that `shardlift report` writes. Only `cluster.py` and `archive.py` do I/O."""
