@@ -19,7 +19,8 @@ _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _PREFIX = re.compile(
     r"(?P<stamp>\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[-+][\d:]+) )?(?:\([^()]*pid=[^()]*\) )*"
     r"(?P<record>(?P<level>DEBUG|INFO|WARNING|ERROR|CRITICAL)"
-    r"(?: [\d\-:. ]+\[(?P<source>[^\]]*)\] ?|: +)|\d{4}-\d\d-\d\d [\d:,.]+ )?"
+    r"(?: [\d\-:. ]+\[(?P<source>[^\]]*)\] ?|: +)|\d{4}-\d\d-\d\d [\d:,.]+ "
+    r"|[IWEF]\d{4} [\d:.]+ )?"
 )
 _FRAME = re.compile(r'\s*(?:Traceback \(most recent call last\):|File "[^"]*", line \d+, in \S+)$')
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b(?:: |$)")
