@@ -128,6 +128,8 @@ def test_every_command_of_the_page_does_what_it_says(cluster, kube, standin_sour
     assert pod_identities(kube) == replicas
 
     kube.wait_condition("slb", "answers", "Stalled", reason="InputNotFound")
+    # kubectl fails if a pod that it has listed is gone before its log is read.
+    wait_for(lambda: len(fleet.engines(kube)) == 1, "the old replicas to be gone", interval=0.5)
     logs = reader.run("Find logs")
     assert "/loader]" in logs
     assert "absent.txt" in logs
