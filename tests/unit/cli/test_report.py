@@ -206,6 +206,9 @@ def test_what_a_maintainer_needs_stays(world, report, tmp_path):
     pod = json.loads(files[f"objects/team/Pod/{name}.json"])
     variables = {each["name"]: each.get("value") for each in pod["spec"]["containers"][0]["env"]}
     assert variables["ENGINE"] == "[removed]"
+    assert "shardlift-store" in [
+        each.get("value") for each in pod["spec"]["initContainers"][0]["env"]
+    ]
     assert "--max-num-seqs=8" in variables["SHARDLIFT_TASK"]["engineArgs"]
     assert "RuntimeError: no" in json.dumps(pod["status"])
     assert (tmp_path / "report.tgz").stat().st_mode & 0o777 == 0o600
@@ -252,6 +255,7 @@ def test_of_many_pods_the_operators_the_named_and_the_failing_have_their_logs(wo
     pods = {path.split("/")[2] for path in files if path.startswith("logs/")}
     assert len(pods) == MOST_PODS
     assert pods >= {"operator", "named", "unready", name_of(world.pod)}
+    assert "mine: no resource with this name" in files["README.txt"]
     assert f"the logs of 4 of {MOST_PODS + 4} pods" in files["README.txt"]
 
 

@@ -20,7 +20,7 @@ from shardlift_operator.cli.bug_report.contents import (
     pods_by_interest,
 )
 from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
-from shardlift_operator.render.objects import MANAGED_BY_LABEL, MANAGER, Object
+from shardlift_operator.render.objects import MANAGED_BY_LABEL, MANAGER, Object, name_of
 from shardlift_operator.runtime.election import LEASE_LABEL
 
 LOG_LINES = 2000
@@ -172,6 +172,8 @@ class Collector:
         return found
 
     async def _read_logs(self, names: Collection[str]) -> None:
+        for name in sorted({*names} - {*map(name_of, self._snapshot.objects)}):
+            self._snapshot.missing.append(f"{name}: no resource with this name was found")
         pods = pods_by_interest(self._snapshot.objects, names)
         if len(pods) > MOST_PODS:
             self._snapshot.missing.append(

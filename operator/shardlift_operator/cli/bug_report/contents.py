@@ -96,7 +96,7 @@ def log_sources(pod: Object) -> list[LogSource]:
 
 
 def pods_by_interest(objects: list[Object], names: Collection[str]) -> list[Object]:
-    """The pods that have logs: the operator's first, then the named resources', then failing ones."""
+    """The pods that have logs: the operator's, then the named resources', then failing ones."""
     failing = {
         f"{item['kind']}/{name_of(item)}"
         for item in objects

@@ -115,7 +115,8 @@ class _FieldRedactor:
             return variable
         # "$$" is how a pod's spec writes "$".
         text = str(value).replace("$$", "$")
-        if name.startswith("SHARDLIFT_") and not names_a_credential(name):
+        is_ours = name.startswith("SHARDLIFT_") and not names_a_credential(name)
+        if is_ours or name == store_variables.SECRET_NAME:
             return variable | {"value": self._embedded(text)}
         self.removed.add(str(value))
         return variable | {"value": self._remove(text)}

@@ -107,9 +107,9 @@ def _only_traceback(body: str) -> str:
 
 def _content_start(body: str, container: str, namespace: str) -> int | None:
     """Where in a line of a log the text begins that must go, with the rest of its record."""
-    if container == "operator" and (found := _NAMESPACE_IN_OPERATORS_LOG.search(body)):
-        if namespace not in found.groups():
-            return 0
+    about = _NAMESPACE_IN_OPERATORS_LOG.search(body) if container == "operator" else None
+    if about and namespace not in about.groups():
+        return 0
     starts = [found.end()] if (found := _BEFORE_CONTENT.search(body)) else []
     if "PRIVATE KEY-----" in body:
         starts.append(max(body.find("-----BEGIN"), 0))
