@@ -97,7 +97,7 @@ class Answer:
         return True
 
     def write(self, piece: bytes, ending: bytes = b"") -> None:
-        """In one call to the kernel, which is most of the cost."""
+        """Sends the head, the piece and the ending in one system call, the largest cost."""
         if self.on_first_piece:
             self.on_first_piece(piece)
             self.on_first_piece = None

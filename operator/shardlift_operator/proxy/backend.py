@@ -126,7 +126,7 @@ class Backend:
         return now - self._missed_at < _MISSED_SECONDS
 
     def note_missed(self, now: float) -> None:
-        """A request of its share went to another backend. It must wake all the same."""
+        """Records demand for a request that was diverted, so that this backend still wakes."""
         self._missed_at = now
         self.note_use(now)
         self._around.on_demand(self)

@@ -64,9 +64,9 @@ class Body:
             yield replacement
         yield from self._between(span.end, self.size)
 
-    def offer_up(self) -> None:
+    def allow_drop(self) -> None:
         """Lets the body be dropped if memory is short, now that a replica has it."""
-        self._room.offer_up(self._claim, self._drop)
+        self._room.allow_drop(self._claim, self._drop)
 
     def keep(self) -> bool:
         """Keeps the body even when memory is short. False if it has already been dropped."""

@@ -25,7 +25,7 @@ class Caller:
 
     @property
     def name(self) -> str:
-        """Callers take turns by this."""
+        """What tells this caller from others in the fair queue."""
         return self._digests[0]
 
     def models(self) -> list[str]:
@@ -36,7 +36,7 @@ class Caller:
         """Raises a Refusal unless the keys that are in force now allow this model."""
 
     def model_key(self, backend: Backend) -> bytes | None:
-        """The Authorization that takes the place of a hidden key."""
+        """The Authorization header that the replica gets in place of the caller's, if any."""
         key_file = backend.route.key_file if self.hides_key else None
         return self._catalog.keys.authorization(key_file) if key_file else None
 

@@ -175,7 +175,7 @@ class Delivery:
             self.shared.metrics.note_wait(backend.route.deployment, seconds)
 
     def _request_id(self) -> str:
-        """A gateway in front of this proxy asks for the tokens by its own id."""
+        """A new id, or that of a gateway in front, which will ask for the tokens by it."""
         if self.visit.answer.is_for_gateway and REQUEST_ID.fullmatch(
             given := self.request.headers.get(REQUEST_ID_HEADER, "")
         ):

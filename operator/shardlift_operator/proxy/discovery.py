@@ -147,7 +147,7 @@ class Discovery:
         self._alignment: asyncio.Handle | None = None
 
     def follow(self, followers: Iterable[Follower]) -> None:
-        """From now on, these and no others. Call it again when their routes or hints change."""
+        """Replaces the backends to watch. Call it again when their routes or hints change."""
         self._followers, self._outdated = list(followers), {}
         wanted = _by_subject(self._followers, _hosts)
         for host in self._lookups.keys() - wanted.keys():
@@ -167,7 +167,7 @@ class Discovery:
                 watch.hurry()
 
     def _align_soon(self) -> None:
-        """At a gateway's start, hundreds of answers come at once."""
+        """Batches updates, since hundreds of answers come at once when a gateway starts."""
         self._alignment = self._alignment or asyncio.get_running_loop().call_soon(self._align)
 
     def _align(self) -> None:

@@ -162,7 +162,7 @@ class Exchange:
         if self._answer.status is not None:
             self._offer.body.release()
         elif self._is_certain:
-            self._offer.body.offer_up()
+            self._offer.body.allow_drop()
 
     def _begin_answer(self) -> bool:
         if not (self._head and self._answer.begin(self._head, self._connection.transport)):

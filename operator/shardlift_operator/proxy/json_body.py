@@ -100,7 +100,7 @@ def short_text(data: Buffer, span: Span | None) -> str:
 
 
 def with_stand_ins(text: memoryview) -> bytes:
-    """A copy that msgspec accepts if Python's parser does, with every value where it was."""
+    """A copy with NaN, Infinity and surrogates replaced by valid JSON of the same length."""
     copy = bytes(text)
     for original, stand_in in _STAND_INS.items():
         copy = copy.replace(original, stand_in)

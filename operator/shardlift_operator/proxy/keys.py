@@ -16,7 +16,7 @@ _FRESH_SECONDS = 0.5
 
 
 def model_keys(task: ProxyTask) -> list[ApiKeys]:
-    """An activator or a router lets in whom any of these does."""
+    """The model's keys. An activator or a router accepts a key that is in any of these sets."""
     keys = [ApiKeys.from_environment(API_KEY_VARIABLE)]
     if task.replicas_keep_their_key and keys[0].text:
         keys.append(ApiKeys(keys[0].text))

@@ -68,7 +68,7 @@ class ModelProxy:
         raise refusal.Refusal(503, "model_asleep", message)
 
     async def _find_usage(self, request_id: str) -> web.Response:
-        """For a gateway in front of this proxy, which does not know the replica."""
+        """A request's token counts, for a gateway in front that does not know the replica."""
         replicas = self._backend.replicas if REQUEST_ID.fullmatch(request_id) else ()
         if reply := await self._accounting.find(request_id, replicas):
             return web.json_response(body=reply.body, status=reply.status)

@@ -2,8 +2,8 @@
 
 A request with an affinity has a home: the replica that scores highest in a hash of the two. So
 proxies agree without talking, and a replica that comes or goes moves only its own conversations.
-When every replica is full, the one that has room for an offer gets the first of the next few
-requests that is at home there, and only failing that a stranger.
+When every replica is full, the one that can take an offer prefers, among the next few requests,
+one whose home it is.
 """
 
 import hashlib

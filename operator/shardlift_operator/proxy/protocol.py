@@ -78,7 +78,7 @@ class Routes(Record):
 
 
 class Notice(Record):
-    """What changes from minute to minute. Deployments go by name."""
+    """The operator's word to a proxy on which deployments start, fail or are suspended."""
 
     at: float = 0
     starting: dict[str, tuple[str, ...]] = {}  # noqa: RUF012

@@ -11,6 +11,10 @@ REFUSED_HEADER = "shardlift-refused"
 
 _TYPES = {401: "authentication_error", 429: "rate_limit_error"}
 _RETRY_SECONDS = 5
+_NONE_ALLOWED = (
+    "No model that you may use has started. Ask the gateway's owner to check its status, and your "
+    "key's `models`."
+)
 
 
 class Refusal(Exception):
@@ -54,13 +58,13 @@ def no_backend(reason: str | None) -> Refusal:
 
 def model_not_found(known: Iterable[str]) -> Refusal:
     names = ", ".join(known)
-    advice = f"Use one of: {names}." if names else "There is none that you may use."
+    advice = f"Use one of: {names}." if names else _NONE_ALLOWED
     return Refusal(404, "model_not_found", f"There is no such model. {advice}")
 
 
 def wrong_key(whose: str) -> Refusal:
-    advice = f"Send {whose} API key as `Authorization: Bearer KEY`, or as `x-api-key: KEY`."
-    return Refusal(401, "invalid_api_key", advice)
+    advice = f"Send {whose} key as `Authorization: Bearer KEY`, or as `x-api-key: KEY`."
+    return Refusal(401, "invalid_api_key", f"The API key is missing or wrong. {advice}")
 
 
 def headers_too_large() -> Refusal:

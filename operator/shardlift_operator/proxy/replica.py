@@ -47,5 +47,5 @@ class Replica:
         return not self.is_frozen and now - self.away_at >= _DOUBT_SECONDS
 
     def is_open(self, now: float) -> bool:
-        """A full replica keeps one offer at its door, so that it never waits for the proxy."""
+        """Whether it can be sent an offer. A full replica has one pending, so it never idles."""
         return self.offers < (1 if self.is_full(now) else OFFERS) and not self.is_resting(now)

@@ -52,7 +52,7 @@ class Claim:
 
 
 class Room:
-    """Where it is shared between keys, none takes more than it leaves free."""
+    """Keeps the limits. Of several keys, each may take half of what the others leave free."""
 
     def __init__(self, places: int, size: int, is_shared: Callable[[], bool]) -> None:
         self._most_places, self._size, self._is_shared = places, size, is_shared
@@ -79,7 +79,7 @@ class Room:
         claim.has_place = waiting
 
     def try_grow(self, claim: Claim, size: int, most: int) -> bool:
-        """Charges `size` bytes in all to a body that can come to `most`, if there is room now."""
+        """Raises a body's charge to `size`, if there is room now. `most` bounds its final size."""
         others_go_first = self._serving is not None and size > SMALL_BYTES
         return not others_go_first and self._grant(claim, size, most)
 
@@ -99,7 +99,7 @@ class Room:
             self._charge(claim, size, self._whole)
             self._serve_soon()
 
-    def offer_up(self, claim: Claim, drop: Callable[[], None]) -> None:
+    def allow_drop(self, claim: Claim, drop: Callable[[], None]) -> None:
         """`drop` is called if another body needs these bytes before `keep` is."""
         if claim.bytes:
             self._droppers[claim] = drop

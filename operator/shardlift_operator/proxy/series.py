@@ -32,7 +32,7 @@ class Series:
 
 
 class Family:
-    """The series of one name. As it stands it is a counter."""
+    """The series of one counter. Histogram extends it."""
 
     kind, size = "counter", 1
 

@@ -33,7 +33,7 @@ class Service:
         self._probing: asyncio.Task[None] | None = None
 
     def is_down(self, now: float) -> bool:
-        """Known to be, and not merely untried."""
+        """True only just after an attempt to reach it has failed."""
         return not self.is_up and now - self._failed_at < _DOWN_SECONDS
 
     def probe_while(self, is_needed: Callable[[], bool]) -> None:

@@ -31,7 +31,7 @@ class Subject:
     """Where the values of a JSON object's fields are."""
 
     def spell(self, model: str) -> bytes:
-        """What stands in `span` to name another model."""
+        """The bytes that replace `span`, so that the body names `model`."""
         return (model if self.is_form else json.dumps(model)).encode()
 
 

@@ -20,7 +20,7 @@ def best_shares(shares: Sequence[Share], tiers: Mapping[str, Tier]) -> list[Shar
 
 
 def draw(shares: Sequence[Share], tiers: Mapping[str, Tier]) -> tuple[str, str]:
-    """The deployment whose share this request is, and the one that gets it."""
+    """The deployment drawn by weight, and the one that serves: another if that is better off."""
     owner = _by_weight(shares)
     best = best_shares(shares, tiers)
     return owner.deployment, (owner if owner in best else _by_weight(best)).deployment

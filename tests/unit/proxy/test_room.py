@@ -40,7 +40,7 @@ def test_long_unfinished_uploads_do_not_hold_up_a_short_chunked_body(is_shared):
 def test_spare_bodies_are_dropped_only_if_that_helps_and_from_the_key_that_has_most():
     room, dropped = Room(100, 1600 * KIB, lambda: False), []
     for key, size in (("b", 300), ("a", 200), ("a", 250)):
-        room.offer_up(whole(room, key, size * KIB), lambda size=size: dropped.append(size))
+        room.allow_drop(whole(room, key, size * KIB), lambda size=size: dropped.append(size))
     assert whole(room, "a", 800 * KIB)
     assert not whole(room, "a", 800 * KIB)
     assert not dropped
