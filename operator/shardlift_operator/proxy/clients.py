@@ -24,7 +24,7 @@ _RECEIVE_BYTES = 64 << 10
 """The kernel doubles it. It bounds one read, and so what a body that waits unread can cost."""
 UNREAD_BYTES = 16 << 10
 _PIPELINED = 4
-EVICTABLE_SECONDS = 2
+EVICTABLE_SECONDS, EVICTABLE_STALL_SECONDS = 2, 10
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 log = logging.getLogger("shardlift.proxy")
@@ -80,12 +80,14 @@ class Client(web.RequestHandler):
     def pause_writing(self) -> None:
         super().pause_writing()
         self.has_read_answers.clear()
+        self.clients.stalled_since[self] = time.monotonic()
         self._stall = asyncio.get_running_loop().call_later(STALLED_SECONDS, self.abort)
         if self._source:
             self._source.pause_reading()
 
     def resume_writing(self) -> None:
         super().resume_writing()
+        self.clients.stalled_since.pop(self, None)
         self.has_read_answers.set()
         if self._stall:
             self._stall.cancel()
@@ -145,15 +147,17 @@ class Clients(web.Server):
         self._handler = handler
         self._open: set[Client] = set()
         self._idle_since: dict[Client, float] = {}
+        self.stalled_since: dict[Client, float] = {}
+        """The clients that do not read their answers."""
 
     def __call__(self) -> Client:
         return Client(self)
 
     def admit(self, client: Client) -> bool:
-        """At the limit, the connection that has been idle for longest makes way."""
+        """At the limit, the longest idle connection makes way, or else the longest stalled."""
         if len(self._open) >= self._task.max_connections:
-            oldest, since = next(iter(self._idle_since.items()), (None, 0.0))
-            if oldest is None or time.monotonic() - since < EVICTABLE_SECONDS:
+            idle = _oldest(self._idle_since, EVICTABLE_SECONDS)
+            if (oldest := idle or _oldest(self.stalled_since, EVICTABLE_STALL_SECONDS)) is None:
                 return False
             self.forget(oldest)
             oldest.abort()
@@ -163,6 +167,7 @@ class Clients(web.Server):
 
     def forget(self, client: Client) -> None:
         self._open.discard(client)
+        self.stalled_since.pop(client, None)
         self._idle_since.pop(client, None)
 
     @contextlib.asynccontextmanager
@@ -205,3 +210,8 @@ class Clients(web.Server):
         if not self.keeps_connections:
             response.force_close()
         return response
+
+
+def _oldest(since: dict[Client, float], least_seconds: float) -> Client | None:
+    client, at = next(iter(since.items()), (None, 0.0))
+    return client if time.monotonic() - at >= least_seconds else None

@@ -21,6 +21,8 @@ from shardlift_operator.proxy.upstream import Connection, Head
 
 _TAKEN_SECONDS = 1
 """A server that has no door may send no 100 either."""
+_MOVABLE_BYTES = 1 << 20
+"""A larger request may itself be what keeps the server silent, and would do so to the next too."""
 _DECLINED, _FULL, _REFUSED = DECLINED_HEADER.encode(), FULL.encode(), REFUSED_HEADER.encode()
 
 
@@ -89,7 +91,7 @@ class Exchange:
             return
         if not self._is_certain:
             self._end(Outcome.AWAY)
-        elif even_if_taken:
+        elif even_if_taken and self._offer.body.size <= _MOVABLE_BYTES:
             self._end(Outcome.FAILED)
 
     def on_continue(self) -> None:

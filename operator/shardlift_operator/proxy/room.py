@@ -63,6 +63,8 @@ class Room:
         self._droppers: dict[Claim, Callable[[], None]] = {}
         self._waiting: dict[Claim, tuple[int, int, asyncio.Future[None]]] = {}
         self._serving: asyncio.TimerHandle | None = None
+        self._is_full = False
+        """Whether a body waits for bytes to be freed. Newer ones then do not take them first."""
 
     def enter(self, key: str, must_fit: bool = True) -> Claim:
         held = self._places.total
@@ -80,24 +82,29 @@ class Room:
 
     def try_grow(self, claim: Claim, size: int, most: int) -> bool:
         """Raises a body's charge to `size`, if there is room now. `most` bounds its final size."""
-        others_go_first = self._serving is not None and size > SMALL_BYTES
-        return not others_go_first and self._grant(claim, size, most)
+        if size > SMALL_BYTES and (self._serving or (self._is_full and not claim.bytes)):
+            return False
+        return self._grant(claim, size, most)
 
     async def wait_to_grow(self, claim: Claim, size: int, most: int) -> None:
         """The same, after `try_grow` has failed."""
         granted = asyncio.get_running_loop().create_future()
         self._waiting[claim] = size, most, granted
+        self._is_full |= self._left_after(claim, size) < self._size * _KEPT_FOR_SMALL
         try:
             await granted
         finally:
-            self._waiting.pop(claim, None)
+            del self._waiting[claim]
+            self._is_full &= bool(self._waiting)
+            if granted.cancelled():
+                self._serve_soon()
 
     def settle(self, claim: Claim, size: int) -> None:
         """The body will not grow again, and keeps `size` of its bytes."""
         self._droppers.pop(claim, None)
         if (claim.bytes, claim.tally) != (size, self._whole):
             self._charge(claim, size, self._whole)
-            self._serve_soon()
+        self._serve_soon()
 
     def allow_drop(self, claim: Claim, drop: Callable[[], None]) -> None:
         """`drop` is called if another body needs these bytes before `keep` is."""
@@ -113,12 +120,16 @@ class Room:
     def _fits(self, own: int, more: int, left: float) -> bool:
         return left >= 0 and not (own and own + more > left and self._is_shared())
 
+    def _left_after(self, claim: Claim, size: int) -> int:
+        """The bytes that are free or can be dropped, once the claim has `size`."""
+        used = self._short.total + self._long.total + self._whole.total
+        return self._size - used - (size - claim.bytes)
+
     def _tally_for(self, claim: Claim, size: int, most: int) -> Tally | None:
         """Where the grown body is counted. None if it must wait."""
         key, more = claim.key, size - claim.bytes
-        used = self._short.total + self._long.total + self._whole.total
-        left: float = self._size - used - more
-        if used == claim.bytes or (most <= SMALL_BYTES and left >= 0):
+        left: float = self._left_after(claim, size)
+        if left + size == self._size or (most <= SMALL_BYTES and left >= 0):
             return self._long if size < most else self._whole
         left -= self._size * _KEPT_FOR_SMALL
         # Whole bodies go in time. If only unfinished ones held a key back, none might ever finish.
@@ -145,8 +156,7 @@ class Room:
         if (tally := self._tally_for(claim, size, most)) is None:
             return False
         self._charge(claim, size, tally)
-        needed = self._short.total + self._long.total + self._whole.total
-        while self._droppers and needed + self._spare.total > self._size:
+        while self._droppers and self._spare.total > self._left_after(claim, size):
             largest = max(self._droppers, key=lambda c: (self._spare.of(c.key), c.bytes))
             self._droppers.pop(largest)()
             self._charge(largest, 0, self._whole)
@@ -163,7 +173,11 @@ class Room:
             self._serving = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._serve)
 
     def _serve(self) -> None:
-        self._serving = None
+        self._serving, self._is_full = None, False
         for claim, (size, most, granted) in self._waiting.items():
-            if not granted.done() and self._grant(claim, size, most):
+            if granted.done() or (self._is_full and size > SMALL_BYTES and not claim.bytes):
+                continue
+            if self._grant(claim, size, most):
                 granted.set_result(None)
+            else:
+                self._is_full |= self._left_after(claim, size) < self._size * _KEPT_FOR_SMALL

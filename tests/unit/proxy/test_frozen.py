@@ -27,9 +27,11 @@ async def test_within_seconds_its_requests_go_elsewhere_until_it_thaws(rig):
     await proxy.until_routing_to(frozen, sound)
 
 
-@pytest.mark.parametrize("has_other", [True, False])
-async def test_a_request_that_it_had_taken_moves_only_if_there_is_another(
-    rig, monkeypatch, has_other
+@pytest.mark.parametrize(
+    ("has_other", "size", "moves"), [(True, 1, True), (False, 1, False), (True, 2 << 20, False)]
+)
+async def test_a_request_that_it_had_taken_moves_if_it_is_small_and_there_is_another(
+    rig, monkeypatch, has_other, size, moves
 ):
     async def freeze(request):
         frozen.thawed.clear()
@@ -41,15 +43,14 @@ async def test_a_request_that_it_had_taken_moves_only_if_there_is_another(
     frozen, other = await rig.replica(), await rig.replica(ready=False)
     proxy = await rig.proxy(route(frozen, other))
     frozen.answer = freeze
-    taken = asyncio.create_task(proxy.ask())
+    taken = asyncio.create_task(proxy.ask(text="a" * size))
     await eventually(lambda: frozen.received)
     frozen.announce(ready=False)
-    if has_other:
-        other.announce()
-    else:
+    other.announce(ready=has_other)
+    if not moves:
         await asyncio.sleep(1)
         frozen.thawed.set()
-    assert await answerer(await taken) == (other if has_other else frozen).host
+    assert await answerer(await taken) == (other if moves else frozen).host
     assert len(frozen.received) == 1
 
 

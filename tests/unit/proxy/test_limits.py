@@ -213,6 +213,19 @@ async def test_a_client_that_does_not_read_holds_the_replica_back_until_it_does(
     await answerer(await proxy.ask())
 
 
+async def test_at_the_limit_of_connections_one_that_does_not_read_makes_way(rig, monkeypatch):
+    monkeypatch.setattr(clients, "EVICTABLE_STALL_SECONDS", 0)
+    replica = await rig.replica()
+    flood = replica.answer = Flood(1 << 40)
+    proxy = await rig.proxy(route(replica), max_connections=1)
+    stalled = await proxy.ask()
+    await flood.until_still()
+    replica.answer = None
+    await answerer(await proxy.ask())
+    with pytest.raises(aiohttp.ClientPayloadError):
+        await stalled.read()
+
+
 async def test_one_that_never_does_is_dropped(rig, monkeypatch):
     monkeypatch.setattr(clients, "STALLED_SECONDS", 1)
     replica = await rig.replica()

@@ -73,3 +73,27 @@ async def test_bodies_that_grow_in_any_order_all_finish_within_the_room(seed, ke
     async with asyncio.timeout(60):
         await asyncio.gather(*(upload() for _ in range(40)))
     assert whole(room, "a", 1800 * KIB) and whole(room, "b", 30 * KIB)
+
+
+async def test_a_body_that_finishes_lets_a_waiting_one_grow():
+    room = Room(100, 256 * MIB, lambda: False)
+    *uploads, waiter = (room.enter("") for _ in range(4))
+    assert all(room.try_grow(claim, 59 * MIB, 60 * MIB) for claim in uploads)
+    assert not room.try_grow(waiter, 2 * MIB, 64 * MIB)
+    waiting = asyncio.create_task(room.wait_to_grow(waiter, 2 * MIB, 64 * MIB))
+    await asyncio.sleep(0)
+    assert room.try_grow(uploads[0], 60 * MIB, 60 * MIB)
+    room.settle(uploads[0], 60 * MIB)
+    await asyncio.wait_for(waiting, 30)
+
+
+async def test_freed_bytes_go_to_the_body_that_has_waited_and_not_to_newer_ones():
+    room = Room(100, 1000 * KIB, lambda: False)
+    held, large = [whole(room, "", 100 * KIB) for _ in range(9)], room.enter("")
+    waiting = asyncio.create_task(room.wait_to_grow(large, 300 * KIB, 300 * KIB))
+    for claim in held[:3]:
+        await asyncio.sleep(0.05)
+        assert not whole(room, "", 50 * KIB)
+        room.settle(claim, 0)
+    await asyncio.wait_for(waiting, 30)
+    assert whole(room, "", 50 * KIB)
