@@ -3,7 +3,14 @@
 from typing import NamedTuple
 
 from shardlift.contract.reports import Problem
-from shardlift_operator.render.objects import Object, condition_of, name_of, to_seconds
+from shardlift_operator.render.objects import (
+    Object,
+    condition_of,
+    is_terminating,
+    name_of,
+    to_seconds,
+    true_condition,
+)
 
 UNRESPONSIVE, NODE_LOST = "PodUnresponsive", "NodeLost"
 UNRESPONSIVE_SECONDS = 5
@@ -31,8 +38,13 @@ def was_ready_in_this_run(pod: Object, container: Object) -> bool:
     return bool(started and since and since > to_seconds(started) + _ROUNDING_SECONDS)
 
 
+def is_stopping(pod: Object) -> bool:
+    """Whether the pod was deleted, or its kubelet is evicting it. It turns unready to drain."""
+    return is_terminating(pod) or bool(true_condition(pod, "DisruptionTarget"))
+
+
 def silence_of(pod: Object) -> Silence | None:
-    """None for a pod that is ready, starting or restarting."""
+    """None for a pod that is ready, starting, restarting or draining."""
     since, node = _unready_since(pod), pod["spec"].get("nodeName")
     if since is None:
         return None
@@ -44,6 +56,8 @@ def silence_of(pod: Object) -> Silence | None:
             "Kubernetes replaces the pod once it evicts it. Repair the node, or delete it."
         )
         return Silence(Problem(reason=NODE_LOST, message=message), since)
+    if is_stopping(pod):
+        return None
     for container in pod["status"].get("containerStatuses", ()):
         if not container.get("ready") and was_ready_in_this_run(pod, container):
             message = (

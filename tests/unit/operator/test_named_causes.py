@@ -7,7 +7,7 @@ import pytest
 from prometheus_client import REGISTRY
 
 from shardlift_operator.core.queueing import next_queues
-from shardlift_operator.render.objects import name_of, of_kind
+from shardlift_operator.render.objects import name_of, of_kind, to_timestamp
 from tests.support.pod_faults import FaultySimulation
 from tests.support.simulation import with_mark
 from tests.support.virtual_time import in_virtual_time, until
@@ -186,3 +186,22 @@ def test_a_queue_counts_once_it_has_lasted_and_until_it_has_long_been_gone():
     assert not lasts(([True] * 5 + [False] * 10) * 4)
     assert lasts([True] * 11 + [False] * 29)
     assert not lasts([True] * 11 + [False] * 31)
+
+
+@pytest.mark.parametrize("way", ["deleted", "evicted"])
+@pytest.mark.parametrize("spec", [{}, TWO_NODES])
+def test_a_replica_that_drains_is_not_taken_for_a_hung_one(spec, way):
+    world = World(**spec).settle()
+    replica, began = of_kind(world.objects, "Pod", "engine"), to_timestamp(world.now)
+    world.now += 600
+    for pod in replica:
+        world.set_state(pod, "starting")
+        running = {"running": {"startedAt": began}}
+        pod["status"]["containerStatuses"] = [{"name": "engine", "state": running}]
+    if way == "deleted":
+        replica[-1]["metadata"]["deletionTimestamp"] = to_timestamp(world.now + 720)
+    else:
+        replica[-1]["status"]["conditions"].append({"type": "DisruptionTarget", "status": "True"})
+    world.now += 30
+    world.reconcile()
+    assert (world.status.last_hang, reason(world, "Degraded")) == (None, "Healthy")

@@ -6,6 +6,7 @@ import contextlib
 import pytest
 
 from shardlift_operator.render.objects import ASSIGNMENT_ANNOTATION, annotation, name_of
+from tests.support.fake_api import Fault
 from tests.support.pod_faults import FaultyNamespace
 from tests.support.virtual_time import in_virtual_time, until
 
@@ -111,6 +112,20 @@ async def test_a_pooled_hang_is_named_after_its_pod_has_forgotten_it():
         assert team.status_of("a").last_hang.pod == name_of(team.pods("pool")[0])
         assert warnings(team, "a") == ["EngineHung"]
         await until(lambda: degraded(team, "a") == "Healthy", "the condition to clear", 200)
+
+
+@in_virtual_time
+async def test_a_pools_status_that_lags_behind_a_start_is_not_taken_for_a_hang():
+    async with asleep("a") as team:
+        team.load["a"] = 1
+        await until(lambda: team.status_of(*POOL).pods[0].awake, "the assignment")
+        team.fault = lambda request: Fault(500, "down") if request.kind == "EnginePool" else None
+        await asyncio.sleep(20)
+        assert team.answers("a")
+        assert not team.status_of("a").ready_replicas
+        team.fault = lambda _: None
+        await until(lambda: team.status_of("a").ready_replicas, "the status to catch up")
+        assert (team.status_of("a").last_hang, degraded(team, "a")) == (None, "Healthy")
 
 
 @pytest.mark.parametrize("pods", [1, 2])

@@ -23,10 +23,17 @@ from shardlift_operator.core.diagnose import (
 )
 from shardlift_operator.core.pending import UNSCHEDULABLE
 from shardlift_operator.core.plan import Verdict
-from shardlift_operator.core.unready import UNRESPONSIVE, UNRESPONSIVE_SECONDS, Silence, silence_of
+from shardlift_operator.core.unready import (
+    UNRESPONSIVE,
+    UNRESPONSIVE_SECONDS,
+    Silence,
+    is_stopping,
+    silence_of,
+)
 from shardlift_operator.proxy.protocol import CONTROL_PORT
 from shardlift_operator.render.claim import claim_in
 from shardlift_operator.render.objects import (
+    GROUP_LABEL,
     IN_POOL,
     POOLED_LABEL,
     REVISION_LABEL,
@@ -82,7 +89,14 @@ def silent_pod(observed: Observed, pod: Object, now: float) -> Silence | None:
     if silence is None or silence.problem.reason != UNRESPONSIVE:
         return silence
     is_starting = report is not None and report.ready_at is None
-    return None if is_starting or now - silence.since < UNRESPONSIVE_SECONDS else silence
+    is_recent = now - silence.since < UNRESPONSIVE_SECONDS
+    return None if is_starting or is_recent or _group_is_stopping(observed, pod) else silence
+
+
+def _group_is_stopping(observed: Observed, pod: Object) -> bool:
+    """A whole group drains when any of its pods is told to stop."""
+    group, pods = label(pod, GROUP_LABEL), of_kind(observed.objects, "Pod")
+    return bool(group) and any(is_stopping(p) for p in pods if label(p, GROUP_LABEL) == group)
 
 
 def _pod_troubles(observed: Observed, pods: list[Object], now: float) -> list[Trouble]:
