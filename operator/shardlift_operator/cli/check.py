@@ -17,6 +17,13 @@ def command(
     file: Annotated[str, typer.Argument(help="A YAML file, or - for standard input.")],
     gpu_memory: GpuMemory = None,
     local_copy: LocalCopy = None,
+    local_adapter: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FOLDER",
+            help="A folder to read an adapter from, in place of its source. Repeat it for each.",
+        ),
+    ] = None,
     engine_image: Annotated[
         str | None, typer.Option(help="The chart's engine.image, if it is not a stock vLLM.")
     ] = None,
@@ -29,13 +36,14 @@ def command(
     from shardlift_operator.api.deployment import ModelDeployment
     from shardlift_operator.api.gateway import ModelGateway
     from shardlift_operator.api.pool import EnginePool
+    from shardlift_operator.cli.manifests.adapters import parse_local_adapters, require_adapters
     from shardlift_operator.cli.manifests.reading import MAX_BYTES, read_documents
     from shardlift_operator.cli.manifests.references import (
         gateway_notes,
         pool_notes,
         review_pooling,
     )
-    from shardlift_operator.cli.manifests.review import review
+    from shardlift_operator.cli.manifests.review import Options, review
     from shardlift_operator.cli.manifests.sizing import parse_memory
     from shardlift_operator.cli.manifests.validation import validate
 
@@ -50,6 +58,8 @@ def command(
     seen = set()
     documents = [(each, validate(each.body)) for each in read_documents(content, file)]
     resources = [found for _, found in documents if isinstance(found, Resource)]
+    folders = parse_local_adapters(local_adapter or ())
+    options = Options(engine_image, memory, local_copy, folders, offline)
     for document, found in documents:
         if isinstance(found, list):
             problems += [f"{file}:{document.line(each.path)}: {each}" for each in found]
@@ -64,7 +74,7 @@ def command(
             if isinstance(found, ModelDeployment):
                 spec, (refusals, notes) = review_pooling(found, resources)
                 if not refusals:
-                    refusals, more = review(spec, engine_image, memory, local_copy, offline)
+                    refusals, more = review(spec, options)
                     notes += more
             elif isinstance(found, ModelGateway):
                 notes = gateway_notes(found, resources)
@@ -76,5 +86,6 @@ def command(
                 print(f"  {note}")
     if problems:
         raise ShardliftError("\n       ".join(problems))
+    require_adapters(folders, resources)
     if not seen:
         raise ShardliftError(f"{file} holds no Shardlift object. `shardlift init` writes one.")

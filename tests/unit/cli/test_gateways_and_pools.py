@@ -32,8 +32,8 @@ def test_check_names_the_field_in_which_a_deployment_differs_from_its_pool(run_c
 def test_check_notes_the_names_that_a_gateways_file_lacks(run_check):
     [gateway] = example("gateway/gateway.yaml")
     said = run_check(gateway, model_deployment("chat-v1"))
-    assert "names the deployment chat-v2" in said
-    assert "names the deployment chat-v1" not in said
+    assert "names chat-v2" in said
+    assert "names chat-v1" not in said
 
 
 def test_a_gateway_needs_no_spec(run_check):

@@ -1,16 +1,23 @@
 """What the resources of one file say of each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import TypeVar
 
 from shardlift_operator.api.base import Resource
 from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment
-from shardlift_operator.api.gateway import ModelGateway
+from shardlift_operator.api.gateway import GatewaySpec, ModelGateway
 from shardlift_operator.api.pool import EnginePool
-from shardlift_operator.cli.manifests.review import Review
+from shardlift_operator.cli.manifests.review import Review, notes_after_refusal
 from shardlift_operator.core.deployment.joining import joined_spec, pool_conflict
+from shardlift_operator.core.gateway.backends import Backend
+from shardlift_operator.core.gateway.names import Offering, plan_names
+from shardlift_operator.core.gateway.problems import spec_problems
 
 Kind = TypeVar("Kind", bound=Resource)
+
+_MISSING_NAMES = ("BackendMissing", "KeyModelMissing")
+"""The reasons of a gateway's problems that a deployment in another file may solve."""
 
 
 def _beside(resource: Resource, kind: type[Kind], others: Sequence[Resource]) -> dict[str, Kind]:
@@ -30,7 +37,7 @@ def review_pooling(
         return spec, Review([], [])
     pool = _beside(deployment, EnginePool, others).get(spec.pool_ref.name)
     if conflict := pool_conflict(spec, pool.spec if pool else None):
-        return spec, Review([conflict.message], [])
+        return spec, Review([conflict.message], notes_after_refusal(spec))
     if pool is None:
         note = f"The EnginePool {spec.pool_ref.name} is not in this file, so it was not compared."
         return spec, Review([], [note])
@@ -61,25 +68,60 @@ def pool_notes(pool: EnginePool, others: Sequence[Resource]) -> list[str]:
 
 
 def gateway_notes(gateway: ModelGateway, others: Sequence[Resource]) -> list[str]:
-    """A name that the file lacks may be a typo, or may be defined elsewhere."""
+    """Warns of what the operator would report in the gateway's status, and of an open Service."""
     spec, deployments = gateway.spec, _beside(gateway, ModelDeployment, others)
-    notes = []
+    warnings = []
     if spec.is_open and spec.service.type != "ClusterIP":
-        notes.append("Warning: it has no keys, and its Service is open beyond the cluster.")
+        warnings.append("it has no keys, and its Service is open beyond the cluster.")
+    if gateway.metadata.name in deployments:
+        warnings.append(
+            f"the ModelDeployment {gateway.metadata.name} has the same name, and each needs a "
+            "Service of that name, so one of them would stall. Rename one."
+        )
+    for problem in spec_problems(spec, _offerings(gateway, deployments), deployments):
+        if problem.reason == "ModelNameTaken" and spec.selector:
+            continue  # the selector may leave one of the two out
+        if problem.reason not in _MISSING_NAMES:
+            warnings.append(problem.message)
+        elif deployments:
+            warnings.append(f"going by this file alone, {problem.message}")
     if not deployments:
-        return notes
-    names = {alias.name for alias in spec.aliases}
-    for each in deployments.values():
-        names |= {each.served_name, *(adapter.name for adapter in each.spec.model.adapters)}
-    notes += [
-        f"The alias {alias.name} names the deployment {backend.name}, which is not in this file."
-        for alias in spec.aliases
-        for backend in alias.backends
-        if backend.name not in deployments
+        warnings += _misspelled_aliases(spec)
+    return [f"Warning: {warning}" for warning in warnings]
+
+
+def _offerings(
+    gateway: ModelGateway, deployments: Mapping[str, ModelDeployment]
+) -> dict[str, Offering]:
+    """Returns the names that the gateway would offer if it selected all of these deployments.
+
+    The selector is left out, since a resource's labels are not parsed.
+    """
+    backends = [
+        Backend(
+            name=name,
+            labels={},
+            created_at=position,
+            names=(each.served_name, *(adapter.name for adapter in each.spec.model.adapters)),
+        )
+        for position, (name, each) in enumerate(deployments.items())
     ]
-    return notes + [
-        f"The key {key.name} names the model {model}, which nothing in this file serves."
+    spec = gateway.spec.model_copy(update={"selector": None})
+    return plan_names(gateway.model_copy(update={"spec": spec}), backends)
+
+
+def _misspelled_aliases(spec: GatewaySpec) -> list[str]:
+    """Finds the keys' models that are nearly an alias's name.
+
+    In a file with no deployments, any other name is probably served by one that is elsewhere.
+    """
+    aliases = [alias.name for alias in spec.aliases]
+    backends = {backend.name for alias in spec.aliases for backend in alias.backends}
+    return [
+        f"the key {key.name} names the model {model}, which nothing in this file serves. Did you "
+        f"mean the alias {similar}?"
         for key in spec.keys or ()
         for model in key.models or ()
-        if model not in names
+        if model not in aliases and model not in backends
+        for similar in get_close_matches(model, aliases, n=1, cutoff=0.75)
     ]

@@ -1,14 +1,15 @@
 """What the operator would say of a ModelDeployment, worked out without a cluster."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from shardlift.contract.model import ModelFacts, Source
 from shardlift.errors import ShardliftError
 from shardlift.sources.inspection import Inspected, inspect_adapter, inspect_draft
-from shardlift_operator.api.deployment import DeploymentSpec
+from shardlift_operator.api.deployment import AdapterSpec, DeploymentSpec
+from shardlift_operator.cli.manifests.adapters import inspect_adapter_alone
 from shardlift_operator.cli.manifests.sizing import is_reachable, read_model, within
 from shardlift_operator.core.deployment.engine_checks import (
     EngineSetup,
@@ -19,9 +20,7 @@ from shardlift_operator.core.deployment.feasibility import degree_problem, deplo
 from shardlift_operator.core.deployment.gpus import gpu_memory
 from shardlift_operator.core.fit import Fit, gib
 
-T = TypeVar("T")
-
-_PATIENCE_SECONDS = 15
+_TIMEOUT_SECONDS = 15
 # The cluster would find the same. Any other failure may come from this machine's network or keys.
 _FAULTS_OF_THE_FILES = (
     "ArtifactMismatch",
@@ -41,53 +40,122 @@ class Review(NamedTuple):
     """What would stall the deployment."""
     notes: list[str]
 
+    def add(self, other: "Review") -> None:
+        self.refusals.extend(other.refusals)
+        self.notes.extend(other.notes)
 
-def review(
-    spec: DeploymentSpec,
-    engine_image: str | None,
-    memory: int | None,
-    local_copy: Path | None,
-    offline: bool,
-) -> Review:
-    engine = engine_setup(spec, engine_image, spec.engine.args, {})
-    result = _objections(spec, engine, None)
-    if result.refusals or (offline and not local_copy):
-        return result
-    try:
-        model = read_model(spec, local_copy, _PATIENCE_SECONDS)
-    except ShardliftError as error:
-        if local_copy or error.reason in _FAULTS_OF_THE_FILES:
-            return Review([str(error)], result.notes)
-        return Review([], [*result.notes, f"The fit was not checked: {error}"])
-    facts = model.facts
-    if problem := degree_problem(spec, facts):
-        return Review([problem.message], result.notes)
-    result = _objections(spec, engine, facts)
+
+@dataclass(frozen=True)
+class Options:
+    """What the command line adds to a manifest."""
+
+    engine_image: str | None
+    gpu_memory: int | None
+    local_copy: Path | None
+    local_adapters: Mapping[str, Path]
+    offline: bool
+
+
+def review(spec: DeploymentSpec, options: Options) -> Review:
+    """Checks all that can be read from here, and notes what was left out."""
+    engine = engine_setup(spec, options.engine_image, spec.engine.args, {})
+    result, model = _review_model(spec, engine, options)
     if result.refusals:
-        return result
-
-    def inspected(uri: str, inspect: Callable[[Source, Inspected], T]) -> T | None:
-        source = Source(uri=uri.rstrip("/"))
-        if offline or not is_reachable(uri):
-            result.notes.append(f"{uri} was not read, so it is neither checked nor counted.")
-            return None
-        try:
-            return within(_PATIENCE_SECONDS, source, lambda: inspect(source, model))
-        except ShardliftError as error:
-            stalls = error.reason in _FAULTS_OF_THE_FILES
-            (result.refusals if stalls else result.notes).append(str(error))
-            return None
-
+        return Review(result.refusals, result.notes + notes_after_refusal(spec))
     for adapter in spec.model.adapters:
-        inspected(adapter.source, inspect_adapter)
-    draft = inspected(spec.model.draft.source, inspect_draft) if spec.model.draft else None
-    draft_bytes = draft.weight_bytes if draft else 0
+        result.add(_review_adapter(adapter, spec, model, options))
+    draft_review, draft_bytes = _review_draft(spec, model, options)
+    result.add(draft_review)
+    if model is None:
+        return result
     gpus = gpu_memory(spec, ())
-    gpus = replace(gpus, size=memory or gpus.size)
-    if fit := deployment_fit(spec, engine, facts, gpus, draft_bytes):
-        result.notes.extend(_table(fit))
-        result.refusals.extend([fit.message] if fit.reason == "DoesNotFit" else [])
+    gpus = replace(gpus, size=options.gpu_memory or gpus.size)
+    if fit := deployment_fit(spec, engine, model.facts, gpus, draft_bytes):
+        result.add(Review([fit.message] if fit.reason == "DoesNotFit" else [], _table(fit)))
     return result
+
+
+def notes_after_refusal(spec: DeploymentSpec) -> list[str]:
+    """Says that the adapters are unchecked, for a review that ends before it gets to them."""
+    note = "The adapters were not checked. Correct the error, and run again."
+    return [note] if spec.model.adapters else []
+
+
+def _review_model(
+    spec: DeploymentSpec, engine: EngineSetup, options: Options
+) -> tuple[Review, Inspected | None]:
+    """Checks the engine's arguments and the model. Also returns the model, if it was read."""
+    result = _objections(spec, engine, None)
+    if result.refusals or (options.offline and not options.local_copy):
+        return result, None
+    try:
+        model = read_model(spec, options.local_copy, _TIMEOUT_SECONDS)
+    except ShardliftError as error:
+        result.add(_read_failure("The fit", error, is_local=options.local_copy is not None))
+        return result, None
+    if problem := degree_problem(spec, model.facts):
+        return Review([problem.message], result.notes), model
+    return _objections(spec, engine, model.facts), model
+
+
+def _review_adapter(
+    adapter: AdapterSpec, spec: DeploymentSpec, model: Inspected | None, options: Options
+) -> Review:
+    subject, option = f"The adapter {adapter.name}", f"--local-adapter {adapter.name}=FOLDER"
+    folder = options.local_adapters.get(adapter.name)
+    if folder is None and (cause := _why_unread(adapter.source, options)):
+        needed = option if model else f"{option}, and --local-copy FOLDER for the model"
+        return Review([], [f"{subject} was not checked: {cause}. Pass {needed}."])
+    source = Source(uri=str(folder.absolute()) if folder else adapter.source.rstrip("/"))
+
+    def inspect() -> None:
+        if model:
+            inspect_adapter(source, model)
+        else:
+            inspect_adapter_alone(source, spec)
+
+    try:
+        within(_TIMEOUT_SECONDS, source, inspect, option)
+    except ShardliftError as error:
+        return _read_failure(subject, error, is_local=folder is not None)
+    if model:
+        return Review([], [f"{subject} suits the model."])
+    note = (
+        f"{subject} was checked only on its own, since the model was not read. "
+        "Pass --local-copy FOLDER to compare it with the model's layers."
+    )
+    return Review([], [note])
+
+
+def _review_draft(
+    spec: DeploymentSpec, model: Inspected | None, options: Options
+) -> tuple[Review, int]:
+    """Checks the draft model. Also returns the bytes of its weights, or 0 if it was not read."""
+    if spec.model.draft is None:
+        return Review([], []), 0
+    if model is None:
+        return Review([], ["The draft was not checked, since the model was not read."]), 0
+    source = Source(uri=spec.model.draft.source.rstrip("/"))
+    if cause := _why_unread(source.uri, options):
+        return Review([], [f"The draft was neither checked nor counted: {cause}."]), 0
+    try:
+        draft = within(_TIMEOUT_SECONDS, source, lambda: inspect_draft(source, model), None)
+    except ShardliftError as error:
+        return _read_failure("The draft", error, is_local=False), 0
+    return Review([], []), draft.weight_bytes
+
+
+def _why_unread(uri: str, options: Options) -> str | None:
+    if not is_reachable(uri):
+        return f"{uri} can be read only in the cluster"
+    return f"{uri} is not read with --offline" if options.offline else None
+
+
+def _read_failure(subject: str, error: ShardliftError, is_local: bool) -> Review:
+    """Makes a refusal of an error that the files or a local folder caused, and a note of others."""
+    if is_local or error.reason in _FAULTS_OF_THE_FILES:
+        return Review([str(error)], [])
+    return Review([], [f"{subject} was not checked: {error}"])
 
 
 def _objections(spec: DeploymentSpec, engine: EngineSetup, facts: ModelFacts | None) -> Review:

@@ -32,11 +32,11 @@ def parse_memory(text: str) -> int:
     return to_bytes(f"{found[1]}{found[2].upper()}i")
 
 
-def read_facts(spec: DeploymentSpec, local_copy: Path | None, patience: float) -> ModelFacts:
-    return read_model(spec, local_copy, patience).facts
+def read_facts(spec: DeploymentSpec, local_copy: Path | None, timeout: float) -> ModelFacts:
+    return read_model(spec, local_copy, timeout).facts
 
 
-def read_model(spec: DeploymentSpec, local_copy: Path | None, patience: float) -> Inspected:
+def read_model(spec: DeploymentSpec, local_copy: Path | None, timeout: float) -> Inspected:
     model = spec.model
     if local_copy:
         source = Source(uri=str(local_copy.absolute()))
@@ -52,15 +52,19 @@ def read_model(spec: DeploymentSpec, local_copy: Path | None, patience: float) -
         trust_remote_code=model.trust_remote_code,
         layout_args=layout_arguments(spec.engine.args, has_draft=model.draft is not None),
     )
-    return within(patience, source, lambda: inspect_model(source, settings, spec.engine.args))
+    args, option = spec.engine.args, "--local-copy FOLDER"
+    return within(timeout, source, lambda: inspect_model(source, settings, args), option)
 
 
 def is_reachable(uri: str) -> bool:
     return not uri.startswith(("pvc://", "store://"))
 
 
-def within(patience: float, source: Source, read: Callable[[], T]) -> T:
-    """With no network, a source's own retries would keep the user waiting for minutes."""
+def within(timeout: float, source: Source, read: Callable[[], T], option: str | None) -> T:
+    """Calls `read` with a timeout. `option` is the one that gives a local copy of the source.
+
+    With no network, a source's own retries would keep the user waiting for minutes.
+    """
     result: Future[T] = Future()
 
     def run() -> None:
@@ -71,12 +75,10 @@ def within(patience: float, source: Source, read: Callable[[], T]) -> T:
 
     Thread(target=run, daemon=True).start()
     try:
-        return result.result(patience)
+        return result.result(timeout)
     except TimeoutError:
-        raise ShardliftError(
-            f"{source.uri} was not read within {patience:g} s. Check the network, or pass "
-            "--local-copy FOLDER."
-        ) from None
+        fix = f"Check the network, or pass {option}" if option else "Check the network"
+        raise ShardliftError(f"{source.uri} was not read within {timeout:g} s. {fix}.") from None
 
 
 def smallest_placement(model: ModelFacts, gpu_bytes: int, generates: bool) -> Placement:

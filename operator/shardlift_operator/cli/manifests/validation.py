@@ -100,6 +100,12 @@ def _wrong_value(error: ErrorDetails) -> str:
     value = error["input"]
     if error["type"] == "string_pattern_mismatch" and error["loc"] == ("metadata", "name"):
         return "may hold only a-z, 0-9, - and ., and must begin and end with a letter or digit"
+    if error["type"] in ("too_short", "string_too_short") and not value:
+        if error["loc"][:2] == ("spec", "keys") and error["loc"][-1] == "models":
+            return "name at least one model, or leave `models` out to allow all"
+        return "must not be empty"
+    if error["type"] == "too_long":
+        return f"has {len(value)} entries, and may have at most {error['ctx']['max_length']}"
     if error["type"] == "string_type" and isinstance(value, int | float):
         return f"{message}. Put it in quotes"
     if error["type"] in ("int_type", "float_type", "bool_type") and isinstance(value, str):
