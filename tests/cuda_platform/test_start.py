@@ -8,7 +8,6 @@ from sandbox.waiting import wait_for
 from shardlift.contract.model import Degree
 from shardlift.engine.launch.arguments import Start, serve_arguments
 from shardlift.engine.launch.cache_key import cache_environment
-from shardlift.loader import caches
 from tests.cuda_platform.nodes import GPUS, RELEASES, gpu_environment, python_of
 from tests.engine.serve.replicas import Replica, serve_task
 from tests.support.artifacts import write_copy
@@ -57,9 +56,6 @@ def test_two_replicas_with_half_a_gpu_each_fit_on_one(node, family, tmp_path):
     assert 0.45 * total < first == second < 0.5 * total
 
 
-def test_a_later_start_skips_memory_profiling(node, family, tmp_path):
-    first = ask_memory(node, family, tmp_path / "first")
-    assert first["planned"] is None
-    caches.publish(str(tmp_path / "store"), "key", tmp_path / "first")
-    assert caches.restore(str(tmp_path / "store"), "key", tmp_path / "later")
-    assert ask_memory(node, family, tmp_path / "later")["planned"] == first["requested"] // 2
+def test_a_later_start_measures_its_own_memory(node, family, tmp_path):
+    """With a plan from the first start, ranks may disagree about it, and hang."""
+    assert [ask_memory(node, family, tmp_path)["planned"] for _ in range(2)] == [None, None]

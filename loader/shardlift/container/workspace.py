@@ -77,6 +77,7 @@ class EngineState(Record):
     failure: Problem | None = None
     """Why the engine has ended."""
     start: StartKind = "Cold"
+    why_not_woken: str | None = None
     assigned_at: float | None = None
     adapters: str | None = None
     adapter_problem: Problem | None = None

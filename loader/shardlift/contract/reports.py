@@ -96,6 +96,8 @@ class ReplicaReport(Record):
     problem: Problem | None = None
     """What keeps the start from going on, while it lasts."""
     start: StartKind = "Cold"
+    why_not_woken: str | None = None
+    """Why the model was started afresh, although it had a parked engine."""
     assigned_at: float | None = None
     """In a pool's pod: the `at` of the assignment that all this describes."""
     adapters: str | None = None

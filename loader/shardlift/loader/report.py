@@ -49,6 +49,7 @@ def replica_report(
         max_length=engine.max_length,
         problem=failure or (None if engine.ready_at else problem),
         start=engine.start,
+        why_not_woken=engine.why_not_woken,
         assigned_at=engine.assigned_at,
         adapters=engine.adapters,
         adapter_problem=engine.adapter_problem,

@@ -89,6 +89,8 @@ class Start(Schema):
     """How vLLM's workers were started. Forked ones need not import vLLM again."""
     why_spawned: str | None = None
     """Why they could not be forked."""
+    why_not_woken: str | None = None
+    """Why the model was started afresh in a pool, although it had a parked engine."""
     bytes_from_cache: int | None = None
     """With `loader.cache`, what the pod read from the node cache."""
     bytes_from_store: int | None = None

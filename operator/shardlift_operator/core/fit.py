@@ -21,7 +21,7 @@ from shardlift_operator.core.footprint import (
 
 OVERHEAD_BYTES = GIB
 """Activations, graphs and library workspaces."""
-_DEFAULT_UTILIZATION = 0.92
+DEFAULT_UTILIZATION = 0.92
 _CAPPED_RELEASES = ("0.33",)  # later ones use what is free unless told otherwise
 _FALLBACK_LENGTH = 2048  # vLLM's own
 _LENGTH_STEP = 256
@@ -80,12 +80,12 @@ def _chosen_utilization(placement: Placement) -> float | None:
     asked = placement.arguments.number("--gpu-memory-utilization") or 0
     if 0 < asked <= placement.fraction:
         return asked
-    return _DEFAULT_UTILIZATION * placement.fraction if placement.fraction < 1 else None
+    return DEFAULT_UTILIZATION * placement.fraction if placement.fraction < 1 else None
 
 
 def estimate(model: ModelFacts, placement: Placement) -> Estimate:
     length = request_length(model, placement) or model.max_length or _FALLBACK_LENGTH
-    memory, share = placement.gpu_bytes, _chosen_utilization(placement) or _DEFAULT_UTILIZATION
+    memory, share = placement.gpu_bytes, _chosen_utilization(placement) or DEFAULT_UTILIZATION
     return Estimate(
         weights=weight_bytes(model, placement).likely,
         cache=cache_bytes(model, placement, length),
@@ -104,7 +104,7 @@ def _certain_shortfall(model: ModelFacts, placement: Placement, memory: int) -> 
             f"vLLM's layers need {gib(cache)} of KV cache for {length} tokens, but "
             f"--kv-cache-memory-bytes gives them {gib(fixed)}"
         )
-    default = _DEFAULT_UTILIZATION if placement.release in _CAPPED_RELEASES else 1
+    default = DEFAULT_UTILIZATION if placement.release in _CAPPED_RELEASES else 1
     # vLLM enforces its share only when it sizes a cache by it.
     enforced = has_cache(model, placement) and not fixed
     enforced = enforced and "--num-gpu-blocks-override" not in placement.arguments

@@ -26,8 +26,10 @@ def default_requests(gpus: int, weight_bytes: int) -> dict[str, str]:
 def pool_requests(gpus: int, parked: int) -> dict[str, str]:
     """For models that are not known yet. Parked weights take whatever memory is spare."""
     processes = (1 + gpus) * (1 + parked) * _PROCESS_BYTES // 2
+    # Reading ahead takes only what is spare, so it shares its memory with parked engines.
+    starting = (1 + gpus) * _PROCESS_BYTES + gpus * _READ_AHEAD_BYTES
     return {
         "cpu": str(gpus),
-        "memory": size(max(processes, (1 + gpus) * _PROCESS_BYTES) + gpus * _READ_AHEAD_BYTES),
+        "memory": size(max(processes, starting)),
         "ephemeral-storage": size((1 + parked) * _GIB),
     }

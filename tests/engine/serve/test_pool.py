@@ -1,6 +1,7 @@
 """A pool's pod through swaps and faults, on the stand-in engine."""
 
 import contextlib
+import re
 import signal
 import socket
 import tempfile
@@ -175,12 +176,31 @@ def test_a_model_that_crashes_on_load_harms_no_other(start_pod, models):
     wait_for(lambda: not leftovers(pod), "the pod to be empty")
 
 
-def test_a_start_that_lacks_gpu_memory_drops_the_parked(start_pod, models):
-    pod = start_pod(STANDIN_FAIL="gpu-oom", STANDIN_FAIL_MODEL="b")
-    pod.serve(models[0])
-    pod.claim(models[1])
+def test_a_start_that_lacks_gpu_memory_drops_the_parked_one_at_a_time(start_pod, models):
+    pod, (a, b, c) = start_pod(STANDIN_FAIL="gpu-oom", STANDIN_FAIL_MODEL="c"), models
+    assert [pod.serve(a), pod.serve(b)] == ["Warm", "Warm"]
+    pod.claim(c)
     state = pod.wait_until(lambda state: state.failures, "a failure")
     assert (state.parked, state.failures[0].problem.reason) == ((), "GpuOutOfMemory")
+    ends = re.findall(r"team/(\w)(?:: end| has ended)", pod.log())
+    assert ends[:5] == ["c", "a", "c", "b", "c"]
+
+
+def test_a_model_that_can_never_fit_leaves_the_parked_alone(start_pod, models):
+    pod, (a, b, _) = start_pod(STANDIN_FAIL="no-kv-cache", STANDIN_FAIL_MODEL="b"), models
+    pod.serve(a)
+    pod.claim(b)
+    state = pod.wait_until(lambda state: state.failures, "a failure")
+    assert (state.failures[0].problem.reason, pod.serve(a)) == ("GpuOutOfMemory", "Parked")
+
+
+def test_an_engine_that_answers_differently_after_its_wake_serves_nobody(start_pod, models):
+    pod, (a, b, _) = start_pod(STANDIN_WAKE_GARBLES="1"), models
+    pod.serve(a)
+    pod.serve(b)
+    assert (pod.serve(a), pod.ask("a")) == ("Warm", " word word")
+    why = wait_for(lambda: pod.report().why_not_woken, "the report")
+    assert why == "vLLM answered differently after its wake: it says ' nonsense', not ' word'"
 
 
 def test_short_memory_drops_the_least_recently_used_first(start_pod, models, tmp_path):

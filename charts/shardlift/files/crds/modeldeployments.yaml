@@ -570,6 +570,11 @@ spec:
                     type: string
                     description: Why they could not be forked.
                     maxLength: 32768
+                  whyNotWoken:
+                    type: string
+                    description: Why the model was started afresh in a pool, although it had a parked
+                      engine.
+                    maxLength: 32768
                   bytesFromCache:
                     type: integer
                     description: With `loader.cache`, what the pod read from the node cache.

@@ -11,19 +11,27 @@ _MESSAGE_LENGTH = 600
 
 
 class Call:
-    """An order that is under way. The launcher goes on watching vLLM meanwhile."""
+    """A request that is under way. The launcher goes on watching vLLM meanwhile."""
 
     def __init__(
-        self, endpoint: Endpoint, order: Order, seconds: float | None, on_end: Callable[[], None]
+        self,
+        endpoint: Endpoint,
+        what: Order | Post,
+        seconds: float | None,
+        on_end: Callable[[], None],
     ) -> None:
         self.ended = False
+        self.answer = ""
         self.failure: str | None = None
+        post = (
+            what if isinstance(what, Post) else Post(CONTROL_PATH, what.model_dump_json().encode())
+        )
 
         def call() -> None:
             try:
-                post = Post(CONTROL_PATH, order.model_dump_json().encode())
-                status, text = endpoint.request(post, seconds)
-                self.failure = None if status == 200 else text.strip('"')[:_MESSAGE_LENGTH]
+                status, self.answer = endpoint.request(post, seconds)
+                if status != 200:
+                    self.failure = self.answer.strip('"')[:_MESSAGE_LENGTH] or f"status {status}"
             except OSError as error:
                 self.failure = f"it did not answer ({error})"
             self.ended = True

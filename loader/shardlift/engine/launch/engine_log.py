@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from shardlift.contract.reports import Problem
 from shardlift.errors import ShardliftError
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -18,10 +19,13 @@ _ECHOES = re.compile(
 )
 """Errors that only say that another process failed."""
 _USAGE = re.compile(r"^\S+(?: serve)?: error: (.+)")
+_DEVICE_IS_FULL = re.compile(
+    r"out of memory|OutOfMemoryError|Free memory on device .* is less than"
+)
 _MEMORY = re.compile(
-    r"out of memory|OutOfMemoryError|No available memory for the cache blocks"
-    r"|Free memory on device .* is less than|larger than the available KV cache memory"
-    r"|leaving none for the KV cache|is less than requested memory for kv"
+    rf"{_DEVICE_IS_FULL.pattern}|No available memory for the cache blocks"
+    r"|larger than the available KV cache memory|leaving none for the KV cache"
+    r"|is less than requested memory for kv"
 )
 _FORKED_TOO_LATE = re.compile(
     r"Cannot re-initialize \w+ in forked subprocess|CUDA (?:driver )?(?:error: )?initiali[sz]ation"
@@ -42,6 +46,15 @@ def missing_module(module: str) -> ShardliftError:
         "beside vLLM, or set engine.image to an image that has it.",
         "EngineIncomplete",
     )
+
+
+def lacked_free_memory(problem: Problem) -> bool:
+    """Whether a start may succeed once other processes hold less of the GPU.
+
+    That does not help a KV cache that is too small for the model's length: its size follows from
+    the engine's share of the whole GPU.
+    """
+    return problem.reason == "GpuOutOfMemory" and bool(_DEVICE_IS_FULL.search(problem.message))
 
 
 @dataclass

@@ -19,8 +19,6 @@ _DEFAULTS = {
     "VLLM_ENGINE_READY_TIMEOUT_S": str(24 * 3600),
     # Large host tensors get huge pages, and page faults are most of the cost of filling them.
     "THP_MEM_ALLOC_ENABLE": "1",
-    # vLLM keeps what it measured of the GPU's memory among its caches, and later starts reuse it.
-    "VLLM_ENABLE_STARTUP_PLAN": "1",
 }
 
 

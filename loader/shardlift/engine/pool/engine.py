@@ -12,18 +12,20 @@ from shardlift.contract.tasks import ServeTask
 from shardlift.engine.front.control import Order
 from shardlift.engine.launch.attempt import Pooling, Running, serve
 from shardlift.engine.launch.control import Call
+from shardlift.engine.launch.first_request import Post
 from shardlift.engine.launch.health import Endpoint
 from shardlift.engine.launch.memory import spare_memory
 from shardlift.engine.launch.server import Fork
 from shardlift.engine.launch.status import Status
 from shardlift.engine.launch.supervision import Terminated
 from shardlift.engine.pool.goals import Goal, Seen
+from shardlift.engine.pool.wake_check import Sample, difference, read_sample, sample_requests
 from shardlift.errors import ShardliftError
 
 _LOOK_SECONDS: dict[Goal, float] = {"Serve": 0.05, "Vacate": 0.005, "Sleep": 0.5, "End": 0}
 _SLEEP_SECONDS, _WAKE_SECONDS = 600, 120
-_PINNED_SHARE = 1.5
-"""PyTorch rounds each piece of pinned memory up to a power of two."""
+_PINNED_SHARE = 2
+"""The most that a sleep takes: PyTorch rounds each piece of pinned memory up to a power of two."""
 
 log = logging.getLogger(__name__)
 
@@ -38,15 +40,19 @@ class Engine:
         *,
         assigned_at: float,
         fork: Fork | None,
+        parks: bool,
         offloads: bool,
+        why_not_woken: str | None,
     ) -> None:
-        """`offloads` says that sleeping moves the weights from the device to host memory."""
-        if offloads:
+        """`offloads` says that sleeping would move the weights from the device to host memory."""
+        self._parks = parks and task.executor == "Native"  # Ray's ports are the pod's
+        self._offloads = offloads and self._parks
+        if self._offloads:  # only then, since it turns some of vLLM's fast paths off
             arguments = (*task.engine_args, "--enable-sleep-mode")
             task = task.model_copy(update={"engine_args": arguments})
         self.task, self.tenant, self.workspace = task, tenant, workspace
         self.status = Status(workspace, time.time(), changes)
-        self.status.update(start="Warm", assigned_at=assigned_at)
+        self.status.update(start="Warm", assigned_at=assigned_at, why_not_woken=why_not_woken)
         self.assigned_at = assigned_at
         self.goal: Goal = "Serve"
         self.endpoint: Endpoint | None = None
@@ -55,7 +61,8 @@ class Engine:
         self.problem: Problem | None = None
         self._reached = self._switching = False
         self._deciding = threading.Lock()
-        self._offloads, self._sleep_bytes = offloads, 0
+        self._sleep_bytes = 0
+        self._first_sample: tuple[Post, Sample] | None = None
         self._wanted_at: float | None = None
         pooling = Pooling(fork, self._check, self._use, lambda: self._switching)
         threading.Thread(target=self._live, args=(pooling,), daemon=True).start()
@@ -69,7 +76,7 @@ class Engine:
 
     def seen(self, assigned: bool) -> Seen:
         needed = 0 if self.asleep else self._sleep_bytes
-        can_park = self.task.executor == "Native"  # Ray's ports are the pod's
+        can_park = self._first_sample is not None  # or its wake could not be checked
         started = self.endpoint is not None
         return Seen(self.goal, self._reached, assigned, started, needed if can_park else None)
 
@@ -97,6 +104,8 @@ class Engine:
     def _use(self, running: Running) -> None:
         if self._offloads:
             self._sleep_bytes = int(running.weight_bytes * _PINNED_SHARE)
+        if self._parks:
+            self._first_sample = self._take_first_sample(running)
         self.endpoint = running.endpoint
         while not self.status.terminating:
             self._pursue(self.goal, running)
@@ -130,7 +139,8 @@ class Engine:
         if began := self._wanted_at:
             now, self._wanted_at, self.idle = time.time(), None, False
             times = {"started_at": began, "ready_at": now, "assigned_at": assigned_at}
-            status.update(start="Parked", phases={"wake": round(now - began, 3)}, **times)
+            phases = {"wake": round(now - began, 3)}
+            status.update(start="Parked", phases=phases, why_not_woken=None, **times)
             status.changes.announce()
         quiet_since = max(running.traffic.last_request_at(), status.state.ready_at or 0)
         idle = running.traffic.is_idle() and time.time() - quiet_since >= IDLE_SECONDS
@@ -153,13 +163,32 @@ class Engine:
     def _wake(self, running: Running) -> None:
         before = spare_memory()
         self._order(running, Order(verb="Wake"), _WAKE_SECONDS)
+        self._check_wake(running)
         # PyTorch may keep the pinned memory, and then the next sleep takes no more.
         self.asleep, self._sleep_bytes = False, max(spare_memory() - before, 0) * self._offloads
 
+    def _take_first_sample(self, running: Running) -> tuple[Post, Sample] | None:
+        for post in sample_requests(running.endpoint.task, running.endpoint.model):
+            if not (call := self._call(running, post, _WAKE_SECONDS)).failure:
+                return post, read_sample(call.answer)
+        log.warning("%s refused a sample request, so it will not be parked", self.task.deployment)
+        return None
+
+    def _check_wake(self, running: Running) -> None:
+        if self._first_sample:
+            post, before = self._first_sample
+            call = self._call(running, post, _WAKE_SECONDS)
+            if how := call.failure or difference(before, read_sample(call.answer)):
+                raise ShardliftError(f"vLLM answered differently after its wake: {how}")
+
     def _order(self, running: Running, order: Order, seconds: float) -> None:
-        call = Call(running.endpoint, order, seconds, self.status.changes.announce)
         self._switching = True
-        running.supervisor.wait(lambda: call.ended, 0.1)
+        failure = self._call(running, order, seconds).failure
         self._switching = False
-        if call.failure:
-            raise ShardliftError(f"vLLM did not {order.verb.lower()}: {call.failure}")
+        if failure:
+            raise ShardliftError(f"vLLM did not {order.verb.lower()}: {failure}")
+
+    def _call(self, running: Running, what: Order | Post, seconds: float) -> Call:
+        call = Call(running.endpoint, what, seconds, self.status.changes.announce)
+        running.supervisor.wait(lambda: call.ended, 0.1)
+        return call

@@ -10,6 +10,7 @@ from shardlift.container.endpoints import Changes
 from shardlift.container.workspace import Tenant, Workspace
 from shardlift.contract.assignments import Assignment, EngineName, Failure, PoolState, PoolTask
 from shardlift.contract.door import Presence
+from shardlift.engine.launch.engine_log import lacked_free_memory
 from shardlift.engine.launch.health import Endpoint
 from shardlift.engine.launch.memory import room_for_parking
 from shardlift.engine.launch.status import STUCK_SECONDS
@@ -44,6 +45,8 @@ class Pod:
         self._engines: list[Engine] = []
         """The least recently used first."""
         self._failures: dict[EngineName, Failure] = {}
+        self._why_not_woken: str | None = None
+        """Why the assigned model's parked engine was given up."""
         self._retry_at, self._pause = 0.0, 1.0
         self._changes, self._tended_at = Changes(), time.monotonic()
         self._terminating = False
@@ -95,7 +98,7 @@ class Pod:
             known = [e.tenant for e in self._engines if e.tenant.engine == name and e.goal != "End"]
             self._tenant = known[0] if known else self._folders.make(name) if name else Tenant()
             self._workspace.write(self._tenant)
-            self._retry_at, self._pause = 0.0, 1.0
+            self._retry_at, self._pause, self._why_not_woken = 0.0, 1.0, None
         if assignment and (engine := self._assigned()) and engine.assigned_at != assignment.at:
             engine.assigned_at = assignment.at
             self._changes.announce()
@@ -127,7 +130,9 @@ class Pod:
             self._changes,
             assigned_at=assignment.at,
             fork=self._importer.fork if platform.forks else None,
+            parks=self._pool.parked > 0,
             offloads=platform.sleeps,
+            why_not_woken=self._why_not_woken,
         )
         self._engines.append(engine)
 
@@ -136,11 +141,12 @@ class Pod:
         if not name or not problem:
             return
         log.warning("%s has ended: %s", name.deployment, problem.message)
+        if engine.asleep and engine.tenant == self._tenant:
+            self._why_not_woken = problem.message[:_MESSAGE_LENGTH]
         if engine.asleep or engine.goal != "Serve":
             return  # if it is wanted, it starts afresh at once
-        if problem.reason == "GpuOutOfMemory" and self._engines:
-            for parked in self._engines:  # each keeps a CUDA context
-                parked.aim("End")
+        if self._engines and lacked_free_memory(problem):
+            self._engines[0].aim("End")  # the least recently used, which keeps a CUDA context
             return
         problem = problem.model_copy(update={"message": problem.message[:_MESSAGE_LENGTH]})
         engine.status.update(failure=problem)

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from pydantic.alias_generators import to_camel
 
+from shardlift.contract.arguments import read_arguments
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.base import Schema
 from shardlift_operator.api.deployment import DeploymentSpec, EngineContainer, ModelDeployment
 from shardlift_operator.api.pool import EnginePool, PoolSpec
+from shardlift_operator.core.fit import DEFAULT_UTILIZATION
 from shardlift_operator.core.plan import Verdict
 from shardlift_operator.render.claim import MOST_CLAIM_BYTES
 from shardlift_operator.render.locations import claim_of
@@ -16,6 +18,7 @@ from shardlift_operator.render.resolved_spec import ResolvedSpec
 
 PARKED_GPU_SHARE = 0.025
 """Of a GPU's memory, for each parked engine: its CUDA context and graphs stay there."""
+_UTILIZATION = "--gpu-memory-utilization"
 _OWN_GPU_FIELDS = {"memory", "check_fit"}
 _CLAIM_BYTES = 1024
 """What a claim holds beside its task, at most."""
@@ -48,8 +51,14 @@ def joined_spec(spec: DeploymentSpec, pool: EnginePool) -> DeploymentSpec:
     container = {name: getattr(given.engine, name) for name in EngineContainer.model_fields}
     container["image"] = given.engine.image or pool.status.engine_image
     room = 1 - PARKED_GPU_SHARE * given.parked if given.gpu.enabled else 1
+    fraction = round(given.gpu.fraction * room, 4)
+    arguments = read_arguments(spec.engine.args)
+    if room < 1 and (arguments.number(_UTILIZATION) or 0) > DEFAULT_UTILIZATION * fraction:
+        container["args"] = list(
+            arguments.without(_UTILIZATION)
+        )  # it would take the parked's share
     gpu = {
-        "fraction": round(given.gpu.fraction * room, 4),
+        "fraction": fraction,
         "memory": spec.gpu.memory or given.gpu.memory,
         "check_fit": spec.gpu.check_fit and given.gpu.check_fit,
     }

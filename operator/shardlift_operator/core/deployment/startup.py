@@ -51,6 +51,7 @@ def measured_start(pod: Object, report: ReplicaReport) -> Start | None:
         phases={name: round(max(seconds[name], 0), 1) for name in PHASES if name in seconds},
         workers=report.workers,
         why_spawned=report.why_spawned and report.why_spawned[:_LONGEST_CAUSE],
+        why_not_woken=report.why_not_woken and report.why_not_woken[:_LONGEST_CAUSE],
         bytes_from_cache=use.bytes_from_cache if use else None,
         bytes_from_store=use.bytes_from_store if use else None,
     )

@@ -7,13 +7,14 @@ tests/engine/test_standin_contract.py holds it to the real server.
 STANDIN_START_SECONDS  how long it takes to start (0)
 STANDIN_TOKEN_SECONDS  how long each token takes (0.01)
 STANDIN_WORD           the text of every token (word)
-STANDIN_FAIL           crash, gpu-oom, host-oom (which needs a memory limit under 4 GiB), or core
-                       (the server outlives its engine)
+STANDIN_FAIL           crash, gpu-oom, no-kv-cache, host-oom (which needs a memory limit under
+                       4 GiB), or core (the server outlives its engine)
 STANDIN_MISMATCH       why shards do not fit its device (they do)
 STANDIN_PLACE          the pod whose ranks it asks for, as Ray may choose (its own)
 STANDIN_FAIL_AFTER     how many requests it answers before it fails (0: it fails while starting)
 STANDIN_FAIL_MODEL     the only served name that fails (any)
 STANDIN_WAKE_FAILS     if set, it does not wake
+STANDIN_WAKE_GARBLES   if set, its tokens are others after a wake
 
 After SIGUSR1 or `POST /standin/hang`, its core hangs while /health goes on answering. SIGUSR2 lets
 it go on.

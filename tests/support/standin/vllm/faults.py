@@ -9,6 +9,10 @@ CAUSES = {
         "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 1.96 GiB. GPU 0 has a total "
         "capacity of 21.98 GiB of which 1.02 GiB is free."
     ),
+    "no-kv-cache": (
+        "ValueError: To serve at least one request with the model's max seq len (131072), 16.0 GiB "
+        "KV cache is needed, which is larger than the available KV cache memory (3.2 GiB)."
+    ),
 }
 AFTERMATH = "RuntimeError: Engine core initialization failed. See root cause above."
 

@@ -32,6 +32,7 @@ class Scheduler:
         self.unfinished = self.answered = 0
         self.accepting, self.aborting = True, False
         self.model, self.errored, self.asleep = model, False, False
+        self.is_garbled = False
         self.responsive = asyncio.Event()
         self.responsive.set()
 
@@ -75,6 +76,7 @@ class Scheduler:
 
     async def wake_up(self):
         self.asleep = "STANDIN_WAKE_FAILS" in os.environ
+        self.is_garbled = "STANDIN_WAKE_GARBLES" in os.environ
         return not self.asleep
 
     async def remove_lora(self, lora_id):

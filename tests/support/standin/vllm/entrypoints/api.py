@@ -172,7 +172,8 @@ class Api:
             return StreamingResponse(events, media_type="text/event-stream")
         made = await self.generate_whole(request, asked, wanted)
         reason = "length" if made == wanted else "abort"
-        choices = [choice(self.word * made, "message" if chat else None, reason)]
+        word = " nonsense" if self.scheduler.is_garbled else self.word
+        choices = [choice(word * made, "message" if chat else None, reason)]
         return JSONResponse(head | {"choices": choices, "usage": count_usage(asked, made)})
 
     async def stream(self, head, chat, asked, wanted, with_usage):
