@@ -17,7 +17,7 @@ from shardlift.contract.assignments import (
     EngineName,
 )
 from shardlift.contract.record import Record
-from shardlift.contract.reports import Problem, StartKind, Weights, WorkerStart
+from shardlift.contract.reports import CompileCache, Problem, StartKind, Weights, WorkerStart
 
 SHARDS_NAME, COPY_NAME, DRAFT_NAME = "model", "checkpoint", "draft"
 """Folders in the run folder. The last two also name their streams."""
@@ -68,6 +68,7 @@ class EngineState(Record):
     why_spawned: str | None = None
     cache_key: str | None = None
     using_caches: bool = False
+    compile_cache: CompileCache | None = None
     cold: bool = False
     """A start with caches failed, so they are no longer trusted."""
     spawn: bool = False

@@ -24,6 +24,8 @@ checkpoint as downloaded from its source."""
 WorkerStart = Literal["Forked", "Spawned", "Ray"]
 StartKind = Literal["Cold", "Warm", "Parked"]
 """In a new pod; as a fork of a pool's imported vLLM; or by waking an engine that was asleep."""
+CompileCache = Literal["Hit", "Miss"]
+"""Whether vLLM loaded all that torch.compile makes, or compiled some of it."""
 NODE_CACHE_REASONS = ("NodeCacheDamaged", "NodeCacheFull", "NodeCacheSlow", "NodeCacheUnwritable")
 
 
@@ -87,6 +89,7 @@ class ReplicaReport(Record):
     weights: Weights = "Shards"
     fallback: str | None = None
     """Why the shards do not fit this engine. It is reported as soon as it is known."""
+    compile_cache: CompileCache | None = None
     workers: WorkerStart | None = None
     why_spawned: str | None = None
     device: str | None = None

@@ -105,8 +105,9 @@ class FeedLoader(DefaultModelLoader):  # type: ignore[misc]
             super().load_weights(model, model_config)
 
     def _streamed(self, model_config: Any) -> str | None:
-        folder = Path(model_config.model)
-        ours = folder.parent == self._run and folder.name in (SHARDS_NAME, COPY_NAME, DRAFT_NAME)
+        folder = Path(model_config.model).resolve()  # in a pool's pod it is a link
+        names = (SHARDS_NAME, COPY_NAME, DRAFT_NAME)
+        ours = folder.parent == self._run.resolve() and folder.name in names
         return folder.name if ours else None
 
 

@@ -43,6 +43,7 @@ def replica_report(
         node_cache=node_cache,
         weights=weights,
         fallback=engine.fallback,
+        compile_cache=None if engine.start == "Parked" else engine.compile_cache,
         workers=engine.workers,
         why_spawned=engine.why_spawned,
         device=engine.device,

@@ -255,7 +255,8 @@ class Supplier:
             caches.publish(uri, key, folder)
             self._offer(caches_in_store=True)
 
+        is_outdated = engine.cold or engine.compile_cache == "Miss"
         if have.cache_key != key:
             self._fetches.begin(f"caches {key}", restore)
-        elif engine.ready_at and (engine.cold or not have.caches_in_store):
+        elif engine.ready_at and (is_outdated or not have.caches_in_store):
             self._fetches.begin(f"publication {key} {engine.cold}", publish)

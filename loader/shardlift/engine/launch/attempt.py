@@ -62,6 +62,8 @@ class Pooling:
     """Returns when it is time to drain. Until it says otherwise, the engine is away."""
     is_switching: Callable[[], bool]
     """Whether it is falling asleep or waking. Both have time limits of their own."""
+    usual_path: Callable[[Path], Path]
+    """A path to the same folder that is equal on every start."""
 
 
 def serve(
@@ -91,6 +93,7 @@ class Attempt:
         self._keys = environment.api_keys(read_arguments(task.engine_args).values("--api-key"))
         self._secret = secrets.token_hex(32)
         self._supervisor = Supervisor(status)
+        self._usual_path = pooling.usual_path if pooling else lambda path: path
         self.log = EngineLog()
 
     def run(self) -> None:
@@ -148,11 +151,11 @@ class Attempt:
         with receiver.reading_ahead(model):
             group = join_group(task, status, supervisor)
             start = arguments.Start(
-                model=model.folder,
+                model=self._usual_path(model.folder),
                 port=self._workspace.http_port,
                 pod_address=environment.own_address(task),
                 manifest=model.manifest,
-                draft=receiver.draft(),
+                draft=self._usual_path(draft) if (draft := receiver.draft()) else None,
                 adapters=receiver.adapters(),
                 late_adapters=len(AssignedAdapters(task, self._workspace).current()),
                 node=group.node,
@@ -191,10 +194,12 @@ class Attempt:
             env[channel.START_METHOD_VARIABLE] = "spawn"
         if task.caches:
             key = cache_key(task, node_index(task))
+            caches = self._workspace.caches(key)
             if status.state.cold:
-                shutil.rmtree(self._workspace.caches(key), ignore_errors=True)
+                shutil.rmtree(caches, ignore_errors=True)
+            caches.mkdir(parents=True, exist_ok=True)  # a link to it must lead somewhere
             status.update(cache_key=key)
-            env |= cache_environment(self._workspace.caches(key))
+            env |= cache_environment(self._usual_path(caches))
         return env
 
     def _await_answer(self, server: Server, running: Running) -> None:

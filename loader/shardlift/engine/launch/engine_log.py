@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from shardlift.contract.reports import Problem
+from shardlift.contract.reports import CompileCache, Problem
 from shardlift.errors import ShardliftError
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -37,6 +37,8 @@ _TIMINGS = {
     "torchCompile": re.compile(r"torch\.compile (?:took|takes) ([\d.]+) s in total"),
     "graphCapture": re.compile(r"Graph capturing finished in ([\d.]+) sec"),
 }
+_COMPILED = re.compile(r"saved AOT compiled function to |Compiling a graph for ")
+_LOADED = re.compile(r"Directly load (?:AOT compilation|the compiled graph)")
 _LINE_LENGTH = 600
 
 
@@ -69,6 +71,7 @@ class EngineLog:
     memory: str | None = None
     missing_module: str | None = None
     forked_too_late: bool = False
+    compile_cache: CompileCache | None = None
 
     def __post_init__(self) -> None:
         self._seconds: dict[str, float] = {}
@@ -84,6 +87,10 @@ class EngineLog:
         for name, pattern in _TIMINGS.items():
             if found := pattern.search(line):  # ranks work side by side
                 self._seconds[name] = max(self._seconds.get(name, 0.0), float(found[1]))
+        if _COMPILED.search(line):
+            self.compile_cache = "Miss"
+        elif _LOADED.search(line):
+            self.compile_cache = self.compile_cache or "Hit"
         if found := _USAGE.match(line):
             self.usage = found[1][:_LINE_LENGTH]
         self._note_error(line)

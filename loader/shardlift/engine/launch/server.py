@@ -123,6 +123,7 @@ class Server:
             ready_at=self.moments.ready,
             device=self._device or log.device,
             max_length=self._health.max_length if self._health else None,
+            compile_cache=log.compile_cache,
             workers=workers,
             why_spawned=(why or self._why_spawned) if workers == "Spawned" else None,
             phases=phases(self.moments, log.weight_seconds, log.compile_seconds),

@@ -19,6 +19,7 @@ from shardlift.engine.launch.server import Fork
 from shardlift.engine.launch.status import Status
 from shardlift.engine.launch.supervision import Terminated
 from shardlift.engine.pool.goals import Goal, Seen
+from shardlift.engine.pool.usual_paths import UsualPaths
 from shardlift.engine.pool.wake_check import Sample, difference, read_sample, sample_requests
 from shardlift.errors import ShardliftError
 
@@ -36,6 +37,7 @@ class Engine:
         task: ServeTask,
         tenant: Tenant,
         workspace: Workspace,
+        paths: UsualPaths,
         changes: Changes,
         *,
         assigned_at: float,
@@ -61,10 +63,10 @@ class Engine:
         self.problem: Problem | None = None
         self._reached = self._switching = False
         self._deciding = threading.Lock()
-        self._sleep_bytes = 0
+        self._paths, self._sleep_bytes = paths, 0
         self._first_sample: tuple[Post, Sample] | None = None
         self._wanted_at: float | None = None
-        pooling = Pooling(fork, self._check, self._use, lambda: self._switching)
+        pooling = Pooling(fork, self._check, self._use, lambda: self._switching, paths.of)
         threading.Thread(target=self._live, args=(pooling,), daemon=True).start()
 
     def aim(self, goal: Goal) -> None:
@@ -161,6 +163,7 @@ class Engine:
         return True
 
     def _wake(self, running: Running) -> None:
+        self._paths.take_back()
         before = spare_memory()
         self._order(running, Order(verb="Wake"), _WAKE_SECONDS)
         self._check_wake(running)

@@ -18,6 +18,7 @@ from shardlift.engine.pool.engine import Engine
 from shardlift.engine.pool.folders import Folders
 from shardlift.engine.pool.goals import next_goals
 from shardlift.engine.pool.importer import Importer
+from shardlift.engine.pool.usual_paths import UsualPaths
 
 _TEND_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60
@@ -123,10 +124,12 @@ class Pod:
             return
         first, taken = self._workspace.first_engine_port, self._engines
         ports = {*range(first, first + len(taken) + 1)} - {e.workspace.http_port for e in taken}
+        own = self._workspace.of(self._tenant).model_copy(update={"http_port": min(ports)})
         engine = Engine(
             task_in_pool(assignment, self._pool),
             self._tenant,
-            self._workspace.of(self._tenant).model_copy(update={"http_port": min(ports)}),
+            own,
+            UsualPaths(self._workspace, own),
             self._changes,
             assigned_at=assignment.at,
             fork=self._importer.fork if platform.forks else None,
