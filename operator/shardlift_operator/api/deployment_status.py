@@ -5,7 +5,13 @@ from typing import Literal
 from pydantic import Field
 
 from shardlift.contract.model import ModelFacts
-from shardlift.contract.reports import PinnedAdapter, PinnedDraft, StartKind, WorkerStart
+from shardlift.contract.reports import (
+    CompileCache,
+    PinnedAdapter,
+    PinnedDraft,
+    StartKind,
+    WorkerStart,
+)
 from shardlift_operator.api.base import Schema, Status, Timestamp
 from shardlift_operator.api.evaluation import Score
 
@@ -85,6 +91,8 @@ class Start(Schema):
     """From the pod's creation, or its assignment in a pool, until it was ready."""
     phases: dict[str, float]
     """Seconds by phase. The transfer overlaps the other phases."""
+    compile_cache: CompileCache | None = None
+    """Whether vLLM loaded its compiled model, or compiled. Absent if it did neither."""
     workers: WorkerStart | None = None
     """How vLLM's workers were started. Forked ones need not import vLLM again."""
     why_spawned: str | None = None

@@ -88,6 +88,14 @@ def test_models_take_turns_and_the_least_recently_used_goes(start_pod, models, t
     assert pod.serve(c, revision="r2") == "Warm"
 
 
+def test_the_usual_path_leads_to_the_model_that_is_awake(start_pod, models):
+    pod, folders = start_pod(), []
+    for task in (*models[:2], models[0]):
+        pod.serve(task)
+        folders.append((pod.workspace.run / "model").resolve(strict=True))
+    assert folders[0] == folders[2] != folders[1]
+
+
 def test_no_request_reaches_an_engine_that_it_was_not_meant_for(start_pod, models):
     pod, (a, b, _) = start_pod(), models
     pod.serve(a)

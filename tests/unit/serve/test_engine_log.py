@@ -86,3 +86,20 @@ def test_a_missing_module_is_named_where_vllm_says_only_to_check_the_logs():
     log.add("ValueError: Model architectures ['Qwen3VL'] failed to be inspected. Please check")
     assert log.failure("exited").reason == "EngineIncomplete"
     assert "torchvision" in str(log.failure("exited"))
+
+
+@pytest.mark.parametrize(
+    ("lines", "expected"),
+    [
+        ([], None),
+        (["Directly load AOT compilation from path /a"], "Hit"),
+        (["Directly load the compiled graph(s) for compile range (1, 8192)"], "Hit"),
+        (["[backbone] saved AOT compiled function to /a"], "Miss"),
+        (["Compiling a graph for compile range (1, 8)", "Directly load AOT compilation"], "Miss"),
+    ],
+)
+def test_the_compile_cache_is_hit_only_if_no_rank_compiled(lines, expected):
+    log = EngineLog()
+    for line in lines:
+        log.add(WORKER + line)
+    assert log.compile_cache == expected

@@ -559,6 +559,13 @@ spec:
                     description: Seconds by phase. The transfer overlaps the other phases.
                     type: object
                     maxProperties: 1024
+                  compileCache:
+                    enum:
+                    - Hit
+                    - Miss
+                    type: string
+                    description: Whether vLLM loaded its compiled model, or compiled. Absent if it did
+                      neither.
                   workers:
                     enum:
                     - Forked

@@ -211,6 +211,10 @@ def _phases(start: Start) -> Iterator[str]:
     if start.bytes_from_cache is not None:
         cached, fetched = map(format_size, (start.bytes_from_cache, start.bytes_from_store or 0))
         yield f"  {'Node cache':<12}gave {cached}, and the store {fetched}"
+    if start.compile_cache:
+        yield f"  {'Compiling':<12}cache {start.compile_cache.lower()}"
+    if start.why_not_woken:
+        yield f"  {'Not woken':<12}{start.why_not_woken}"
     if start.workers:
         why = f": {start.why_spawned}" if start.why_spawned else ""
         yield f"  {'Workers':<12}{start.workers}{why}"

@@ -49,6 +49,7 @@ def measured_start(pod: Object, report: ReplicaReport) -> Start | None:
         kind=report.start,
         total_seconds=round(ready_at - created_at(pod), 1),
         phases={name: round(max(seconds[name], 0), 1) for name in PHASES if name in seconds},
+        compile_cache=report.compile_cache,
         workers=report.workers,
         why_spawned=report.why_spawned and report.why_spawned[:_LONGEST_CAUSE],
         why_not_woken=report.why_not_woken and report.why_not_woken[:_LONGEST_CAUSE],
