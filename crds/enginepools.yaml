@@ -161,6 +161,9 @@ spec:
                           type: boolean
                           description: Set while it cannot start, because the pod is still finishing another
                             model's requests.
+                        hasStopped:
+                          type: boolean
+                          description: Set if it has answered in this pod, and does not now.
                       required:
                       - deployment
                       - revision

@@ -128,8 +128,7 @@ spec:
                       maxLength: 32768
                     hides:
                       type: string
-                      description: 'For an alias: the ModelDeployment that has this name again once the
-                        alias is removed.'
+                      description: 'For an alias: the ModelDeployment whose served name it overrides.'
                       maxLength: 32768
                   required:
                   - name
@@ -318,8 +317,8 @@ spec:
               anonymous:
                 type: boolean
                 description: Whether callers need no key of the gateway's. It must be true in an edit
-                  that drops `keys`, and cannot be true beside them. Unset, it is true exactly when `keys`
-                  is absent.
+                  that drops `keys`, and cannot be true beside them. By default, true if there is no `keys`
+                  field.
               cors:
                 properties:
                   origins:

@@ -58,3 +58,6 @@ def test_a_hung_replica_fails_no_unanswered_request_and_is_named_and_restarted(
     launcher = next(each for each in processes if "shardlift.engine.launcher" in each.cmdline())
     launcher.send_signal(signal.SIGSTOP)
     wait_for(lambda: lives(kube, ENGINES) != before, "a restart with no drain", timeout=300)
+    kube.wait_condition("sld", "chat", "Degraded", reason="PodUnresponsive")
+    fleet.wait_status(kube, readyReplicas=2)
+    assert "EngineCrashed" not in {each["reason"] for each in kube.events("chat")}

@@ -52,7 +52,7 @@ WARM_SECONDS, PARKED_SECONDS, REQUEST_SECONDS = 2, 0.1, 1
 class PoolPod:
     def __init__(self):
         self.assignment = self.ready_at = self.start = None
-        self.busy_until = 0
+        self.busy_until, self.is_silent = 0, False
         self.parked, self.failures = [], {}
 
     @property
@@ -85,7 +85,7 @@ class PoolPod:
     def state(self):
         return PoolState(
             assigned_at=self.assignment and self.assignment.at,
-            ready_at=self.ready_at if self.serves else None,
+            ready_at=self.ready_at if self.serves and not self.is_silent else None,
             start=self.start if self.serves else None,
             idle=bool(self.serves) and clock() > max(self.busy_until, self.ready_at) + 1,
             vacating=not self.serves and clock() < self.busy_until,
@@ -104,6 +104,7 @@ class Namespace(Simulation):
         """By deployment, how many requests its clients keep in flight."""
         self.engine_queue = 0
         """How many requests wait in each engine."""
+        self.has_metrics = True
         self.missing_keys = ()
         self.stale_routes = None
         """If set, the version that the gateway's pods report, whatever their ConfigMap holds."""
@@ -193,6 +194,7 @@ class Namespace(Simulation):
         return {
             key: Load(running(key[1]), self.engine_queue, 0, finished=0, sampled_at=clock())
             for key in pods
+            if self.has_metrics
         }
 
     def _answer(self, pod, path):

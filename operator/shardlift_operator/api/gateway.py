@@ -91,7 +91,7 @@ class GatewaySpec(Spec):
     model's own key is asked for."""
     anonymous: bool | None = None
     """Whether callers need no key of the gateway's. It must be true in an edit that drops `keys`,
-    and cannot be true beside them. Unset, it is true exactly when `keys` is absent."""
+    and cannot be true beside them. By default, true if there is no `keys` field."""
     cors: Cors = Cors()
     """Which web pages may call the gateway from a browser."""
     replicas: Annotated[int, Field(ge=1, le=64)] = 2
@@ -142,7 +142,7 @@ class OfferedModel(Schema):
     unavailable: str | None = None
     """Why its requests get a 503, while none of them has started."""
     hides: str | None = None
-    """For an alias: the ModelDeployment that has this name again once the alias is removed."""
+    """For an alias: the ModelDeployment whose served name it overrides."""
 
 
 class GatewayStatus(Status):

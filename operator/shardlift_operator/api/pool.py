@@ -66,6 +66,8 @@ class AwakeEngine(PoolEngine):
     """The claim that lost the pod to it."""
     blocked: bool | None = None
     """Set while it cannot start, because the pod is still finishing another model's requests."""
+    has_stopped: bool | None = None
+    """Set if it has answered in this pod, and does not now."""
 
 
 class PoolPodStatus(Schema):

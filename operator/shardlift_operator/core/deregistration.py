@@ -13,7 +13,7 @@ from shardlift_operator.render.objects import Object, annotation, is_terminating
 def deregistration_updates(
     spec: DeploymentSpec, children: Iterable[Object]
 ) -> list[tuple[Object, dict[str, str]]]:
-    """The pods to annotate. One that lacks the annotation has no file to read it from."""
+    """The pods to annotate. Skips those created without the annotation: they do not mount it."""
     seconds = str(replica_deregistration_seconds(spec))
     return [
         (pod, {DEREGISTRATION_ANNOTATION: seconds})

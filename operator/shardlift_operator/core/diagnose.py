@@ -115,6 +115,14 @@ def _failure(pod: Object, container: Object) -> Object | None:
     return ended if ended and ended["exitCode"] != 0 else None
 
 
+def killed_at(pod: Object, main: str = "engine") -> float | None:
+    """When the main container was killed, unless that was for its memory or it has recovered."""
+    ended = next((_failure(pod, each) for each in _containers(pod) if each["name"] == main), None)
+    if not ended or ended["exitCode"] != _KILLED or ended.get("reason") == "OOMKilled":
+        return None
+    return to_seconds(ended["finishedAt"]) if ended.get("finishedAt") else None
+
+
 def _exit_problem(pod: Object, container: str, ended: Object) -> Problem:
     if ended.get("reason") == "OOMKilled":
         return Problem(
@@ -125,7 +133,8 @@ def _exit_problem(pod: Object, container: str, ended: Object) -> Problem:
     outcome = _parse(Outcome, ended.get("message", ""))
     if outcome and outcome.problem:
         return tidy(outcome.problem)
-    how = ", as when it is killed for failing its liveness probe" * (ended["exitCode"] == _KILLED)
+    killed = ", as when it is killed for failing its liveness probe. Before that it logged"
+    how = killed * (ended["exitCode"] == _KILLED)
     return Problem(
         reason="EngineCrashed" if container == "engine" else "ContainerCrashed",
         message=f"container {container} exited with status {ended['exitCode']}{how}: "

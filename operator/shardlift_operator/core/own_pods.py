@@ -32,6 +32,8 @@ def rollout_verdict(
     phase = "Updating" if ready else "Starting"
     if problem:
         return held_up(problem, phase, now - since), problem
+    if ready:
+        message = f"its pods are being replaced, and {len(ready)} answer meanwhile"
     return Verdict("Reconciling", phase, phase, message), None
 
 

@@ -18,7 +18,8 @@ def scheduling_problem(pod: Object) -> Problem | None:
     scheduled = condition_of(pod, "PodScheduled")
     if not scheduled or scheduled.get("reason") != UNSCHEDULABLE:
         return None
-    detail = scheduled.get("message", "").partition(" preemption:")[0].strip(" .")
+    detail = scheduled.get("message", "").partition(" preemption:")[0]
+    detail = detail.replace("no new claims to deallocate", "").strip(" .,")
     role = label(pod, ROLE_LABEL) or ""
     fields = _PLACING_FIELDS.get(role, "the resources, pod.nodeSelector or pod.tolerations")
     fix = f"Add such a node, or change {fields}."

@@ -14,7 +14,7 @@ from shardlift_operator.render.objects import (
 
 UNRESPONSIVE, NODE_LOST = "PodUnresponsive", "NodeLost"
 UNRESPONSIVE_SECONDS = 5
-"""How long a pod that has turned unready gets to report a cause of its own."""
+"""How long to wait for an unready pod to report an error."""
 _ROUNDING_SECONDS = 2
 
 
@@ -48,7 +48,7 @@ def silence_of(pod: Object) -> Silence | None:
     since, node = _unready_since(pod), pod["spec"].get("nodeName")
     if since is None:
         return None
-    # Only the node controller and readiness gates make a pod unready over its containers' heads.
+    # Only the node controller and gates make a pod unready while its containers are ready.
     is_gated = (condition_of(pod, "Ready") or {}).get("reason") == "ReadinessGatesNotReady"
     if (condition_of(pod, "ContainersReady") or {}).get("status") == "True" and not is_gated:
         message = (

@@ -79,6 +79,7 @@ class Autoscaler:
         self._answering: dict[Key, Mapping[str, str]] = {}
         """By deployment, the addresses of its ready replicas by their names."""
         self._queues: dict[Key, Queue] = {}
+        self._unloaded: set[Key] = set()
 
     def advice(self, key: Key) -> Advice | None:
         state = self._states.get(key)
@@ -93,6 +94,10 @@ class Autoscaler:
 
     def is_queueing(self, key: Key) -> bool:
         return key in self._queues and self._queues[key].lasts
+
+    def queues_without_load(self, key: Key) -> bool:
+        """Whether no replica showed any request when the deployment's requests last waited."""
+        return key in self._unloaded
 
     def watch_replicas(self, key: Key, addresses: Mapping[str, str]) -> None:
         """Read the load of these ready replicas. Even a fixed count needs that, for its queue."""
@@ -162,10 +167,19 @@ class Autoscaler:
         }
         # Requests that wait while no replica answers are a wake, and no queue.
         waiting = in_engines | (self._held.keys() & self._answering.keys())
-        before = set(filter(self.is_queueing, self._queues))
+        before = self._lasting_queues()
         self._queues = next_queues(self._queues, waiting, now)
-        for key in before ^ set(filter(self.is_queueing, self._queues)):
+        unloaded = {key for key in waiting if not self._shows_load(key)}
+        self._unloaded = unloaded | ((self._unloaded - waiting) & self._queues.keys())
+        for key, _ in before ^ self._lasting_queues():
             self._queue.add(key)
+
+    def _lasting_queues(self) -> set[tuple[Key, bool]]:
+        return {(key, key in self._unloaded) for key in self._queues if self.is_queueing(key)}
+
+    def _shows_load(self, key: Key) -> bool:
+        loads = (self._loads.get((key.namespace, name)) for name in self._answering[key])
+        return any(load and (load.running or load.waiting) for load in loads)
 
     def _is_unused(self, key: Key, state: _State) -> bool:
         for member in state.subject.fleet.members:

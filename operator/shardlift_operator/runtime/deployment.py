@@ -142,6 +142,7 @@ class DeploymentReconciler:
             unheard=self._autoscaler.unheard(key),
             setbacks=setbacks,
             queueing=self._autoscaler.is_queueing(key),
+            queues_without_load=self._autoscaler.queues_without_load(key),
         )
 
     def _borrowed_jobs(self, key: Key, resolved: ResolvedSpec) -> list[Object]:

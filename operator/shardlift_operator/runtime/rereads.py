@@ -33,7 +33,7 @@ class Rereads:
         self._done: dict[Key, list[Hashable]] = {}
 
     def with_confirmed_ends(self, asker: Key, objects: Sequence[Object]) -> list[Object]:
-        """`objects`, with a Job shown as running until its pods are known to be up to date."""
+        """Returns `objects`, but hides a Job's end until its pods have been read again."""
 
         def is_doubtful(item: Object) -> bool:
             if item["kind"] != "Job" or not end_is_unexplained(item, objects):

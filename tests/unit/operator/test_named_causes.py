@@ -205,3 +205,22 @@ def test_a_replica_that_drains_is_not_taken_for_a_hung_one(spec, way):
     world.now += 30
     world.reconcile()
     assert (world.status.last_hang, reason(world, "Degraded")) == (None, "Healthy")
+
+
+@pytest.mark.parametrize(("froze", "cause"), [(True, "PodUnresponsive"), (False, "EngineCrashed")])
+def test_a_kill_that_follows_a_freeze_is_its_restart_and_no_stall(froze, cause):
+    world = World().settle()
+    pod, began = world.one("Pod", "engine"), to_timestamp(world.now)
+    world.now += 600
+    world.set_state(pod, "starting")
+    container = {"name": "engine", "state": {"running": {"startedAt": began}}}
+    pod["status"]["containerStatuses"] = [container]
+    if froze:
+        world.now += 10
+        world.reconcile()
+    world.now += 50
+    killed = {"exitCode": 137, "finishedAt": to_timestamp(world.now), "message": "ready after 9 s"}
+    container["state"] = {"running": {"startedAt": killed["finishedAt"]}}
+    container["lastState"] = {"terminated": killed}
+    assert world.reconcile().reason == cause
+    assert world.status.is_true("Stalled") != froze

@@ -115,12 +115,25 @@ async def test_a_pooled_hang_is_named_after_its_pod_has_forgotten_it():
 
 
 @in_virtual_time
+async def test_a_pooled_engine_that_stops_answering_is_named_before_it_is_ended():
+    async with asleep("a") as team:
+        await wake(team, "a")
+        await until(lambda: team.status_of("a").ready_replicas, "the status")
+        team.pod_serving("a").is_silent = True
+        await until(lambda: degraded(team, "a") == "PodUnresponsive", "the cause", seconds=10)
+        team.pod_serving("a").is_silent = False
+        await until(lambda: degraded(team, "a") == "Healthy", "the recovery", seconds=10)
+
+
+@in_virtual_time
 async def test_a_pools_status_that_lags_behind_a_start_is_not_taken_for_a_hang():
     async with asleep("a") as team:
         team.load["a"] = 1
         await until(lambda: team.status_of(*POOL).pods[0].awake, "the assignment")
         team.fault = lambda request: Fault(500, "down") if request.kind == "EnginePool" else None
-        await asyncio.sleep(20)
+        for _ in range(20):
+            await asyncio.sleep(1)
+            assert degraded(team, "a") == "Healthy"
         assert team.answers("a")
         assert not team.status_of("a").ready_replicas
         team.fault = lambda _: None
@@ -162,3 +175,13 @@ async def test_a_queue_at_the_most_replicas_is_named(most, place):
         await until(lambda: keeping_up() == "AtMaxReplicas", "the cause", seconds=20)
         team.load["a"] = team.engine_queue = 0
         await until(lambda: keeping_up() == "NoQueue", "the condition to clear", seconds=40)
+
+
+@in_virtual_time
+async def test_a_queue_before_a_replica_with_no_load_is_not_blamed_on_the_scaling_settings():
+    async with FaultyNamespace().running() as team:
+        team.add("ModelDeployment", "a")
+        await until(lambda: team.reason_of("a") == "Ready", "a")
+        team.load["a"], team.answers, team.has_metrics = 1, lambda _: False, False
+        await asyncio.sleep(15)
+        assert team.reason_of("a", condition="KeepingUp") == "RequestsNotTaken"

@@ -10,7 +10,9 @@ from shardlift_operator.runtime.election import LEASE_LABEL, NAMESPACES_ANNOTATI
 _RENEWAL_WAIT_SECONDS = 5
 """Long enough for a leader to renew its Lease twice."""
 _POLL_SECONDS = 0.5
-_CONSEQUENCE = "this status may be out of date, and nothing scales or wakes from zero"
+_CONSEQUENCE = (
+    "this status may be out of date, no edit takes effect, and nothing scales or wakes from zero"
+)
 
 
 class OperatorPresence:

@@ -12,6 +12,7 @@ from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.api.pool import PoolStatus
 from shardlift_operator.core.deployment.startup import PHASES
 from shardlift_operator.core.evaluation import describe_score
+from shardlift_operator.core.gateway.problems import SEPARATOR
 from shardlift_operator.jobs.batch.task import Tally
 from shardlift_operator.render.metadata import as_query, owner_label
 from shardlift_operator.render.objects import Object, name_of
@@ -123,7 +124,7 @@ def _gateway_facts(status: GatewayStatus) -> Iterator[tuple[str, str]]:
         yield "URL", status.url
     yield "Pods", f"{status.ready_replicas} ready"
     for model in status.models:
-        why = f" (unavailable: {model.unavailable})" if model.unavailable else ""
+        why = " (unavailable)" if model.unavailable else ""
         yield "Model", f"{model.name} -> {', '.join(model.backends)}{why}"
 
 
@@ -192,14 +193,15 @@ def _deployment_facts(status: DeploymentStatus) -> Iterator[tuple[str, str]]:
 
 
 def _troubles(status: Status) -> Iterator[tuple[str, str]]:
-    """Several conditions often carry one message, which is shown once."""
+    """One line for each problem, also if several conditions carry it or one carries several."""
     said = {""}
     for found in sorted(status.conditions, key=lambda c: c.type not in _TROUBLE_WHEN_TRUE):
         calm = "False" if found.type in _TROUBLE_WHEN_TRUE else "True"
-        if found.status != calm and found.message not in said:
-            said.add(found.message)
-            label = found.type if calm == "False" else "Note"
-            yield label, f"{found.reason}: {found.message}"
+        label = found.type if calm == "False" else "Note"
+        for number, message in enumerate(found.message.split(SEPARATOR)):
+            if found.status != calm and message not in said:
+                said.add(message)
+                yield label, message if number else f"{found.reason}: {message}"
 
 
 def _phases(start: Start) -> Iterator[str]:

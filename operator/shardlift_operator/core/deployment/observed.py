@@ -84,6 +84,8 @@ class Observed:
     """All of the namespace's, if the deployment is `grouped`."""
     queueing: bool = False
     """Whether requests have waited for a while, although a replica is ready."""
+    queues_without_load: bool = False
+    """Whether no replica's metrics showed any request meanwhile."""
 
     @cached_property
     def pool_names(self) -> tuple[str, ...]:

@@ -31,6 +31,8 @@ def replica_views(
             for kind, at in (("PodScheduled", awake.since), ("Ready", awake.ready_at))
             if at
         ]
+        if awake.has_stopped:
+            conditions.append({"type": "Ready", "status": "False"})
         yield pod | {
             "metadata": pod["metadata"] | {"labels": labels, "creationTimestamp": awake.since},
             "status": {"podIP": pod.get("status", {}).get("podIP"), "conditions": conditions},

@@ -58,6 +58,13 @@ def _queue_finding(observed: Observed, count: int, most: int) -> Finding:
     if ready < count:
         message = f"requests queue while only {ready} of {count} replicas answer"
         return Finding("KeepingUp", False, "ReplicasNotReady", message)
+    if observed.queues_without_load:
+        message = (
+            "requests queue in a proxy, and no replica's metrics show a running request. A replica "
+            "may have frozen, which Degraded says within 30 s. Otherwise check that proxies reach "
+            "the replicas, and that the operator can read their metrics."
+        )
+        return Finding("KeepingUp", False, "RequestsNotTaken", message)
     if count >= most:
         message = (
             f"requests queue, and all {count} replicas that the spec allows are running. Raise "

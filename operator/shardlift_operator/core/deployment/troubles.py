@@ -16,6 +16,7 @@ from shardlift_operator.core.deployment.pooled import blocked_replicas, lacking_
 from shardlift_operator.core.deployment.replicas import live_pods, pod_address
 from shardlift_operator.core.diagnose import (
     ENDED_BY_NODE,
+    killed_at,
     node_problem,
     pod_trouble,
     refusal_problem,
@@ -38,6 +39,7 @@ from shardlift_operator.render.objects import (
     POOLED_LABEL,
     REVISION_LABEL,
     Object,
+    condition_of,
     created_at,
     label,
     name_of,
@@ -51,6 +53,8 @@ SILENCE_SECONDS = 10
 """How long a ready pod may fail to answer the operator before that is reported."""
 _POOL_WAIT_SECONDS = 30
 """A shorter wait for a pool's pod is only the taking of turns."""
+_LIVENESS_SECONDS = 120
+"""The liveness probe has ended a frozen container within this time of its turning unready."""
 DAMAGED_SHARD = "DamagedShard"
 _WAITING_FOR_COPY = "WaitingForCopy"
 _MENDED_IN_STORE = (_WAITING_FOR_COPY, DAMAGED_SHARD, "DegreeMissing")
@@ -75,15 +79,27 @@ def pod_problems(observed: Observed, pod: Object) -> list[Problem]:
         return []
     report = observed.reports.get(name_of(pod))
     reported = tidy(report.problem) if report and report.problem else None
-    return list(filter(None, (pod_trouble(pod, observed.refusals), reported)))
+    found = _killed_for_freezing(observed, pod) or pod_trouble(pod, observed.refusals)
+    return list(filter(None, (found, reported)))
+
+
+def _killed_for_freezing(observed: Observed, pod: Object) -> Problem | None:
+    """Set if the pod is restarting because the recorded freeze failed its liveness probe."""
+    hang, killed = observed.deployment.status.last_hang, killed_at(pod)
+    if not (hang and killed) or (hang.pod, hang.reason) != (name_of(pod), UNRESPONSIVE):
+        return None
+    if not 0 <= killed - to_seconds(hang.time) <= _LIVENESS_SECONDS:
+        return None
+    message = "it stopped answering, failed its liveness probe, and is being restarted"
+    return Problem(reason=UNRESPONSIVE, message=f"pod {name_of(pod)}: {message}")
 
 
 def silent_pod(observed: Observed, pod: Object, now: float) -> Silence | None:
     """The pod's silence, unless its own report says that it is starting again."""
     silence, report = silence_of(pod), observed.reports.get(name_of(pod))
     if label(pod, POOLED_LABEL) == IN_POOL and not true_condition(pod, "Ready"):
-        # A pool's pod stays ready when its engine does not. Only the report shows that it served.
-        has_served = report and report.ready_at and now - report.ready_at >= UNRESPONSIVE_SECONDS
+        # It has a Ready condition only once the pool has seen it answer, which can take a while.
+        has_served = condition_of(pod, "Ready") and report and report.ready_at
         message = f"the engine in pod {name_of(pod)} has stopped answering, and is being restarted"
         return Silence(Problem(reason=UNRESPONSIVE, message=message), now) if has_served else None
     if silence is None or silence.problem.reason != UNRESPONSIVE:

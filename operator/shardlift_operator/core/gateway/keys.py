@@ -6,6 +6,9 @@ which the pod already admits. The pod then keeps each of its grants that the spe
 loses the others at once, and gains only what the spec is certain to grant. It thus grants no more
 than the old and the new spec together, and no less than what they have in common.
 
+For example, one edit replaces the key `a` (models x and y) with `b` (models y and z) in another
+Secret. An old pod then accepts a's value for y alone, since b might have the same value.
+
 A value that is in several keys' Secrets belongs to the first of those keys.
 """
 
@@ -58,7 +61,7 @@ def earlier_keys(spec: GatewaySpec, key_files: Mapping[str, KeyRef], had: Routes
 
 
 def _possible_owners(reference: KeyRef | None, keys: Sequence[GatewayKey]) -> Sequence[GatewayKey]:
-    """The keys to which a value of this Secret's entry may belong: up to the entry's own."""
+    """The keys that could hold a value of this entry: its own key, and those listed before."""
     references = [key.secret_ref for key in keys]
     return keys[: references.index(reference) + 1] if reference in references else keys
 

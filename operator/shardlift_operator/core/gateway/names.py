@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from shardlift_operator.api.gateway import Alias, ModelGateway
+from shardlift_operator.core.deployment.plan_part import SHORTAGES
 from shardlift_operator.core.gateway.backends import Backend
 from shardlift_operator.proxy.protocol import Model, Share
 
@@ -26,7 +27,7 @@ class Offering:
 
 
 def plan_names(gateway: ModelGateway, backends: Sequence[Backend]) -> dict[str, Offering]:
-    """An alias goes before a deployment that serves a name, and that before one that will."""
+    """The offered names. Precedence: an alias, a serving deployment, one that has not started."""
     claimants, awaited = defaultdict[str, list[Backend]](list), dict[str, Backend]()
     holders, selector = _holders(gateway), gateway.spec.selector
     for backend in sorted(backends, key=lambda each: (each.created_at, each.name)):
@@ -85,4 +86,5 @@ def _why_unavailable(awaited: Sequence[Backend]) -> str:
     if len(problems) < len(awaited):
         return "The model is starting for the first time. Try again later."
     reason = problems[0].reason[:_REASON_LENGTH]
-    return f"The model cannot start ({reason}). The ModelGateway's status says more."
+    state = "is waiting for capacity" if reason in SHORTAGES else "cannot start"
+    return f"The model {state} ({reason}). The ModelGateway's status says more."

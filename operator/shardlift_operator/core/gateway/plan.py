@@ -13,8 +13,13 @@ from shardlift_operator.core.diagnose import pods_to_clear
 from shardlift_operator.core.gateway.backends import Backend
 from shardlift_operator.core.gateway.configs import plan_configs
 from shardlift_operator.core.gateway.names import Offering
-from shardlift_operator.core.gateway.pods import gateway_pods, keys_finding, pod_problems
-from shardlift_operator.core.gateway.problems import MODEL_STARTING, model_problems
+from shardlift_operator.core.gateway.pods import (
+    GatewayPod,
+    gateway_pods,
+    keys_finding,
+    pod_problems,
+)
+from shardlift_operator.core.gateway.problems import MODEL_STARTING, SEPARATOR, model_problems
 from shardlift_operator.core.gateway.routes import Routing, discovery_name, plan_routes
 from shardlift_operator.core.own_pods import rollout_verdict
 from shardlift_operator.core.plan import Finding, Plan, Verdict
@@ -26,7 +31,7 @@ from shardlift_operator.render.budget import disruption_budget
 from shardlift_operator.render.gateway import gateway_deployment
 from shardlift_operator.render.metadata import restart_token
 from shardlift_operator.render.naming import main_name, service_url
-from shardlift_operator.render.objects import Object, annotation, true_condition
+from shardlift_operator.render.objects import Object, annotation, is_terminating, true_condition
 from shardlift_operator.render.service import discovery_service, main_service, replica_pods
 
 _POLL_SECONDS = 2
@@ -71,7 +76,7 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
     silent = [unheard.problem] if unheard and now - unheard.since >= SILENCE_SECONDS else []
     is_reported = bool(silent) or all(each.demand for each in serving)
     if verdict.state == "Ready" and not _was_ready(gateway) and (lagging or not is_reported):
-        verdict = Verdict("Reconciling", "Updating", "Updating", "its pods are taking the routes")
+        verdict = Verdict("Reconciling", "Updating", "Updating", _awaited(serving))
     settled = verdict.state == "Ready" and not lagging
     unavailable = model_problems(routing.offerings)
     problems = [
@@ -113,6 +118,13 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
     )
 
 
+def _awaited(pods: Sequence[GatewayPod]) -> str:
+    """What a gateway waits for once its new pods are ready."""
+    if any(is_terminating(each.pod) for each in pods):
+        return "stopping pods keep the earlier routes and keys for service.deregistrationSeconds"
+    return "its pods have yet to load the new routes"
+
+
 def _offered(name: str, offering: Offering) -> OfferedModel:
     model, hidden = offering.model, offering.claimants
     backends = [share.deployment for share in model.shares]
@@ -129,7 +141,7 @@ def _summary(problems: Sequence[Problem]) -> Problem | None:
     if not problems:
         return None
     return Problem(
-        reason=problems[0].reason, message=" Also, ".join(each.message for each in problems)
+        reason=problems[0].reason, message=SEPARATOR.join(each.message for each in problems)
     )
 
 

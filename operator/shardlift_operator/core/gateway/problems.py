@@ -6,10 +6,13 @@ from collections.abc import Collection, Iterator, Mapping
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.gateway import GatewayKey, GatewaySpec
 from shardlift_operator.api.pods import KeyRef
+from shardlift_operator.core.deployment.plan_part import SHORTAGES
 from shardlift_operator.core.gateway.backends import Backend
 from shardlift_operator.core.gateway.names import Offering
 
 MODEL_STARTING = "ModelStarting"
+SEPARATOR = " Also, "
+"""Joins the problems in one condition's message."""
 _MOST_SUGGESTIONS = 8
 """Each compares a name with all others, and a spec can hold thousands of names."""
 
@@ -59,7 +62,8 @@ def _not_serving(name: str, backend: Backend, has_others: bool) -> Problem:
 
 def _not_started(name: str, backend: Backend, has_others: bool) -> Problem:
     effect = "go to its other backends" if has_others else "get a 503"
-    state = "cannot start" if backend.problem else "has yet to start"
+    is_failing = backend.problem and backend.problem.reason not in SHORTAGES
+    state = "cannot start" if is_failing else "has yet to start"
     return Problem(
         reason="ModelUnavailable" if backend.problem else MODEL_STARTING,
         message=f"the ModelDeployment {backend.name} {state} serving {name}, so requests for that "

@@ -36,7 +36,7 @@ class Member:
 
     @property
     def news(self) -> PoolState | None:
-        """Its state, if that is about its present assignment."""
+        """The pod's report, or None if it predates the current assignment."""
         current = self.assignment and self.state and self.state.assigned_at == self.assignment.at
         return self.state if current else None
 
@@ -58,6 +58,6 @@ def assignment_of(pod: Object) -> StoredAssignment | None:
 
 
 def failures_in(members: Sequence[Member]) -> list[Failure]:
-    """The latest last."""
+    """The failures of the members' engines, oldest first."""
     found = (failure for each in members if each.state for failure in each.state.failures)
     return sorted(found, key=lambda failure: failure.at)

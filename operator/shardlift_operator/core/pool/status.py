@@ -47,8 +47,11 @@ def pod_status(member: Member, earlier: PoolPodStatus | None, blocked: bool) -> 
             displaced=given.displaced,
             blocked=blocked or None,
         )
-        if state is None and earlier and earlier.awake and earlier.awake.since == awake.since:
-            awake = earlier.awake
+        if earlier and (before := earlier.awake) and before.since == awake.since:
+            if state is None:
+                awake = before
+            elif not awake.ready_at and (before.ready_at or before.has_stopped):
+                awake = awake.model_copy(update={"has_stopped": True})
     parked = earlier.parked if earlier else []
     if state:
         parked = [each.deployment.rpartition("/")[2] for each in state.parked]
