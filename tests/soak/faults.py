@@ -32,7 +32,7 @@ class Injector:
     ) -> None:
         self._cluster, self._kube, self._history, self._clock = cluster, kube, history, clock
         self._system = cluster.kubectl(OPERATOR_NAMESPACE)
-        self._ports: dict[str, int] = {}
+        self._servers: list[psutil.Process] = []
 
     def prepare(self, fault: Fault) -> Injection | None:
         """Chooses the fault's pod, if it needs one. None if no pod of that role serves."""
@@ -46,10 +46,19 @@ class Injector:
             if condition(pod, "Ready").get("status") == "True"
         }
         names = sorted(ready)
-        if fault.kind in (Kind.HANG, Kind.FREEZE):
-            self._ports = {name: port for name in names if (port := _serving_port(ready[name]))}
-            names = list(self._ports)
-        return Injection(fault, self._clock(), names[fault.number % len(names)]) if names else None
+        if not names:
+            return None
+        first = fault.number % len(names)
+        if fault.kind not in (Kind.HANG, Kind.FREEZE):
+            return Injection(fault, self._clock(), names[first])
+        for name in names[first:] + names[:first]:
+            if presence := _awake_engine(ready[name]):
+                # A pool's pod has parked engines too.
+                processes = self._cluster.pod_processes(name)
+                self._servers = [each for each in processes if _listens(each, presence.port)]
+                if self._servers:
+                    return Injection(fault, self._clock(), name, deployment=presence.deployment)
+        return None
 
     def inject(self, injection: Injection) -> None:
         # It is recorded first, since a request can fail before the action returns.
@@ -61,9 +70,9 @@ class Injector:
             case Kind.KILL:
                 _send(signal.SIGKILL, self._cluster.pod_processes(pod))
             case Kind.HANG:
-                _send(signal.SIGUSR1, self._awake_server(pod))
+                _send(signal.SIGUSR1, self._servers)
             case Kind.FREEZE:
-                _send(signal.SIGSTOP, self._awake_server(pod))
+                _send(signal.SIGSTOP, self._servers)
             case Kind.STOP | Kind.START if fault.target == "operator":
                 replicas = int(fault.kind == Kind.START)
                 self._system.run("scale", f"deployment/{RELEASE}", f"--replicas={replicas}")
@@ -91,13 +100,8 @@ class Injector:
         stored = self._kube.run("apply", "--filename=-", "--output=json", input=text)
         version.generation = json.loads(stored)["metadata"]["generation"]
 
-    def _awake_server(self, pod: str) -> list[psutil.Process]:
-        """The engine that answers the pod's requests. A pool's pod has parked ones too."""
-        processes = self._cluster.pod_processes(pod)
-        return [each for each in processes if _listens(each, self._ports[pod])]
 
-
-def _serving_port(address: str) -> int | None:
+def _awake_engine(address: str) -> Presence | None:
     """None unless the pod at this address has an engine awake."""
     try:
         with urllib.request.urlopen(
@@ -106,7 +110,7 @@ def _serving_port(address: str) -> int | None:
             presence = Presence.model_validate_json(said.read())
     except OSError:
         return None
-    return presence.port if presence.deployment else None
+    return presence if presence.deployment else None
 
 
 def _listens(process: psutil.Process, port: int) -> bool:

@@ -40,6 +40,8 @@ class Injection:
     pod: str | None = None
     ended: float = math.inf
     """When the action was complete. Its effects may last longer."""
+    deployment: str | None = None
+    """For a hang or a freeze, the deployment whose engine it hits."""
 
 
 @dataclass

@@ -88,7 +88,8 @@ class Soak:
             self._say(self._clock(), f"skipped {fault.name}: no such pod serves")
             return
         edit = fault.spec and (fault.spec.aliases if fault.target == "aliases" else fault.spec.keys)
-        self._say(injection.began, f"FAULT {fault.name} {injection.pod or edit or ''}".strip())
+        details = filter(None, (injection.pod, injection.deployment, edit))
+        self._say(injection.began, " ".join(map(str, ("FAULT", fault.name, *details))))
         self._injector.inject(injection)
 
     def _is_clean(self) -> bool:
