@@ -17,9 +17,9 @@ _SEPARATOR = "-"
 
 
 def qualified(stamp: str, distinction: object) -> str:
-    """The identity of a source that `distinction` sets apart from others with this stamp.
+    """Returns `QUALIFIER-STAMP`, where the qualifier is a digest of `distinction` and the stamp.
 
-    The qualifier covers the stamp too, since folders are named after an identity's beginning.
+    It covers the stamp too, since folders are named after an identity's beginning.
     """
     digest = hashlib.sha256(json.dumps([stamp, distinction]).encode()).hexdigest()
     return f"{digest[:_QUALIFIER_DIGITS]}{_SEPARATOR}{stamp}"

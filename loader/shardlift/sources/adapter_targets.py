@@ -25,6 +25,7 @@ _MULTIMODAL_PREFIXES = ("model.language_model.", "language_model.model.")
 _POOLING_ROOT = re.compile(r"^(model|bert|roberta)\.")
 _HEADS = ("lm_head", "score", "classifier")
 _FUSED = (("qkv_proj", "q_proj", "k_proj", "v_proj"), ("gate_up_proj", "gate_proj", "up_proj"))
+_NOT_LINEAR = re.compile(r"\w*norm|self_attn|mlp")
 _NEVER_FUSED = ("o_proj", "down_proj", "lm_head", "embed_tokens")
 
 
@@ -53,12 +54,24 @@ class Targets:
             yield _no_effect(strays), f"{rename}{example.rstrip('.')}, or serve it on its own base"
         if absent := [name for name in own if not self._has_module(name)]:
             yield _no_effect(absent), f"This model has no such layers. {rename}"
+        if others := [name for name in own if _NOT_LINEAR.fullmatch(name.rpartition(".")[2])]:
+            yield _no_effect(others), "vLLM adapts only linear layers and embeddings. Merge it"
         if excluded := [name for name in own if self._is_excluded(name)]:
             yield _no_effect(excluded), "Add them to --lora-target-modules, or remove that argument"
 
     def tower_problem(self, trained: Collection[str]) -> tuple[str, str]:
-        """The cause and the fix for trained modules of which `ignores` holds."""
+        """The cause and the fix for trained encoder modules that vLLM would ignore."""
         return _no_effect(trained), f"Add the engine argument {_TOWER_FLAG}, or merge the adapter"
+
+    def idle_problem(self, modules: Collection[str]) -> tuple[str, str]:
+        """The cause and the fix for an adapter that has no module which changes an answer."""
+        return _no_effect(modules), "Train it on the language model's own layers"
+
+    def applies(self, module: str) -> bool:
+        """Whether a module that passed `problems` can change an answer."""
+        if self.is_tower(module):
+            return self.arguments.is_on(_TOWER_FLAG)
+        return not module.startswith("mtp.")
 
     def ignores(self, module: str) -> bool:
         """Whether the module is in an encoder that runs, and that vLLM would run unchanged."""
@@ -95,6 +108,10 @@ class Targets:
     def _in_layers(self) -> set[tuple[str, str]]:
         return {(layer[2], layer[3]) for layer in self._layers}
 
+    @cached_property
+    def _has_experts(self) -> bool:
+        return any("expert" in name or "moe" in name for name in self.tensors)
+
     def _has_prefix(self, module: str) -> bool:
         if layer := _IN_A_LAYER.fullmatch(module):
             return self._takes_prefix(layer[1])
@@ -122,6 +139,8 @@ class Targets:
         layer = _IN_A_LAYER.fullmatch(module)
         if not (layer and self._layers):
             return True
+        if "experts" in module.split(".") and not self._has_experts:
+            return False
         # Checkpoints store experts in many forms, so only the block that holds them is compared.
         inside = re.sub(r"(^|\.)experts(\..*)?$", "", layer[3])
         if self.config.get("model_type") == "gpt_oss":

@@ -13,6 +13,7 @@ from shardlift.contract.model import ModelFacts, Task
 from shardlift.contract.model_tasks import POOLING_TASKS
 from shardlift.errors import ShardliftError
 from shardlift.sources.adapter_targets import Targets
+from shardlift.sources.adapter_values import value_problems
 from shardlift.sources.checkpoint import ADAPTER_CONFIG_FILE, Checkpoint
 from shardlift.sources.facts import is_float
 from shardlift.sources.model_config import Config
@@ -97,8 +98,6 @@ def _setting_problems(config: Config, base: Base) -> Iterator[tuple[str, str]]:
     if valid != ranks or not is_scaled or "target_modules" not in config:
         cause = f"{ADAPTER_CONFIG_FILE} needs a positive r, a lora_alpha and target_modules"
         yield cause, "Use the file that PEFT saved"
-    if not config["lora_alpha"] and not config.get("alpha_pattern"):
-        yield "its lora_alpha is 0, which scales it to no effect", "Use the file that PEFT saved"
     if max(valid) > _LARGEST_RANK:
         yield f"its rank is {max(valid)}, and vLLM takes up to {_LARGEST_RANK}", _MERGE
     if base.max_rank and max(valid) > base.max_rank:
@@ -125,11 +124,15 @@ def _tensor_problems(adapter: Checkpoint, base: Base) -> Iterator[tuple[str, str
     if not weights.tensors and weights.files[0].endswith(".safetensors"):
         yield f"{weights.files[0]} holds no tensors", gather
     modules: dict[str, dict[str, tuple[int, ...]]] = defaultdict(dict)
+    names: dict[str, dict[str, str]] = defaultdict(dict)
+    has_head = False
     listed = {name: tensor.shape for name, tensor in weights.tensors.items()}
     for name, shape in (listed or saved_shapes(adapter.snapshot, weights.files[0])).items():
         if lora := _LORA_TENSOR.fullmatch(name):
             modules[_module(lora)][lora[2] or lora[3]] = shape
+            names[_module(lora)][lora[2] or lora[3]] = name
         elif _HEAD_TENSOR.fullmatch(name):
+            has_head = True
             if base.task not in ("Rerank", "Classify"):
                 cause = f"its modules_to_save is a classifier's head, and the task is {base.task}"
                 yield cause, _MERGE
@@ -153,6 +156,11 @@ def _tensor_problems(adapter: Checkpoint, base: Base) -> Iterator[tuple[str, str
     yield from targets.problems(modules)
     if trained := _trained(adapter, {name for name in modules if targets.ignores(name)}):
         yield targets.tower_problem(trained)
+    if modules and not has_head:
+        if applied := {name: each for name, each in names.items() if targets.applies(name)}:
+            yield from value_problems(adapter, applied)
+        else:
+            yield targets.idle_problem(modules)
 
 
 def _module(tensor: re.Match[str]) -> str:

@@ -69,7 +69,7 @@ class Checkpoint:
 
     @cached_property
     def identity(self) -> str:
-        return identity_of(self.snapshot, self.files)
+        return identity_of(self.snapshot, self.files, self.weights.listings)
 
     @property
     def weight_bytes(self) -> int:

@@ -6,9 +6,10 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from shardlift.artifact.header import TensorEntry
 from shardlift.contract.identity import is_qualified, qualified, stamp_of
 from shardlift.contract.model import Source
 from shardlift.sources.snapshot import Snapshot, digest
@@ -21,11 +22,14 @@ _MD5_ETAG = re.compile(r'"?(?!0{32})([0-9a-f]{32})(-\d+)?"?')
 _NAMES_A_SERVER = re.compile(r"AWS_ENDPOINT_URL(_S3)?|\w+_STORAGE_(ENDPOINT|ACCOUNT_NAME)")
 _READ_WHOLE_BYTES = 32 << 20
 _SAMPLES, _SAMPLE_BYTES = 32, 4096
+_MOST_SAMPLED_TENSORS = 512
 _FILES_AT_ONCE = 16
 
 
-def identity_of(snapshot: Snapshot, paths: Iterable[str]) -> str:
-    """The identity of these files of a source."""
+def identity_of(
+    snapshot: Snapshot, paths: Iterable[str], headers: Mapping[str, Mapping[str, TensorEntry]]
+) -> str:
+    """The identity of these files of a source. `headers` lists the tensors of those with any."""
     entries = [snapshot.entries[path] for path in sorted(paths)]
     stamp = digest([(entry.path, entry.size, entry.version) for entry in entries])
     if snapshot.uri.startswith(HUB_SCHEME) or _has_md5_etags(snapshot, entries):
@@ -35,8 +39,12 @@ def identity_of(snapshot: Snapshot, paths: Iterable[str]) -> str:
         return qualified(stamp, [place_of(snapshot), times])
     # A file can be replaced by another of the same size and time, so its bytes count too.
     whole = sum(entry.size for entry in entries) <= _READ_WHOLE_BYTES
+
+    def hash_of(entry: Entry) -> str:
+        return _hash(snapshot, entry, headers.get(entry.path, {}).values(), whole=whole)
+
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
-        hashes = list(pool.map(lambda entry: _hash(snapshot, entry, whole=whole), entries))
+        hashes = list(pool.map(hash_of, entries))
     return qualified(stamp, hashes if whole else [place_of(snapshot), hashes])
 
 
@@ -78,10 +86,15 @@ def _has_md5_etags(snapshot: Snapshot, entries: Sequence[Entry]) -> bool:
     return found.hexdigest() == tags[smallest][1]
 
 
-def _hash(snapshot: Snapshot, entry: Entry, *, whole: bool) -> str:
-    """A hash of a file, or of evenly spaced samples that include both of its ends."""
+def _hash(snapshot: Snapshot, entry: Entry, tensors: Iterable[TensorEntry], *, whole: bool) -> str:
+    """A hash of a file, or of samples: evenly spaced from end to end, and one from each tensor."""
     if whole or entry.size <= _SAMPLES * _SAMPLE_BYTES:
         return hashlib.sha256(snapshot.read(entry.path)).hexdigest()
     starts = (n * (entry.size - _SAMPLE_BYTES) // (_SAMPLES - 1) for n in range(_SAMPLES))
-    samples = b"".join(snapshot.read(entry.path, start, _SAMPLE_BYTES) for start in starts)
+    spans = [(start, _SAMPLE_BYTES) for start in starts]
+    largest = sorted(tensors, key=lambda each: (-each.size, each.offset))[:_MOST_SAMPLED_TENSORS]
+    for tensor in largest:
+        if length := min(tensor.size, _SAMPLE_BYTES):
+            spans.append((tensor.offset + (tensor.size - length) // 2, length))
+    samples = b"".join(snapshot.read(entry.path, *span) for span in sorted(spans))
     return hashlib.sha256(samples).hexdigest()

@@ -15,7 +15,7 @@ from pydantic import ValidationError
 
 from shardlift.artifact.header import TensorEntry
 from shardlift.artifact.manifest import MANIFEST_NAME, FileList, Manifest
-from shardlift.contract.identity import qualified
+from shardlift.contract.identity import is_qualified, qualified
 from shardlift.contract.model import Degree
 from shardlift.errors import ShardliftError
 from shardlift.sources.assembly import Part, Plan, assemble_checkpoint
@@ -46,13 +46,20 @@ class ReadyMade:
 
     @property
     def identity(self) -> str:
-        """The identity of the artifact, which stays the same while degrees come and go."""
+        """The identity of the artifact, which stays the same while degrees come and go.
+
+        If its origin is a folder that is known only by sizes and times, the checksums of the
+        smallest degree count too.
+        """
         first = self.manifests[0]
         origin, layout = first.source, first.settings.layout_args
         stamp = digest([origin.identity or origin.uri, first.dtype])
         # Only the hub's identities mean the same content on whichever machine they were recorded.
         if not (origin.identity and origin.uri.startswith(HUB_SCHEME)):
-            return qualified(stamp, [place_of(self.snapshot), origin.uri, layout])
+            distinction: list[object] = [place_of(self.snapshot), origin.uri, layout]
+            if "://" not in origin.uri and not is_qualified(origin.identity or ""):
+                distinction.append([first.file(path).checksums for path in first.weight_files])
+            return qualified(stamp, distinction)
         return qualified(stamp, layout) if layout else stamp
 
     @property

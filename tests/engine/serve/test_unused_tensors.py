@@ -1,5 +1,8 @@
 """Real vLLM, given adapters that no inspection has seen."""
 
+from functools import partial
+
+import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
@@ -10,9 +13,13 @@ from tests.engine.serve.test_late_adapters import give, lora, wait_loaded
 from tests.support.checkpoints import tiny_llama
 
 
+def is_refused(pod, words):
+    return (problem := pod.report().adapter_problem) and words in problem.message
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("ranks", [1, 2])
-def test_an_adapter_with_a_module_that_no_layer_takes_is_refused_by_name(start, tmp_path, ranks):
+def test_an_adapter_with_an_unused_module_or_useless_values_is_refused(start, tmp_path, ranks):
     good, bad = lora("good", tmp_path / "good"), lora("bad", tmp_path / "bad")
     file = tmp_path / "bad/adapter_model.safetensors"
     old, new = "layers.1.self_attn.v_proj", "layers.1.attention.v_proj"
@@ -33,6 +40,12 @@ def test_an_adapter_with_a_module_that_no_layer_takes_is_refused_by_name(start, 
     problem = wait_for(lambda: pod.report().adapter_problem, "the refusal")
     assert problem.reason == "InvalidAdapter"
     assert f"adapter bad has tensors for model.{new}" in problem.message
+    for name, value, words in (("zero", 0, "is zero in each of"), ("nan", np.nan, "has NaN")):
+        useless = lora(name, tmp_path / name)
+        file = tmp_path / name / "adapter_model.safetensors"
+        save_file({key: each * value for key, each in load_file(file).items()}, file)
+        give(pod, good, useless)
+        wait_for(partial(is_refused, pod, f"adapter {name} {words}"), "the refusal")
     again = lora("again", tmp_path / "again")
     give(pod, good, again)
     wait_loaded(pod, good, again)

@@ -4,6 +4,7 @@ from collections import OrderedDict
 
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 from safetensors.numpy import load_file, save
 
@@ -72,6 +73,10 @@ def test_tensors_under_another_prefix_are_named(
         "model.layers.0.moe.experts.0.up_proj",
         "model.decoder.layers.0.self_attn.q_proj",
         "model.visual.merger.up_proj",
+        "model.layers.0.mlp.experts.0.up_proj",
+        "model.layers.0.input_layernorm",
+        "model.layers.0.self_attn",
+        "model.norm",
     ],
 )
 def test_one_module_that_the_model_lacks_is_named(llama, lora, module):
@@ -117,9 +122,39 @@ def test_modules_that_the_engines_arguments_leave_out_are_named(llama, lora):
         assert llama.inspect(flag, "o_proj", fused, adapters=adapters).adapter_sources
 
 
-def test_an_adapter_that_is_scaled_by_zero_is_refused(llama, lora):
-    lora.write({"adapter_config.json": {"lora_alpha": 0}})
+@pytest.mark.parametrize(
+    ("alpha", "patterns"), [(0, {}), (0, {"o_proj": 8, "(": 8}), (8, {"[qv]_proj": 0})]
+)
+def test_an_adapter_that_is_scaled_by_zero_is_refused(llama, lora, alpha, patterns):
+    lora.write({"adapter_config.json": {"lora_alpha": alpha, "alpha_pattern": patterns}})
     assert "lora_alpha is 0" in llama.refusal(adapters={"a": lora.path})
+    lora.write({"adapter_config.json": {"alpha_pattern": {"layers.1.self_attn.v_proj": 8}}})
+    assert llama.inspect(adapters={"a": lora.path}).adapter_sources
+
+
+def filled(lora, part, value, dtype=torch.float32):
+    saved = safetensors.torch.load((lora.path / WEIGHTS).read_bytes())
+    tensors = {k: v.to(dtype) for k, v in saved.items()}
+    changed = {k: torch.full_like(v, value) for k, v in tensors.items() if part in k}
+    return {"a": lora.write({WEIGHTS: safetensors.torch.save(tensors | changed)}).path}
+
+
+@pytest.mark.parametrize("half", ["lora_A", "lora_B"])
+def test_an_adapter_is_refused_if_every_module_is_zero(llama, lora, half):
+    assert llama.inspect(adapters=filled(lora, f"q_proj.{half}", 0)).adapter_sources
+    assert "is zero in each of model.layers.0" in llama.refusal(adapters=filled(lora, half, 0))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("value", [torch.nan, -torch.inf])
+def test_an_adapter_whose_training_diverged_is_refused(llama, lora, value, dtype):
+    assert llama.inspect(adapters=filled(lora, "lora_B", 60_000, dtype)).adapter_sources
+    assert "NaN or infinite" in llama.refusal(adapters=filled(lora, "lora_B", value, dtype))
+
+
+def test_an_adapter_of_only_the_layers_that_predict_further_tokens_is_refused(llama, lora):
+    adapters = renamed(lora, USUAL, "base_model.model.mtp.")
+    assert "to no effect. Train it on the language model" in llama.refusal(adapters=adapters)
 
 
 @pytest.mark.parametrize("kind", [dict, OrderedDict])

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from shardlift.container.assignment import content_key
 from shardlift.contract.identity import stamp_of
@@ -75,6 +75,26 @@ def test_weights_that_are_replaced_in_place_break_the_pin(claim, tmp_path, prepa
     with_one_time(model)
     with pytest.raises(ShardliftError, match="has changed since"):
         fetch_checkpoint(pinned, tmp_path / "fetched")
+
+
+def test_a_large_file_that_is_replaced_with_one_tensor_changed_has_another_identity(claim):
+    model = make_large(claim / "legal/final")
+    tensors, seen = load_file(model / "model.safetensors"), {identity(model)}
+    changed = ("lm_head.weight", "model.norm.weight", "model.layers.1.self_attn.v_proj.weight")
+    for name in changed:
+        save_file(tensors | {name: tensors[name] + 1}, model / "model.safetensors")
+        seen.add(identity(with_one_time(model)))
+    assert len(seen) == 1 + len(changed)
+
+
+def test_an_artifact_that_knows_its_source_by_a_stamp_differs_from_its_replacement(tmp_path):
+    def artifact(seed):
+        shutil.rmtree(tmp_path / "artifact", ignore_errors=True)
+        made = write_tiny_artifact(tmp_path / "artifact", degrees=[1], seed=seed)
+        edit_json(made / "tp1/manifest.json", source={"uri": "/models/final", "identity": "stamp"})
+        return identity(made)
+
+    assert artifact(1) == artifact(1) != artifact(2)
 
 
 def test_a_bare_stamp_still_pins_a_source(claim):

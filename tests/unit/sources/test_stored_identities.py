@@ -41,7 +41,7 @@ def snapshot_of(source, folder, monkeypatch):
 @pytest.mark.parametrize("kind", STORED)
 def test_an_unchanged_source_satisfies_its_identity_of_each_version(kind, tmp_path, monkeypatch):
     with monkeypatch.context() as patched:
-        identity = identity_of(snapshot_of(STORED[kind], tmp_path, patched), [NAME])
+        identity = identity_of(snapshot_of(STORED[kind], tmp_path, patched), [NAME], {})
     stored = STORED[kind]["identities"]
     assert identity == stored[str(IDENTITY_VERSION)]
     assert all(satisfies(identity, pin) for pin in stored.values())

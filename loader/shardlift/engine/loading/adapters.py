@@ -1,10 +1,11 @@
-"""Makes vLLM refuse a LoRA adapter that has tensors for no layer of the model.
+"""Makes vLLM refuse a LoRA adapter that has tensors for no layer of the model, or useless values.
 
 vLLM checks only the last part of each tensor's name, and leaves out in silence those that it then
 cannot place. Inspection finds most of them, but only a worker knows the model's layers exactly.
 
 Private vLLM names, tried on 0.33.0: `WorkerLoRAManager._load_adapter` and `_adapter_manager`, and
-the latter's `modules`, `packed_modules`, `_get_lora_layer_weights` and `_get_text_lora_names`.
+the latter's `modules`, `packed_modules`, `is_pooling_model`, `_get_lora_layer_weights` and
+`_get_text_lora_names`.
 """
 
 import contextlib
@@ -44,6 +45,7 @@ def _add_check(module: ModuleType) -> None:
             return adapter
         try:
             unused = _unused_modules(worker._adapter_manager, adapter)
+            problem = _value_problem(worker._adapter_manager, adapter)
         except AttributeError as error:
             log.warning("Only inspection checks adapters with this vLLM: %s", error)
             return adapter
@@ -53,6 +55,8 @@ def _add_check(module: ModuleType) -> None:
                 "would not apply to this model. Check their names against the model's, and any "
                 "--lora-target-modules, or merge the adapter into its base model."
             )
+        if problem:
+            raise ValueError(f"The adapter {request.lora_name} {problem}. Check its training.")
         return adapter
 
     module.WorkerLoRAManager._load_adapter = load_and_check
@@ -83,6 +87,24 @@ def _unused_modules(manager: Any, adapter: Any) -> list[str]:
         if id(weights) not in used and not f"{name}.".startswith(elsewhere)
         if weights.lora_b is None or weights.lora_b.any()  # it stays zero until it is trained
     ]
+
+
+def _value_problem(manager: Any, adapter: Any) -> str | None:
+    """What makes the adapter's values useless, as the end of a sentence about the adapter."""
+    whole = {
+        n: w for n, w in adapter.loras.items() if w.lora_a is not None and w.lora_b is not None
+    }
+    if broken := [
+        name
+        for name, weights in whole.items()
+        if not (weights.lora_a.isfinite().all() and weights.lora_b.isfinite().all())
+    ]:
+        return f"has NaN or infinite values in {name_some(broken)}"
+    has_effect = any(w.scaling and w.lora_a.any() and w.lora_b.any() for w in whole.values())
+    # A classifier's adapter may have trained nothing but its head.
+    if whole and not has_effect and not manager.is_pooling_model:
+        return f"is zero in each of {name_some(whole)}, so it has no effect"
+    return None
 
 
 def _absent_prefixes(manager: Any) -> tuple[str, ...]:

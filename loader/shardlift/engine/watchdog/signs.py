@@ -14,7 +14,10 @@ _MOST_LOCATIONS = 4
 
 
 class Signs:
-    """Its clock stands still while the launcher does, as on a node that is paused or swamped."""
+    """The times of the last signs of life.
+
+    Time in which the launcher itself did not run, as on a paused node, is not counted as a hang.
+    """
 
     def __init__(self, folder: Path, shares_gpu: bool) -> None:
         """With `shares_gpu`, the GPU's activity may be another pod's, and proves nothing."""
