@@ -5,7 +5,7 @@
 # FlashInfer. And DIR/driver, a stand-in for NVIDIA's, with which vLLM takes its CUDA platform.
 set -euo pipefail
 
-releases=(0.33.0 0.35.0) # the oldest that Shardlift works with, and the newest
+releases=(0.33.0 0.36.0) # the oldest that Shardlift works with, and the newest
 mkdir -p "$1/driver"
 root=$(realpath "$1")
 python=$root/python/bin/python

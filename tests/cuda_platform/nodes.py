@@ -19,7 +19,7 @@ from tests.engine.serve.replicas import serve_task
 
 HERE = Path(__file__).parent
 PLATFORM = paths.CACHE / "cuda-platform"
-RELEASES = ("0.33.0", "0.35.0")
+RELEASES = ("0.33.0", "0.36.0")
 GPUS = {
     "A100": ("NVIDIA A100-SXM4-80GB", 80, 80),
     "L4": ("NVIDIA L4", 89, 24),

@@ -11,11 +11,11 @@ import pytest
 from sandbox import paths
 from shardlift.contract.argument_checks import argument_problems
 from shardlift.contract.arguments import layout_arguments, read_arguments
-from shardlift.contract.flag_table import RELEASES, TABLE
+from shardlift.contract.flag_table import RELEASES
 from shardlift.contract.flags import flags_of
 from shardlift.contract.model import ModelSettings
 from shardlift.sources.facts import describe_model
-from tests.support.flag_table import ask_vllm, row
+from tests.support.flag_table import ask_vllm, row, rows_by_release
 from tests.support.model_configs import QWEN3_8B, YARN
 
 NEWEST_PYTHON = paths.CACHE / "engine-newest/venv/bin/python"
@@ -119,9 +119,7 @@ def answer(request, tmp_path_factory, engine_environment):
 
 
 def test_the_table_holds_the_engines_flags(answer):
-    rows = (line.split(" | ", 1) for line in TABLE.splitlines())
-    ours = {text for releases, text in rows if answer["release"] in releases.split()}
-    assert ours == {row(flag) for flag in answer["flags"]}
+    assert rows_by_release()[answer["release"]] == {row(flag) for flag in answer["flags"]}
 
 
 def as_read(arguments, name):

@@ -1,4 +1,4 @@
-"""Writes the table of vLLM's flags from real engines, oldest first.
+"""Writes the table of vLLM's flags from real engines. Other releases keep their rows.
 
 sandbox/sealed .venv/bin/python -m tests.support.flag_table ENGINE_PYTHON...
 """
@@ -11,6 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from sandbox.paths import CHECKOUT
+from shardlift.contract import flag_table
 
 TABLE = CHECKOUT / "loader/shardlift/contract/flag_table.py"
 MODULE = '''"""The flags of `vllm serve`. Written by tests/support/flag_table.py: do not edit."""
@@ -46,14 +47,27 @@ def row(flag):
     return " | ".join(" ".join(column) for column in columns).rstrip()
 
 
+def rows_by_release():
+    """The rows that the table holds now."""
+    found = defaultdict(set)
+    for line in flag_table.TABLE.splitlines():
+        releases, text = line.split(" | ", 1)
+        for release in releases.split():
+            found[release].add(text)
+    return found
+
+
 def main(pythons):
-    answers = [ask_vllm(python) for python in pythons]
+    known = rows_by_release()
+    for answer in map(ask_vllm, pythons):
+        known[answer["release"]] = set(map(row, answer["flags"]))
+    oldest_first = sorted(known, key=lambda release: [*map(int, release.split("."))])
     releases = defaultdict(list)
-    for answer in answers:
-        for flag in answer["flags"]:
-            releases[row(flag)].append(answer["release"])
+    for release in oldest_first:
+        for text in known[release]:
+            releases[text].append(release)
     rows = [f"{' '.join(having)} | {text}" for text, having in sorted(releases.items())]
-    names = repr(tuple(answer["release"] for answer in answers)).replace("'", '"')
+    names = repr(tuple(oldest_first)).replace("'", '"')
     TABLE.write_text(MODULE.format(releases=names, rows="\n".join(rows)))
 
 

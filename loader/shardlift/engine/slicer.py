@@ -41,7 +41,7 @@ from shardlift.errors import ShardliftError
 
 Work = Callable[[Job, Ask], SlicedRank | None]
 
-_NEWEST_TRIED = (0, 35)
+_NEWEST_TRIED = (0, 36)
 _ENVIRONMENT = {
     "VLLM_TARGET_DEVICE": "cpu",
     "CUDA_VISIBLE_DEVICES": "",

@@ -1,7 +1,7 @@
 """Has vLLM build the model of one rank, with no GPU, engine or process group.
 
 Private vLLM names, tried on 0.33.0 and 0.35.0: the group globals of `parallel_state`,
-`registry._run_in_subprocess`, `Platform.check_and_update_config`, `ops._supports_cpu_*`,
+`registry._run_in_subprocess`, `Platform.check_and_update_config`, `_custom_ops._supports_cpu_*`,
 the activations in `torch.ops._C`, and torch's `cpu._is_amx_tile_supported`.
 """
 
@@ -14,10 +14,10 @@ from typing import Any, NoReturn
 
 import torch
 from torch.overrides import TorchFunctionMode
+from vllm import _custom_ops
 from vllm.config import ModelConfig, VllmConfig, set_current_vllm_config
 from vllm.distributed import parallel_state
 from vllm.engine.arg_utils import EngineArgs
-from vllm.model_executor.kernels.linear.scaled_mm import cpu as cpu_kernels
 from vllm.model_executor.model_loader.utils import initialize_model
 from vllm.model_executor.models import registry
 from vllm.platforms import current_platform
@@ -142,9 +142,9 @@ def build(config: VllmConfig, model_config: ModelConfig) -> torch.nn.Module:
 def _claim_every_kernel() -> None:
     """A quantized layer is built only if the CPU has a kernel for it, though none will run."""
     torch.cpu._is_amx_tile_supported = lambda: True
-    for name, value in list(vars(cpu_kernels.ops).items()):
+    for name, value in list(vars(_custom_ops).items()):
         if name.startswith("_supports_cpu_") and value is False:
-            setattr(cpu_kernels.ops, name, True)
+            setattr(_custom_ops, name, True)
 
 
 class _UntouchedZeros(TorchFunctionMode):  # type: ignore[misc]
