@@ -86,6 +86,7 @@ class DeploymentReconciler:
         self._followers = PoolFollowers(context)
         self._planned_from: dict[Key, Observed] = {}
         self._folders = Lookup[tuple[WeightFolder, str], Shards](lambda q: store.look(q[0]), notify)
+        self._folders_with_jobs: dict[Key, set[WeightFolder]] = {}
         self._reports = Lookup[tuple[str, str, int, float], ReplicaReport](
             lambda pod: read_report(session, pod[1]), notify
         )
@@ -110,6 +111,7 @@ class DeploymentReconciler:
         self._autoscaler.forget(key)
         self._followers.forget(key)
         self._timed_pods.pop(key, None)
+        self._folders_with_jobs.pop(key, None)
         self._planned_from.pop(key, None)
         for gauge in metrics.DEPLOYMENT_GAUGES:
             with contextlib.suppress(KeyError):
@@ -161,8 +163,17 @@ class DeploymentReconciler:
         starting = not all(replica.ready for replica in (*observed.replicas, *observed.candidates))
         # A new deployment or revision must not trust what the store once told another.
         asker = f"{observed.deployment.metadata.uid}/{resolved.revision}"
+        had_job = self._folders_with_jobs.get(key, set())
+        self._folders_with_jobs[key] = has_job = {
+            folder
+            for folder in resolved.folders
+            if self._context.cache.get(Key("Job", key.namespace, preprocess_job(folder)))
+        }
         for folder in resolved.folders:
             known = self._folders.known((folder, asker))
+            if known and not known.present and folder in had_job - has_job:
+                # Its owner deletes a Job once it sees the manifest, which may be after our look.
+                self._folders.forget((folder, asker))
             max_age = 0.4
             if known and (known.present or known.problem):
                 max_age = 4 if starting or known.problem else _SETTLED_SECONDS

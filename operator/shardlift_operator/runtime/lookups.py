@@ -38,6 +38,9 @@ class Lookup(Generic[Question, Answer]):
         slot = self._slots.get(question)
         return slot.answer if slot else None
 
+    def forget(self, question: Question) -> None:
+        self._slots.pop(question, None)
+
     async def prime(self, question: Question) -> None:
         await self._renew(question, self._slots.setdefault(question, _Slot()))
 

@@ -53,7 +53,7 @@ def test_etags_that_do_not_come_from_the_content_equate_nothing(
             path: dataclasses.replace(entry, version=etag(entry.size))
             for path, entry in model.snapshot.entries.items()
         }
-        return identity_of(dataclasses.replace(model.snapshot, entries=entries), model.files)
+        return identity_of(dataclasses.replace(model.snapshot, entries=entries), model.files, {})
 
     first, second = identity(1), identity(2)
     assert stamp_of(first) == stamp_of(second)

@@ -14,6 +14,7 @@ from shardlift_operator.adapters.store import ShardStore
 from shardlift_operator.api.settings import StoreSettings
 from shardlift_operator.render.weight_folder import WeightFolder
 from shardlift_operator.runtime.autoscaler import Autoscaler
+from shardlift_operator.runtime.cache import key_of
 from shardlift_operator.runtime.context import Context
 from shardlift_operator.runtime.deployment import DeploymentReconciler
 from tests.support.artifacts import write_copy
@@ -60,32 +61,53 @@ async def test_a_copy_is_whole_only_with_its_manifest_and_all_its_files(store, t
     assert not (await store.look(copy)).present
 
 
+@pytest.fixture
+def world(settings):
+    made = World()
+    made.settings = settings
+    return made.inspect()
+
+
+def new_reconciler(context, store):
+    return DeploymentReconciler(context, store, None, Autoscaler(None, None, context.queue), 0)
+
+
+async def first_children(reconciler, deployment):
+    """Makes passes until the store has answered. Returns what is then planned, by kind."""
+    while not (children := reconciler.plan(deployment, [], time.time()).children):
+        await asyncio.sleep(0.01)
+    return {child["kind"]: child for child in children}
+
+
+def renamed(deployment, name):
+    metadata = deployment.metadata.model_copy(update={"name": name, "uid": name})
+    return deployment.model_copy(update={"metadata": metadata})
+
+
 async def test_a_new_deployment_whose_artifact_was_just_deleted_slices_first(
-    store, settings, tmp_path
+    store, settings, world, tmp_path
 ):
-    def inspected():
-        world = World()
-        world.settings = settings
-        return world.inspect()
-
-    async def kinds_planned(deployment):
-        """In each pass, until the store has answered."""
-        kinds = set()
-        while not kinds:
-            plan = reconciler.plan(deployment, [], time.time())
-            kinds |= {child["kind"] for child in plan.children}
-            await asyncio.sleep(0.01)
-        return kinds
-
-    world = await asyncio.to_thread(inspected)
     artifact = write_tiny_artifact(tmp_path / world.resolved().artifact, degrees=(1,))
-    context = Context(settings, FakeApi())
-    reconciler = DeploymentReconciler(
-        context, store, None, Autoscaler(None, None, context.queue), 0
-    )
-    first = world.deployment
-    assert "ControllerRevision" in await kinds_planned(first)
-
+    reconciler = new_reconciler(Context(settings, FakeApi()), store)
+    assert "ControllerRevision" in await first_children(reconciler, world.deployment)
     shutil.rmtree(artifact)
-    metadata = first.metadata.model_copy(update={"name": "second", "uid": "second"})
-    assert await kinds_planned(first.model_copy(update={"metadata": metadata})) == {"Job"}
+    assert (await first_children(reconciler, renamed(world.deployment, "second"))).keys() == {"Job"}
+
+
+async def test_a_deployment_looks_again_when_the_job_that_it_waited_for_is_gone(
+    store, settings, world, tmp_path
+):
+    context, waiting = Context(settings, FakeApi()), renamed(world.deployment, "second")
+    reconciler = new_reconciler(context, store)
+    await first_children(reconciler, waiting)  # so it has seen that there is no manifest
+    job = (await first_children(reconciler, world.deployment))["Job"]
+    job["metadata"] |= {
+        "uid": "job",
+        "resourceVersion": "1",
+        "creationTimestamp": "2027-01-01T00:00:00Z",
+    }
+    context.cache.put(job)
+    assert not reconciler.plan(waiting, [], time.time()).children
+    write_tiny_artifact(tmp_path / world.resolved().artifact, degrees=(1,))
+    context.cache.drop(key_of(job))
+    assert "Job" not in await first_children(reconciler, waiting)
