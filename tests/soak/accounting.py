@@ -21,7 +21,8 @@ _ENDPOINT_SECONDS = 15
 _HUNG_SECONDS = 30
 """For how long an engine that has hung may still get requests."""
 _ABRUPT = (Kind.KILL, Kind.HANG, Kind.FREEZE)
-_REFUSALS = (401, 403, 404)
+_REFUSALS = ("invalid_api_key", "model_not_found")
+"""Their codes, since a stream that has waited gets a refusal as an event after status 200."""
 _ENGINES_404 = "NotFoundError"
 
 
@@ -69,7 +70,8 @@ def judge(request: Request, history: History) -> Finding | None:
         return None
     if _ENGINES_404 in request.error:
         return finding(Count.MISROUTED, f"it reached another model's engine: {request.error}")
-    if request.status in _REFUSALS and False in granted:
+    is_refused = request.first_token is None and any(code in request.error for code in _REFUSALS)
+    if is_refused and False in granted:
         return None
     excuse = next((each for each in reversed(history.injections) if _forces(each, request)), None)
     if request.first_token is not None:

@@ -43,6 +43,12 @@ def test_whole_streams_and_refusals_that_the_spec_asks_for_count_as_nothing():
     assert judge(replace(REFUSED, token="old"), history()) is None
 
 
+def test_a_waiting_stream_may_be_refused_in_an_event_only_once_its_key_is_gone():
+    waited = replace(FAILED, token="old", model=ALIAS, status=200, error="event: invalid_api_key")
+    assert judge(waited, edited(105)) is None
+    assert verdict(waited, history()) == (Count.FAILED, False)
+
+
 def test_a_request_with_no_token_has_failed_even_after_a_200():
     error_event = replace(FAILED, status=200, error="an error event")
     for request in (FAILED, REFUSED, UNCONNECTED, error_event):
