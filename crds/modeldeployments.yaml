@@ -566,6 +566,13 @@ spec:
                     type: string
                     description: Whether vLLM loaded its compiled model, or compiled. Absent if it did
                       neither.
+                  speedUpsLeftOut:
+                    items:
+                      type: string
+                      maxLength: 32768
+                    type: array
+                    description: The speed-ups that did not apply to this engine, each with the cause.
+                    maxItems: 1024
                   workers:
                     enum:
                     - Forked

@@ -69,6 +69,7 @@ class EngineState(Record):
     cache_key: str | None = None
     using_caches: bool = False
     compile_cache: CompileCache | None = None
+    speed_ups_left_out: tuple[str, ...] = ()
     cold: bool = False
     """A start with caches failed, so they are no longer trusted."""
     spawn: bool = False

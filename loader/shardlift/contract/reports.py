@@ -90,6 +90,7 @@ class ReplicaReport(Record):
     fallback: str | None = None
     """Why the shards do not fit this engine. It is reported as soon as it is known."""
     compile_cache: CompileCache | None = None
+    speed_ups_left_out: tuple[str, ...] = ()
     workers: WorkerStart | None = None
     why_spawned: str | None = None
     device: str | None = None

@@ -19,6 +19,7 @@ from vllm.platforms import current_platform
 
 from shardlift.container.workspace import COPY_NAME, DRAFT_NAME, SHARDS_NAME
 from shardlift.contract.model import Degree
+from shardlift.engine import worker_memory
 from shardlift.engine.fast_start import ray_order
 from shardlift.engine.fast_start.speed_up import attempt
 from shardlift.engine.launch import channel
@@ -34,6 +35,7 @@ def register() -> None:
         register_model_loader(name)(FeedLoader)
     if ray_order.is_needed():
         attempt("Ray's nodes in the pods' order", ray_order.order_nodes)
+    attempt("parking", worker_memory.install)
     try:
         sampler.install()
     except (ImportError, AttributeError) as error:

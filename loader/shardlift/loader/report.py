@@ -44,6 +44,7 @@ def replica_report(
         weights=weights,
         fallback=engine.fallback,
         compile_cache=None if engine.start == "Parked" else engine.compile_cache,
+        speed_ups_left_out=engine.speed_ups_left_out,
         workers=engine.workers,
         why_spawned=engine.why_spawned,
         device=engine.device,

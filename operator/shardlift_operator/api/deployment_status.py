@@ -93,6 +93,8 @@ class Start(Schema):
     """Seconds by phase. The transfer overlaps the other phases."""
     compile_cache: CompileCache | None = None
     """Whether vLLM loaded its compiled model, or compiled. Absent if it did neither."""
+    speed_ups_left_out: list[str] | None = None
+    """The speed-ups that did not apply to this engine, each with the cause."""
     workers: WorkerStart | None = None
     """How vLLM's workers were started. Forked ones need not import vLLM again."""
     why_spawned: str | None = None

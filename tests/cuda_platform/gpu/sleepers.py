@@ -1,12 +1,14 @@
 """vLLM's GPU worker and its allocator, with no model. Only their sleeping and waking are real.
 
 The GPU's memory is host memory that is wiped when it is unmapped, and a lock that one engine holds
-while it has any mapped. The weights are one byte, which is also the only token that is ever said.
+while it has any mapped. The weights repeat one byte, which is the only token that is ever said.
+With GPU_CONTEXTS, the GPU has no free memory while more engines than that are alive.
 """
 
 import ctypes
 import fcntl
 import os
+from pathlib import Path
 from types import SimpleNamespace
 
 import simulated_torch
@@ -16,6 +18,15 @@ from vllm.v1.outputs import ModelRunnerOutput
 from vllm.v1.worker.gpu_worker import Worker
 from vllm.v1.worker.worker_base import CompilationTimes
 
+WEIGHT_BYTES = 65 << 20
+
+
+def memory_info(*_):
+    files = Path(os.environ["GPU_LOCK"]).parent.glob("context-*")
+    alive = sum(Path("/proc", file.name.partition("-")[2], "exe").exists() for file in files)
+    free, total = torch.cuda.mem_get_info()
+    return (0 if alive > int(os.environ.get("GPU_CONTEXTS", alive)) else free), total
+
 
 class Sleeper(Worker):
     def init_device(self):
@@ -24,7 +35,10 @@ class Sleeper(Worker):
         cumem.python_create_and_map, cumem.python_unmap_and_release = self._map, self._unmap
         cumem.libcudart, cumem.PIN_MEMORY = SimpleNamespace(cudaMemcpy=ctypes.memmove), False
         torch.accelerator.synchronize = torch.accelerator.empty_cache = lambda *_: None
-        torch.accelerator.get_memory_info = torch.cuda.mem_get_info
+        torch.accelerator.get_memory_info = memory_info
+        torch.accelerator.memory_reserved = torch.accelerator.max_memory_reserved = lambda: 0
+        torch.cuda.host_memory_stats = dict
+        Path(os.environ["GPU_LOCK"]).with_name(f"context-{os.getpid()}").touch()
         self.model_runner = SimpleNamespace(
             get_kv_cache_spec=dict,
             get_kv_cache_layer_configs=dict,
@@ -42,8 +56,10 @@ class Sleeper(Worker):
 
     def load_model(self, **_):
         assert self.model_config.enable_cumem_allocator
-        self._weights = torch.tensor([ord(self.model_config.served_model_name)], dtype=torch.uint8)
-        handle, allocator = (0, 1, self._weights.data_ptr(), 0), get_mem_allocator_instance()
+        token = ord(self.model_config.served_model_name)
+        self._weights = torch.full([WEIGHT_BYTES], token, dtype=torch.uint8)
+        handle = (0, WEIGHT_BYTES, self._weights.data_ptr(), 0)
+        allocator = get_mem_allocator_instance()
         self._map()
         allocator.current_tag = "weights"
         allocator.python_malloc_callback(handle)
@@ -58,7 +74,7 @@ class Sleeper(Worker):
 
     def execute_model(self, scheduled):
         requests = list(scheduled.num_scheduled_tokens)
-        fields = {"sampled_token_ids": [self._weights.tolist() for _ in requests]}
+        fields = {"sampled_token_ids": [self._weights[-1:].tolist() for _ in requests]}
         if "req_id_to_index" in ModelRunnerOutput.__dataclass_fields__:  # before 0.35
             fields["req_id_to_index"] = {request: place for place, request in enumerate(requests)}
         return ModelRunnerOutput(requests, **fields)

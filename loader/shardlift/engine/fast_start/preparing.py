@@ -16,7 +16,7 @@ from shardlift.engine.fast_start import (
     preloading,
 )
 from shardlift.engine.fast_start.command import ServeCommand
-from shardlift.engine.fast_start.speed_up import attempt
+from shardlift.engine.fast_start.speed_up import attempt, left_out
 from shardlift.engine.launch.channel import Event, Orders, send
 
 
@@ -43,7 +43,7 @@ def become_engine() -> None:
     """All else that can be done before the arguments are known."""
     why_spawned = attempt("forked workers", fork_server.start)
     attempt("server set-up beside the engine", frontend.prepare_beside_engine)
-    send(Event(kind="Imported", message=why_spawned or ""))
+    send(Event(kind="Imported", message=why_spawned or "", left_out=tuple(left_out)))
 
 
 def serve_when_told(command: ServeCommand) -> None:

@@ -3,7 +3,11 @@
 import inspect
 from collections.abc import Callable
 
+_CAUSE_LENGTH = 300
 LEFT_OUT = "shardlift: starting without the speed-up"
+
+left_out: list[str] = []
+"""Each speed-up that did not apply, with the cause. A pool's engines inherit the importer's."""
 
 
 class DoesNotApply(Exception):
@@ -16,6 +20,7 @@ def attempt(name: str, apply: Callable[[], object]) -> str | None:
         apply()
     except (DoesNotApply, ImportError, AttributeError) as error:
         print(f"{LEFT_OUT} '{name}': {error}", flush=True)
+        left_out.append(f"{name}: {error}"[:_CAUSE_LENGTH])
         return str(error)
     return None
 

@@ -8,6 +8,7 @@ import json
 from typing import Any, Literal
 
 from shardlift.contract.record import Record
+from shardlift.engine import worker_memory
 from shardlift.engine.front.adapter_use import AdapterUse
 from shardlift.engine.front.asgi import Message, Receive, Send, respond
 
@@ -18,7 +19,7 @@ _WEIGHTS_IN_HOST_MEMORY = 1
 
 
 class Order(Record):
-    verb: Literal["Sleep", "Wake", "Load", "Unload"]
+    verb: Literal["Measure", "Sleep", "Wake", "Load", "Unload"]
     name: str = ""
     folder: str = ""
     """An adapter's. Loading replaces any that has its name."""
@@ -30,14 +31,17 @@ async def answer_order(scope: Message, receive: Receive, send: Send, use: Adapte
         message = await receive()
         body, more = body + message.get("body", b""), message.get("more_body", False)
     try:
-        await carry_out(Order.model_validate_json(body), scope["app"].state, use)
+        result = await carry_out(Order.model_validate_json(body), scope["app"].state, use)
     except Exception as error:  # the launcher decides what follows
         await respond(scope, send, 500, json.dumps(str(error) or repr(error)).encode())
     else:
-        await respond(scope, send, 200)
+        await respond(scope, send, 200, json.dumps(result).encode())
 
 
-async def carry_out(order: Order, state: Any, use: AdapterUse) -> None:
+async def carry_out(order: Order, state: Any, use: AdapterUse) -> object:
+    """Returns each worker's memory for Measure, and None for the other orders."""
+    if order.verb == "Measure":
+        return await state.engine_client.collective_rpc(worker_memory.METHOD)
     if order.verb == "Sleep":
         await state.engine_client.sleep(level=_WEIGHTS_IN_HOST_MEMORY)
     elif order.verb == "Wake":
@@ -52,6 +56,7 @@ async def carry_out(order: Order, state: Any, use: AdapterUse) -> None:
         async with use.paused(order.name):
             await _unload(state, order.name, use)
             _require_success(await state.openai_serving_models.load_lora_adapter(request))
+    return None
 
 
 async def _unload(state: Any, name: str, use: AdapterUse) -> None:

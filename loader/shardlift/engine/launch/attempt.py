@@ -48,7 +48,6 @@ class Running:
     group: Membership
     endpoint: Endpoint
     adapters: Adapters
-    weight_bytes: int
 
 
 @dataclass(frozen=True)
@@ -169,8 +168,7 @@ class Attempt:
                 server.serve(arguments.serve_arguments(task, start), env, addresses)
             endpoint = arguments.endpoint(task, start, self._keys, self._secret)
             adapters = Adapters(task, self._workspace, status, group, endpoint)
-            weight_bytes = model.weight_bytes() + receiver.draft_bytes()
-            running = Running(supervisor, traffic, group, endpoint, adapters, weight_bytes)
+            running = Running(supervisor, traffic, group, endpoint, adapters)
             self._await_answer(server, running)
         return running
 

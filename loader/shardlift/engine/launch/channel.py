@@ -54,6 +54,8 @@ class Event(Record):
     """The pod's position among the replica's, by the ranks that vLLM gave its workers."""
     reason: str = ""
     message: str = ""
+    left_out: tuple[str, ...] = ()
+    """With Imported: the speed-ups that do not apply."""
 
 
 def send(event: Event) -> None:

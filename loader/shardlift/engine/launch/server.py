@@ -18,6 +18,7 @@ from shardlift.errors import ShardliftError
 
 _STOP_SECONDS = 10
 _CAUSE_SECONDS = 0.5
+_TURNED_OFF = "engine.fastStart is false"
 
 Fork = Callable[[Mapping[str, str]], Process | None]
 """Makes a process that has vLLM imported already, with these variables. None means: not yet."""
@@ -35,7 +36,8 @@ class Server:
         self._child: Child | None = None
         self._health: Health | None = None
         self._device: str | None = None
-        self._why_spawned = None if task.fast_start else "engine.fastStart is false"
+        self._why_spawned = None if task.fast_start else _TURNED_OFF
+        self._left_out: tuple[str, ...] = () if task.fast_start else (f"all: {_TURNED_OFF}",)
         self._ended_at: float | None = None
         supervisor.callback(self._inbox.close)
         supervisor.watch(self._check)
@@ -104,6 +106,7 @@ class Server:
         self._device = event.device or self._device
         if event.kind == "Imported":
             self.moments.imported, self._why_spawned = event.at, event.message or None
+            self._left_out = event.left_out
         elif event.kind == "Spawned":
             self._why_spawned = event.message
         elif event.kind == "Loading":
@@ -124,6 +127,7 @@ class Server:
             device=self._device or log.device,
             max_length=self._health.max_length if self._health else None,
             compile_cache=log.compile_cache,
+            speed_ups_left_out=self._left_out,
             workers=workers,
             why_spawned=(why or self._why_spawned) if workers == "Spawned" else None,
             phases=phases(self.moments, log.weight_seconds, log.compile_seconds),

@@ -79,7 +79,7 @@ class Receiver:
             yield
             return
         self._wait(lambda: self._supplies().streaming == weights)
-        if model.weight_bytes() + self.draft_bytes() <= task.buffer_bytes // 2:
+        if model.weight_bytes() + self._draft_bytes() <= task.buffer_bytes // 2:
             yield  # the buffer holds it all, however its streams divide it
             return
         limit = read_ahead_limit(spare_memory(), task.memory_bytes, workers_per_node(task))
@@ -92,7 +92,7 @@ class Receiver:
     def draft(self) -> Path | None:
         return self._wait(lambda: self._supplies().draft) if self._task.draft else None
 
-    def draft_bytes(self) -> int:
+    def _draft_bytes(self) -> int:
         if (folder := self.draft()) is None:
             return 0
         return Model(

@@ -1,5 +1,6 @@
 """One engine of a pool's pod. Its thread starts it as any replica's, and pursues its goal."""
 
+import json
 import logging
 import threading
 import time
@@ -14,19 +15,17 @@ from shardlift.engine.launch.attempt import Pooling, Running, serve
 from shardlift.engine.launch.control import Call
 from shardlift.engine.launch.first_request import Post
 from shardlift.engine.launch.health import Endpoint
-from shardlift.engine.launch.memory import spare_memory
 from shardlift.engine.launch.server import Fork
 from shardlift.engine.launch.status import Status
 from shardlift.engine.launch.supervision import Terminated
 from shardlift.engine.pool.goals import Goal, Seen
 from shardlift.engine.pool.usual_paths import UsualPaths
 from shardlift.engine.pool.wake_check import Sample, difference, read_sample, sample_requests
+from shardlift.engine.worker_memory import WorkerMemory, can_wake, sleep_bytes
 from shardlift.errors import ShardliftError
 
 _LOOK_SECONDS: dict[Goal, float] = {"Serve": 0.05, "Vacate": 0.005, "Sleep": 0.5, "End": 0}
 _SLEEP_SECONDS, _WAKE_SECONDS = 600, 120
-_PINNED_SHARE = 2
-"""The most that a sleep takes: PyTorch rounds each piece of pinned memory up to a power of two."""
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +60,14 @@ class Engine:
         """Known once it has started."""
         self.idle = self.asleep = self.ended = False
         self.problem: Problem | None = None
-        self._reached = self._switching = False
+        self._reached = self._switching = self._has_slept = False
+        self._others = 0
+        """How many other engines the pod has."""
+        self._short_beside: int | None = None
+        """How many it had when the GPUs last had too little free memory for this one's wake."""
         self._deciding = threading.Lock()
-        self._paths, self._sleep_bytes = paths, 0
+        self._paths = paths
+        self._sleep_bytes: int | None = 0
         self._first_sample: tuple[Post, Sample] | None = None
         self._wanted_at: float | None = None
         pooling = Pooling(fork, self._check, self._use, lambda: self._switching, paths.of)
@@ -76,11 +80,21 @@ class Engine:
                 self.goal, self._reached = goal, False
             self.status.changes.announce()
 
+    def count_others(self, others: int) -> None:
+        """Tells the engine how many others the pod has. With fewer, it measures its GPUs again."""
+        self._others = others
+
     def seen(self, assigned: bool) -> Seen:
         needed = 0 if self.asleep else self._sleep_bytes
         can_park = self._first_sample is not None  # or its wake could not be checked
-        started = self.endpoint is not None
-        return Seen(self.goal, self._reached, assigned, started, needed if can_park else None)
+        return Seen(
+            self.goal,
+            self._reached,
+            assigned,
+            started=self.endpoint is not None,
+            sleep_bytes=needed if can_park else None,
+            lacks_gpu_memory=assigned and self._short_beside == self._others,
+        )
 
     def is_serving(self) -> bool:
         return self.goal == "Serve" and self._reached and self.status.is_serving()
@@ -104,8 +118,6 @@ class Engine:
             self.status.update(assigned_at=self.assigned_at)
 
     def _use(self, running: Running) -> None:
-        if self._offloads:
-            self._sleep_bytes = int(running.weight_bytes * _PINNED_SHARE)
         if self._parks:
             self._first_sample = self._take_first_sample(running)
         self.endpoint = running.endpoint
@@ -133,6 +145,8 @@ class Engine:
         if is_back and self._wanted_at is None:
             self._wanted_at = time.time()
         if self.asleep:
+            if self._waits_for_gpu_memory(running):
+                return False
             self._wake(running)
         if not running.adapters.follow() and not self._reached:
             return False
@@ -152,23 +166,44 @@ class Engine:
         return True
 
     def _vacate(self, running: Running) -> bool:
-        self._wanted_at = None
+        self._wanted_at = self._short_beside = None
         running.traffic.turn_away()
-        return running.traffic.is_idle() and not running.adapters.is_changing()
+        if not running.traffic.is_idle() or running.adapters.is_changing():
+            return False
+        if self._offloads and not (self.asleep or self._reached):
+            workers = self._measure(running)
+            self._sleep_bytes = sleep_bytes(workers, self._has_slept) if workers else None
+        return True
 
     def _sleep(self, running: Running) -> bool:
         if not self.asleep:
-            self.asleep = True
+            self.asleep = self._has_slept = True
             self._order(running, Order(verb="Sleep"), _SLEEP_SECONDS)
         return True
 
+    def _waits_for_gpu_memory(self, running: Running) -> bool:
+        """Whether another parked engine must end before this one fits on its GPUs again."""
+        others = self._others
+        if self._offloads and others and others != self._short_beside:
+            self._short_beside = None if can_wake(self._measure(running)) else others
+            if self._short_beside:
+                log.info("%s needs the GPU memory of a parked engine", self.task.deployment)
+                self.status.changes.announce()
+        return others == self._short_beside
+
+    def _measure(self, running: Running) -> list[WorkerMemory]:
+        """Each worker's memory. Empty if this vLLM cannot tell, and then it is not parked."""
+        call = self._call(running, Order(verb="Measure"), _WAKE_SECONDS)
+        if call.failure:
+            log.warning("cannot measure the memory of %s: %s", self.task.deployment, call.failure)
+            return []
+        return [WorkerMemory.model_validate(each) for each in json.loads(call.answer)]
+
     def _wake(self, running: Running) -> None:
         self._paths.take_back()
-        before = spare_memory()
         self._order(running, Order(verb="Wake"), _WAKE_SECONDS)
         self._check_wake(running)
-        # PyTorch may keep the pinned memory, and then the next sleep takes no more.
-        self.asleep, self._sleep_bytes = False, max(spare_memory() - before, 0) * self._offloads
+        self.asleep, self._short_beside = False, None
 
     def _take_first_sample(self, running: Running) -> tuple[Post, Sample] | None:
         for post in sample_requests(running.endpoint.task, running.endpoint.model):

@@ -21,6 +21,8 @@ class Seen:
     started: bool = True
     sleep_bytes: int | None = 0
     """The host memory that it takes to fall asleep. None if it cannot be parked."""
+    lacks_gpu_memory: bool = False
+    """Whether it cannot wake, because parked engines hold too much of its GPUs."""
 
     @property
     def is_parked(self) -> bool:
@@ -32,7 +34,7 @@ def next_goals(engines: Sequence[Seen], most_parked: int, room: int) -> list[Goa
     goals = [engine.goal for engine in engines]
     others = [(at, engine) for at, engine in enumerate(engines) if not engine.assigned]
     sleepers = [at for at, engine in others if engine.goal == "Sleep"]
-    lacking = room < 0
+    lacking = room < 0 or any(engine.lacks_gpu_memory for engine in engines)
     for at, engine in others:
         if engine.goal == "Serve":
             goals[at] = "Vacate" if engine.started else "End"

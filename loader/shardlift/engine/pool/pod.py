@@ -109,6 +109,8 @@ class Pod:
 
     def _set_goals(self) -> None:
         assigned = self._assigned()
+        for engine in self._engines:
+            engine.count_others(len(self._engines) - 1)
         seen = [engine.seen(engine is assigned) for engine in self._engines]
         room = 0 if all(each.assigned for each in seen) else room_for_parking()
         goals = next_goals(seen, self._pool.parked, room)

@@ -68,7 +68,7 @@ def _row(resource: Object) -> tuple[bool, bool, str, str, list[tuple[str, str]]]
     stored = resource.get("status", {})
     # Only the fields that all kinds share, so that a newer operator's status can be read too.
     status = Status.model_validate(stored, extra="ignore")
-    problems = [*_problems(resource["metadata"]["generation"], status)]
+    problems = [*problems_of(resource["metadata"]["generation"], status)]
     progress = ""
     if (desired := stored.get("desiredReplicas")) is not None:
         progress = f"{stored.get('readyReplicas', 0)} of {desired} ready"
@@ -98,14 +98,14 @@ def _bar(share: float) -> str:
     return "#" * filled + "." * (_BAR_WIDTH - filled)
 
 
-def _problems(generation: int, status: Status) -> Iterator[tuple[str, str]]:
+def problems_of(generation: int, status: Status) -> Iterator[tuple[str, str]]:
     if status.observed_generation != generation:
         yield "Note", "the operator has not seen this spec yet. If that lasts, check that it runs"
     yield from _troubles(status)
 
 
 def _facts(generation: int, status: Status) -> Iterator[tuple[str, str]]:
-    yield from _problems(generation, status)
+    yield from problems_of(generation, status)
     match status:
         case DeploymentStatus():
             yield from _deployment_facts(status)
@@ -215,6 +215,8 @@ def _phases(start: Start) -> Iterator[str]:
         yield f"  {'Node cache':<12}gave {cached}, and the store {fetched}"
     if start.compile_cache:
         yield f"  {'Compiling':<12}cache {start.compile_cache.lower()}"
+    for speed_up in start.speed_ups_left_out or ():
+        yield f"  {'Left out':<12}{speed_up}"
     if start.why_not_woken:
         yield f"  {'Not woken':<12}{start.why_not_woken}"
     if start.workers:

@@ -22,6 +22,7 @@ _REPORTED_PHASES = ("transfer", "imports", "engineInit", "weightLoad", "compile"
 PHASES = ("scheduling", "init", *_REPORTED_PHASES, "probeDelay")
 _LONGEST_PROBE_DELAY = 30
 _LONGEST_CAUSE = 500
+_MOST_SPEED_UPS = 16
 
 
 def measured_start(pod: Object, report: ReplicaReport) -> Start | None:
@@ -43,6 +44,7 @@ def measured_start(pod: Object, report: ReplicaReport) -> Start | None:
         "probeDelay": ready_at - report.ready_at,
     }
     use = report.node_cache
+    left_out = [each[:_LONGEST_CAUSE] for each in report.speed_ups_left_out[:_MOST_SPEED_UPS]]
     return Start(
         pod=name_of(pod),
         time=to_timestamp(ready_at),
@@ -50,6 +52,7 @@ def measured_start(pod: Object, report: ReplicaReport) -> Start | None:
         total_seconds=round(ready_at - created_at(pod), 1),
         phases={name: round(max(seconds[name], 0), 1) for name in PHASES if name in seconds},
         compile_cache=report.compile_cache,
+        speed_ups_left_out=left_out or None,
         workers=report.workers,
         why_spawned=report.why_spawned and report.why_spawned[:_LONGEST_CAUSE],
         why_not_woken=report.why_not_woken and report.why_not_woken[:_LONGEST_CAUSE],

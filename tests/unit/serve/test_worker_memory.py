@@ -1,0 +1,36 @@
+import pytest
+
+from shardlift.engine.pool.goals import Seen, next_goals
+from shardlift.engine.worker_memory import WorkerMemory, can_wake, pinned_bytes, sleep_bytes
+
+MIB = 1 << 20
+
+
+def worker(backup=0, cached=0, wake=0, free=0):
+    return WorkerMemory(
+        backup_bytes=backup, cached_host_bytes=cached, wake_bytes=wake, free_device_bytes=free
+    )
+
+
+@pytest.mark.parametrize(
+    ("sizes", "pinned"), [([64 * MIB], 64 * MIB), ([260 * MIB, 130 * MIB], 768 * MIB), ([0], 0)]
+)
+def test_each_block_is_rounded_up_to_a_power_of_two(sizes, pinned):
+    assert pinned_bytes(sizes) == pinned
+
+
+def test_cached_memory_lowers_the_cost_only_of_a_later_sleep_of_the_same_worker():
+    workers = [worker(backup=100, cached=130), worker(backup=100, cached=60)]
+    assert sleep_bytes(workers, has_slept=False) == 200
+    assert sleep_bytes(workers, has_slept=True) == 40
+
+
+def test_a_wake_must_fit_on_every_gpu():
+    assert can_wake([worker(wake=5, free=5), worker(wake=1, free=9)])
+    assert not can_wake([worker(wake=6, free=5), worker(wake=1, free=9)])
+
+
+def test_a_wake_that_lacks_gpu_memory_ends_one_parked_engine_at_a_time():
+    waking = Seen("Serve", reached=False, assigned=True, lacks_gpu_memory=True)
+    assert next_goals([Seen("Sleep"), Seen("Sleep"), waking], 4, 1) == ["End", "Sleep", "Serve"]
+    assert next_goals([Seen("End"), Seen("Sleep"), waking], 4, 1) == ["End", "Sleep", "Serve"]
