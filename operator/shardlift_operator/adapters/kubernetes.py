@@ -189,8 +189,8 @@ class Kubernetes:
     async def list(self, kind: str, namespace: str | None, **selectors: str) -> list[Object]:
         return [item async for page, _ in self.pages(kind, namespace, **selectors) for item in page]
 
-    async def apply(self, item: Object, subresource: str = "") -> Object:
-        query = {"fieldManager": MANAGER, "force": "true"}
+    async def apply(self, item: Object, subresource: str = "", *, dry_run: bool = False) -> Object:
+        query = {"fieldManager": MANAGER, "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         path = _path_of(item) + subresource
         return await self._call("PATCH", path, query, item, "application/apply-patch+yaml")
 

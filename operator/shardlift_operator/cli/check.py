@@ -30,14 +30,12 @@ def command(
     offline: Annotated[bool, typer.Option("--offline", help="Contact no model's source.")] = False,
 ) -> None:
     """Validate a manifest, and show whether its models fit their GPUs. Needs no cluster."""
-    import sys
-
     from shardlift_operator.api.base import Resource
     from shardlift_operator.api.deployment import ModelDeployment
     from shardlift_operator.api.gateway import ModelGateway
     from shardlift_operator.api.pool import EnginePool
     from shardlift_operator.cli.manifests.adapters import parse_local_adapters, require_adapters
-    from shardlift_operator.cli.manifests.reading import MAX_BYTES, read_documents
+    from shardlift_operator.cli.manifests.reading import read_file
     from shardlift_operator.cli.manifests.references import (
         gateway_notes,
         pool_notes,
@@ -48,15 +46,9 @@ def command(
     from shardlift_operator.cli.manifests.validation import validate
 
     memory = parse_memory(gpu_memory) if gpu_memory else None
-    try:
-        with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ShardliftError(f"cannot read {file}: {error.strerror}. Name a YAML file.") from None
-
     problems: list[str] = []
     seen = set()
-    documents = [(each, validate(each.body)) for each in read_documents(content, file)]
+    documents = [(each, validate(each.body)) for each in read_file(file)]
     resources = [found for _, found in documents if isinstance(found, Resource)]
     folders = parse_local_adapters(local_adapter or ())
     options = Options(engine_image, memory, local_copy, folders, offline)

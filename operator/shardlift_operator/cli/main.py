@@ -14,6 +14,7 @@ COMMANDS = (
     "init",
     "check",
     "status",
+    "selftest",
     "report",
     "preprocess",
     "pull",

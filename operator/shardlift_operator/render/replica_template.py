@@ -34,7 +34,7 @@ def group_placeholder(revision: str) -> str:
     return f"group-{revision}"
 
 
-def _engine_resources(resolved: ResolvedSpec) -> Object:
+def engine_resources(resolved: ResolvedSpec) -> Object:
     spec, draft = resolved.deployment.spec, resolved.model.draft
     parallelism = spec.parallelism
     gpus = parallelism.gpus // parallelism.nodes
@@ -50,7 +50,7 @@ def serve_task(resolved: ResolvedSpec, weights: Weights) -> ServeTask:
     ready_made = resolved.is_ready_made(parallelism.degree)
     artifact = resolved.source.uri if ready_made else resolved.artifact
     leader = leader_host(deployment, group_placeholder(resolved.revision))
-    needs = _engine_resources(resolved)
+    needs = engine_resources(resolved)
     return ServeTask(
         served_name=deployment.served_name,
         deployment=f"{deployment.metadata.namespace}/{deployment.metadata.name}",
@@ -116,7 +116,7 @@ def _loader(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
 
 
 def _engine(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
-    wiring, needs = _shared(resolved, work), _engine_resources(resolved)
+    wiring, needs = _shared(resolved, work), engine_resources(resolved)
     wiring += deregistration_wiring(resolved.deployment.spec)
     return serving_pod.engine_container(
         resolved.deployment.spec, resolved.engine, layout.ENGINE_COMMAND, wiring, needs

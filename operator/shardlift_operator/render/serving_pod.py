@@ -36,10 +36,14 @@ def pod_fields(
     spec: PodShape, drain_seconds: int, unroute_seconds: int = layout.UNROUTE_SECONDS
 ) -> Object:
     grace = unroute_seconds + drain_seconds + _EXIT_SECONDS
-    fields: Object = {"terminationGracePeriodSeconds": grace}
+    return {"terminationGracePeriodSeconds": grace} | gpu_claims(spec)
+
+
+def gpu_claims(spec: PodShape) -> Object:
+    """The pod's field that claims its GPUs, if they come from a ResourceClaimTemplate."""
     if template := spec.gpu.claim_template_name:
-        fields["resourceClaims"] = [{"name": _GPU_CLAIM, "resourceClaimTemplateName": template}]
-    return fields
+        return {"resourceClaims": [{"name": _GPU_CLAIM, "resourceClaimTemplateName": template}]}
+    return {}
 
 
 def shared_wiring(spec: PodShape) -> pod.Wiring:

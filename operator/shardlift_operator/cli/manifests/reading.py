@@ -1,6 +1,7 @@
 """YAML files as people save them, read the way kubectl reads them."""
 
 import codecs
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -49,6 +50,16 @@ class _Loader(yaml.SafeLoader):
 
 for _tag in ("timestamp", "value", "binary"):  # JSON has no such types
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+def read_file(file: str) -> list[Document]:
+    """The documents in a file, or with `-` those on standard input."""
+    try:
+        with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
+            content = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ShardliftError(f"cannot read {file}: {error.strerror}. Name a YAML file.") from None
+    return read_documents(content, file)
 
 
 def read_documents(content: bytes, name: str) -> list[Document]:

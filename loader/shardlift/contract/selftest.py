@@ -1,0 +1,45 @@
+"""What `shardlift selftest` asks of the pods that it starts, and what they report."""
+
+from shardlift.contract.layout import SCRATCH_DIR
+from shardlift.contract.model import Source
+from shardlift.contract.record import Record
+
+SELFTEST_COMMAND = ("python", "-m", "shardlift.pod.selftest")
+CHECKPOINT_DIR = f"{SCRATCH_DIR}/model"
+PROBE_BYTES = 256 << 20
+
+
+class Request(Record):
+    url: str
+    """An OpenAI base URL."""
+    model: str
+
+
+class SelftestTask(Record):
+    """The steps for one pod. It takes those that are set, in this order."""
+
+    probe: str | None = None
+    """A folder in the store, in which a file is written, listed, read and deleted."""
+    fetch: Source | None = None
+    """A checkpoint to download to CHECKPOINT_DIR."""
+    ask: tuple[Request, ...] = ()
+    """Servers to ask for the same greedy completion, one after the other."""
+    await_files: str | None = None
+    """A folder in the store. The pod waits a while for a file to appear there."""
+    remove: tuple[str, ...] = ()
+    """Folders in the store to empty."""
+
+
+class Completion(Record):
+    tokens: tuple[int, ...]
+    margins: tuple[float, ...]
+    """For each token, by how much its log-probability exceeds that of the next best."""
+    seconds: float
+
+
+class SelftestResult(Record):
+    write_seconds: float = 0
+    read_seconds: float = 0
+    """Both are for PROBE_BYTES."""
+    completions: tuple[Completion, ...] = ()
+    found_files: bool = False

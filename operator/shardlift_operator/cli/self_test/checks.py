@@ -1,0 +1,255 @@
+"""Takes a self-test's steps in order, so that only one pod holds GPUs at a time."""
+
+import asyncio
+import itertools
+import secrets
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from yarl import URL
+
+from shardlift.contract.layout import HTTP_PORT
+from shardlift.contract.selftest import Completion, Request, SelftestResult, SelftestTask
+from shardlift.errors import ShardliftError
+from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
+from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment
+from shardlift_operator.api.deployment_status import Start
+from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
+from shardlift_operator.cli.self_test import verdicts
+from shardlift_operator.cli.self_test.cluster import Objects, find_settings
+from shardlift_operator.cli.self_test.manifests import LABEL, STOCK_NAME, TO_ZERO, Manifests
+from shardlift_operator.cli.self_test.verdicts import Row, Verdict
+from shardlift_operator.render.metadata import as_query, selector
+from shardlift_operator.render.resolved_spec import ResolvedSpec
+
+_INTERRUPTED = 130
+
+
+async def run_selftest(
+    spec: DeploymentSpec, gpus: int, timeout: int, namespace: str | None, operator: str | None
+) -> int:
+    """Prints the table, and returns the exit status. `operator` is the operator's namespace."""
+    cluster = await Kubernetes.connect()
+    try:
+        namespace = namespace or cluster.default_namespace
+        settings = await find_settings(cluster, namespace, operator)
+        presence = OperatorPresence(cluster, namespace, settings.lease.namespace)
+        if (warning := await presence.warning()) and not warning.startswith("unknown"):
+            raise ShardliftError(warning)
+        manifests = Manifests(secrets.token_hex(3), namespace, spec, settings)
+        await _require_rights(cluster, manifests)
+        checks = Checks(manifests, Objects(cluster, namespace, manifests.run, timeout))
+        return await _run_and_clean_up(checks, gpus)
+    finally:
+        await cluster.close()
+
+
+async def _require_rights(cluster: Kubernetes, manifests: Manifests) -> None:
+    """Has the API server judge each kind of object before any is made."""
+    for item in (
+        manifests.to_apply(manifests.deployment(1)),
+        manifests.to_apply(manifests.pool()),
+        manifests.helper_pod("0", SelftestTask()),
+    ):
+        try:
+            await cluster.apply(item, dry_run=True)
+        except ApiError as error:
+            if error.transient and error.status != 404:
+                raise
+            raise ShardliftError(
+                f"cannot make a {item['kind']} in namespace {manifests.namespace}: {error}. Name "
+                "another namespace with -n, or ask for the role edit in this one."
+            ) from None
+
+
+async def _run_and_clean_up(checks: "Checks", gpus: int) -> int:
+    running = asyncio.create_task(checks.run(gpus))
+    loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    for number in signals:
+        loop.add_signal_handler(number, running.cancel)
+    await asyncio.wait([running])
+    for number in signals:  # another one ends the clean-up too
+        loop.remove_signal_handler(number)
+    try:
+        await checks.clean_up()
+    finally:
+        if checks.rows:
+            print(f"\n{verdicts.table(checks.rows)}", flush=True)
+    if running.cancelled():
+        return _INTERRUPTED
+    running.result()
+    return int(any(row.verdict.result == "FAIL" for row in checks.rows))
+
+
+class Checks:
+    def __init__(self, manifests: Manifests, objects: Objects) -> None:
+        self._manifests, self._objects = manifests, objects
+        self._numbers = itertools.count(1)
+        self._has_probed = False
+        self.rows: list[Row] = []
+
+    async def run(self, gpus: int) -> None:
+        manifests = self._manifests
+        self._objects.say(f"Its objects in {manifests.namespace} have the label {self._label}")
+        await self._check(verdicts.STORE, self._probe_store)
+        await self._check(verdicts.TP1, self._compare_at_tp1, verdicts.STORE)
+        await self._check(verdicts.WAKE, self._wake, verdicts.TP1)
+        self._judge_starts()
+        if gpus > 1:
+            await self._check(verdicts.TP2, self._compare_at_tp2, verdicts.TP1)
+        await self._check(verdicts.POOL, self._take_turns, verdicts.TP1)
+
+    async def clean_up(self) -> None:
+        manifests, objects = self._manifests, self._objects
+        objects.say("Removing what was made")
+        try:
+            await objects.remove()
+        except ShardliftError as error:
+            raise ShardliftError(
+                f"the self-test left objects behind: {error}. Run: kubectl delete sld,slp,pod "
+                f"-n {manifests.namespace} -l {self._label}"
+            ) from None
+        inspected = [each for each in objects.seen.values() if each.status.model]
+        folders = {self._resolved(each).artifact for each in inspected if not each.spec.pool_ref}
+        folders |= set() if self._has_probed else {manifests.probe_folder}
+        try:
+            await self._in_a_pod(SelftestTask(remove=tuple(sorted(folders))))
+        except ShardliftError as error:
+            problem = f"the self-test may have left files in {', '.join(sorted(folders))}"
+            if self._has_probed:
+                raise ShardliftError(f"{problem}: {error}") from None
+            objects.say(problem)  # the store's own row has the cause
+        finally:
+            await objects.remove("Pod")
+
+    @property
+    def _label(self) -> str:
+        return f"{LABEL}={self._manifests.run}"
+
+    async def _check(
+        self, check: str, step: Callable[[], Awaitable[Verdict]], needs: str | None = None
+    ) -> None:
+        if needs and not self._has_passed(needs):
+            self.rows.append(Row(check, Verdict("skip", f'needs "{needs}"')))
+            return
+        self._objects.say(f"Checking: {check}")
+        began = time.monotonic()
+        try:
+            verdict = await step()
+        except ShardliftError as error:
+            verdict = Verdict("FAIL", str(error))
+        self.rows.append(Row(check, verdict, time.monotonic() - began))
+
+    def _has_passed(self, check: str) -> bool:
+        return any(row.check == check and row.verdict.result == "pass" for row in self.rows)
+
+    async def _probe_store(self) -> Verdict:
+        result = await self._in_a_pod(SelftestTask(probe=self._manifests.probe_folder))
+        self._has_probed = True
+        return verdicts.judge_store(result)
+
+    async def _compare_at_tp1(self) -> Verdict:
+        """Leaves the deployment at zero replicas, with its caches in the store."""
+        deployment = await self._start(self._manifests.deployment(1))
+        caches = f"{self._resolved(deployment).artifact}/caches"
+        result = await self._in_a_pod(SelftestTask(ask=(_request(deployment),), await_files=caches))
+        self._first, self._published = deployment, result.found_files
+        (self._expected,) = result.completions
+        spec = deployment.spec.model_copy(update={"scaling": TO_ZERO})
+        await self._objects.apply(
+            self._manifests.to_apply(deployment.model_copy(update={"spec": spec}))
+        )
+        await self._objects.await_no_pod(as_query(selector(deployment, "engine")))
+        return await self._compare_with_stock(deployment, self._expected)
+
+    async def _wake(self) -> Verdict:
+        (answer,) = await self._ask(self._first)
+        self._second_start = await self._start_after(self._first)
+        verdict = verdicts.judge_tokens(answer, self._expected, "the first replica")
+        return Verdict(verdict.result, f"answered after {answer.seconds:.1f} s: {verdict.detail}")
+
+    def _judge_starts(self) -> None:
+        if not self._has_passed(verdicts.WAKE):
+            skipped = Verdict("skip", f'needs "{verdicts.WAKE}"')
+            self.rows += [Row(verdicts.FORK, skipped), Row(verdicts.COMPILE_CACHE, skipped)]
+            return
+        first, second, spec = self._first.status.last_start, self._second_start, self._first.spec
+        assert first
+        forked = verdicts.judge_fork(second, spec.engine.fast_start and spec.executor == "Native")
+        cached = verdicts.judge_compile_cache(first, second, self._published)
+        self.rows += [
+            Row(verdicts.FORK, forked, second.phases.get("engineInit")),
+            Row(verdicts.COMPILE_CACHE, cached, second.phases.get("compile") or None),
+        ]
+
+    async def _compare_at_tp2(self) -> Verdict:
+        await self._objects.remove()
+        deployment = await self._start(self._manifests.deployment(2))
+        (answer,) = await self._ask(deployment)
+        await self._objects.remove()
+        return await self._compare_with_stock(deployment, answer)
+
+    async def _take_turns(self) -> Verdict:
+        manifests, objects = self._manifests, self._objects
+        await objects.remove()
+        await objects.apply(manifests.to_apply(manifests.pool()))
+        one = await self._start(manifests.pooled("a"))
+        (before,) = await self._ask(one)
+        other = await self._start(manifests.pooled("b"))
+        turns = (before, *await self._ask(other, one))
+        return verdicts.judge_pool(turns, self._expected, await self._start_after(one))
+
+    async def _compare_with_stock(self, deployment: ModelDeployment, answer: Completion) -> Verdict:
+        self._objects.say("  Starting stock vLLM")
+        try:
+            pod = self._manifests.stock_pod(self._resolved(deployment))
+            url = URL.build(
+                scheme="http", host=await self._objects.start_server(pod), port=HTTP_PORT
+            )
+            task = SelftestTask(ask=(Request(url=str(url / "v1"), model=STOCK_NAME),))
+            (stock,) = (await self._in_a_pod(task)).completions
+        except ShardliftError as error:
+            raise ShardliftError(f"Shardlift answered, but stock vLLM did not: {error}") from None
+        await self._objects.remove("Pod")
+        sliced = deployment.spec.preprocess.enabled
+        return verdicts.judge_shards(answer, stock, deployment.status, sliced)
+
+    async def _start(self, deployment: ModelDeployment) -> ModelDeployment:
+        """Applies a deployment, and returns it once its first start is in its status."""
+        await self._objects.apply(self._manifests.to_apply(deployment))
+        return await self._objects.await_deployment(
+            deployment.metadata.name,
+            lambda found: found.status.is_true("Ready") and found.status.last_start,
+            "be ready",
+        )
+
+    async def _start_after(self, deployment: ModelDeployment) -> Start:
+        """Waits for a later start than the one in this status."""
+        is_later = partial(_has_started_since, deployment.status.last_start)
+        found = await self._objects.await_deployment(
+            deployment.metadata.name, is_later, "report its start"
+        )
+        assert found.status.last_start
+        return found.status.last_start
+
+    async def _ask(self, *deployments: ModelDeployment) -> tuple[Completion, ...]:
+        task = SelftestTask(ask=tuple(map(_request, deployments)))
+        return (await self._in_a_pod(task)).completions
+
+    async def _in_a_pod(self, task: SelftestTask) -> SelftestResult:
+        pod = self._manifests.helper_pod(str(next(self._numbers)), task)
+        return await self._objects.run_pod(pod)
+
+    def _resolved(self, deployment: ModelDeployment) -> ResolvedSpec:
+        assert deployment.status.model
+        return ResolvedSpec(deployment, deployment.status.model, self._manifests.settings, {})
+
+
+def _has_started_since(earlier: Start | None, deployment: ModelDeployment) -> bool:
+    return deployment.status.last_start != earlier
+
+
+def _request(deployment: ModelDeployment) -> Request:
+    return Request(url=deployment.status.url or "", model=deployment.served_name)

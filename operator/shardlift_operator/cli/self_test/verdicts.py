@@ -1,0 +1,134 @@
+"""Judges what a self-test has seen, and lays the verdicts out as a table. No I/O."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from shardlift.contract.selftest import PROBE_BYTES, Completion, SelftestResult
+from shardlift_operator.api.deployment_status import DeploymentStatus, Start
+from shardlift_operator.cli.manifests.report import printable
+
+STORE = "store"
+TP1, TP2 = "tokens at TP 1", "tokens at TP 2"
+WAKE, FORK, COMPILE_CACHE = "wake from zero", "forked workers", "compile cache"
+POOL = "turns in a pool"
+
+_OWN_LOADING = (
+    "`preprocess.enabled: false` has vLLM load the checkpoint itself, and `engine.fastStart: "
+    "false` leaves out the speed-ups."
+)
+_WAYS_AROUND = {
+    STORE: "Every model needs the store. Check the chart's `store` values, and the namespace's "
+    "Secret or `pod.serviceAccountName`.",
+    TP1: _OWN_LOADING,
+    TP2: f"`parallelism.tensor: 1` uses one GPU. {_OWN_LOADING}",
+    WAKE: "`scaling.minReplicas: 1` keeps a replica running.",
+    FORK: "This costs only time. `engine.fastStart: false` does not try to fork.",
+    COMPILE_CACHE: "This costs only time. `--enforce-eager` in `engine.args` compiles nothing.",
+    POOL: "A pool's `parked: 0` turns parking off, and a deployment without `poolRef` has pods "
+    "of its own.",
+}
+_NEAR_TIE = 0.125
+"""One step of bfloat16 at the size of a large logit. Two right engines may round it either way."""
+_WIDTH = 100
+
+
+@dataclass(frozen=True)
+class Verdict:
+    result: Literal["pass", "FAIL", "skip"]
+    detail: str
+
+
+@dataclass(frozen=True)
+class Row:
+    check: str
+    verdict: Verdict
+    seconds: float | None = None
+
+
+def judge_store(result: SelftestResult) -> Verdict:
+    read, write = (PROBE_BYTES / 1e6 / s for s in (result.read_seconds, result.write_seconds))
+    return Verdict("pass", f"reads at {read:,.0f} MB/s, writes at {write:,.0f} MB/s, and deletes")
+
+
+def judge_tokens(found: Completion, expected: Completion, reference: str) -> Verdict:
+    """Passes if the tokens are equal, or part only where both engines saw a near tie."""
+    pairs = zip(found.tokens, expected.tokens, strict=False)
+    at = next((at for at, (one, other) in enumerate(pairs) if one != other), None)
+    if at is None and len(found.tokens) != len(expected.tokens):
+        counts = f"{len(found.tokens)} tokens, and {reference} gave {len(expected.tokens)}"
+        return Verdict("FAIL", f"it gave {counts}")
+    if at is None:
+        return Verdict("pass", f"the same {len(found.tokens)} tokens as {reference}")
+    if at and max(found.margins[at], expected.margins[at]) <= _NEAR_TIE:
+        return Verdict("pass", f"the same {at} tokens as {reference}, and then a near tie")
+    ids = f"has the id {found.tokens[at]}, and {expected.tokens[at]} from {reference}"
+    return Verdict("FAIL", f"token {at + 1} {ids}")
+
+
+def judge_shards(
+    found: Completion, stock: Completion, status: DeploymentStatus, sliced: bool
+) -> Verdict:
+    """`sliced` says whether the spec asks for shards."""
+    verdict = judge_tokens(found, stock, "stock vLLM")
+    shards, gpu = status.condition("UsingShards"), status.condition("UsingGpu")
+    if verdict.result == "pass" and sliced and shards and shards.status != "True":
+        return Verdict("FAIL", f"the tokens are right, but not from shards: {shards.message}")
+    is_on_gpu = gpu is not None and gpu.status == "True"
+    return Verdict(verdict.result, verdict.detail + ("" if is_on_gpu else ", on the CPU"))
+
+
+def judge_fork(start: Start, tries: bool) -> Verdict:
+    """`tries` says whether the spec lets the launcher fork."""
+    if start.workers == "Forked":
+        left_out = "; ".join(start.speed_ups_left_out or ())
+        return Verdict("pass", f"other speed-ups were left out: {left_out}" if left_out else "")
+    cause = start.why_spawned or "Ray starts them"
+    return Verdict("FAIL" if tries else "skip", f"they were not forked: {cause}")
+
+
+def judge_compile_cache(first: Start, second: Start, published: bool) -> Verdict:
+    before, after = (each.phases.get("compile", 0) for each in (first, second))
+    times = f"compiling and graph capture took {before:g} s, and {after:g} s in the next replica"
+    if second.compile_cache == "Hit":
+        return Verdict("pass", times)
+    if first.compile_cache is None and second.compile_cache is None:
+        return Verdict("skip", "vLLM compiled nothing, as with --enforce-eager")
+    cause = "the next replica compiled again" if published else "no replica published its caches"
+    return Verdict("FAIL", f"{cause}: {times}")
+
+
+def judge_pool(turns: Sequence[Completion], expected: Completion, start: Start) -> Verdict:
+    """`turns` are the answers of one model, of another, and of the first after `start`."""
+    before, other, after = turns
+    for verdict in (
+        judge_tokens(before, expected, "an ordinary pod"),
+        judge_tokens(other, expected, "an ordinary pod"),
+        judge_tokens(after, before, "before its sleep"),
+    ):
+        if verdict.result != "pass":
+            return verdict
+    if start.kind != "Parked":
+        cause = start.why_not_woken or "the pod had not kept it, as when host memory is short"
+        return Verdict("FAIL", f"the first model was started afresh, and not woken: {cause}")
+    return Verdict("pass", f"woken in {start.total_seconds:g} s, with {verdict.detail}")
+
+
+def table(rows: Sequence[Row]) -> str:
+    width = max(len(row.check) for row in rows)
+    lines = [f"{'Check':<{width}}  Verdict    Time"]
+    for row in rows:
+        seconds = "" if row.seconds is None else f"{row.seconds:.1f} s"
+        head = f"{row.check:<{width}}  {row.verdict.result:<7}{seconds:>8}  "
+        notes = [printable(row.verdict.detail)]
+        notes += [_WAYS_AROUND[row.check]] if row.verdict.result == "FAIL" else []
+        wrapped = [
+            line
+            for note in notes
+            for line in textwrap.wrap(
+                note, _WIDTH - len(head), break_long_words=False, break_on_hyphens=False
+            )
+        ]
+        lines.append((head + f"\n{' ' * len(head)}".join(wrapped)).rstrip())
+    return "\n".join(lines)
