@@ -20,7 +20,7 @@ CLUSTER_ray := tests/cluster/test_multi_node.py
 CLUSTER_rest := $(filter-out $(CLUSTER_vllm) $(CLUSTER_ray),$(wildcard tests/cluster/test_*.py))
 
 .PHONY: help setup setup-python check lint types layers format generate test test-slow test-models \
-	test-cuda-platform lock image-test test-image-python demo soak \
+	test-cuda-platform test-gpu lock image-test test-image-python demo soak \
 	bench bench-preprocess bench-cold-start bench-autoscale bench-scale bench-batch bench-proxy
 
 help: ## List the targets
@@ -75,6 +75,8 @@ test-%: setup ## One folder of tests, such as test-engine; ARGS goes to pytest
 test-slow: setup ## The tests that take minutes each; before a release
 	@$(RUN) $(SEALED) $(PYTEST) -m slow tests/engine
 	@$(RUN) $(PYTEST) -m slow tests/cluster
+	@$(RUN) SANDBOX_KUBERNETES="$(SHARDLIFT_CACHE)/oldest-kubernetes" \
+		$(PYTEST) tests/cluster/test_main_job.py
 
 soak: setup ## Random faults under steady streams; MINUTES (10) and SEED may be given
 	@$(RUN) exec "$(PYTHON)" -m tests.soak $(MINUTES:%=--minutes=%) $(SEED:%=--seed=%)
@@ -86,6 +88,10 @@ test-models: setup ## The long matrix of architectures and formats
 test-cuda-platform: setup ## vLLM's CUDA platform, with no GPU; after any change to engine-side code
 	@$(SETUP) cuda-platform
 	@$(RUN) $(SEALED) $(PYTEST) tests/cuda_platform
+
+VLLM_PYTHON ?= python3
+test-gpu: setup-python ## The device's own tests, on this machine's GPUs; VLLM_PYTHON has vLLM
+	@sandbox/test-gpu "$(VLLM_PYTHON)" $(ARGS)
 
 image-test: setup ## Build the Dockerfile, and run the operator and the loader from it
 	@$(SETUP) base-image

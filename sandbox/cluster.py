@@ -36,9 +36,14 @@ _START_SECONDS = 300
 
 
 def bare_environment(layout: Layout) -> dict[str, str]:
-    """For the cluster's own processes, which inherit none of the caller's variables."""
+    """For the cluster's own processes, which inherit none of the caller's variables.
+
+    SANDBOX_KUBERNETES may name a folder with the programs of another Kubernetes release.
+    """
+    kubernetes = Path(os.environ.get("SANDBOX_KUBERNETES") or paths.TOOLS)
+    paths.installed(kubernetes / "kubelet")
     return {
-        "PATH": f"{paths.TOOLS}:/usr/sbin:/usr/bin:/sbin:/bin",
+        "PATH": f"{kubernetes}:{paths.TOOLS}:/usr/sbin:/usr/bin:/sbin:/bin",
         "HOME": str(layout.folder),
         "PYTHONPATH": str(paths.CHECKOUT),
         "SHARDLIFT_CACHE": str(paths.CACHE),

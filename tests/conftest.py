@@ -17,8 +17,15 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # A background job starts with Ctrl-C ignored, and would hand that on to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+GPU_ENVIRONMENT = {"VLLM_NO_USAGE_STATS": "1", "NCCL_SOCKET_IFNAME": "lo"}
 TESTS = Path(__file__).parent
 SEALED_FOLDERS = [TESTS / name for name in ("store", "engine", "workloads", "cuda_platform")]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", choices=("cpu", "cuda"), default="cpu", help="Where vLLM runs.")
+    parser.addoption("--gpus", type=int, default=2, help="The most ranks in a device test.")
+    parser.addoption("--engine-python", help="A Python that has vLLM. By default the sandbox's.")
 
 
 def pytest_runtest_setup(item):
@@ -34,7 +41,7 @@ def has_route_out():
 def fail_if_skipped(report):
     if report.skipped:
         report.outcome = "failed"
-        report.longrepr = f"Only a test marked cuda may be skipped: {report.longrepr}"
+        report.longrepr = f"Only a test marked cuda may be skipped, on the CPU: {report.longrepr}"
         vars(report).pop("wasxfail", None)
     return report
 
@@ -42,7 +49,8 @@ def fail_if_skipped(report):
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item):
     report = yield
-    return report if item.get_closest_marker("cuda") else fail_if_skipped(report)
+    may_skip = item.get_closest_marker("cuda") and item.config.getoption("device") == "cpu"
+    return report if may_skip else fail_if_skipped(report)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -100,15 +108,21 @@ def set_variables(monkeypatch, variables):
 
 
 @pytest.fixture(scope="session")
-def engine_python():
-    """The interpreter of a stock vLLM that has no Shardlift."""
-    return paths.installed(paths.ENGINE_PYTHON)
+def device(request):
+    return request.config.getoption("device")
 
 
 @pytest.fixture(scope="session")
-def engine_environment(engine_python):
-    """The variables to add for a process that runs, or starts, vLLM on the CPU."""
-    return CPU_ENVIRONMENT | LOOPBACK_ENVIRONMENT | {"SHARDLIFT_ENGINE_PYTHON": str(engine_python)}
+def engine_python(request):
+    """The interpreter of a stock vLLM that has no Shardlift."""
+    return request.config.getoption("engine_python") or paths.installed(paths.ENGINE_PYTHON)
+
+
+@pytest.fixture(scope="session")
+def engine_environment(engine_python, device):
+    """The variables to add for a process that runs, or starts, vLLM on the device."""
+    own = CPU_ENVIRONMENT if device == "cpu" else GPU_ENVIRONMENT
+    return own | LOOPBACK_ENVIRONMENT | {"SHARDLIFT_ENGINE_PYTHON": str(engine_python)}
 
 
 @pytest.fixture(scope="session")

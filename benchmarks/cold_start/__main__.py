@@ -1,4 +1,4 @@
-"""python -m benchmarks.cold_start [--rounds N] [--model small|large]. The last line is JSON."""
+"""python -m benchmarks.cold_start [--rounds N] [--model CASE]. The last line is JSON."""
 
 import argparse
 import json
@@ -35,6 +35,7 @@ class Case:
 
 CASES = {
     "small": Case(lambda _: model_folder(CHAT_MODEL), "bfloat16"),
+    "compiled": Case(lambda _: model_folder(CHAT_MODEL), "bfloat16", ("--no-enforce-eager",)),
     "large": Case(
         partial(random_llama, dtype="float32", layers=16),
         "float32",

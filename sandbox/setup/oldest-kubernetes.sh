@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: oldest-kubernetes.sh DIR
-# Installs the API server of the oldest Kubernetes that the chart allows, as DIR/kube-apiserver.
+# Installs the programs of the oldest Kubernetes that the chart allows, in DIR.
 set -euo pipefail
 
 conda=$(command -v micromamba mamba conda | head -1) || true
@@ -10,6 +10,6 @@ conda=$(command -v micromamba mamba conda | head -1) || true
 }
 rm -rf "$1"
 "$conda" create --yes --quiet --prefix "$1/conda" --override-channels --channel conda-forge \
-  kubernetes-server=1.29.4 >/dev/null
-mv "$1/conda/bin/kube-apiserver" "$1"
+  kubernetes-{server,node}=1.30.3 >/dev/null
+mv "$1"/conda/bin/{kube-{apiserver,controller-manager,scheduler,proxy},kubelet} "$1"
 rm -r "$1/conda"
