@@ -41,7 +41,7 @@ EXPECTED = expected_results()
 
 
 def for_release(cell, release):
-    """A cell is one result, or reads like: copy (0.35: shards)."""
+    """A cell is one result, or reads like: copy (0.36: shards)."""
     usual, _, exception = cell.removesuffix(")").partition(" (")
     minor, _, other = exception.partition(": ")
     return other if minor and release.startswith(minor) else usual

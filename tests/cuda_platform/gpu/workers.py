@@ -79,6 +79,8 @@ def contents(model):
         for path, owner in owners.items():
             for name, value in getattr(owner, "__dict__", {}).items():
                 is_folder = isinstance(value, str) and os.path.isdir(value)
+                if name == "_loaded_params":  # vLLM's list for later updates of the weights
+                    continue
                 if (is_plain(value) and not is_folder) or isinstance(value, torch.Tensor):
                     found[f"{prefix}{path}.{name}"] = value
     return found | dict(model.named_parameters()) | dict(model.named_buffers())

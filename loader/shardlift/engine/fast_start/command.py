@@ -1,6 +1,6 @@
 """`vllm serve` alone. vLLM's own main imports all its subcommands, and builds the parser of each.
 
-Private vLLM names, tried on 0.33.0 and 0.35.0: `ServeSubcommand`, `configure_logging_from_args`,
+Private vLLM names, tried on 0.33.0 and 0.36.0: `ServeSubcommand`, `configure_logging_from_args`,
 `cli_env_setup`.
 """
 

@@ -1,6 +1,6 @@
 """The engine's core reads its tokenizer while its workers load the model, and not afterwards.
 
-Private vLLM names, tried on 0.33.0 and 0.35.0: `MultiprocExecutor._init_executor`,
+Private vLLM names, tried on 0.33.0 and 0.36.0: `MultiprocExecutor._init_executor`,
 `WorkerProc.wait_for_ready`, `cached_tokenizer_from_config`.
 """
 

@@ -4,7 +4,7 @@ vLLM copies its tokenizer before it starts the engine, and imports its routes an
 template after the engine is ready. Here all of that runs on a thread in between. The thread begins
 where vLLM begins its own multimodal warm-up.
 
-Private vLLM names, tried on 0.33.0 and 0.35.0: `EngineCoreClient.make_async_mp_client`,
+Private vLLM names, tried on 0.33.0 and 0.36.0: `EngineCoreClient.make_async_mp_client`,
 `BaseRenderer.start_mm_warmup_in_background` and `warmup`, and on 0.33.0
 `renderers.hf.maybe_make_thread_pool`.
 """

@@ -1,6 +1,6 @@
 """vLLM inspects a model class in a new interpreter, to keep CUDA out of its own. A fork will do.
 
-Private vLLM names, tried on 0.33.0 and 0.35.0: `registry._run_in_subprocess`.
+Private vLLM names, tried on 0.33.0 and 0.36.0: `registry._run_in_subprocess`.
 """
 
 import multiprocessing

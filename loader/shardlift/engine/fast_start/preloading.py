@@ -1,6 +1,6 @@
 """Imports what later processes need, so that as forks they have it already.
 
-Private vLLM names, tried on 0.33.0 and 0.35.0: the modules that are listed here.
+Private vLLM names, tried on 0.33.0 and 0.36.0: the modules that are listed here.
 """
 
 import contextlib

@@ -1,6 +1,6 @@
 """The launcher's orders to a running engine. vLLM's own routes for these would be open to clients.
 
-Private vLLM names, tried on 0.33.0 and 0.35.0: `engine_client` and `openai_serving_models` of the
+Private vLLM names, tried on 0.33.0 and 0.36.0: `engine_client` and `openai_serving_models` of the
 app's state, and the requests in `entrypoints.serve.lora.protocol`.
 """
 

@@ -1,20 +1,22 @@
 """Has vLLM build the model of one rank, with no GPU, engine or process group.
 
-Private vLLM names, tried on 0.33.0 and 0.35.0: the group globals of `parallel_state`,
-`registry._run_in_subprocess`, `Platform.check_and_update_config`, `_custom_ops._supports_cpu_*`,
-the activations in `torch.ops._C`, and torch's `cpu._is_amx_tile_supported`.
+Private vLLM names, tried on 0.33.0 and 0.36.0: the group globals of `parallel_state`,
+`registry._run_in_subprocess`, `Platform.check_and_update_config`, `_supports_cpu_*` in `_cpu_ops`
+(`_custom_ops` before 0.36), the activations in `torch.ops._C`, and torch's
+`cpu._is_amx_tile_supported`.
 """
 
 import contextlib
 import importlib
 import mmap
 from collections.abc import Callable, Iterator, Sequence
+from importlib import import_module
+from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import torch
 from torch.overrides import TorchFunctionMode
-from vllm import _custom_ops
 from vllm.config import ModelConfig, VllmConfig, set_current_vllm_config
 from vllm.distributed import parallel_state
 from vllm.engine.arg_utils import EngineArgs
@@ -142,9 +144,10 @@ def build(config: VllmConfig, model_config: ModelConfig) -> torch.nn.Module:
 def _claim_every_kernel() -> None:
     """A quantized layer is built only if the CPU has a kernel for it, though none will run."""
     torch.cpu._is_amx_tile_supported = lambda: True
-    for name, value in list(vars(_custom_ops).items()):
+    ops = import_module("vllm._cpu_ops" if find_spec("vllm._cpu_ops") else "vllm._custom_ops")
+    for name, value in list(vars(ops).items()):
         if name.startswith("_supports_cpu_") and value is False:
-            setattr(_custom_ops, name, True)
+            setattr(ops, name, True)
 
 
 class _UntouchedZeros(TorchFunctionMode):  # type: ignore[misc]
