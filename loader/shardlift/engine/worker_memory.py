@@ -1,25 +1,24 @@
-"""Measures, in each of vLLM's workers, the memory that a sleep and a wake would take.
+"""Measures, in each of vLLM's workers, the host memory for a sleep and the GPU's free memory.
 
-Private vLLM names, tried on 0.33.0 and 0.36.0: `WorkerBase`, `get_mem_allocator_instance`, and
-the `handle`, `tag` and `is_asleep` of each entry in that allocator's `pointer_to_data`.
+Private vLLM names, tried on 0.33.0 and 0.36.0: `WorkerBase`, `get_mem_allocator_instance`, that
+allocator's `_create_cpu_backup`, and the `handle`, `tag` and `cpu_backup_tensor` of each entry in
+its `pointer_to_data`.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from shardlift.contract.record import Record
 
 METHOD = "shardlift_measure_memory"
-"""The workers' method that returns a WorkerMemory's fields."""
+"""The name of the method that `install` adds to workers. It returns a WorkerMemory's fields."""
 _DISCARDED_TAG = "kv_cache"
 
 
 class WorkerMemory(Record):
     backup_bytes: int
-    """The pinned host memory that holds the worker's GPU memory during a sleep."""
+    """The pinned host memory that a sleep would ask for, to hold the worker's GPU memory."""
     cached_host_bytes: int
-    """Pinned host memory that PyTorch holds and does not use."""
-    wake_bytes: int
-    """The GPU memory that the worker has given up, and takes again when it is awake."""
+    """Pinned host memory that PyTorch has cached, and could give it."""
     free_device_bytes: int
 
 
@@ -29,16 +28,23 @@ def pinned_bytes(sizes: Iterable[int]) -> int:
 
 
 def sleep_bytes(workers: Iterable[WorkerMemory], has_slept: bool) -> int:
-    """The host memory that a sleep adds.
+    """The host memory that a sleep adds to the container's use.
 
-    PyTorch reuses a pinned block only for one of the same rounded size. So its cached blocks count
-    only if an earlier sleep has left them.
+    PyTorch reuses a cached block only for a request of the same rounded size. So its cache is
+    subtracted only if an earlier sleep has filled it.
     """
     return sum(max(w.backup_bytes - (w.cached_host_bytes if has_slept else 0), 0) for w in workers)
 
 
-def can_wake(workers: Iterable[WorkerMemory]) -> bool:
-    return all(worker.wake_bytes <= worker.free_device_bytes for worker in workers)
+def freed_bytes(awake: Sequence[WorkerMemory], asleep: Sequence[WorkerMemory]) -> list[int]:
+    """For each worker, the GPU memory that its sleep gave up, and that its wake takes again."""
+    pairs = zip(awake, asleep, strict=False)
+    return [after.free_device_bytes - before.free_device_bytes for before, after in pairs]
+
+
+def can_wake(workers: Sequence[WorkerMemory], needed: Sequence[int]) -> bool:
+    pairs = zip(workers, needed, strict=False)
+    return all(size <= worker.free_device_bytes for worker, size in pairs)
 
 
 def install() -> None:
@@ -51,14 +57,17 @@ def _measure() -> WorkerMemory:
     import torch
     from vllm.device_allocator import get_mem_allocator_instance
 
-    blocks = list(get_mem_allocator_instance().pointer_to_data.values())
-    host, device = torch.cuda.host_memory_stats(), torch.accelerator
-    # A sleep also empties PyTorch's cache of GPU memory, which the next large batch fills again.
-    emptied = device.max_memory_reserved() - device.memory_reserved()
+    allocator, host = get_mem_allocator_instance(), torch.cuda.host_memory_stats()
+    sizes = [
+        block.handle[1]
+        for block in list(allocator.pointer_to_data.values())
+        if block.tag != _DISCARDED_TAG and block.cpu_backup_tensor is None
+    ]
+    cached = host.get("allocated_bytes.current", 0) - host.get("active_bytes.current", 0)
+    # vLLM 0.36 pins exact sizes without PyTorch, and keeps each block's backup after a wake.
+    is_exact = hasattr(allocator, "_create_cpu_backup")
     return WorkerMemory(
-        backup_bytes=pinned_bytes(each.handle[1] for each in blocks if each.tag != _DISCARDED_TAG),
-        cached_host_bytes=host.get("allocated_bytes.current", 0)
-        - host.get("active_bytes.current", 0),
-        wake_bytes=emptied + sum(each.handle[1] for each in blocks if each.is_asleep),
-        free_device_bytes=device.get_memory_info()[0],
+        backup_bytes=sum(sizes) if is_exact else pinned_bytes(sizes),
+        cached_host_bytes=0 if is_exact else cached,
+        free_device_bytes=torch.accelerator.get_memory_info()[0],
     )

@@ -2,7 +2,7 @@
 
 The GPU's memory is host memory that is wiped when it is unmapped, and a lock that one engine holds
 while it has any mapped. The weights repeat one byte, which is the only token that is ever said.
-With GPU_CONTEXTS, the GPU has no free memory while more engines than that are alive.
+With GPU_CONTEXTS, an engine fits on the GPU only while at most that many are alive.
 """
 
 import ctypes
@@ -21,22 +21,22 @@ from vllm.v1.worker.worker_base import CompilationTimes
 WEIGHT_BYTES = 65 << 20
 
 
-def memory_info(*_):
-    files = Path(os.environ["GPU_LOCK"]).parent.glob("context-*")
-    alive = sum(Path("/proc", file.name.partition("-")[2], "exe").exists() for file in files)
-    free, total = torch.cuda.mem_get_info()
-    return (0 if alive > int(os.environ.get("GPU_CONTEXTS", alive)) else free), total
-
-
 class Sleeper(Worker):
+    _mapped = False
+
+    def _memory_info(self, *_):
+        files = Path(os.environ["GPU_LOCK"]).parent.glob("context-*")
+        alive = sum(Path("/proc", file.name.partition("-")[2], "exe").exists() for file in files)
+        spare = (int(os.environ.get("GPU_CONTEXTS", 16)) - alive) << 20
+        return spare + (0 if self._mapped else WEIGHT_BYTES), simulated_torch.MEMORY
+
     def init_device(self):
         assert simulated_torch.AT_BIRTH == {"forked": True, "cuda_started": False}
         self._gpu = os.open(os.environ["GPU_LOCK"], os.O_CREAT)
         cumem.python_create_and_map, cumem.python_unmap_and_release = self._map, self._unmap
         cumem.libcudart, cumem.PIN_MEMORY = SimpleNamespace(cudaMemcpy=ctypes.memmove), False
         torch.accelerator.synchronize = torch.accelerator.empty_cache = lambda *_: None
-        torch.accelerator.get_memory_info = memory_info
-        torch.accelerator.memory_reserved = torch.accelerator.max_memory_reserved = lambda: 0
+        torch.accelerator.get_memory_info = self._memory_info
         torch.cuda.host_memory_stats = dict
         Path(os.environ["GPU_LOCK"]).with_name(f"context-{os.getpid()}").touch()
         self.model_runner = SimpleNamespace(
@@ -49,10 +49,12 @@ class Sleeper(Worker):
 
     def _map(self, *_):
         fcntl.flock(self._gpu, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        self._mapped = True
 
     def _unmap(self, _device, size, address, _handle):
         ctypes.memset(address, 0, size)
         fcntl.flock(self._gpu, fcntl.LOCK_UN)
+        self._mapped = False
 
     def load_model(self, **_):
         assert self.model_config.enable_cumem_allocator

@@ -13,6 +13,10 @@ def completion(tokens, text=" Paris"):
     return {"id": "cmpl-1", "choices": [{"text": text, "logprobs": logprobs}]}
 
 
+def two_tokens(first, second):
+    return {"choices": [{"text": "", "logprobs": {"top_logprobs": [first, second]}}]}
+
+
 def embedding(*vector):
     return {"created": 1, "data": [{"index": 0, "embedding": vector}], "usage": {"total_tokens": 3}}
 
@@ -32,6 +36,7 @@ def compare(before, after):
         (completion(TOKENS), completion(dict(list(TOKENS.items())[:4]) | {" now": -4.05})),
         (completion({"a": -1.0, "b": -1.1}, "a"), completion({"b": -1.0, "a": -1.1}, "b")),
         (embedding(0.6, 0.8), embedding(0.61, 0.79) | {"created": 2}),
+        (two_tokens({"a": -1, "b": -1.1}, TOKENS), two_tokens({"a": -1.1, "b": -1}, {"!": 0})),
         (rerank(1e-5), rerank(2e-5)),
         ({"text": " you"}, {"text": " you"}),
     ],
@@ -46,6 +51,7 @@ def test_numerical_noise_is_no_difference(before, after):
         (completion(TOKENS), completion(TOKENS | {" Paris": -1.5}), "from -0.50 to -1.50"),
         (completion(TOKENS), completion(dict.fromkeys("!#$%&", -10.8)), "from -0.50 to -10.80"),
         (completion(TOKENS), completion(TOKENS | {" a": math.nan}), "to nan"),
+        (two_tokens(TOKENS, TOKENS), two_tokens(TOKENS, TOKENS | {" a": -3}), "to -3.00"),
         (completion(TOKENS), completion(None), "no log-probabilities"),
         (completion(None), completion(None, "!"), "it says '!'"),
         (embedding(0.6, 0.8), embedding(0.8, 0.6), "has moved by 0.283"),

@@ -1,15 +1,19 @@
 import pytest
 
 from shardlift.engine.pool.goals import Seen, next_goals
-from shardlift.engine.worker_memory import WorkerMemory, can_wake, pinned_bytes, sleep_bytes
+from shardlift.engine.worker_memory import (
+    WorkerMemory,
+    can_wake,
+    freed_bytes,
+    pinned_bytes,
+    sleep_bytes,
+)
 
 MIB = 1 << 20
 
 
-def worker(backup=0, cached=0, wake=0, free=0):
-    return WorkerMemory(
-        backup_bytes=backup, cached_host_bytes=cached, wake_bytes=wake, free_device_bytes=free
-    )
+def worker(backup=0, cached=0, free=0):
+    return WorkerMemory(backup_bytes=backup, cached_host_bytes=cached, free_device_bytes=free)
 
 
 @pytest.mark.parametrize(
@@ -26,8 +30,9 @@ def test_cached_memory_lowers_the_cost_only_of_a_later_sleep_of_the_same_worker(
 
 
 def test_a_wake_must_fit_on_every_gpu():
-    assert can_wake([worker(wake=5, free=5), worker(wake=1, free=9)])
-    assert not can_wake([worker(wake=6, free=5), worker(wake=1, free=9)])
+    needed = freed_bytes([worker(free=1), worker(free=3)], [worker(free=6), worker(free=4)])
+    assert can_wake([worker(free=5), worker(free=1)], needed)
+    assert not can_wake([worker(free=4), worker(free=9)], needed)
 
 
 def test_a_wake_that_lacks_gpu_memory_ends_one_parked_engine_at_a_time():

@@ -1,4 +1,4 @@
-"""One engine of a pool's pod. Its thread starts it as any replica's, and pursues its goal."""
+"""One engine of a pool's pod, with the thread that starts it, puts it to sleep and wakes it."""
 
 import json
 import logging
@@ -21,7 +21,7 @@ from shardlift.engine.launch.supervision import Terminated
 from shardlift.engine.pool.goals import Goal, Seen
 from shardlift.engine.pool.usual_paths import UsualPaths
 from shardlift.engine.pool.wake_check import Sample, difference, read_sample, sample_requests
-from shardlift.engine.worker_memory import WorkerMemory, can_wake, sleep_bytes
+from shardlift.engine.worker_memory import WorkerMemory, can_wake, freed_bytes, sleep_bytes
 from shardlift.errors import ShardliftError
 
 _LOOK_SECONDS: dict[Goal, float] = {"Serve": 0.05, "Vacate": 0.005, "Sleep": 0.5, "End": 0}
@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class Engine:
+    """A model's vLLM. The pod's main thread sets its goal, and its own thread works towards it."""
+
     def __init__(
         self,
         task: ServeTask,
@@ -46,7 +48,8 @@ class Engine:
         why_not_woken: str | None,
     ) -> None:
         """`offloads` says that sleeping would move the weights from the device to host memory."""
-        self._parks = parks and task.executor == "Native"  # Ray's ports are the pod's
+        # Ray listens on fixed ports, so a parked Ray engine would block the next one.
+        self._parks = parks and task.executor == "Native"
         self._offloads = offloads and self._parks
         if self._offloads:  # only then, since it turns some of vLLM's fast paths off
             arguments = (*task.engine_args, "--enable-sleep-mode")
@@ -57,14 +60,18 @@ class Engine:
         self.assigned_at = assigned_at
         self.goal: Goal = "Serve"
         self.endpoint: Endpoint | None = None
-        """Known once it has started."""
+        """Where vLLM answers. None until it has started."""
         self.idle = self.asleep = self.ended = False
         self.problem: Problem | None = None
         self._reached = self._switching = self._has_slept = False
         self._others = 0
         """How many other engines the pod has."""
-        self._short_beside: int | None = None
-        """How many it had when the GPUs last had too little free memory for this one's wake."""
+        self._others_at_shortage: int | None = None
+        """How many other engines the pod had when this one last lacked GPU memory for a wake."""
+        self._awake_memory: list[WorkerMemory] = []
+        """Each worker's memory, as measured just before the sleep."""
+        self._wake_bytes: list[int] = []
+        """For each worker, the most GPU memory that a sleep has freed."""
         self._deciding = threading.Lock()
         self._paths = paths
         self._sleep_bytes: int | None = 0
@@ -81,19 +88,19 @@ class Engine:
             self.status.changes.announce()
 
     def count_others(self, others: int) -> None:
-        """Tells the engine how many others the pod has. With fewer, it measures its GPUs again."""
+        """Sets how many other engines the pod has. When that falls, a blocked wake tries again."""
         self._others = others
 
     def seen(self, assigned: bool) -> Seen:
         needed = 0 if self.asleep else self._sleep_bytes
-        can_park = self._first_sample is not None  # or its wake could not be checked
+        can_park = self._first_sample is not None  # the check after a wake needs a sample
         return Seen(
             self.goal,
             self._reached,
             assigned,
             started=self.endpoint is not None,
             sleep_bytes=needed if can_park else None,
-            lacks_gpu_memory=assigned and self._short_beside == self._others,
+            lacks_gpu_memory=assigned and self._others_at_shortage == self._others,
         )
 
     def is_serving(self) -> bool:
@@ -166,12 +173,12 @@ class Engine:
         return True
 
     def _vacate(self, running: Running) -> bool:
-        self._wanted_at = self._short_beside = None
+        self._wanted_at = self._others_at_shortage = None
         running.traffic.turn_away()
         if not running.traffic.is_idle() or running.adapters.is_changing():
             return False
         if self._offloads and not (self.asleep or self._reached):
-            workers = self._measure(running)
+            self._awake_memory = workers = self._measure(running)
             self._sleep_bytes = sleep_bytes(workers, self._has_slept) if workers else None
         return True
 
@@ -179,17 +186,21 @@ class Engine:
         if not self.asleep:
             self.asleep = self._has_slept = True
             self._order(running, Order(verb="Sleep"), _SLEEP_SECONDS)
+            if self._offloads:
+                freed = freed_bytes(self._awake_memory, self._measure(running))
+                self._wake_bytes = list(map(max, freed, self._wake_bytes or freed))
         return True
 
     def _waits_for_gpu_memory(self, running: Running) -> bool:
         """Whether another parked engine must end before this one fits on its GPUs again."""
         others = self._others
-        if self._offloads and others and others != self._short_beside:
-            self._short_beside = None if can_wake(self._measure(running)) else others
-            if self._short_beside:
+        if self._offloads and others and others != self._others_at_shortage:
+            fits = can_wake(self._measure(running), self._wake_bytes)
+            self._others_at_shortage = None if fits else others
+            if self._others_at_shortage:
                 log.info("%s needs the GPU memory of a parked engine", self.task.deployment)
                 self.status.changes.announce()
-        return others == self._short_beside
+        return others == self._others_at_shortage
 
     def _measure(self, running: Running) -> list[WorkerMemory]:
         """Each worker's memory. Empty if this vLLM cannot tell, and then it is not parked."""
@@ -203,7 +214,7 @@ class Engine:
         self._paths.take_back()
         self._order(running, Order(verb="Wake"), _WAKE_SECONDS)
         self._check_wake(running)
-        self.asleep, self._short_beside = False, None
+        self.asleep, self._others_at_shortage = False, None
 
     def _take_first_sample(self, running: Running) -> tuple[Post, Sample] | None:
         for post in sample_requests(running.endpoint.task, running.endpoint.model):

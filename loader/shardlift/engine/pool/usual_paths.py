@@ -1,8 +1,8 @@
 """Gives a pool's engine the paths that it would have in an ordinary pod.
 
-vLLM's compile cache is keyed by the model's path, and holds paths of its own. But each engine of a
-pool's pod has folders that no other start has. So vLLM is given links to them, at the usual paths.
-The links belong to the one engine that is starting or awake.
+vLLM finds its compile cache only if the model and the cache have the same paths on every start.
+In a pool's pod, each engine keeps its files in folders with unique names. So vLLM is given symbolic
+links at fixed paths, which point to the folders of the one engine that is starting or awake.
 """
 
 from pathlib import Path
@@ -16,7 +16,7 @@ class UsualPaths:
         self._targets: dict[Path, Path] = {}
 
     def of(self, path: Path) -> Path:
-        """The usual path of something in the engine's folders, which now leads there."""
+        """Links a path in the engine's folders at its fixed place, and returns the fixed path."""
         for own, volume in self._volumes.items():
             if path.is_relative_to(own):
                 top = path.relative_to(own).parts[0]
