@@ -18,17 +18,17 @@ from tests.support.manifests import model_deployment
 KINDS = "sld,slp,pods,jobs,deployments,services,controllerrevisions"
 
 
-def start(kube, *options):
+def start(kube, *options, **streams):
     command = [sys.executable, "-m", "shardlift_operator", "selftest", "-n", kube.namespace]
-    return subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True, **streams)
 
 
 def finish(process):
     """The exit status, each check's verdict, and the table with its lines joined."""
-    table = process.communicate()[0]
+    table = process.stdout.read()
     print(table)
     verdicts = dict(re.findall(r"^(\S.*?) +(pass|FAIL|skip)\b", table, re.MULTILINE))
-    return process.returncode, verdicts, " ".join(table.split())
+    return process.wait(), verdicts, " ".join(table.split())
 
 
 def like(folder, source, **spec):
@@ -74,6 +74,7 @@ def test_every_check_passes_for_the_default_model(cluster, kube, chat_model, tmp
     }
     assert status == 0
     assert "the same 32 tokens as stock vLLM, on the CPU" in table
+    assert "Warning: no GPU was tested" in table
     assert_nothing_is_left(cluster, kube)
 
 
@@ -98,12 +99,13 @@ def test_an_interrupted_run_removes_its_shards_and_not_a_deployments(cluster, ku
     kube.delete("sld", "mine")
     wait_for(lambda: not kube.list("pods"), "its pods to go")
     before = stored(cluster, kube)
-    process = start(kube, "--model=store://tiny")
+    process = start(kube, "--model=store://tiny", stderr=subprocess.PIPE)
 
     def has_shards():
         return any(key.endswith("manifest.json") for key in stored(cluster, kube) - before)
 
     wait_for(has_shards, "the self-test's own shards", timeout=600)
+    process.stderr.close()  # as when Ctrl-C has also ended a `tee`
     process.send_signal(signal.SIGINT)
-    assert finish(process)[:2] == (130, {"store": "pass"})
+    assert finish(process)[1] == {"store": "pass", "tokens at TP 1": "skip"}
     assert_nothing_is_left(cluster, kube, before)

@@ -39,7 +39,9 @@ class Completion(Record):
 
 class SelftestResult(Record):
     write_seconds: float = 0
+    """How long it took to write PROBE_BYTES to the store."""
     read_seconds: float = 0
-    """Both are for PROBE_BYTES."""
+    """How long it took to read them back."""
     completions: tuple[Completion, ...] = ()
     found_files: bool = False
+    """Whether a file appeared in the task's `await_files`."""

@@ -33,7 +33,7 @@ _COMPLETION = {
     "return_token_ids": True,
     "return_tokens_as_token_ids": True,
 }
-_WAIT_SECONDS = 60
+_WAIT_SECONDS = 30
 _CONNECTION_ERRORS = (ConnectionError, urllib.error.URLError)
 
 
@@ -62,6 +62,7 @@ def probe(folder: Location, file: Path) -> tuple[float, float]:
 
 
 def empty(folder: Location) -> None:
+    """Deletes a folder's files and unfinished uploads."""
     for entry in folder.list():
         folder.delete(entry.path)
     try:
@@ -86,7 +87,10 @@ def ask(request: Request) -> Completion:
 
 
 def _post(request: Request) -> Any:
-    """Tries again while connections fail, since a Service learns of its pods a moment late."""
+    """Posts the completion request, and returns the decoded answer.
+
+    A failed connection is tried again, since a Service learns of its pods a moment late.
+    """
     body = json.dumps(_COMPLETION | {"model": request.model}).encode()
     url, deadline = f"{request.url}/completions", time.monotonic() + _WAIT_SECONDS
     post = urllib.request.Request(url, body, {"Content-Type": "application/json"})
@@ -108,6 +112,7 @@ def _post(request: Request) -> Any:
 
 
 def await_files(folder: Location) -> bool:
+    """Waits a while for a folder to have a file. Returns whether it has."""
     deadline = time.monotonic() + _WAIT_SECONDS
     while not (found := folder.list()) and time.monotonic() < deadline:
         time.sleep(1)

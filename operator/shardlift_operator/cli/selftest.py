@@ -7,7 +7,7 @@ import typer
 
 def command(
     namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", help="By default the kubeconfig's.")
+        str | None, typer.Option("--namespace", "-n", help="By default the file's or kubeconfig's.")
     ] = None,
     model: Annotated[
         str | None,
@@ -22,7 +22,7 @@ def command(
         ),
     ] = None,
     timeout: Annotated[
-        int, typer.Option(min=1, help="The seconds that one step may take, with its image pull.")
+        int, typer.Option(min=60, help="The seconds to wait for one pod, with its image pull.")
     ] = 900,
     operator_namespace: Annotated[
         str | None, typer.Option(help="Where to look for the operator. By default everywhere.")
@@ -33,8 +33,9 @@ def command(
 
     from shardlift_operator.cli.manifests.following import check_names
     from shardlift_operator.cli.self_test.checks import run_selftest
-    from shardlift_operator.cli.self_test.options import read_spec
+    from shardlift_operator.cli.self_test.options import read_options
 
     check_names(namespace, operator_namespace)
-    spec = read_spec(like, model)
+    spec, files_namespace = read_options(like, model)
+    namespace = namespace or files_namespace
     raise typer.Exit(asyncio.run(run_selftest(spec, gpus, timeout, namespace, operator_namespace)))

@@ -1,5 +1,7 @@
 """Why a pod has not started yet: it has no node, or its volumes cannot be mounted."""
 
+import re
+
 from shardlift.contract.reports import Problem
 from shardlift_operator.render.objects import ROLE_LABEL, Object, condition_of, label
 
@@ -23,7 +25,9 @@ def scheduling_problem(pod: Object) -> Problem | None:
     role = label(pod, ROLE_LABEL) or ""
     fields = _PLACING_FIELDS.get(role, "the resources, pod.nodeSelector or pod.tolerations")
     fix = f"Add such a node, or change {fields}."
-    if role == "preprocess" and "ephemeral-storage" in detail:
+    if re.search(r'persistentvolumeclaim "[^"]*" not found', detail):
+        fix = "Create that claim in this namespace, or correct its name in the spec."
+    elif role == "preprocess" and "ephemeral-storage" in detail:
         fix += " To take the Job's disk from a StorageClass, set preprocess.scratchClassName."
     elif role == "preprocess" and "volume" in detail.lower():
         fix += " Check too that the source's claim and any preprocess.scratchClassName exist."

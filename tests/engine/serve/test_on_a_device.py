@@ -107,7 +107,7 @@ def compiled(pod):
     """vLLM's keys for what it has compiled, and the kernels in a pod's caches."""
     [caches] = pod.workspace.scratch.glob("caches-*")
     keys = [each.name for each in caches.glob("vllm/torch_compile_cache/torch_aot_compile/*")]
-    return keys, {each.name for each in caches.rglob("*.so")}
+    return keys, {each.name for each in caches.rglob("*") if each.suffix in (".so", ".cubin")}
 
 
 def test_later_starts_of_any_kind_build_no_kernel(

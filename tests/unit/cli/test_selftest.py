@@ -10,11 +10,18 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.api.deployment_status import DeploymentStatus, Start
 from shardlift_operator.cli.self_test import verdicts
 from shardlift_operator.cli.self_test.cluster import pod_problem
-from shardlift_operator.cli.self_test.manifests import DEFAULT_TP2_MODEL, LABEL, Manifests
-from shardlift_operator.cli.self_test.options import read_spec
+from shardlift_operator.cli.self_test.manifests import (
+    DEFAULT_TP2_MODEL,
+    LABEL,
+    Manifests,
+    unexposed,
+)
+from shardlift_operator.cli.self_test.options import read_options
 from shardlift_operator.cli.self_test.verdicts import Row, Verdict
 from shardlift_operator.core.deployment.joining import pool_conflict
+from shardlift_operator.core.pending import scheduling_problem
 from shardlift_operator.render.resolved_spec import model_settings
+from tests.support.examples import ROOT
 from tests.support.manifests import model_deployment
 from tests.support.world import SETTINGS
 
@@ -31,7 +38,7 @@ def start(**fields):
 
 def spec_like(tmp_path, model=None, **spec):
     (tmp_path / "like.yaml").write_text(yaml.safe_dump(model_deployment(**spec)))
-    return read_spec(str(tmp_path / "like.yaml"), model)
+    return read_options(str(tmp_path / "like.yaml"), model)[0]
 
 
 @pytest.mark.parametrize(
@@ -106,18 +113,66 @@ def test_the_users_placement_is_kept_and_nothing_is_exposed(tmp_path):
         scaling={"minReplicas": 5},
         engine={"apiKeySecretRef": {"name": "key", "key": "key"}},
     )
-    manifests = Manifests("run", "team", spec, SETTINGS)
+    manifests = Manifests("abc", "team", spec, SETTINGS)
     applied = manifests.to_apply(manifests.deployment(1))
     assert applied["spec"].keys() == {"model", "engine", "pod"}
     assert pool_conflict(manifests.pooled("a").spec, manifests.pool().spec) is None
     helper = manifests.helper_pod("1", SelftestTask())
-    assert helper["metadata"]["labels"] == applied["metadata"]["labels"] == {LABEL: "run"}
+    assert helper["metadata"]["labels"] == applied["metadata"]["labels"] == {LABEL: "abc"}
     assert helper["spec"]["serviceAccountName"] == "models"
+    assert "nodeSelector" not in helper["spec"]  # a GPU node's taint would keep it out
+
+
+def test_no_label_stays_by_which_a_users_service_would_select_the_pods(tmp_path):
+    spec = spec_like(tmp_path, pod={"labels": {"app": "chat", "identity": "true"}})
+    selectors = [{"selector": {"app": "chat"}}, {"selector": {"identity": "true", "a": "b"}}, {}]
+    assert unexposed(spec, [{"spec": each} for each in selectors]).pod.labels == {
+        "identity": "true"
+    }
+
+
+def test_another_model_is_not_given_the_files_length_or_trust(tmp_path):
+    fields = {"maxLength": 32768, "trustRemoteCode": True, "revision": "v2", "dtype": "float16"}
+    (tmp_path / "big.yaml").write_text(yaml.safe_dump(model_deployment(model=fields)))
+    spec, namespace = read_options(str(tmp_path / "big.yaml"), "acme/small")
+    assert (spec.model.chosen(), namespace) == (
+        {"source": "hf://acme/small", "dtype": "float16"},
+        None,
+    )
+
+
+def test_a_file_with_a_pool_gives_its_first_deployment():
+    spec, _ = read_options(str(ROOT / "examples/pool.yaml"), None)
+    deployment = Manifests("abc", "team", spec, SETTINGS).deployment(1)
+    assert (deployment.spec.pool_ref, deployment.spec.gpu.fraction) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("reason", "words"),
+    [
+        ("EngineCrashed", "preprocess.enabled"),
+        ("InvalidDegree", "even number"),
+        (verdicts.NOT_INSPECTED, "--model store://PATH"),
+        ("InsufficientGpus", "FAIL it failed\n"),
+    ],
+)
+def test_the_advice_for_a_failed_start_follows_its_cause(reason, words):
+    verdict = verdicts.judge_error(verdicts.TP2, ShardliftError("it failed", reason))
+    assert words in " ".join(verdicts.table([Row(verdicts.TP2, verdict)]).split()) + "\n"
+
+
+def test_a_missing_claim_is_not_blamed_on_the_nodes():
+    message = '0/1 nodes are available: persistentvolumeclaim "nope" not found.'
+    scheduled = {"type": "PodScheduled", "reason": "Unschedulable", "message": message}
+    problem = scheduling_problem({"metadata": {}, "status": {"conditions": [scheduled]}})
+    assert "Create that claim" in problem.message
 
 
 def test_only_the_default_model_gives_way_to_another_at_tp_2():
     default, own = (
-        Manifests("run", "team", read_spec(None, model), SETTINGS).deployment(2).spec.model.source
+        Manifests("abc", "team", read_options(None, model)[0], SETTINGS)
+        .deployment(2)
+        .spec.model.source
         for model in (None, "acme/mine")
     )
     assert (default, own) == (DEFAULT_TP2_MODEL, "hf://acme/mine")
@@ -127,7 +182,7 @@ def test_only_the_default_model_gives_way_to_another_at_tp_2():
     ("spec", "model", "words"),
     [
         ({"model": {"task": "Embed"}}, None, "Add --model"),
-        ({"poolRef": {"name": "shared"}}, None, "without poolRef"),
+        ({"poolRef": {"name": "shared"}}, None, "EnginePool shared, which is not in"),
         ({"gpus": {}}, None, "like.yaml:6: spec.gpus"),
         ({}, "/srv/models", "cannot read the folder"),
     ],
@@ -135,7 +190,7 @@ def test_only_the_default_model_gives_way_to_another_at_tp_2():
 def test_options_that_cannot_be_tested_are_refused(tmp_path, spec, model, words):
     (tmp_path / "like.yaml").write_text(yaml.safe_dump(model_deployment(**spec)))
     with pytest.raises(ShardliftError, match=words):
-        read_spec(str(tmp_path / "like.yaml"), model)
+        read_options(str(tmp_path / "like.yaml"), model)
 
 
 @pytest.mark.parametrize(

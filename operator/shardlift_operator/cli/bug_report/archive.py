@@ -59,6 +59,7 @@ async def write_report(
     write_archive(output, report_files(snapshot))
     for line in missing_lines(snapshot):
         print(printable(f"Missing: {line}"))
-    counts = f"{len(snapshot.objects)} objects and {len(snapshot.logs)} logs"
+    objects, logs = len(snapshot.objects), len(snapshot.logs)
+    counts = f"{objects} object{'s' * (objects != 1)} and {logs} log{'s' * (logs != 1)}"
     print(f"Wrote {output} ({format_size(output.stat().st_size)}) with {counts}.")
     print("Keys, values of variables and prompts are removed. Look through it before you share it.")

@@ -1,6 +1,7 @@
 """Takes a self-test's steps in order, so that only one pod holds GPUs at a time."""
 
 import asyncio
+import contextlib
 import itertools
 import secrets
 import signal
@@ -19,7 +20,13 @@ from shardlift_operator.api.deployment_status import Start
 from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
 from shardlift_operator.cli.self_test import verdicts
 from shardlift_operator.cli.self_test.cluster import Objects, find_settings
-from shardlift_operator.cli.self_test.manifests import LABEL, STOCK_NAME, TO_ZERO, Manifests
+from shardlift_operator.cli.self_test.manifests import (
+    LABEL,
+    STOCK_NAME,
+    TO_ZERO,
+    Manifests,
+    unexposed,
+)
 from shardlift_operator.cli.self_test.verdicts import Row, Verdict
 from shardlift_operator.render.metadata import as_query, selector
 from shardlift_operator.render.resolved_spec import ResolvedSpec
@@ -30,20 +37,30 @@ _INTERRUPTED = 130
 async def run_selftest(
     spec: DeploymentSpec, gpus: int, timeout: int, namespace: str | None, operator: str | None
 ) -> int:
-    """Prints the table, and returns the exit status. `operator` is the operator's namespace."""
+    """Runs the self-test, and returns the exit status. `operator` is the operator's namespace."""
     cluster = await Kubernetes.connect()
     try:
         namespace = namespace or cluster.default_namespace
         settings = await find_settings(cluster, namespace, operator)
         presence = OperatorPresence(cluster, namespace, settings.lease.namespace)
-        if (warning := await presence.warning()) and not warning.startswith("unknown"):
-            raise ShardliftError(warning)
+        if absence := await _absence(presence):
+            raise ShardliftError(absence)
+        if spec.pod.labels:
+            spec = unexposed(spec, await cluster.list("Service", namespace))
         manifests = Manifests(secrets.token_hex(3), namespace, spec, settings)
         await _require_rights(cluster, manifests)
-        checks = Checks(manifests, Objects(cluster, namespace, manifests.run, timeout))
+        checks = Checks(manifests, Objects(cluster, namespace, manifests.run, timeout), presence)
         return await _run_and_clean_up(checks, gpus)
     finally:
         await cluster.close()
+
+
+async def _absence(presence: OperatorPresence) -> str | None:
+    """What to say if the operator is known to be down."""
+    with contextlib.suppress(ApiError):
+        if (warning := await presence.warning()) and not warning.startswith("unknown"):
+            return warning
+    return None
 
 
 async def _require_rights(cluster: Kubernetes, manifests: Manifests) -> None:
@@ -58,9 +75,10 @@ async def _require_rights(cluster: Kubernetes, manifests: Manifests) -> None:
         except ApiError as error:
             if error.transient and error.status != 404:
                 raise
+            fix = "ask for the role edit" if "cannot patch" in str(error) else "put that right"
             raise ShardliftError(
                 f"cannot make a {item['kind']} in namespace {manifests.namespace}: {error}. Name "
-                "another namespace with -n, or ask for the role edit in this one."
+                f"another namespace with -n, or {fix}."
             ) from None
 
 
@@ -70,13 +88,15 @@ async def _run_and_clean_up(checks: "Checks", gpus: int) -> int:
     for number in signals:
         loop.add_signal_handler(number, running.cancel)
     await asyncio.wait([running])
-    for number in signals:  # another one ends the clean-up too
+    for number in signals:  # so that a second signal ends the clean-up
         loop.remove_signal_handler(number)
     try:
         await checks.clean_up()
     finally:
         if checks.rows:
             print(f"\n{verdicts.table(checks.rows)}", flush=True)
+        if checks.warning:
+            print(f"\n{checks.warning}", flush=True)
     if running.cancelled():
         return _INTERRUPTED
     running.result()
@@ -84,8 +104,11 @@ async def _run_and_clean_up(checks: "Checks", gpus: int) -> int:
 
 
 class Checks:
-    def __init__(self, manifests: Manifests, objects: Objects) -> None:
-        self._manifests, self._objects = manifests, objects
+    """The checks of one run. Later ones use what earlier ones have started and seen."""
+
+    def __init__(self, manifests: Manifests, objects: Objects, presence: OperatorPresence) -> None:
+        self._manifests, self._objects, self._presence = manifests, objects, presence
+        self.warning: str | None = None
         self._numbers = itertools.count(1)
         self._has_probed = False
         self.rows: list[Row] = []
@@ -103,13 +126,14 @@ class Checks:
 
     async def clean_up(self) -> None:
         manifests, objects = self._manifests, self._objects
-        objects.say("Removing what was made")
+        by_hand = f"kubectl delete sld,slp,pod -n {manifests.namespace} -l {self._label}"
+        objects.say(f"Removing what was made. If this is cut short, run: {by_hand}")
         try:
             await objects.remove()
         except ShardliftError as error:
             raise ShardliftError(
-                f"the self-test left objects behind: {error}. Run: kubectl delete sld,slp,pod "
-                f"-n {manifests.namespace} -l {self._label}"
+                f"the self-test left objects behind: {error}. Run: {by_hand}. Its shards are left "
+                "too, for `shardlift gc`."
             ) from None
         inspected = [each for each in objects.seen.values() if each.status.model]
         folders = {self._resolved(each).artifact for each in inspected if not each.spec.pool_ref}
@@ -139,7 +163,13 @@ class Checks:
         try:
             verdict = await step()
         except ShardliftError as error:
-            verdict = Verdict("FAIL", str(error))
+            verdict = verdicts.judge_error(check, error)
+            if absence := await _absence(self._presence):
+                verdict = Verdict("FAIL", f"{error}; {absence}", advice="")
+        except asyncio.CancelledError:
+            self.rows.append(Row(check, Verdict("skip", "interrupted, and no later check was run")))
+            raise
+        self._objects.say(f"  {verdict.result}")
         self.rows.append(Row(check, verdict, time.monotonic() - began))
 
     def _has_passed(self, check: str) -> bool:
@@ -151,15 +181,17 @@ class Checks:
         return verdicts.judge_store(result)
 
     async def _compare_at_tp1(self) -> Verdict:
-        """Leaves the deployment at zero replicas, with its caches in the store."""
+        """Compares a replica with stock vLLM. For the wake, it leaves the deployment at zero."""
         deployment = await self._start(self._manifests.deployment(1))
         caches = f"{self._resolved(deployment).artifact}/caches"
         result = await self._in_a_pod(SelftestTask(ask=(_request(deployment),), await_files=caches))
         self._first, self._published = deployment, result.found_files
         (self._expected,) = result.completions
-        spec = deployment.spec.model_copy(update={"scaling": TO_ZERO})
-        await self._objects.apply(
-            self._manifests.to_apply(deployment.model_copy(update={"spec": spec}))
+        self.warning = verdicts.gpu_warning(deployment.status)
+        patch = {"spec": {"scaling": TO_ZERO.chosen()}}
+        await self._objects.patch(self._manifests.to_apply(deployment), patch)
+        await self._objects.await_deployment(
+            deployment.metadata.name, lambda found: not found.status.replicas, "scale to zero"
         )
         await self._objects.await_no_pod(as_query(selector(deployment, "engine")))
         return await self._compare_with_stock(deployment, self._expected)
@@ -177,7 +209,7 @@ class Checks:
             return
         first, second, spec = self._first.status.last_start, self._second_start, self._first.spec
         assert first
-        forked = verdicts.judge_fork(second, spec.engine.fast_start and spec.executor == "Native")
+        forked = verdicts.judge_fork(second, spec.engine.fast_start and spec.executor != "Ray")
         cached = verdicts.judge_compile_cache(first, second, self._published)
         self.rows += [
             Row(verdicts.FORK, forked, second.phases.get("engineInit")),
@@ -193,6 +225,8 @@ class Checks:
 
     async def _take_turns(self) -> Verdict:
         manifests, objects = self._manifests, self._objects
+        if manifests.spec.engine.executor == "Ray":
+            return Verdict("skip", "pools do not run engines with `engine.executor: Ray`")
         await objects.remove()
         await objects.apply(manifests.to_apply(manifests.pool()))
         one = await self._start(manifests.pooled("a"))
@@ -226,7 +260,7 @@ class Checks:
         )
 
     async def _start_after(self, deployment: ModelDeployment) -> Start:
-        """Waits for a later start than the one in this status."""
+        """Waits for a start after the one that `deployment` shows, and returns it."""
         is_later = partial(_has_started_since, deployment.status.last_start)
         found = await self._objects.await_deployment(
             deployment.metadata.name, is_later, "report its start"

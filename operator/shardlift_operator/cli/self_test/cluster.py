@@ -1,9 +1,11 @@
 """Makes, follows and removes a self-test's objects in the cluster."""
 
 import asyncio
+import contextlib
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 import yaml
 from pydantic import ValidationError
@@ -16,6 +18,7 @@ from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
 from shardlift_operator.cli.manifests.report import printable, problems_of
 from shardlift_operator.cli.self_test.manifests import HELPER, LABEL
+from shardlift_operator.cli.self_test.verdicts import NOT_INSPECTED
 from shardlift_operator.render.metadata import as_query, owner_label
 from shardlift_operator.render.objects import Object, condition_of, name_of, true_condition
 
@@ -26,7 +29,7 @@ _KINDS = ("ModelDeployment", "EnginePool", "Pod")
 
 
 async def find_settings(cluster: Kubernetes, namespace: str, where: str | None) -> Settings:
-    """The settings of the operator that watches the namespace. `where` is the operator's own."""
+    """The settings of the operator that watches `namespace`, sought in `where` or everywhere."""
     try:
         found = await cluster.list(
             "ConfigMap", where, labelSelector="app.kubernetes.io/name=shardlift"
@@ -36,16 +39,18 @@ async def find_settings(cluster: Kubernetes, namespace: str, where: str | None) 
             raise
         raise ShardliftError(
             f"you may not list ConfigMaps in {where or 'all namespaces'}, and the self-test needs "
-            "the operator's settings. Name its namespace with --operator-namespace, or ask an "
-            "administrator to run this."
+            "the operator's settings. Ask an administrator to run it"
+            + ("." if where else ", or name the operator's namespace with --operator-namespace.")
         ) from None
     for text in filter(None, (each.get("data", {}).get("settings.yaml") for each in found)):
         settings = Settings.model_validate(yaml.safe_load(text), extra="ignore")
         if not settings.namespaces or namespace in settings.namespaces:
             return settings
+    if where and not found:
+        raise ShardliftError(f"there is no operator in {where}. Correct --operator-namespace.")
     raise ShardliftError(
-        f"no operator{f' in {where}' if where else ''} watches namespace {namespace}. Install the "
-        "chart, or name another namespace with -n."
+        f"no operator watches namespace {namespace}. Install the chart, or name another namespace "
+        "with -n."
     )
 
 
@@ -64,7 +69,7 @@ def pod_problem(pod: Object) -> tuple[str, bool]:
 
 
 def _cause(ended: Object) -> str:
-    """Our containers leave a problem as JSON. Others leave the end of their log."""
+    """Why a container failed: the problem that ours report, or else the end of its log."""
     message = ended.get("message", "")
     try:
         problem = Outcome.model_validate_json(message).problem
@@ -87,12 +92,17 @@ class Objects:
         """Each deployment, as it was last read."""
 
     def say(self, text: str) -> None:
-        print(f"[{time.monotonic() - self._began:4.0f} s] {printable(text)}", file=sys.stderr)
+        """Prints a line of progress. A terminal that is gone must not stop the clean-up."""
+        with contextlib.suppress(OSError):
+            print(f"[{time.monotonic() - self._began:4.0f} s] {printable(text)}", file=sys.stderr)
 
     async def apply(self, item: Object) -> None:
         if item["kind"] != "Pod":
             self._pod_selectors.add(as_query(owner_label(item["kind"], name_of(item))))
-        await self._cluster.apply(item)
+        await self._retry(partial(self._cluster.apply, item))
+
+    async def patch(self, item: Object, patch: Object) -> None:
+        await self._retry(partial(self._cluster.patch, item, patch))
 
     async def run_pod(self, pod: Object) -> SelftestResult:
         """Starts a pod of `Manifests.helper_pod`, and returns what it reports."""
@@ -128,7 +138,7 @@ class Objects:
     async def await_deployment(
         self, name: str, holds: Callable[[ModelDeployment], object], what: str
     ) -> ModelDeployment:
-        """`what` completes "waited for NAME to". A stall ends the wait."""
+        """Returns the deployment once `holds` is true of it. `what` says that, as "be ready"."""
 
         async def look() -> str | None:
             found = self._note(await self._get("ModelDeployment", name))
@@ -137,7 +147,8 @@ class Objects:
             if status.observed_generation != generation:
                 return ""
             if (stall := status.condition("Stalled")) and stall.status == "True":
-                raise ShardliftError(f"{name} is stalled ({stall.reason}): {stall.message}")
+                reason = stall.reason if status.model else NOT_INSPECTED
+                raise ShardliftError(f"{name} is stalled ({stall.reason}): {stall.message}", reason)
             return None if holds(found) else problems
 
         await self._wait(look, f"{name} to {what}")
@@ -161,7 +172,7 @@ class Objects:
                         self._note(item)
                     await self._cluster.delete(item)
 
-        await self._wait(delete, "the API server")
+        await self._retry(delete)
         for selector in (self._selector,) if kinds == ("Pod",) else self._pod_selectors:
             await self.await_no_pod(selector)
 
@@ -175,8 +186,16 @@ class Objects:
             return found
         raise ShardliftError(f"{kind} {name} was deleted while the self-test ran")
 
+    async def _retry(self, call: Callable[[], Awaitable[object]]) -> None:
+        """Makes a call again for as long as the API server is away or busy."""
+
+        async def look() -> None:
+            await call()
+
+        await self._wait(look, "the API server")
+
     async def _wait(self, look: Callable[[], Awaitable[str | None]], what: str) -> None:
-        """`look` returns None when the wait is over, and until then a line for each cause."""
+        """Calls `look` until it returns None. Before that, it returns the obstacles as lines."""
         deadline = time.monotonic() + self._timeout
         while True:
             try:

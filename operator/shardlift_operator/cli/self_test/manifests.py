@@ -31,23 +31,33 @@ from shardlift_operator.render.resolved_spec import ResolvedSpec
 
 DEFAULT_MODEL = "hf://HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_TP2_MODEL = "hf://Qwen/Qwen2.5-0.5B-Instruct"
-"""Takes the default's place at TP 2, which cannot divide its nine attention heads."""
+"""The default at TP 2. DEFAULT_MODEL has nine attention heads, which two ranks cannot share."""
 LABEL = "shardlift.dev/selftest"
 HELPER = "selftest"
 """The name of the container that carries out a SelftestTask."""
 STOCK_NAME = "stock"
 """The model name that the stock pod serves."""
 TO_ZERO = Scaling(min_replicas=0, idle_seconds=15)
-"""Idle for long enough that the operator records a start before the replica goes."""
+"""Scaling for the wake from zero. The idle time lets the operator record the replica's start."""
+_NO_START_LIMIT = pod.variables({"VLLM_ENGINE_READY_TIMEOUT_S": "86400"})
 _OVERRIDES = "--hf-overrides"
 _UTILIZATION = "--gpu-memory-utilization"
 _DRAFTING = (SPECULATIVE_CONFIG, *SPECULATIVE_SHORTHANDS)
 
 
+def unexposed(spec: DeploymentSpec, services: Iterable[Object]) -> DeploymentSpec:
+    """The spec without those pod labels that would make its pods endpoints of these Services."""
+    labels = spec.pod.labels
+    selectors = (service["spec"].get("selector", {}) for service in services)
+    selected = {key for each in selectors if each.items() <= labels.items() for key in each}
+    kept = {key: value for key, value in labels.items() if key not in selected}
+    return spec.model_copy(update={"pod": spec.pod.model_copy(update={"labels": kept})})
+
+
 @dataclass(frozen=True)
 class Manifests:
     run: str
-    """Random text that is in every name, and is the value of LABEL."""
+    """Random hexadecimal text that is in every name, and is the value of LABEL."""
     namespace: str
     spec: DeploymentSpec
     settings: Settings
@@ -94,7 +104,7 @@ class Manifests:
         """A pod with no GPU that carries out the task, with the replicas' identity."""
         memory = pod.empty_dir("scratch", layout.SCRATCH_DIR, medium="Memory")
         container = self._helper(task, memory, {"memory": pod.size(2 * PROBE_BYTES)})
-        options = self.spec.pod.unplaced(self.spec.pod.node_selector)
+        options = self.spec.pod.unplaced(self.spec.preprocess.node_selector)
         return self._pod(suffix, options, container)
 
     def stock_pod(self, resolved: ResolvedSpec) -> Object:
@@ -110,10 +120,10 @@ class Manifests:
             files + source_access(spec.model.secret_ref),
             {"memory": "256Mi", "ephemeral-storage": pod.size(disk)},
         )
-        wiring = engine_environment(spec, resolved.engine) + files
+        wiring = _NO_START_LIMIT + engine_environment(spec, resolved.engine) + files
         wiring += pod.field_variable(layout.POD_IP_VARIABLE, "status.podIP")
         wiring += pod.Wiring(mounts=tuple(each.chosen() for each in spec.engine.volume_mounts))
-        # The kubelet expands $(NAME) in a command, which is wanted for the address alone.
+        # The kubelet expands $(NAME) in a command, so a $ in the user's arguments is escaped.
         words = [word.replace("$", "$$") for word in _stock_arguments(resolved)]
         probe = {"httpGet": {"port": layout.HTTP_PORT, "path": "/health"}, "periodSeconds": 1}
         engine = pod.Container(
@@ -131,13 +141,13 @@ class Manifests:
         return made
 
     def _plain_spec(self) -> DeploymentSpec:
-        """The user's settings for one replica, with no adapter, draft, key or gate."""
+        """The user's settings for one replica, with no adapter, draft, key, sidecar or cache."""
         spec, arguments = self.spec, read_arguments(self.spec.engine.args)
-        # Overrides are part of an artifact's name. This one changes nothing else, and gives the
-        # run shards and caches of its own, which it can remove without harm to any deployment.
+        # --hf-overrides is part of an artifact's name. An unused key in it gives the run shards
+        # and caches of its own, which it can remove without harm to any deployment.
         overrides = read_arguments(self.settings.engine.args).json(_OVERRIDES)
-        overrides |= arguments.json(_OVERRIDES) | {"shardlift_selftest": self.run}
-        words = arguments.without(_OVERRIDES, "--api-key", *(_DRAFTING if spec.model.draft else ()))
+        overrides |= arguments.json(_OVERRIDES) | {"shardlift_selftest": int(self.run, 16)}
+        words = arguments.without(_OVERRIDES, "--api-key", *_DRAFTING)
         engine = {
             "args": [*words, f"{_OVERRIDES}={json.dumps(overrides)}"],
             "api_key_secret_ref": None,
@@ -148,14 +158,14 @@ class Manifests:
             preprocess=spec.preprocess.model_copy(update={"tensor_parallel_degrees": []}),
             gpu=spec.gpu,
             engine=spec.engine.model_copy(update=engine),
-            loader=spec.loader,
-            pod=spec.pod,
+            loader=spec.loader.model_copy(update={"cache": None}),
+            pod=spec.pod.model_copy(update={"sidecars": []}),
         )
 
     def _helper(
         self, task: SelftestTask, wiring: pod.Wiring, requests: dict[str, str]
     ) -> pod.Container:
-        needs = pod.resources({"cpu": "100m"} | requests, {"cpu": "4", "memory": "1Gi"})
+        needs = pod.resources({"cpu": "100m"} | requests, {"cpu": "2", "memory": "1Gi"})
         wiring += pod.task(task) + store_access(self.settings.store)
         return pod.Container(HELPER, self.settings.image, SELFTEST_COMMAND, wiring, needs)
 
@@ -170,7 +180,7 @@ class Manifests:
         template = pod_template(
             owner, "selftest", self.settings.pods, options, main, first, annotations=UNDISTURBED
         )
-        # Without the operator's labels and this annotation, it does not take the pod for a child.
+        # The operator would take a pod with its labels and this annotation for one of its own.
         annotations = template["metadata"]["annotations"]
         del annotations[OWNER_ANNOTATION]
         metadata = self._object_metadata(owner.metadata.name) | {"annotations": annotations}
@@ -192,8 +202,9 @@ def _stock_arguments(resolved: ResolvedSpec) -> Iterable[str]:
         yield f"--max-model-len={spec.model.max_length}"
     if spec.model.trust_remote_code:
         yield "--trust-remote-code"
-    if spec.gpu.fraction < 1:
-        yield f"{_UTILIZATION}={spec.gpu.fraction * DEFAULT_UTILIZATION:.4f}"
     yield from resolved.engine_args
+    asked = read_arguments(resolved.engine_args).number(_UTILIZATION)
+    if spec.gpu.fraction < 1 and not (asked and asked <= spec.gpu.fraction):
+        yield f"{_UTILIZATION}={spec.gpu.fraction * DEFAULT_UTILIZATION:.4f}"
     yield f"--served-model-name={STOCK_NAME}"
     yield f"--tensor-parallel-size={spec.parallelism.tensor}"

@@ -2,30 +2,28 @@
 
 from shardlift.errors import ShardliftError
 from shardlift.sources.uri import parse_source
-from shardlift_operator.api.base import API_VERSION
-from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment
+from shardlift_operator.api.base import API_VERSION, Resource
+from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment, ModelSpec
+from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.cli.manifests.reading import read_file
 from shardlift_operator.cli.manifests.validation import validate
 from shardlift_operator.cli.self_test.manifests import DEFAULT_MODEL
+from shardlift_operator.core.deployment.joining import joined_spec
 
 
-def read_spec(file: str | None, model: str | None) -> DeploymentSpec:
-    """The spec of the file's one deployment, or the defaults. `model` replaces its source."""
-    spec = _spec_in(file) if file else _spec_for(DEFAULT_MODEL)
+def read_options(file: str | None, model: str | None) -> tuple[DeploymentSpec, str | None]:
+    """The spec to test, and the namespace if the file names one. `model` replaces its model."""
+    spec, namespace = _first_deployment(file) if file else (_spec_for(DEFAULT_MODEL), None)
     if model is not None:
-        source = {"source": _spec_for(model).model.source, "revision": None, "task": "Generate"}
-        spec = spec.model_copy(update={"model": spec.model.model_copy(update=source)})
+        source = _spec_for(model).model.source
+        other = ModelSpec(source=source, dtype=spec.model.dtype, secret_ref=spec.model.secret_ref)
+        spec = spec.model_copy(update={"model": other})
     if spec.model.task != "Generate":
         raise ShardliftError(
             f"the self-test compares generated tokens, and the task in {file} is "
             f"{spec.model.task}. Add --model {DEFAULT_MODEL}."
         )
-    if spec.pool_ref:
-        raise ShardliftError(
-            f"the deployment in {file} takes its settings from a pool. Give one without poolRef: "
-            "the self-test makes a pool of its own from it."
-        )
-    return spec
+    return spec, namespace
 
 
 def _spec_for(model: str) -> DeploymentSpec:
@@ -43,15 +41,31 @@ def _spec_for(model: str) -> DeploymentSpec:
     return found.spec
 
 
-def _spec_in(file: str) -> DeploymentSpec:
-    specs = []
+def _first_deployment(file: str) -> tuple[DeploymentSpec, str | None]:
+    """Its spec, with the fields that any pool gives it, and its namespace."""
+    resources = _resources_in(file)
+    first = next((each for each in resources if isinstance(each, ModelDeployment)), None)
+    if first is None:
+        raise ShardliftError(f"{file} holds no ModelDeployment. `shardlift init` writes one.")
+    spec, metadata = first.spec, first.metadata
+    if reference := spec.pool_ref:
+        pools = {each.metadata.name: each for each in resources if isinstance(each, EnginePool)}
+        if (pool := pools.get(reference.name)) is None:
+            raise ShardliftError(
+                f"{metadata.name} takes its settings from the EnginePool {reference.name}, which "
+                f"is not in {file}. Add it there."
+            )
+        spec = joined_spec(spec, pool).model_copy(update={"gpu": pool.spec.gpu})
+    return spec, metadata.namespace if "namespace" in metadata.model_fields_set else None
+
+
+def _resources_in(file: str) -> list[Resource]:
+    resources = []
     for document in read_file(file):
         found = validate(document.body)
         if isinstance(found, list):
             mistakes = (f"{file}:{document.line(each.path)}: {each}" for each in found)
             raise ShardliftError("\n       ".join(mistakes))
-        if isinstance(found, ModelDeployment):
-            specs.append(found.spec)
-    if len(specs) != 1:
-        raise ShardliftError(f"{file} holds {len(specs)} ModelDeployments. Give --like just one.")
-    return specs[0]
+        if found:
+            resources.append(found)
+    return resources

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from shardlift.contract.selftest import PROBE_BYTES, Completion, SelftestResult
+from shardlift.errors import ShardliftError
 from shardlift_operator.api.deployment_status import DeploymentStatus, Start
 from shardlift_operator.cli.manifests.report import printable
+from shardlift_operator.cli.self_test.manifests import DEFAULT_TP2_MODEL
 
 STORE = "store"
 TP1, TP2 = "tokens at TP 1", "tokens at TP 2"
@@ -29,8 +31,17 @@ _WAYS_AROUND = {
     POOL: "A pool's `parked: 0` turns parking off, and a deployment without `poolRef` has pods "
     "of its own.",
 }
+NOT_INSPECTED = "NotInspected"
+"""The reason of an error for a deployment whose source could not be read or used."""
+_ADVICE_BY_REASON = {
+    NOT_INSPECTED: "For the self-test, give --model a small model that generates text. If pods "
+    "cannot reach the hub, put one in the store, and give --model store://PATH.",
+    "InvalidDegree": "For the self-test, give --model a model with an even number of attention "
+    f"heads, such as {DEFAULT_TP2_MODEL}.",
+}
+_ENGINE_FAULTS = ("EngineCrashed", "EngineHung", "FirstRequestRefused", "SlicingFailed")
 _NEAR_TIE = 0.125
-"""One step of bfloat16 at the size of a large logit. Two right engines may round it either way."""
+"""The largest lead in log-probability that rounding can undo: a large logit's bfloat16 step."""
 _WIDTH = 100
 
 
@@ -38,6 +49,8 @@ _WIDTH = 100
 class Verdict:
     result: Literal["pass", "FAIL", "skip"]
     detail: str
+    advice: str | None = None
+    """What follows a failure in the table. By default, the setting that avoids the check's path."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,16 @@ class Row:
     check: str
     verdict: Verdict
     seconds: float | None = None
+
+
+def judge_error(check: str, error: ShardliftError) -> Verdict:
+    """The verdict of a check that could not be finished.
+
+    No setting is offered for a first start that fails outside the engine, as for want of a GPU.
+    """
+    if check in (TP1, TP2) and error.reason not in _ENGINE_FAULTS:
+        return Verdict("FAIL", str(error), _ADVICE_BY_REASON.get(error.reason, ""))
+    return Verdict("FAIL", str(error))
 
 
 def judge_store(result: SelftestResult) -> Verdict:
@@ -70,7 +93,7 @@ def judge_tokens(found: Completion, expected: Completion, reference: str) -> Ver
 def judge_shards(
     found: Completion, stock: Completion, status: DeploymentStatus, sliced: bool
 ) -> Verdict:
-    """`sliced` says whether the spec asks for shards."""
+    """Passes if the tokens are stock vLLM's, and came from shards if `sliced` asks for those."""
     verdict = judge_tokens(found, stock, "stock vLLM")
     shards, gpu = status.condition("UsingShards"), status.condition("UsingGpu")
     if verdict.result == "pass" and sliced and shards and shards.status != "True":
@@ -80,10 +103,10 @@ def judge_shards(
 
 
 def judge_fork(start: Start, tries: bool) -> Verdict:
-    """`tries` says whether the spec lets the launcher fork."""
+    """Passes if the workers were forked. Skipped unless the launcher `tries` with this spec."""
     if start.workers == "Forked":
         left_out = "; ".join(start.speed_ups_left_out or ())
-        return Verdict("pass", f"other speed-ups were left out: {left_out}" if left_out else "")
+        return Verdict("pass", f"speed-ups left out: {left_out or 'none'}")
     cause = start.why_spawned or "Ray starts them"
     return Verdict("FAIL" if tries else "skip", f"they were not forked: {cause}")
 
@@ -100,7 +123,10 @@ def judge_compile_cache(first: Start, second: Start, published: bool) -> Verdict
 
 
 def judge_pool(turns: Sequence[Completion], expected: Completion, start: Start) -> Verdict:
-    """`turns` are the answers of one model, of another, and of the first after `start`."""
+    """Passes if all answers are right, and the first model was woken.
+
+    `turns` are the answers of one model, of another, and of the first again after `start`.
+    """
     before, other, after = turns
     for verdict in (
         judge_tokens(before, expected, "an ordinary pod"),
@@ -115,14 +141,22 @@ def judge_pool(turns: Sequence[Completion], expected: Completion, start: Start) 
     return Verdict("pass", f"woken in {start.total_seconds:g} s, with {verdict.detail}")
 
 
+def gpu_warning(status: DeploymentStatus) -> str | None:
+    """What to say if a replica was given a GPU and did not use it."""
+    if (found := status.condition("UsingGpu")) and found.status == "False":
+        return printable(f"Warning: no GPU was tested, since {found.message}")
+    return None
+
+
 def table(rows: Sequence[Row]) -> str:
     width = max(len(row.check) for row in rows)
     lines = [f"{'Check':<{width}}  Verdict    Time"]
     for row in rows:
         seconds = "" if row.seconds is None else f"{row.seconds:.1f} s"
         head = f"{row.check:<{width}}  {row.verdict.result:<7}{seconds:>8}  "
-        notes = [printable(row.verdict.detail)]
-        notes += [_WAYS_AROUND[row.check]] if row.verdict.result == "FAIL" else []
+        notes, advice = [printable(row.verdict.detail)], row.verdict.advice
+        if row.verdict.result == "FAIL":
+            notes.append(_WAYS_AROUND[row.check] if advice is None else advice)
         wrapped = [
             line
             for note in notes
