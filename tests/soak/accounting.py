@@ -113,7 +113,8 @@ def clean_seconds(
     """The seconds in which a request failed or hung while all that serves it said it was well.
 
     Such a second is excused if a fault forced the failure, or if status named a problem within
-    STATUS_LAG_SECONDS, or if the soak ended before that time was up.
+    STATUS_LAG_SECONDS, or if the soak ended before that time was up. A wait is also excused for
+    OVERDUE_SECONDS after a problem that status named, since a replica then still has to start.
     """
     found: dict[float, Finding] = {}
     for request, finding in requests:
@@ -125,7 +126,11 @@ def clean_seconds(
                 continue
             deadline = each.at + STATUS_LAG_SECONDS
             unnamed = deadline <= now and _is_clean(history, involved, each.at, deadline)
-            excused = each.excused or not unnamed
+            is_wait = not finding or each.at < math.floor(finding.at)
+            follows = is_wait and not _is_clean(
+                history, involved, each.at - OVERDUE_SECONDS, each.at
+            )
+            excused = each.excused or follows or not unnamed
             if each.at not in found or (found[each.at].excused and not excused):
                 found[each.at] = replace(each, excused=excused)
     return [found[second] for second in sorted(found)]

@@ -173,3 +173,10 @@ def test_totals_give_each_count_by_the_fault_that_it_followed():
         "misrouted 0 0",
         "seconds failing under a clean status 0 0",
     ]
+
+
+def test_a_wait_but_no_failure_is_excused_for_a_minute_after_a_named_problem():
+    named = history(statuses=[Status(90, {"chat": "EngineCrashed"}), Status(105, {})])
+    hanging = replace(WHOLE, ended=200, overdue=((160, 170),))
+    assert seconds([hanging], named) == {second: second < 165 for second in range(160, 170)}
+    assert seconds([FAILED], named) == {110: False}
