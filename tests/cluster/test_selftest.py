@@ -15,6 +15,10 @@ from tests.support.checkpoints import tiny_llama
 from tests.support.hub import serve_hub
 from tests.support.manifests import model_deployment
 
+COMPILING = {
+    "args": ["--no-enforce-eager"],
+    "env": [{"name": "TORCH_COMPILE_DISABLE", "value": "0"}],
+}
 KINDS = "sld,slp,pods,jobs,deployments,services,controllerrevisions"
 
 
@@ -56,19 +60,20 @@ def test_a_store_that_refuses_fails_at_once_and_starts_no_model(cluster, kube):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1800)
 def test_every_check_passes_for_the_default_model(cluster, kube, chat_model, tmp_path):
     models = {CHAT_MODEL: chat_model, DEFAULT_TP2_MODEL[5:]: tiny_llama(tmp_path / "tiny")}
     with serve_hub(models, host=cluster.address) as hub:
         kube.run("create", "secret", "generic", "hub", f"--from-literal=HF_ENDPOINT={hub.endpoint}")
         model = {"secretRef": {"name": "hub"}, "dtype": "float32"}
-        mine = like(tmp_path, f"hf://{CHAT_MODEL}", model=model)
+        mine = like(tmp_path, f"hf://{CHAT_MODEL}", model=model, engine=COMPILING)
         status, verdicts, table = finish(start(kube, mine, "--gpus=2"))
     assert verdicts == {
         "store": "pass",
         "tokens at TP 1": "pass",
         "wake from zero": "pass",
         "forked workers": "pass",
-        "compile cache": "skip",  # the cluster's engines run with --enforce-eager
+        "compile cache": "pass",
         "tokens at TP 2": "pass",
         "turns in a pool": "pass",
     }
@@ -83,6 +88,8 @@ def test_workers_that_cannot_be_forked_fail_one_check(cluster, kube, pvc, tmp_pa
     engine = {"env": [{"name": "VLLM_WORKER_MULTIPROC_METHOD", "value": "spawn"}]}
     mine = like(tmp_path, "store://unused", model={"dtype": "float32"}, engine=engine)
     source = pvc(tiny_llama(tmp_path / "tiny"))
+    for file in (tmp_path / "tiny").iterdir():
+        file.chmod(0o644)
     status, verdicts, table = finish(start(kube, mine, f"--model={source}"))
     assert (status, verdicts.pop("forked workers")) == (1, "FAIL")
     assert "FAIL" not in verdicts.values()

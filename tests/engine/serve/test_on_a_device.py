@@ -18,6 +18,8 @@ from sandbox.waiting import wait_for
 from shardlift.contract.model import Degree
 from tests.engine.serve.pools import PoolPod, model
 from tests.engine.serve.replicas import SMALL, Replica, greedy, preprocess, serve_task, status_of
+from tests.support.architectures import BUILDERS
+from tests.support.artifacts import write_copy
 from tests.support.checkpoints import tiny_llama
 
 pytestmark = [pytest.mark.slow, pytest.mark.device]
@@ -110,11 +112,9 @@ def compiled(pod):
     return keys, {each.name for each in caches.rglob("*") if each.suffix in (".so", ".cubin")}
 
 
-def test_later_starts_of_any_kind_build_no_kernel(
-    sliced, device, engine_python, engine_environment, folder, tmp_path
+def test_later_starts_of_any_kind_compile_nothing(
+    sliced, engine_python, engine_environment, folder, tmp_path
 ):
-    """On the CPU, vLLM 0.33 cannot load its traced model, so each start still traces."""
-    later = "Miss" if device == "cpu" else "Hit"
     task = model("a", sliced[0][1], engine_args=COMPILING, caches=str(tmp_path / "caches"))
     (usual := folder / "p").mkdir()  # which each pod has in turn
     with PoolPod(usual, engine_environment, parked=0, python=engine_python) as pod:
@@ -125,8 +125,35 @@ def test_later_starts_of_any_kind_build_no_kernel(
         wait_for(lambda: "published the start-up caches" in pod.log(), "the publication")
         pod.serve(task, "r2")
         assert (pod.ask("a", tokens=12), compiled(pod)) == (text, (keys, kernels))
-        assert wait_for(lambda: pod.report().compile_cache, "the report") == later
+        assert wait_for(lambda: pod.report().compile_cache, "the report") == "Hit"
     usual.rename(folder / "old")
     with Replica(usual, task, engine_environment, python=engine_python) as replica:
         assert greedy(replica.wait_ready().client, "a") == text
-        assert (compiled(replica), replica.report().compile_cache) == ((keys, kernels), later)
+        assert (compiled(replica), replica.report().compile_cache) == ((keys, kernels), "Hit")
+
+
+def test_a_loaded_compile_cache_gives_the_same_answers_for_experts_and_a_draft(
+    ranks, dtype, engine_python, engine_environment, folder, tmp_path
+):
+    write_copy(BUILDERS["qwen3_moe"](tmp_path / "experts"), tmp_path / "artifact")
+    write_copy(BUILDERS["qwen3"](tmp_path / "small"), tmp_path / "draft")
+    drafting = '--speculative-config={"method":"draft_model","num_speculative_tokens":2}'
+    task = serve_task(
+        tmp_path / "artifact",
+        sliced=False,
+        degree=Degree(tensor=ranks),
+        draft=str(tmp_path / "draft"),
+        caches=str(tmp_path / "caches"),
+        engine_args=(*COMPILING, dtype, drafting),
+    )
+    starts = []
+    for number in range(2):
+        with Replica(folder / "p", task, engine_environment, python=engine_python) as replica:
+            answer = replica.wait_ready().client.completions.create(
+                model="model", prompt=["a", "a b c " * 20], max_tokens=12, temperature=0
+            )
+            starts.append((replica.report().compile_cache, [each.text for each in answer.choices]))
+            if not number:
+                wait_for(lambda: "published the start-up" in replica.log(), "the publication")
+        (folder / "p").rename(folder / str(number))
+    assert starts == [("Miss", starts[0][1]), ("Hit", starts[0][1])]

@@ -9,6 +9,7 @@ from shardlift.engine.fast_start import (
     fork_server,
     frontend,
     host_cache,
+    host_compile_cache,
     host_kernels,
     inspection,
     model_index,
@@ -30,6 +31,7 @@ def import_vllm(*, for_many_engines: bool = False) -> ServeCommand:
     attempt("the worker's imports", preloading.import_worker)
     attempt("a KV cache of fresh pages", host_cache.allocate_without_writing)
     attempt("a CPU's kernels before the fork", host_kernels.register_once)
+    attempt("a CPU's compiled model", host_compile_cache.load_saved_model)
     attempt("model inspection in a fork", inspection.inspect_in_forks)
     attempt("the core's tokenizer beside the workers", core_tokenizer.read_while_workers_load)
     if for_many_engines:
