@@ -101,7 +101,7 @@ def test_workers_that_cannot_be_forked_fail_one_check(cluster, kube, pvc, tmp_pa
 @pytest.mark.slow
 def test_an_interrupted_run_removes_its_shards_and_not_a_deployments(cluster, kube, tmp_path):
     cluster.bucket.upload(tiny_llama(tmp_path / "tiny"), f"{kube.namespace}/tiny")
-    kube.apply(model_deployment("mine", "store://tiny", suspend=True, scaling={"minReplicas": 0}))
+    kube.apply(model_deployment("mine", "store://tiny"))
     kube.wait("sld", "mine", lambda found: found["status"]["artifacts"][0]["state"] == "Ready")
     kube.delete("sld", "mine")
     wait_for(lambda: not kube.list("pods"), "its pods to go")
