@@ -92,7 +92,9 @@ def first_token(url: str, model: str) -> str:
         {"Content-Type": "application/json"},
     )
     with urllib.request.urlopen(request, timeout=600) as response:
-        return str(json.loads(response.readline().removeprefix(b"data: "))["choices"][0]["text"])
+        # During a long wait the gateway sends comment lines first.
+        event = next(line for line in response if line.startswith(b"data: "))
+    return str(json.loads(event.removeprefix(b"data: "))["choices"][0]["text"])
 
 
 def _phases(kubectl: Kubectl, name: str, created: float, answered: float) -> dict[str, float]:
