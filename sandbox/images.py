@@ -151,7 +151,7 @@ def _standin_files(inside: str) -> Files:
     choose_python = f"""\
 #!/bin/sh
 for last; do :; done
-[ "$last" = shardlift.engine.slicer ] && exec "{paths.ENGINE_PYTHON}" "$@"
+[ "$last" = shardlift.slicer ] && exec "{paths.ENGINE_PYTHON}" "$@"
 exec /opt/venv/bin/python "$@"
 """
     return {

@@ -16,8 +16,8 @@ from benchmarks.autoscale.start_times import COLD_SECONDS, PARKED_SECONDS, WARM_
 from benchmarks.autoscale.trace import WARM_UP_SECONDS, Request
 from shardlift.contract.assignments import IDLE_SECONDS
 from shardlift_operator.api.pool import PoolSpec
-from shardlift_operator.core.deployment.pooled import Tally, overflow_count
-from shardlift_operator.core.pool.placement import Claim, Move, PoolPod, place
+from shardlift_operator.controller.plan.deployment.pooled import Tally, overflow_count
+from shardlift_operator.controller.plan.pool.placement import Claim, Move, PoolPod, place
 
 _MOST_PARKED = PoolSpec().parked
 _INSTANT = 1e-6

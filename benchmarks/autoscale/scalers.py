@@ -6,7 +6,14 @@ from collections.abc import Callable
 
 from benchmarks.autoscale.cluster import SCRAPE_SECONDS, Cluster
 from benchmarks.autoscale.simulation import Scaler
-from shardlift_operator.core.autoscale import Decision, Fleet, Memory, Policy, Replica, step
+from shardlift_operator.controller.plan.autoscale import (
+    Decision,
+    Fleet,
+    Memory,
+    Policy,
+    Replica,
+    step,
+)
 
 
 class Shardlift:

@@ -30,7 +30,7 @@ _IMPORTED_AHEAD = (
     "obstore.store",
     "runai_model_streamer",
     "safetensors.torch",
-    "shardlift.loading",
+    "shardlift.rank_tensors",
     "shardlift.transfer.s3.location",
 )
 _SEALED = "SHARDLIFT_BENCH_SEALED"

@@ -10,7 +10,7 @@ import psutil
 
 from sandbox.servers import free_port, running
 from shardlift.contract.tasks import TASK_VARIABLE
-from shardlift_operator.proxy.protocol import (
+from shardlift_operator.contract.proxy import (
     PROXY_COMMAND,
     ClientKey,
     Model,

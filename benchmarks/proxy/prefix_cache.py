@@ -21,10 +21,10 @@ from sandbox.cpu_engine import CPU_ARGUMENTS, CPU_ENVIRONMENT, LOOPBACK_ENVIRONM
 from sandbox.servers import free_port, running
 from shardlift.container.api_keys import ApiKeys
 from shardlift.container.endpoints import serve_in_background
+from shardlift.container.middleware_settings import Settings
 from shardlift.contract.door import Presence
 from shardlift.contract.layout import READY_PATH
-from shardlift.engine.front.settings import Settings
-from shardlift.engine.launch.arguments import MIDDLEWARE
+from shardlift.launcher.arguments import MIDDLEWARE
 
 CONVERSATIONS, AT_ONCE, TURNS = 32, 8, 4
 _OPENING_WORDS, _TURN_WORDS = 800, 100

@@ -19,9 +19,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.scale.control_plane import ControlPlane, control_plane
 from benchmarks.scale.nodes import Nodes
 from sandbox.chart import make_tenant, operator_writes
-from shardlift_operator.adapters.kubernetes import Kubernetes
 from shardlift_operator.api.base import API_VERSION
-from shardlift_operator.render.objects import REVISION_LABEL, Object, label, true_condition
+from shardlift_operator.controller.clients.kubernetes import Kubernetes
+from shardlift_operator.controller.render.objects import (
+    REVISION_LABEL,
+    Object,
+    label,
+    true_condition,
+)
 
 NAMESPACE = "many"
 CHANGES = {"steady": (100, 1), "burst": (200, 5)}

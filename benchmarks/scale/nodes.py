@@ -10,13 +10,19 @@ from typing import NoReturn
 from aiohttp import web
 
 from sandbox.cluster import Cluster
-from shardlift.artifact.manifest import MANIFEST_NAME, FileEntry, Manifest, Shard, shard_name
+from shardlift.artifact.manifest import MANIFEST_NAME, FileEntry, Manifest, Shard
 from shardlift.contract.layout import REPORT_PATH, REPORT_PORT
-from shardlift.contract.model import ModelFacts
+from shardlift.contract.model import ModelFacts, shard_name
 from shardlift.contract.reports import Outcome, ReplicaReport
 from shardlift.contract.tasks import TASK_VARIABLE, InspectTask, PreprocessTask
-from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
-from shardlift_operator.render.objects import ROLE_LABEL, Object, label, name_of, to_timestamp
+from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
+from shardlift_operator.controller.render.objects import (
+    ROLE_LABEL,
+    Object,
+    label,
+    name_of,
+    to_timestamp,
+)
 
 _GAUGES = ("num_requests_running", "num_requests_waiting", "kv_cache_usage_perc")
 

@@ -26,7 +26,7 @@ def load(
     """
     # The engine's image imports this package, and has neither botocore nor xxhash.
     from shardlift.contract.model import Degree
-    from shardlift.loading import load_shard
+    from shardlift.rank_tensors import load_shard
 
     degree = Degree(tensor=tp_degree, pipeline=pp_degree)
     return load_shard(os.fspath(artifact), degree, pp_rank, tp_rank, device)

@@ -12,10 +12,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from shardlift.container.workspace import EngineState, Workspace
+from shardlift.container.engine_python import engine_python, start_engine_module
+from shardlift.container.workspace import Workspace
 from shardlift.contract.arguments import read_arguments, refuse_reserved
+from shardlift.contract.pod_state import EngineState
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
-from shardlift.engine.interpreter import engine_python, start_engine_module
 from shardlift.errors import ShardliftError
 from shardlift.loader.supplier import Supplier
 from shardlift.transfer.artifacts import has_copy, list_degrees, read_manifest
@@ -93,7 +94,7 @@ def _workspace(buffer_bytes: int) -> Iterator[Workspace]:
 def _engine(task: ServeTask, workspace: Workspace) -> Iterator["subprocess.Popen[bytes]"]:
     prctl = ctypes.CDLL(None).prctl
     engine = start_engine_module(
-        "shardlift.engine.launcher",
+        "shardlift.launcher",
         [workspace.model_dump_json()],
         {TASK_VARIABLE: task.model_dump_json()},
         start_new_session=True,  # so that one Ctrl-C arrives once, through us

@@ -11,7 +11,7 @@ import yaml
 from sandbox import chart, paths
 from sandbox.kubectl import KubectlError
 from sandbox.waiting import wait_for
-from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
+from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
 from tests.support.fake_api import FakeApi
 from tests.support.manifests import merged, model_deployment
 from tests.support.quotas import forbid_jobs

@@ -55,7 +55,7 @@ def test_a_hung_replica_fails_no_unanswered_request_and_is_named_and_restarted(
     print(f"{traffic.answers.total()} answers")
 
     before, processes = lives(kube, ENGINES), cluster.pod_processes(name)
-    launcher = next(each for each in processes if "shardlift.engine.launcher" in each.cmdline())
+    launcher = next(each for each in processes if "shardlift.launcher" in each.cmdline())
     launcher.send_signal(signal.SIGSTOP)
     wait_for(lambda: lives(kube, ENGINES) != before, "a restart with no drain", timeout=300)
     kube.wait_condition("sld", "chat", "Degraded", reason="PodUnresponsive")

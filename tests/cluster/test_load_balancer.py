@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from sandbox.waiting import wait_for
-from shardlift_operator.render.deregistration import DEREGISTRATION_ANNOTATION
+from shardlift_operator.controller.render.deregistration import DEREGISTRATION_ANNOTATION
 from tests.support.deployments import answer, pod_identities, pods
 from tests.support.manifests import standin
 

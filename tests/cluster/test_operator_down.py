@@ -8,7 +8,7 @@ from datetime import datetime
 
 from sandbox import chart
 from sandbox.waiting import wait_for
-from shardlift_operator.runtime.election import TERM_SECONDS
+from shardlift_operator.controller.runtime.election import TERM_SECONDS
 from tests.support.manifests import model_deployment
 
 

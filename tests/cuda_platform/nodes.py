@@ -11,9 +11,10 @@ from pathlib import Path
 
 from sandbox import paths
 from sandbox.cpu_engine import LOOPBACK_ENVIRONMENT
-from shardlift.container.workspace import EngineState, Supplies, Workspace
-from shardlift.engine.launch import channel
-from shardlift.engine.launch.environment import engine_environment, plugin_environment
+from shardlift.container import event_socket
+from shardlift.container.workspace import Workspace
+from shardlift.contract.pod_state import EngineState, Supplies
+from shardlift.launcher.environment import engine_environment, plugin_environment
 from shardlift.loader.supplier import Supplier
 from tests.engine.serve.replicas import serve_task
 
@@ -49,7 +50,7 @@ class Node(contextlib.AbstractContextManager):
     def __init__(self, release, gpu, folder, cache):
         self._folder, self._numbers = folder, itertools.count()
         self.log = folder / "log"
-        self._inbox = channel.Inbox(folder / "channel")
+        self._inbox = event_socket.Inbox(folder / "channel")
         task, environment = serve_task(None), gpu_environment(gpu)
         plugin = plugin_environment(task, folder, folder)
         plugin["PYTHONPATH"] += os.pathsep + environment["PYTHONPATH"]

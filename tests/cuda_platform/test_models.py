@@ -8,11 +8,11 @@ import pytest
 from sandbox.paths import CHECKOUT
 from shardlift.artifact.manifest import MANIFEST_NAME, parse_copy_manifest, parse_manifest
 from shardlift.container.placement import workers_per_node
+from shardlift.contract import engine_channel
 from shardlift.contract.arguments import layout_arguments
 from shardlift.contract.model import Degree, ModelSettings
-from shardlift.engine.launch import channel
-from shardlift.engine.launch.arguments import Start, serve_arguments
 from shardlift.errors import ShardliftError
+from shardlift.launcher.arguments import Start, serve_arguments
 from tests.cuda_platform.nodes import GPUS, Loader
 from tests.engine.serve.replicas import serve_task
 from tests.support.slicing import copy, cut
@@ -83,8 +83,8 @@ def load(node, task, checkpoint, draft, folder, fallback=None):
         answer = node.ask(
             "load",
             {
-                channel.RUN_VARIABLE: str(folder),
-                channel.WORKERS_VARIABLE: str(workers_per_node(task)),
+                engine_channel.RUN_VARIABLE: str(folder),
+                engine_channel.WORKERS_VARIABLE: str(workers_per_node(task)),
             },
             loader.tend,
             arguments=serve_arguments(task, ours),

@@ -6,8 +6,8 @@ import pytest
 
 from sandbox.waiting import wait_for
 from shardlift.contract.model import Degree
-from shardlift.engine.launch.arguments import Start, serve_arguments
-from shardlift.engine.launch.cache_key import cache_environment
+from shardlift.launcher.arguments import Start, serve_arguments
+from shardlift.launcher.cache_key import cache_environment
 from tests.cuda_platform.nodes import GPUS, RELEASES, gpu_environment, python_of
 from tests.engine.serve.replicas import Replica, serve_task
 from tests.support.artifacts import write_copy

@@ -13,14 +13,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from sandbox.paths import CHECKOUT, STANDIN
 from sandbox.servers import free_port, running
 from shardlift.container.api_keys import ApiKeys
+from shardlift.container.middleware_settings import Settings
 from shardlift.contract.model import ModelSettings, Source
-from shardlift.engine.front.settings import Settings
-from shardlift.engine.launch.arguments import MIDDLEWARE
+from shardlift.launcher.arguments import MIDDLEWARE
 from shardlift.sources.inspection import inspect_source
-from shardlift_operator.adapters.load import PodLoad
-from shardlift_operator.core.fit import estimate
-from shardlift_operator.core.footprint import GIB, Placement, cache_bytes
-from shardlift_operator.proxy.protocol import ClientKey
+from shardlift_operator.contract.proxy import ClientKey
+from shardlift_operator.controller.clients.load import PodLoad
+from shardlift_operator.controller.plan.fit import estimate
+from shardlift_operator.controller.plan.footprint import GIB, Placement, cache_bytes
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import alias, rigged, route, routes
 

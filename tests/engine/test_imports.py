@@ -7,7 +7,7 @@ from sandbox.paths import CHECKOUT
 
 _SOURCES = """
 import contextlib, inspect, os, sys
-from shardlift.engine.fast_start.operator_sources import read_from_frames
+from shardlift.plugin.fast_start.operator_sources import read_from_frames
 with read_from_frames() if sys.argv[1] == "quick" else contextlib.nullcontext():
     import torch
 for file, name in inspect.modulesbyfile.items():

@@ -15,6 +15,7 @@ from sandbox.paths import CHECKOUT, STANDIN
 from sandbox.servers import answers, free_port, running
 from sandbox.waiting import wait_for
 from shardlift.container.api_keys import ApiKeys
+from shardlift.container.middleware_settings import Settings
 from shardlift.contract.door import (
     DECLINED_HEADER,
     FULL,
@@ -23,8 +24,7 @@ from shardlift.contract.door import (
     USAGE_HEADER,
     USAGE_MARK,
 )
-from shardlift.engine.front.settings import Settings
-from shardlift.engine.launch.arguments import MIDDLEWARE as OUR_MIDDLEWARE
+from shardlift.launcher.arguments import MIDDLEWARE as OUR_MIDDLEWARE
 from tests.engine.serve.offers import ask_usage, counts_in, offer, send_offer
 
 KEY = "contract-key"

@@ -5,15 +5,8 @@ import random
 import shutil
 
 from shardlift.artifact.header import DTYPE_BITS, header_size, write_header
-from shardlift.artifact.manifest import (
-    MANIFEST_NAME,
-    CopyManifest,
-    Manifest,
-    Shard,
-    header_name,
-    shard_name,
-)
-from shardlift.contract.model import COPY_FOLDER, Degree, Source
+from shardlift.artifact.manifest import MANIFEST_NAME, CopyManifest, Manifest, Shard, header_name
+from shardlift.contract.model import COPY_FOLDER, Degree, Source, shard_name
 from shardlift.transfer.artifacts import describe_file
 
 SMALL_CHUNK = 16 << 10

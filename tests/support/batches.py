@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from shardlift_operator.contract.batch import Tally
 from shardlift_operator.jobs.batch.pipeline import Worker
-from shardlift_operator.jobs.batch.task import Tally
 
 
 def without_ray(assignment, parts, _):

@@ -11,7 +11,7 @@ from sandbox.chart import STORE_SECRET, operator_writes
 from sandbox.paths import CHECKOUT
 from sandbox.store import ACCESS_KEY, REGION, SECRET_KEY
 from sandbox.waiting import wait_for
-from shardlift_operator.render.naming import main_name
+from shardlift_operator.controller.render.naming import main_name
 
 
 def secret(name, **values):

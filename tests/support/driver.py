@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from shardlift_operator.runtime.context import Context
-from shardlift_operator.runtime.controller import Controller
+from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.controller import Controller
 from tests.support.fake_api import FakeApi
 
 

@@ -9,10 +9,10 @@ import itertools
 import time
 from typing import NamedTuple
 
-from shardlift_operator.adapters.decoding import decode, encode
-from shardlift_operator.adapters.kubernetes import ApiError
-from shardlift_operator.render.objects import controller_uid, to_timestamp
-from shardlift_operator.runtime.cache import Key, key_of
+from shardlift_operator.controller.clients.decoding import decode, encode
+from shardlift_operator.controller.clients.kubernetes import ApiError
+from shardlift_operator.controller.render.objects import controller_uid, to_timestamp
+from shardlift_operator.controller.runtime.cache import Key, key_of
 from tests.support.manifests import merged
 
 

@@ -6,7 +6,7 @@ import json
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from shardlift_operator.adapters.kubernetes import ROUTES
+from shardlift_operator.controller.clients.kubernetes import ROUTES
 
 _KINDS = {plural: kind for kind, (_, plural) in ROUTES.items()}
 

@@ -6,9 +6,13 @@ import uuid
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.core.job_planning import Surroundings
-from shardlift_operator.render.objects import REFRESH_ANNOTATION, to_seconds, to_timestamp
-from shardlift_operator.runtime.cache import key_of
+from shardlift_operator.controller.plan.job_planning import Surroundings
+from shardlift_operator.controller.render.objects import (
+    REFRESH_ANNOTATION,
+    to_seconds,
+    to_timestamp,
+)
+from shardlift_operator.controller.runtime.cache import key_of
 from tests.support.driver import Driver
 from tests.support.fake_api import Fault
 from tests.support.manifests import merged, model_deployment

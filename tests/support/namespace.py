@@ -24,11 +24,11 @@ from shardlift.contract.layout import REPORT_PATH
 from shardlift.contract.reports import Problem, ReplicaReport
 from shardlift_operator.api.base import API_VERSION
 from shardlift_operator.api.kinds import KINDS
-from shardlift_operator.core.autoscale import Load
-from shardlift_operator.proxy.protocol import DEMAND_PATH, Demand, Routes, text_digest
-from shardlift_operator.render.adapters import adapters_in
-from shardlift_operator.render.gateway import mounted_config
-from shardlift_operator.render.objects import (
+from shardlift_operator.contract.proxy import DEMAND_PATH, Demand, Routes, text_digest
+from shardlift_operator.controller.plan.autoscale import Load
+from shardlift_operator.controller.render.adapters import adapters_in
+from shardlift_operator.controller.render.gateway import mounted_config
+from shardlift_operator.controller.render.objects import (
     ASSIGNMENT_ANNOTATION,
     DEPLOYMENT_LABEL,
     REVISION_LABEL,
@@ -40,8 +40,8 @@ from shardlift_operator.render.objects import (
     of_kind,
     true_condition,
 )
-from shardlift_operator.runtime.cache import Key
-from shardlift_operator.runtime.reading import read_resource
+from shardlift_operator.controller.runtime.cache import Key
+from shardlift_operator.controller.runtime.reading import read_resource
 from tests.support.manifests import merged, model_deployment
 from tests.support.simulation import CRASHES, Simulation
 from tests.support.virtual_time import clock

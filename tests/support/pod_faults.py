@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from shardlift.contract.assignments import Failure
 from shardlift.contract.reports import ENGINE_HUNG, Problem
-from shardlift_operator.render.objects import created_at, name_of, to_timestamp
+from shardlift_operator.controller.render.objects import created_at, name_of, to_timestamp
 from tests.support.namespace import WARM_SECONDS, Namespace
 from tests.support.simulation import Simulation
 from tests.support.virtual_time import clock

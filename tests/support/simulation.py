@@ -15,11 +15,11 @@ import aiohttp
 
 from shardlift.contract.reports import Outcome, PinnedAdapter
 from shardlift_operator.api.deployment_status import DeploymentStatus
-from shardlift_operator.core.autoscale import Load
-from shardlift_operator.core.deployment.observed import Shards
-from shardlift_operator.core.sidecars import main_container
-from shardlift_operator.proxy.protocol import DEMAND_PATH, Demand
-from shardlift_operator.render.objects import (
+from shardlift_operator.contract.proxy import DEMAND_PATH, Demand
+from shardlift_operator.controller.plan.autoscale import Load
+from shardlift_operator.controller.plan.deployment.observed import Shards
+from shardlift_operator.controller.plan.sidecars import main_container
+from shardlift_operator.controller.render.objects import (
     GROUP_LABEL,
     REVISION_LABEL,
     ROLE_LABEL,
@@ -31,8 +31,8 @@ from shardlift_operator.render.objects import (
     to_timestamp,
     true_condition,
 )
-from shardlift_operator.runtime.context import Context
-from shardlift_operator.runtime.operator import act
+from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.operator import act
 from tests.support.driver import feed
 from tests.support.fake_api import FakeApi, Fault
 from tests.support.manifests import merged, model_deployment

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from shardlift.artifact.manifest import MANIFEST_NAME, Manifest, Shard, shard_name
-from shardlift.contract.model import Degree, Source
+from shardlift.artifact.manifest import MANIFEST_NAME, Manifest, Shard
+from shardlift.contract.model import Degree, Source, shard_name
 from shardlift.transfer.artifacts import describe_file
 from tests.support.checkpoints import LLAMA, llama_tensors, write_config_and_tokenizer
 

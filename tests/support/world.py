@@ -13,12 +13,12 @@ from shardlift.contract.reports import Outcome, PinnedDraft, Problem, ReplicaRep
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.core.autoscale import Decision
-from shardlift_operator.core.deployment.observed import Advice, Observed, Shards
-from shardlift_operator.core.deployment.plan import plan_deployment
-from shardlift_operator.core.plan import Event
-from shardlift_operator.core.sidecars import main_container
-from shardlift_operator.render.objects import (
+from shardlift_operator.controller.plan.autoscale import Decision
+from shardlift_operator.controller.plan.base import Event
+from shardlift_operator.controller.plan.deployment.observed import Advice, Observed, Shards
+from shardlift_operator.controller.plan.deployment.planner import plan_deployment
+from shardlift_operator.controller.plan.sidecars import main_container
+from shardlift_operator.controller.render.objects import (
     REVISION_LABEL,
     controller_uid,
     label,
@@ -27,9 +27,9 @@ from shardlift_operator.render.objects import (
     to_timestamp,
     true_condition,
 )
-from shardlift_operator.render.resolved_spec import resolve_spec
-from shardlift_operator.runtime.cache import Key
-from shardlift_operator.runtime.reading import read_resource
+from shardlift_operator.controller.render.resolved_spec import resolve_spec
+from shardlift_operator.controller.runtime.cache import Key
+from shardlift_operator.controller.runtime.reading import read_resource
 from tests.support.driver import Driver
 from tests.support.manifests import merged, model_deployment
 

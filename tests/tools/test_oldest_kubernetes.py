@@ -12,8 +12,8 @@ import yaml
 from sandbox import paths
 from shardlift_operator.api.gateway import ModelGateway
 from shardlift_operator.api.pool import EnginePool
-from shardlift_operator.render.gateway import gateway_deployment
-from shardlift_operator.render.pool import new_pool_revision, pool_deployment
+from shardlift_operator.controller.render.gateway import gateway_deployment
+from shardlift_operator.controller.render.pool import new_pool_revision, pool_deployment
 from tests.support import pod_options, refusals
 from tests.support.api_server import assert_refused, dry_run, lone_api_server
 from tests.support.examples import ROOT

@@ -8,8 +8,8 @@ import pytest
 from aiohttp import web
 
 from shardlift.errors import ShardliftError
+from shardlift_operator.contract.evaluation import EvaluationTask, Measure
 from shardlift_operator.jobs.evaluation.run import run_evaluation
-from shardlift_operator.jobs.evaluation.task import EvaluationTask, Measure
 from tests.support.examples import example
 from tests.support.scripted_endpoint import MODEL, scripted_endpoint
 

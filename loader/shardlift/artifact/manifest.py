@@ -8,21 +8,21 @@ from typing import Annotated, ClassVar, Self, TypeVar
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from shardlift.artifact.paths import is_contained
-from shardlift.contract.model import COPY_FOLDER, CacheLayers, Degree, ModelSettings, Source
+from shardlift.contract.model import (
+    COPY_FOLDER,
+    CacheLayers,
+    Degree,
+    ModelSettings,
+    Source,
+    mtp_name,
+    shard_name,
+)
 from shardlift.contract.record import Record
 from shardlift.errors import ShardliftError
 
 MANIFEST_NAME = "manifest.json"
 CHUNK_SIZE = 4 << 20
 MAX_MANIFEST_BYTES = 32 << 20
-
-
-def shard_name(degree: Degree, stage: int, rank: int) -> str:
-    return f"rank-{stage * degree.tensor + rank:05d}.safetensors"
-
-
-def mtp_name(degree: Degree, stage: int, rank: int) -> str:
-    return shard_name(degree, stage, rank).replace("rank", "mtp")
 
 
 def header_name(weight_file: str) -> str:

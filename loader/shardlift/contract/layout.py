@@ -52,13 +52,13 @@ os.environ["PYTHONPATH"] = ":".join(filter(None, ["{CODE_DIR}", os.environ.get("
 runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
 """
 
-INSPECT_COMMAND = ("python", "-m", "shardlift.pod.inspect")
-PREPROCESS_COMMAND = ("python", "-m", "shardlift.pod.preprocess")
-LOADER_COMMAND = ("python", "-m", "shardlift.pod.loader")
-SLICER_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.engine.slicer")
-ENGINE_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.engine.launcher")
-POOL_LOADER_COMMAND = ("python", "-m", "shardlift.pod.pool_loader")
-POOL_ENGINE_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.engine.pool")
+INSPECT_COMMAND = ("python", "-m", "shardlift.preprocess.inspect_job")
+PREPROCESS_COMMAND = ("python", "-m", "shardlift.preprocess")
+LOADER_COMMAND = ("python", "-m", "shardlift.loader")
+SLICER_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.slicer")
+ENGINE_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.launcher")
+POOL_LOADER_COMMAND = ("python", "-m", "shardlift.loader.pool")
+POOL_ENGINE_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.launcher.pool")
 
 
 def key_file_variable(key_variable: str) -> str:

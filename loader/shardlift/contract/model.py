@@ -129,3 +129,11 @@ class ModelFacts(Record):
     """The degrees that the model can be split by."""
     ready_degrees: tuple[Degree, ...] = ()
     """Set when the source is a ready-made artifact: the degrees that it holds."""
+
+
+def shard_name(degree: Degree, stage: int, rank: int) -> str:
+    return f"rank-{stage * degree.tensor + rank:05d}.safetensors"
+
+
+def mtp_name(degree: Degree, stage: int, rank: int) -> str:
+    return shard_name(degree, stage, rank).replace("rank", "mtp")

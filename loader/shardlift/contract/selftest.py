@@ -4,7 +4,7 @@ from shardlift.contract.layout import SCRATCH_DIR
 from shardlift.contract.model import Source
 from shardlift.contract.record import Record
 
-SELFTEST_COMMAND = ("python", "-m", "shardlift.pod.selftest")
+SELFTEST_COMMAND = ("python", "-m", "shardlift.selftest")
 CHECKPOINT_DIR = f"{SCRATCH_DIR}/model"
 PROBE_BYTES = 256 << 20
 

@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from shardlift.container.assignment import AssignedAdapters, content_key
-from shardlift.container.workspace import Supplies, Workspace
+from shardlift.container.workspace import Workspace
 from shardlift.contract.model import Source
+from shardlift.contract.pod_state import Supplies
 from shardlift.contract.reports import Problem
 from shardlift.contract.tasks import ServeTask
 from shardlift.loader.fetches import Fetches

@@ -8,8 +8,9 @@ import logging
 import time
 
 from shardlift.container.assignment import LOOK_SECONDS, AssignmentFile, engine_name, task_in_pool
-from shardlift.container.workspace import Tenant, Workspace
+from shardlift.container.workspace import Workspace
 from shardlift.contract.assignments import Assignment, PoolTask
+from shardlift.contract.pod_state import Tenant
 from shardlift.contract.reports import ReplicaReport
 from shardlift.errors import ShardliftError
 from shardlift.loader.supplier import Supplier

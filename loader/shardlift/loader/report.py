@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shardlift.container.workspace import EngineState
+from shardlift.contract.pod_state import EngineState
 from shardlift.contract.reports import NodeCacheUse, Problem, ReplicaReport, Weights
 
 _PATIENCE_SECONDS = 60

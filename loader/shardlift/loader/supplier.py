@@ -9,15 +9,9 @@ from functools import partial
 
 from shardlift.artifact.manifest import MANIFEST_NAME, FileList, parse_copy_manifest, parse_manifest
 from shardlift.container.placement import node_index, weights_to_serve
-from shardlift.container.workspace import (
-    COPY_NAME,
-    DRAFT_NAME,
-    SHARDS_NAME,
-    EngineState,
-    Supplies,
-    Workspace,
-)
+from shardlift.container.workspace import COPY_NAME, DRAFT_NAME, SHARDS_NAME, Workspace
 from shardlift.contract.model import Source
+from shardlift.contract.pod_state import EngineState, Supplies
 from shardlift.contract.reports import Problem, ReplicaReport, Weights, shard_reason
 from shardlift.contract.tasks import ServeTask
 from shardlift.errors import ShardliftError

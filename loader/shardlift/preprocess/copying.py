@@ -6,7 +6,7 @@ import numpy as np
 
 from shardlift.artifact.manifest import CopyManifest, header_name
 from shardlift.contract.model import COPY_FOLDER, ModelSettings, Source
-from shardlift.engine.slicing.protocol import Pattern
+from shardlift.contract.slicing import Pattern
 from shardlift.preprocess.moves import Moves
 from shardlift.preprocess.output import Output
 from shardlift.preprocess.pending import PendingFolder

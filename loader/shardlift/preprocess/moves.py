@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardlift.engine.slicing.protocol import Pattern
+from shardlift.contract.slicing import Pattern
 from shardlift.preprocess.casts import Bits, bits_of, cast
 
 Side = Literal["source", "target"]

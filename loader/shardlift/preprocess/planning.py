@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from shardlift.artifact.header import TensorEntry
 from shardlift.contract.model import Degree, ModelSettings
-from shardlift.engine.slicing.protocol import (
+from shardlift.contract.regions import Region, covered
+from shardlift.contract.slicing import (
     FETCHED_FILE,
     FROM_VALUES,
     ORIGINS,
@@ -37,7 +38,6 @@ from shardlift.preprocess.output import Output
 from shardlift.preprocess.scratch import Scratch
 from shardlift.preprocess.slicer_client import Slicer
 from shardlift.preprocess.staging import StagedModel
-from shardlift.sources.regions import Region, covered
 from shardlift.sources.tensors import BROKEN_CHECKPOINT
 from shardlift.transfer.files import explained
 

@@ -11,9 +11,8 @@ import time
 from pathlib import Path
 from typing import Any, Self
 
-from shardlift.contract.tasks import SOURCE_PREFIX
-from shardlift.engine.interpreter import start_engine_module
-from shardlift.engine.slicing.protocol import (
+from shardlift.container.engine_python import start_engine_module
+from shardlift.contract.slicing import (
     SLICER_CRASHED,
     Ask,
     ConversionJob,
@@ -22,6 +21,7 @@ from shardlift.engine.slicing.protocol import (
     Reply,
     SlicedRank,
 )
+from shardlift.contract.tasks import SOURCE_PREFIX
 from shardlift.errors import ShardliftError
 
 _LISTEN_SECONDS = 180
@@ -102,7 +102,7 @@ class ChildSlicer(Slicer):
             blanked = {name: "" for name in os.environ if name.startswith(_SECRETS)}
             with self.log.open("wb") as log:
                 self.process = start_engine_module(
-                    "shardlift.engine.slicer",
+                    "shardlift.slicer",
                     [str(self.socket_path)],
                     blanked,
                     stdin=subprocess.PIPE,  # it ends when this closes, however we end

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shardlift.artifact.header import TensorEntry
 from shardlift.contract.model import Source
-from shardlift.engine.slicing.protocol import ConversionJob
+from shardlift.contract.slicing import ConversionJob
 from shardlift.preprocess.scratch import Scratch
 from shardlift.preprocess.shipped_config import complete_config, untie
 from shardlift.preprocess.slicer_client import Slicer

@@ -10,7 +10,7 @@ from multiprocessing.pool import AsyncResult, ThreadPool
 import numpy as np
 
 from shardlift.artifact.manifest import CHUNK_SIZE
-from shardlift.engine.slicing.protocol import FROM_VALUES
+from shardlift.contract.slicing import FROM_VALUES
 from shardlift.errors import ShardliftError
 from shardlift.preprocess.moves import Move
 from shardlift.preprocess.output import Output, OutputUpload

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from shardlift.artifact.header import DTYPE_BITS, TensorEntry
+from shardlift.contract.regions import Region, paired_slices
 from shardlift.errors import ShardliftError
-from shardlift.sources.regions import Region, paired_slices
 from shardlift.sources.tensors import BROKEN_CHECKPOINT, create_safetensors
 
 INDEX_FILE = "model.safetensors.index.json"

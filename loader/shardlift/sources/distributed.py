@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shardlift.artifact.header import DTYPE_BITS, SAFETENSORS_NAMES, TensorEntry
+from shardlift.contract.regions import Region, covered, row_major_strides
 from shardlift.errors import ShardliftError
 from shardlift.sources.assembly import Part, Plan
 from shardlift.sources.pickles import InertUnpickler
-from shardlift.sources.regions import Region, covered, row_major_strides
 from shardlift.sources.tensors import BROKEN_CHECKPOINT
 
 METADATA_FILE = ".metadata"

@@ -18,7 +18,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 from pydantic import AfterValidator
 
 from shardlift.contract.record import Record
-from shardlift.sources.regions import Region, covered
+from shardlift.contract.regions import Region, covered
 
 ORIGINS_FILE = "origins.json.gz"
 MAX_LINE_BYTES = 128 << 20

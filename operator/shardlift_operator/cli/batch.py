@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from shardlift_operator.jobs.batch.task import Tally
+    from shardlift_operator.contract.batch import Tally
 
 _LOG_EVERY_SECONDS = 10
 _FIRST_CONTACT_SECONDS = 10
@@ -62,7 +62,7 @@ def command(
 
     If it is stopped, the same command goes on from where it was.
     """
-    from shardlift_operator.jobs.batch.task import BatchTask, Retrieval, output_files
+    from shardlift_operator.contract.batch import BatchTask, Retrieval, output_files
 
     retrieval = None
     if index and embed_endpoint and embed_model:

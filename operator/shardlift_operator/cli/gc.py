@@ -21,8 +21,8 @@ def command(
 
     from shardlift.transfer.opening import open_location
     from shardlift.transfer.progress import format_size
-    from shardlift_operator.adapters.garbage import find_artifacts, read_usage, remove
-    from shardlift_operator.core.garbage import Usage, abandoned, unused
+    from shardlift_operator.controller.clients.garbage import find_artifacts, read_usage, remove
+    from shardlift_operator.controller.plan.garbage import Usage, abandoned, unused
 
     location = open_location(store)
 

@@ -22,7 +22,7 @@ def command(
     from shardlift_operator.api.settings import Settings
 
     trust_private_authorities()  # before aiohttp is imported, which is when it reads its roots
-    from shardlift_operator.runtime.operator import run_operator
+    from shardlift_operator.controller.runtime.operator import run_operator
 
     try:
         parsed = Settings.model_validate(yaml.safe_load(settings.read_bytes()) or {})

@@ -8,8 +8,8 @@ import signal
 import uvloop
 
 from shardlift.container.task import run_task
+from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.proxy.keys import model_keys
-from shardlift_operator.proxy.protocol import ProxyTask
 from shardlift_operator.proxy.server import serving
 
 log = logging.getLogger("shardlift.proxy")

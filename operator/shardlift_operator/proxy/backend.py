@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import aiohttp
 
 from shardlift.contract.door import Presence
+from shardlift_operator.contract.proxy import Route
 from shardlift_operator.proxy import refusal
 from shardlift_operator.proxy.discovery import Discovery
 from shardlift_operator.proxy.exchange import Outcome
 from shardlift_operator.proxy.lines import Lines, Ticket, Wish
 from shardlift_operator.proxy.placement import place
-from shardlift_operator.proxy.protocol import Route
 from shardlift_operator.proxy.replica import Replica
 from shardlift_operator.proxy.responsiveness import watch
 from shardlift_operator.proxy.service import Service

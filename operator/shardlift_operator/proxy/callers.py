@@ -3,11 +3,11 @@
 from aiohttp import web
 
 from shardlift.contract.door import OFFER_HEADER
+from shardlift_operator.contract.proxy import ClientKey
 from shardlift_operator.proxy import refusal
 from shardlift_operator.proxy.backend import Backend
 from shardlift_operator.proxy.catalog import Catalog
 from shardlift_operator.proxy.keys import credentials, token_digest
-from shardlift_operator.proxy.protocol import ClientKey
 
 KEY_HEADERS = ("authorization", "x-api-key")
 

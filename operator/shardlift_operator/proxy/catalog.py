@@ -13,12 +13,7 @@ from typing import Generic, TypeVar
 import aiohttp
 
 from shardlift.contract.record import Record
-from shardlift_operator.proxy import refusal
-from shardlift_operator.proxy.backend import Backend, Surroundings
-from shardlift_operator.proxy.discovery import Discovery
-from shardlift_operator.proxy.keys import KeyRing
-from shardlift_operator.proxy.lines import Wish
-from shardlift_operator.proxy.protocol import (
+from shardlift_operator.contract.proxy import (
     HINT_SECONDS,
     Demand,
     Model,
@@ -28,6 +23,11 @@ from shardlift_operator.proxy.protocol import (
     Share,
     text_digest,
 )
+from shardlift_operator.proxy import refusal
+from shardlift_operator.proxy.backend import Backend, Surroundings
+from shardlift_operator.proxy.discovery import Discovery
+from shardlift_operator.proxy.keys import KeyRing
+from shardlift_operator.proxy.lines import Wish
 from shardlift_operator.proxy.tiers import Tier, best_shares, draw
 
 _SWEEP_SECONDS = 0.1

@@ -15,7 +15,7 @@ from aiohttp import EMPTY_PAYLOAD, StreamReader, web
 from aiohttp.http import HttpProcessingError
 from aiohttp.http_exceptions import LineTooLong
 
-from shardlift_operator.proxy.protocol import ProxyTask
+from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.proxy.refusal import Refusal, headers_too_large
 from shardlift_operator.proxy.wire import HEAD_BYTES, bound_writes
 

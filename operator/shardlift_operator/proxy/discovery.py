@@ -18,7 +18,7 @@ from yarl import URL
 
 from shardlift.contract.door import WAIT_SECONDS, Presence
 from shardlift.contract.layout import READY_PATH
-from shardlift_operator.proxy.protocol import Route
+from shardlift_operator.contract.proxy import Route
 
 LOOKUP_SECONDS, _IDLE_LOOKUP_SECONDS = 2, 30
 _POLL_SECONDS, _IDLE_POLL_SECONDS = 0.25, 2

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.door import OFFER_HEADER
+from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.proxy import cors
 from shardlift_operator.proxy.accounting import Accounting
 from shardlift_operator.proxy.answer import Answer
@@ -13,7 +14,6 @@ from shardlift_operator.proxy.delivery import Shared
 from shardlift_operator.proxy.gateway import Gateway
 from shardlift_operator.proxy.intake import Intake
 from shardlift_operator.proxy.model_proxy import ModelProxy
-from shardlift_operator.proxy.protocol import ProxyTask
 from shardlift_operator.proxy.refusal import REFUSED_HEADER, Refusal, headers_too_large
 from shardlift_operator.proxy.visit import Visit
 from shardlift_operator.proxy.wire import HEAD_BYTES

@@ -7,13 +7,13 @@ from collections.abc import AsyncIterator
 
 from aiohttp import web
 
+from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.proxy import paths
 from shardlift_operator.proxy.body import Body
 from shardlift_operator.proxy.callers import Caller
 from shardlift_operator.proxy.delivery import Delivery, Shared
 from shardlift_operator.proxy.form_body import read_form
 from shardlift_operator.proxy.json_body import read_json
-from shardlift_operator.proxy.protocol import ProxyTask
 from shardlift_operator.proxy.room import Room
 from shardlift_operator.proxy.subject import Subject, model_missing
 from shardlift_operator.proxy.visit import Visit

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.layout import API_KEY_VARIABLE
-from shardlift_operator.proxy.protocol import ClientKey, ProxyTask, Routes
+from shardlift_operator.contract.proxy import ClientKey, ProxyTask, Routes
 
 _FRESH_SECONDS = 0.5
 

@@ -11,13 +11,7 @@ import aiohttp
 from aiohttp import web
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift_operator.proxy.accounting import Accounting
-from shardlift_operator.proxy.catalog import Catalog
-from shardlift_operator.proxy.clients import Clients
-from shardlift_operator.proxy.delivery import Shared
-from shardlift_operator.proxy.front import Front
-from shardlift_operator.proxy.metrics import Metrics
-from shardlift_operator.proxy.protocol import (
+from shardlift_operator.contract.proxy import (
     DEMAND_PATH,
     HEALTH_PATH,
     LONG_POLL_SECONDS,
@@ -25,6 +19,12 @@ from shardlift_operator.proxy.protocol import (
     Demand,
     ProxyTask,
 )
+from shardlift_operator.proxy.accounting import Accounting
+from shardlift_operator.proxy.catalog import Catalog
+from shardlift_operator.proxy.clients import Clients
+from shardlift_operator.proxy.delivery import Shared
+from shardlift_operator.proxy.front import Front
+from shardlift_operator.proxy.metrics import Metrics
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SCRAPE_HEADER = "X-Prometheus-Scrape-Timeout-Seconds"

@@ -4,7 +4,7 @@ import enum
 import random
 from collections.abc import Mapping, Sequence
 
-from shardlift_operator.proxy.protocol import Share
+from shardlift_operator.contract.proxy import Share
 
 
 class Tier(enum.IntEnum):

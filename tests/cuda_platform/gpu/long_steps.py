@@ -11,7 +11,7 @@ import torch
 import triton
 import triton.language as tl
 
-from shardlift.engine.watchdog import heartbeats
+from shardlift.contract import heartbeats
 
 _SAMPLES = 3
 

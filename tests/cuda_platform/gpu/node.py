@@ -19,12 +19,13 @@ import long_steps
 import simulated_torch
 import workers
 
-from shardlift.engine.fast_start.preparing import become_engine, import_vllm
-from shardlift.engine.fit import LayoutDiffers
-from shardlift.engine.launch import channel
+from shardlift.artifact.compatibility import LayoutDiffers
+from shardlift.container import event_socket
+from shardlift.contract import engine_channel
+from shardlift.plugin.fast_start.preparing import become_engine, import_vllm
 
 FORK = multiprocessing.get_context("fork")
-IMPORTED = Path(os.environ[channel.RUN_VARIABLE], "imported")
+IMPORTED = Path(os.environ[engine_channel.RUN_VARIABLE], "imported")
 
 
 def configure(arguments):
@@ -133,7 +134,7 @@ if __name__ == "__main__":
     from vllm.utils.argparse_utils import FlexibleArgumentParser
 
     assert current_platform.is_cuda()
-    channel.time = SimpleNamespace(sleep=lambda _: None)  # no launcher ends a worker here
+    event_socket.time = SimpleNamespace(sleep=lambda _: None)  # no launcher ends a worker here
     PARSER = ServeSubcommand().subparser_init(FlexibleArgumentParser().add_subparsers())
     # From here on this is an API server that has started CUDA, as real ones do.
     simulated_torch.DRIVER.cuInit(0)

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from sandbox.servers import free_port, running
 from shardlift.contract.tasks import TASK_VARIABLE
-from shardlift_operator.proxy.protocol import (
+from shardlift_operator.contract.proxy import (
     HEALTH_PATH,
     METRICS_PATH,
     PROXY_COMMAND,

@@ -19,7 +19,7 @@ _LOADER = """
 import sys
 from shardlift.contract.assignments import PoolTask
 from shardlift.container.task import run_task
-from shardlift.pod.pool_loader import load
+from shardlift.loader.pool import load
 from shardlift.container.workspace import Workspace
 run_task(PoolTask, lambda pool: load(pool, Workspace.model_validate_json(sys.argv[1])))
 """
@@ -41,7 +41,7 @@ def free_ports(count):
 
 
 class PoolPod(Replica):
-    loader_code, engine_module = _LOADER, "shardlift.engine.pool"
+    loader_code, engine_module = _LOADER, "shardlift.launcher.pool"
 
     def __init__(self, folder, environment, parked=2, cgroup=None, python=ENGINE_PYTHON):
         """`cgroup` is a folder that the engine's container sees as its control group."""

@@ -17,9 +17,10 @@ import openai
 from sandbox.paths import CHECKOUT, ENGINE_PYTHON
 from sandbox.servers import free_port
 from sandbox.waiting import wait_for
-from shardlift.container.workspace import EngineState, Workspace
+from shardlift.container.workspace import Workspace
 from shardlift.contract.assignments import ASSIGNMENT_NAME, Assignment
 from shardlift.contract.door import Presence
+from shardlift.contract.pod_state import EngineState
 from shardlift.contract.reports import ReplicaReport
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
 from tests.engine.serve.offers import watch
@@ -33,7 +34,7 @@ _LOADER = """
 import sys, time
 from shardlift.contract.tasks import ServeTask
 from shardlift.container.task import run_task
-from shardlift.pod.loader import load
+from shardlift.loader.__main__ import load
 from shardlift.container.workspace import Workspace
 workspace = Workspace.model_validate_json(sys.argv[1])
 run_task(ServeTask, lambda task: load(task, workspace, time.time()))
@@ -97,7 +98,7 @@ def digest_of(*files):
 
 
 class Replica(contextlib.AbstractContextManager):
-    loader_code, engine_module = _LOADER, "shardlift.engine.launcher"
+    loader_code, engine_module = _LOADER, "shardlift.launcher"
     container = _CONTAINER
 
     def __init__(self, folder: Path, task, environment, unroute_seconds=0, python=ENGINE_PYTHON):

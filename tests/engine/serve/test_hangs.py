@@ -13,11 +13,11 @@ import pytest
 
 from sandbox.paths import CHECKOUT, STANDIN
 from sandbox.waiting import wait_for
+from shardlift.contract import heartbeats
 from shardlift.contract.model import Degree, Source
 from shardlift.contract.reports import ENGINE_HUNG
 from shardlift.contract.tasks import Group
-from shardlift.engine.watchdog import heartbeats
-from shardlift.engine.watchdog.verdict import HUNG_SECONDS
+from shardlift.launcher.watchdog.verdict import HUNG_SECONDS
 from tests.engine.serve.offers import send_offer
 from tests.engine.serve.pools import PoolPod, model
 from tests.engine.serve.replicas import SMALL, greedy, serve_task

@@ -11,9 +11,9 @@ import pytest
 
 from sandbox.waiting import wait_for
 from shardlift.artifact.manifest import parse_manifest
-from shardlift.container.workspace import Supplies
 from shardlift.contract.layout import key_file_variable
 from shardlift.contract.model import Degree, Source
+from shardlift.contract.pod_state import Supplies
 from shardlift.contract.tasks import Adapter, Group
 from tests.engine.serve.pools import PoolPod, model
 from tests.engine.serve.replicas import (

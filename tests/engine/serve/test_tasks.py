@@ -12,10 +12,10 @@ import pytest
 
 from sandbox.paths import RERANK_MODEL, SPEECH_MODEL, model_folder
 from shardlift.contract.model import ModelSettings
+from shardlift_operator.contract.batch import BatchTask
 from shardlift_operator.jobs.batch.answers import answer_all
 from shardlift_operator.jobs.batch.requests import RequestBuilder
 from shardlift_operator.jobs.batch.rows import Row
-from shardlift_operator.jobs.batch.task import BatchTask
 from shardlift_operator.jobs.endpoint import Endpoint, Server
 from tests.engine.serve.replicas import preprocess, serve_task
 

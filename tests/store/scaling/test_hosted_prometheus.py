@@ -15,8 +15,8 @@ from aiohttp.test_utils import RawTestServer
 
 from sandbox.paths import CHART
 from shardlift.errors import ShardliftError
-from shardlift_operator.adapters.load import PrometheusLoad
 from shardlift_operator.api.prometheus import PrometheusSettings
+from shardlift_operator.controller.clients.load import PrometheusLoad
 from tests.support.mounted_secrets import sync_secret
 
 PODS = {("team", "chat-0"): ""}

@@ -12,8 +12,8 @@ from aiohttp import web
 
 from sandbox.servers import free_port
 from shardlift.errors import ShardliftError
-from shardlift_operator.adapters.load import STALE_SECONDS, PodLoad, PrometheusLoad
 from shardlift_operator.api.prometheus import PrometheusSettings
+from shardlift_operator.controller.clients.load import STALE_SECONDS, PodLoad, PrometheusLoad
 from tests.support.scripted_replica import ScriptedReplica, eventually
 
 CHAT = ("team", "chat-0")

@@ -9,8 +9,8 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from sandbox import paths
+from shardlift_operator.controller.runtime import metrics
 from shardlift_operator.proxy.metrics import Metrics
-from shardlift_operator.runtime import metrics
 
 CHAT = 'deployment_namespace="team",deployment="chat"'
 QUEUE = 'vllm:request_queue_time_seconds_bucket{namespace="team",model_name="chat",le="%s"}'

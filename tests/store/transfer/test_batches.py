@@ -5,8 +5,8 @@ import json
 import pytest
 
 from shardlift.transfer.opening import open_location
+from shardlift_operator.contract.batch import BatchTask
 from shardlift_operator.jobs.batch import run
-from shardlift_operator.jobs.batch.task import BatchTask
 from tests.support.batches import without_ray
 from tests.support.scripted_endpoint import MODEL, scripted_endpoint
 

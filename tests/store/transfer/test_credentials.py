@@ -25,9 +25,9 @@ from shardlift.contract import store_variables
 from shardlift.errors import ShardliftError
 from shardlift.transfer.opening import open_location
 from shardlift.transfer.s3 import client
-from shardlift_operator.adapters.store import ShardStore
 from shardlift_operator.api.settings import StoreSettings
-from shardlift_operator.render.weight_folder import WeightFolder
+from shardlift_operator.controller.clients.store import ShardStore
+from shardlift_operator.controller.render.weight_folder import WeightFolder
 from tests.support.artifacts import assert_holds, random_artifact, write_copy
 from tests.support.checkpoints import tiny_llama
 from tests.support.faulty_store import faulty_store

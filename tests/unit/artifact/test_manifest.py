@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shardlift
-from shardlift.artifact.manifest import MAX_MANIFEST_BYTES, parse_manifest, shard_name
+from shardlift.artifact.manifest import MAX_MANIFEST_BYTES, parse_manifest
 from shardlift.artifact.paths import is_contained
-from shardlift.contract.model import Degree
+from shardlift.contract.model import Degree, shard_name
 from shardlift.errors import ShardliftError
 from tests.support.fuzzing import SEEDED, damaged_bytes, damaged_json
 

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.opening import open_location
+from shardlift_operator.contract.batch import BatchTask
 from shardlift_operator.jobs.batch import index
 from shardlift_operator.jobs.batch.answers import answer_all
 from shardlift_operator.jobs.batch.documents import chunk_requests, read_documents, split
 from shardlift_operator.jobs.batch.requests import Request
 from shardlift_operator.jobs.batch.retrieval import Retriever
-from shardlift_operator.jobs.batch.task import BatchTask
 from shardlift_operator.jobs.endpoint import Endpoint, Server
 from tests.support.scripted_endpoint import MODEL, scripted_endpoint
 

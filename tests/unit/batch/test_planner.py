@@ -3,9 +3,9 @@ import json
 import pytest
 
 from shardlift_operator.api.batch import ModelBatch
-from shardlift_operator.core.batch import ObservedBatch, awaited_indexer, plan_batch
-from shardlift_operator.jobs.batch.task import Tally
-from shardlift_operator.render.objects import to_seconds
+from shardlift_operator.contract.batch import Tally
+from shardlift_operator.controller.plan.batch import ObservedBatch, awaited_indexer, plan_batch
+from shardlift_operator.controller.render.objects import to_seconds
 from tests.support import world as deployments
 from tests.support.job_world import SETTINGS, START, World, served
 

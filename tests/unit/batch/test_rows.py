@@ -6,9 +6,9 @@ import pyarrow.parquet
 import pytest
 
 from shardlift.errors import ShardliftError
+from shardlift_operator.contract.batch import BatchTask, Retrieval
 from shardlift_operator.jobs.batch.requests import RequestBuilder, json_line
 from shardlift_operator.jobs.batch.rows import read_rows
-from shardlift_operator.jobs.batch.task import BatchTask, Retrieval
 
 PROMPTS = ["What is a shard?", 'Café, thé; ou "chocolat"?', "Что такое ранг, 什么是分片"]
 CLEAN = {

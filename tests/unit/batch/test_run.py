@@ -10,8 +10,8 @@ import pytest
 from aiohttp import web
 
 from shardlift.errors import ShardliftError
+from shardlift_operator.contract.batch import BatchTask, Retrieval, Tally
 from shardlift_operator.jobs.batch import run
-from shardlift_operator.jobs.batch.task import BatchTask, Retrieval, Tally
 from tests.support.batches import without_ray
 from tests.support.scripted_endpoint import MODEL, error, scripted_endpoint
 

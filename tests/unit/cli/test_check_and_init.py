@@ -10,7 +10,7 @@ from shardlift_operator.api.deployment_status import DeploymentStatus
 from shardlift_operator.cli import check, init
 from shardlift_operator.cli.manifests import sizing
 from shardlift_operator.cli.manifests.report import describe_status
-from shardlift_operator.core.footprint import GIB
+from shardlift_operator.controller.plan.footprint import GIB
 from tests.support.checkpoints import tiny_llama
 
 HEAD = "apiVersion: shardlift.dev/v1alpha1\nkind: ModelDeployment\nmetadata:\n  name: chat\nspec:\n"

@@ -2,7 +2,7 @@
 
 from shardlift_operator.api.gateway import GatewayStatus
 from shardlift_operator.cli.manifests.report import describe_status
-from shardlift_operator.core.gateway.problems import SEPARATOR
+from shardlift_operator.controller.plan.gateway.problems import SEPARATOR
 
 
 def test_each_problem_has_one_line_although_two_conditions_carry_it():

@@ -6,11 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from shardlift_operator.adapters.kubernetes import ApiError
 from shardlift_operator.api.settings import LeaseSettings
 from shardlift_operator.cli.manifests import operator_presence
 from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
-from shardlift_operator.runtime.election import TERM_SECONDS, Election
+from shardlift_operator.controller.clients.kubernetes import ApiError
+from shardlift_operator.controller.runtime.election import TERM_SECONDS, Election
 from tests.support.fake_api import FakeApi
 from tests.support.virtual_time import clock, in_virtual_time
 

@@ -16,10 +16,10 @@ from shardlift_operator.api.settings import Settings
 from shardlift_operator.cli.bug_report.archive import write_report
 from shardlift_operator.cli.bug_report.cluster import LOG_BYTES
 from shardlift_operator.cli.bug_report.contents import MOST_PODS
-from shardlift_operator.render.adapters import adapters_config
-from shardlift_operator.render.batch import batch_job
-from shardlift_operator.render.evaluation import evaluation_job
-from shardlift_operator.render.objects import ASSIGNMENT_ANNOTATION, name_of
+from shardlift_operator.controller.render.adapters import adapters_config
+from shardlift_operator.controller.render.batch import batch_job
+from shardlift_operator.controller.render.evaluation import evaluation_job
+from shardlift_operator.controller.render.objects import ASSIGNMENT_ANNOTATION, name_of
 from tests.support.fake_api_server import FakeApiServer
 from tests.support.gateways import resource
 from tests.support.manifests import merged

@@ -18,9 +18,9 @@ from shardlift_operator.cli.self_test.manifests import (
 )
 from shardlift_operator.cli.self_test.options import read_options
 from shardlift_operator.cli.self_test.verdicts import Row, Verdict
-from shardlift_operator.core.deployment.joining import pool_conflict
-from shardlift_operator.core.pending import scheduling_problem
-from shardlift_operator.render.resolved_spec import model_settings
+from shardlift_operator.controller.plan.deployment.joining import pool_conflict
+from shardlift_operator.controller.plan.pending import scheduling_problem
+from shardlift_operator.controller.render.resolved_spec import model_settings
 from tests.support.examples import ROOT
 from tests.support.manifests import model_deployment
 from tests.support.world import SETTINGS

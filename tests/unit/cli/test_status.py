@@ -10,9 +10,9 @@ from shardlift_operator.api.evaluation import ModelEvaluation
 from shardlift_operator.api.labels import LABEL_NAME
 from shardlift_operator.cli.manifests import following
 from shardlift_operator.cli.manifests.report import log_command
-from shardlift_operator.render.batch import batch_job
-from shardlift_operator.render.evaluation import evaluation_job
-from shardlift_operator.render.inspect_job import inspect_job
+from shardlift_operator.controller.render.batch import batch_job
+from shardlift_operator.controller.render.evaluation import evaluation_job
+from shardlift_operator.controller.render.inspect_job import inspect_job
 from tests.support.fake_api import FakeApi
 from tests.support.job_world import SETTINGS, served
 

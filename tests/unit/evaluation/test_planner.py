@@ -1,8 +1,8 @@
 import pytest
 
 from shardlift_operator.api.evaluation import ModelEvaluation
-from shardlift_operator.core.evaluation import plan_evaluation
-from shardlift_operator.render.naming import candidate_service
+from shardlift_operator.controller.plan.evaluation import plan_evaluation
+from shardlift_operator.controller.render.naming import candidate_service
 from tests.support.job_world import SETTINGS, World, served
 
 SCORES = {

@@ -1,8 +1,8 @@
 import pytest
 
 from shardlift.errors import ShardliftError
+from shardlift_operator.contract.evaluation import EvaluationTask
 from shardlift_operator.jobs.evaluation.scores import measurements, select_report
-from shardlift_operator.jobs.evaluation.task import EvaluationTask
 
 MEMBERS = {
     f"member_{n}": {"alias": "m", "acc,none": n / 99, "acc_stderr,none": 0.1} for n in range(99)

@@ -9,11 +9,11 @@ from safetensors.torch import load_file
 
 from sandbox.waiting import wait_for
 from shardlift.container.workspace import COPY_NAME
-from shardlift.engine.loading import copies
 from shardlift.feed import channel
 from shardlift.feed.producer import Feed, copy_stream
 from shardlift.feed.read_ahead import start_read_ahead
 from shardlift.loader.model_folders import fill_model_folder
+from shardlift.plugin.weights import copies
 from shardlift.transfer.fetcher import Fetcher
 from shardlift.transfer.opening import open_location
 from tests.support.artifacts import SMALL_CHUNK, flip_byte, write_copy

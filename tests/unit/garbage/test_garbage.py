@@ -7,9 +7,9 @@ import pytest
 from shardlift.errors import ShardliftError
 from shardlift.transfer.location import UnfinishedUpload
 from shardlift.transfer.opening import open_location
-from shardlift_operator.adapters.garbage import find_artifacts, remove
-from shardlift_operator.core.garbage import Usage, abandoned, unused, usage_of
-from shardlift_operator.render.naming import artifact_name, digest
+from shardlift_operator.controller.clients.garbage import find_artifacts, remove
+from shardlift_operator.controller.plan.garbage import Usage, abandoned, unused, usage_of
+from shardlift_operator.controller.render.naming import artifact_name, digest
 
 STORE = "s3://models/prod"
 NAME = artifact_name("hf://org/Llama-3.1-8B", digest("content"))

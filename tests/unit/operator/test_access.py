@@ -5,8 +5,8 @@ import pytest
 from shardlift.contract.layout import key_file_variable
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.api.settings import StoreSettings
-from shardlift_operator.render.access import api_key_access, store_access
-from shardlift_operator.render.revision import revisions_in
+from shardlift_operator.controller.render.access import api_key_access, store_access
+from shardlift_operator.controller.render.revision import revisions_in
 from tests.support.world import World, task_of
 
 KEY = {"name": "keys", "key": "chat"}

@@ -8,7 +8,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from sandbox.servers import free_port
-from shardlift_operator.adapters.kubernetes import Kubernetes
+from shardlift_operator.controller.clients.kubernetes import Kubernetes
 
 
 @pytest.mark.parametrize("proxied", [False, True])

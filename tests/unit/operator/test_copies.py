@@ -6,7 +6,7 @@ import pytest
 
 from shardlift.contract.model import Degree
 from shardlift_operator.cli.manifests.report import describe_status
-from shardlift_operator.core.garbage import usage_of
+from shardlift_operator.controller.plan.garbage import usage_of
 from tests.support.world import DRAFT, FACTS, TWO_NODES, WITH_DRAFT, World, task_of
 
 WAITING = {"fallback": "the layout differs", "problem": ("WaitingForCopy", "waiting for the copy")}

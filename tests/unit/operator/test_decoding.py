@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardlift_operator.adapters.decoding import bounded, decode, encode
+from shardlift_operator.controller.clients.decoding import bounded, decode, encode
 
 
 @given(st.text() | st.text("💥\x7f\x85\u2028\ufeff\uffff a\n"))

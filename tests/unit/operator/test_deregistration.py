@@ -5,9 +5,9 @@ import json
 import pytest
 
 from shardlift_operator.api.gateway import ModelGateway
-from shardlift_operator.render.deregistration import DEREGISTRATION_ANNOTATION
-from shardlift_operator.render.gateway import gateway_deployment
-from shardlift_operator.render.objects import annotation
+from shardlift_operator.controller.render.deregistration import DEREGISTRATION_ANNOTATION
+from shardlift_operator.controller.render.gateway import gateway_deployment
+from shardlift_operator.controller.render.objects import annotation
 from tests.support.world import SETTINGS, TWO_NODES, World, task_of
 
 SERVICES = [

@@ -6,13 +6,13 @@ import random
 
 import pytest
 
-from shardlift_operator.adapters.kubernetes import ApiError
 from shardlift_operator.api.settings import LeaseSettings
-from shardlift_operator.runtime.cache import key_of
-from shardlift_operator.runtime.context import Context
-from shardlift_operator.runtime.controller import Controller
-from shardlift_operator.runtime.election import TERM_SECONDS, Election
-from shardlift_operator.runtime.evaluation import EvaluationReconciler
+from shardlift_operator.controller.clients.kubernetes import ApiError
+from shardlift_operator.controller.runtime.cache import key_of
+from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.controller import Controller
+from shardlift_operator.controller.runtime.election import TERM_SECONDS, Election
+from shardlift_operator.controller.runtime.evaluation import EvaluationReconciler
 from tests.support.fake_api import FakeApi
 from tests.support.virtual_time import clock, in_virtual_time, until
 from tests.support.world import SETTINGS

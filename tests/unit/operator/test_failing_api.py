@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from shardlift_operator.render.objects import name_of, of_kind, true_condition
+from shardlift_operator.controller.render.objects import name_of, of_kind, true_condition
 from tests.support.fake_api import Fault
 from tests.support.pod_faults import CAUSES, FaultySimulation
 from tests.support.simulation import CRASHES, REFUSED, with_mark

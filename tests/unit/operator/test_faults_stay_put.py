@@ -5,8 +5,8 @@ import contextlib
 
 import pytest
 
-from shardlift_operator.core.changes import may_delete
-from shardlift_operator.runtime import deployment
+from shardlift_operator.controller.plan.changes import may_delete
+from shardlift_operator.controller.runtime import deployment
 from tests.support.fake_api import Fault
 from tests.support.simulation import REFUSED, Simulation, with_mark
 from tests.support.virtual_time import in_virtual_time, until

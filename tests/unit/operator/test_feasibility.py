@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from shardlift.contract.model import CacheLayers, Degree, WeightParts
 from shardlift.contract.reports import Outcome, PinnedDraft
-from shardlift_operator.core.deployment.feasibility import plan_feasibility
-from shardlift_operator.core.deployment.observed import Node, Observed, Shards
-from shardlift_operator.core.footprint import GIB
+from shardlift_operator.controller.plan.deployment.feasibility import plan_feasibility
+from shardlift_operator.controller.plan.deployment.observed import Node, Observed, Shards
+from shardlift_operator.controller.plan.footprint import GIB
 from tests.support.world import FACTS, World
 
 MEASURED = FACTS.model_copy(

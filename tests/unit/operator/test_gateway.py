@@ -6,11 +6,11 @@ from pydantic import ValidationError
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
 from shardlift_operator.api.gateway import GatewaySpec, ModelGateway
 from shardlift_operator.api.pods import KeyRef
-from shardlift_operator.core.gateway.backends import Backend
-from shardlift_operator.core.gateway.plan import ObservedGateway, plan_gateway
-from shardlift_operator.core.gateway.routes import plan_routes
-from shardlift_operator.core.telling import notice_of, nudge
-from shardlift_operator.render.objects import name_of, to_timestamp
+from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.planner import ObservedGateway, plan_gateway
+from shardlift_operator.controller.plan.gateway.routes import plan_routes
+from shardlift_operator.controller.plan.telling import notice_of, nudge
+from shardlift_operator.controller.render.objects import name_of, to_timestamp
 from tests.support.gateway_specs import NOT_ORIGINS, ORIGINS
 from tests.support.namespace import Namespace
 from tests.support.virtual_time import in_virtual_time, until

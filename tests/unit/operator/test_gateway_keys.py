@@ -9,11 +9,15 @@ from pathlib import Path
 import pytest
 
 from shardlift_operator.api.gateway import ModelGateway
-from shardlift_operator.core.gateway.backends import Backend
-from shardlift_operator.core.gateway.plan import ObservedGateway, plan_gateway
-from shardlift_operator.proxy.protocol import Demand, Routes, text_digest
-from shardlift_operator.render.gateway import ROUTES_NAME, mounted_config, mounted_key_files
-from shardlift_operator.render.objects import name_of, of_kind, to_timestamp
+from shardlift_operator.contract.proxy import Demand, Routes, text_digest
+from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.planner import ObservedGateway, plan_gateway
+from shardlift_operator.controller.render.gateway import (
+    ROUTES_NAME,
+    mounted_config,
+    mounted_key_files,
+)
+from shardlift_operator.controller.render.objects import name_of, of_kind, to_timestamp
 from tests.support.world import SETTINGS
 
 RELEASED = Path(__file__).with_name("fixtures") / "gateways-v1.jsonl"

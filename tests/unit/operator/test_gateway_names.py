@@ -2,7 +2,7 @@
 
 import asyncio
 
-from shardlift_operator.render.objects import name_of
+from shardlift_operator.controller.render.objects import name_of
 from tests.support.namespace import Namespace
 from tests.support.pod_faults import FaultyNamespace
 from tests.support.simulation import CRASHES, with_mark

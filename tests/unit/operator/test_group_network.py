@@ -4,8 +4,8 @@ import itertools
 
 import pytest
 
-from shardlift_operator.render.objects import name_of
-from shardlift_operator.runtime.context import Context
+from shardlift_operator.controller.render.objects import name_of
+from shardlift_operator.controller.runtime.context import Context
 from tests.support.driver import feed
 from tests.support.fake_api import FakeApi
 from tests.support.network_policies import Peer, admits

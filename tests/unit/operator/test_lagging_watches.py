@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from shardlift.contract.reports import Outcome, Problem
-from shardlift_operator.render.objects import ROLE_LABEL, label
-from shardlift_operator.runtime.watches import CHILD_KINDS
+from shardlift_operator.controller.render.objects import ROLE_LABEL, label
+from shardlift_operator.controller.runtime.watches import CHILD_KINDS
 from tests.support.namespace import Namespace
 from tests.support.simulation import Simulation
 from tests.support.virtual_time import in_virtual_time, until

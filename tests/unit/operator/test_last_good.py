@@ -2,8 +2,8 @@
 
 import pytest
 
-from shardlift_operator.core.telling import notice_of
-from shardlift_operator.render.objects import REVISION_LABEL, label
+from shardlift_operator.controller.plan.telling import notice_of
+from shardlift_operator.controller.render.objects import REVISION_LABEL, label
 from tests.support.fake_api import Fault
 from tests.support.world import TWO_NODES, World
 

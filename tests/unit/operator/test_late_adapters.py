@@ -1,7 +1,7 @@
 import pytest
 
-from shardlift_operator.core.telling import notice_of
-from shardlift_operator.render.objects import name_of
+from shardlift_operator.controller.plan.telling import notice_of
+from shardlift_operator.controller.render.objects import name_of
 from tests.support.namespace import Namespace
 from tests.support.virtual_time import in_virtual_time, until
 

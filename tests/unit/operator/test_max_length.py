@@ -2,7 +2,7 @@
 
 import pytest
 
-from shardlift_operator.core.telling import notice_of
+from shardlift_operator.controller.plan.telling import notice_of
 from tests.support.world import World
 
 SLEEPS = {"scaling": {"minReplicas": 0, "maxReplicas": 2}}

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 import pytest
 
 from shardlift.contract.reports import Outcome, Problem
-from shardlift_operator.core.autoscale import Fleet, Load, Policy, Replica
-from shardlift_operator.core.sidecars import main_container
-from shardlift_operator.proxy.protocol import Demand
-from shardlift_operator.render.objects import to_timestamp
-from shardlift_operator.runtime import autoscaler
-from shardlift_operator.runtime.queue import WorkQueue
+from shardlift_operator.contract.proxy import Demand
+from shardlift_operator.controller.plan.autoscale import Fleet, Load, Policy, Replica
+from shardlift_operator.controller.plan.sidecars import main_container
+from shardlift_operator.controller.render.objects import to_timestamp
+from shardlift_operator.controller.runtime import autoscaler
+from shardlift_operator.controller.runtime.queue import WorkQueue
 from tests.support.virtual_time import clock, in_virtual_time, until
 from tests.support.world import FACTS, KEY, World
 

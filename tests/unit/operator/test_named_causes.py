@@ -6,8 +6,8 @@ import contextlib
 import pytest
 from prometheus_client import REGISTRY
 
-from shardlift_operator.core.queueing import next_queues
-from shardlift_operator.render.objects import name_of, of_kind, to_timestamp
+from shardlift_operator.controller.plan.queueing import next_queues
+from shardlift_operator.controller.render.objects import name_of, of_kind, to_timestamp
 from tests.support.pod_faults import FaultySimulation
 from tests.support.simulation import with_mark
 from tests.support.virtual_time import in_virtual_time, until

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from shardlift.contract.model import Degree
 from shardlift_operator.api.base import Resource
-from shardlift_operator.render import naming
-from shardlift_operator.render.weight_folder import WeightFolder
+from shardlift_operator.controller.render import naming
+from shardlift_operator.controller.render.weight_folder import WeightFolder
 
 LEGAL = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
 # In an object's name, a dot stands between letters or digits.

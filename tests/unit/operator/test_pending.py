@@ -2,7 +2,7 @@
 
 import pytest
 
-from shardlift_operator.core.diagnose import job_state, refusal_problem
+from shardlift_operator.controller.plan.diagnose import job_state, refusal_problem
 from tests.support.world import World
 
 

@@ -6,8 +6,8 @@ import pytest
 
 from shardlift.contract.identity import qualified
 from shardlift.contract.reports import Outcome, PinnedAdapter
-from shardlift_operator.core.deployment.observed import Shards
-from shardlift_operator.render.objects import name_of
+from shardlift_operator.controller.plan.deployment.observed import Shards
+from shardlift_operator.controller.render.objects import name_of
 from tests.support.world import DRAFT, FACTS, WITH_DRAFT, World, task_of
 
 STAMP = "5" * 64

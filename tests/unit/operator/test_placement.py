@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from shardlift_operator.core.pool.placement import Claim, Move, PoolPod, place
+from shardlift_operator.controller.plan.pool.placement import Claim, Move, PoolPod, place
 
 NOW = 1000
 PREFERRED = [

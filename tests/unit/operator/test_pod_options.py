@@ -9,12 +9,12 @@ from shardlift_operator.api.batch import ModelBatch
 from shardlift_operator.api.evaluation import ModelEvaluation
 from shardlift_operator.api.pods import to_bytes
 from shardlift_operator.api.settings import PodDefaults
-from shardlift_operator.core.deployment.gpus import gpu_memory
-from shardlift_operator.core.deployment.observed import Node
-from shardlift_operator.render.batch import batch_job
-from shardlift_operator.render.evaluation import evaluation_job
-from shardlift_operator.render.gate import gate_evaluation
-from shardlift_operator.render.objects import INPUTS_ANNOTATION, annotation
+from shardlift_operator.controller.plan.deployment.gpus import gpu_memory
+from shardlift_operator.controller.plan.deployment.observed import Node
+from shardlift_operator.controller.render.batch import batch_job
+from shardlift_operator.controller.render.evaluation import evaluation_job
+from shardlift_operator.controller.render.gate import gate_evaluation
+from shardlift_operator.controller.render.objects import INPUTS_ANNOTATION, annotation
 from tests.support.manifests import merged
 from tests.support.pod_options import ADDED, PREFERRED, apart, on_nodes, resource, where
 from tests.support.world import FACTS, SETTINGS, TWO_NODES, World

@@ -5,7 +5,7 @@ import contextlib
 
 import pytest
 
-from shardlift_operator.render.objects import ASSIGNMENT_ANNOTATION, annotation, name_of
+from shardlift_operator.controller.render.objects import ASSIGNMENT_ANNOTATION, annotation, name_of
 from tests.support.fake_api import Fault
 from tests.support.pod_faults import FaultyNamespace
 from tests.support.virtual_time import in_virtual_time, until

@@ -5,7 +5,7 @@ import pytest
 from shardlift.contract.model import Degree
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.pods import to_bytes
-from shardlift_operator.core.deployment.observed import Node
+from shardlift_operator.controller.plan.deployment.observed import Node
 from tests.support.world import FACTS, World, task_of
 
 

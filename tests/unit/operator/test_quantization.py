@@ -5,8 +5,8 @@ import json
 import pytest
 
 from shardlift.contract.arguments import read_arguments
-from shardlift_operator.core.footprint import Placement, cache_bytes, weight_bytes
-from shardlift_operator.core.quantization import cache_bits, weight_bits
+from shardlift_operator.controller.plan.footprint import Placement, cache_bytes, weight_bytes
+from shardlift_operator.controller.plan.quantization import cache_bits, weight_bits
 from tests.support.world import FACTS
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from shardlift_operator.render.objects import name_of
+from shardlift_operator.controller.render.objects import name_of
 from tests.support.world import TWO_NODES, World
 
 

@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.core.deployment.workloads import DELETION_COST, HOLD_SECONDS
-from shardlift_operator.render.objects import REVISION_LABEL, annotation, label, name_of
-from shardlift_operator.render.service import service_target
+from shardlift_operator.controller.plan.deployment.workloads import DELETION_COST, HOLD_SECONDS
+from shardlift_operator.controller.render.objects import REVISION_LABEL, annotation, label, name_of
+from shardlift_operator.controller.render.service import service_target
 from tests.support.fake_api import Fault
 from tests.support.manifests import merged
 from tests.support.world import SETTINGS, TWO_NODES, World

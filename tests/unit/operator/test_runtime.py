@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from shardlift_operator.core.diagnose import last_meaningful_line, pod_problem
-from shardlift_operator.runtime.autoscaler import Autoscaler
-from shardlift_operator.runtime.cache import Cache, Key
-from shardlift_operator.runtime.context import Context
-from shardlift_operator.runtime.lookups import Lookup
-from shardlift_operator.runtime.queue import WORKERS, Priority, WorkQueue
+from shardlift_operator.controller.plan.diagnose import last_meaningful_line, pod_problem
+from shardlift_operator.controller.runtime.autoscaler import Autoscaler
+from shardlift_operator.controller.runtime.cache import Cache, Key
+from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.lookups import Lookup
+from shardlift_operator.controller.runtime.queue import WORKERS, Priority, WorkQueue
 from tests.support import virtual_time
 from tests.support.world import SETTINGS
 

@@ -10,13 +10,13 @@ from shardlift.artifact.manifest import MANIFEST_NAME
 from shardlift.contract.model import CacheLayers, Degree
 from shardlift.transfer.artifacts import read_manifest
 from shardlift.transfer.opening import open_location
-from shardlift_operator.adapters.store import ShardStore
 from shardlift_operator.api.settings import StoreSettings
-from shardlift_operator.render.weight_folder import WeightFolder
-from shardlift_operator.runtime.autoscaler import Autoscaler
-from shardlift_operator.runtime.cache import key_of
-from shardlift_operator.runtime.context import Context
-from shardlift_operator.runtime.deployment import DeploymentReconciler
+from shardlift_operator.controller.clients.store import ShardStore
+from shardlift_operator.controller.render.weight_folder import WeightFolder
+from shardlift_operator.controller.runtime.autoscaler import Autoscaler
+from shardlift_operator.controller.runtime.cache import key_of
+from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.deployment import DeploymentReconciler
 from tests.support.artifacts import write_copy
 from tests.support.checkpoints import tiny_llama
 from tests.support.fake_api import FakeApi

@@ -10,11 +10,11 @@ import pytest
 from shardlift.contract.reports import Outcome, PinnedAdapter
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.api.pool import EnginePool
-from shardlift_operator.render.adapters import adapters_in
-from shardlift_operator.render.claim import claim_in
-from shardlift_operator.render.naming import digest
-from shardlift_operator.render.pool import pool_revision_name
-from shardlift_operator.render.revision import Revision
+from shardlift_operator.controller.render.adapters import adapters_in
+from shardlift_operator.controller.render.claim import claim_in
+from shardlift_operator.controller.render.naming import digest
+from shardlift_operator.controller.render.pool import pool_revision_name
+from shardlift_operator.controller.render.revision import Revision
 from tests.support.world import FACTS, SETTINGS, World
 
 FIXTURE = Path(__file__).parents[2] / "fixtures/resources/v1alpha1-spec-digests.jsonl"

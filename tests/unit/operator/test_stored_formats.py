@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from shardlift.contract.model import Degree
-from shardlift_operator.render.weight_folder import WeightFolder
+from shardlift_operator.controller.render.weight_folder import WeightFolder
 from tests.support.world import World, task_of
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "resources"

@@ -7,9 +7,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from shardlift.errors import ShardliftError
-from shardlift_operator.adapters.kubernetes import Kubernetes
-from shardlift_operator.adapters.load import PrometheusLoad
 from shardlift_operator.api.prometheus import PrometheusSettings
+from shardlift_operator.controller.clients.kubernetes import Kubernetes
+from shardlift_operator.controller.clients.load import PrometheusLoad
 from tests.support.company import Authority
 from tests.support.tls_proxy import tls_proxy
 

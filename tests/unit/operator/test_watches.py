@@ -13,11 +13,11 @@ from aiohttp.test_utils import RawTestServer
 from kubernetes.aio.client import Configuration
 
 from shardlift.errors import ShardliftError
-from shardlift_operator.adapters.kubernetes import ROUTES, Kubernetes
-from shardlift_operator.runtime.cache import Key
-from shardlift_operator.runtime.context import Context
-from shardlift_operator.runtime.operator import run_operator
-from shardlift_operator.runtime.watches import Watches, _kopf_settings
+from shardlift_operator.controller.clients.kubernetes import ROUTES, Kubernetes
+from shardlift_operator.controller.runtime.cache import Key
+from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.operator import run_operator
+from shardlift_operator.controller.runtime.watches import Watches, _kopf_settings
 from tests.support.world import SETTINGS
 
 KIND, PLURAL = "ModelDeployment", "modeldeployments"
@@ -199,7 +199,7 @@ async def test_a_watch_outlives_a_pause_of_the_process_just_as_an_event_arrives(
 
 
 async def test_a_watch_that_goes_silent_is_opened_again(monkeypatch):
-    monkeypatch.setattr("shardlift_operator.adapters.watch_session._SILENCE_SECONDS", 0.5)
+    monkeypatch.setattr("shardlift_operator.controller.clients.watch_session._SILENCE_SECONDS", 0.5)
     server = Server()
     async with watching(server) as caught_up, asyncio.timeout(60):
         await caught_up()
@@ -210,7 +210,7 @@ async def test_a_watch_that_goes_silent_is_opened_again(monkeypatch):
 
 
 async def test_a_watch_that_kopf_drops_stops_the_operator(monkeypatch):
-    monkeypatch.setattr("shardlift_operator.runtime.watches._DISCOVERY_SECONDS", 10)
+    monkeypatch.setattr("shardlift_operator.controller.runtime.watches._DISCOVERY_SECONDS", 10)
     server = Server()
     async with watching(server) as caught_up:
         await caught_up()
@@ -221,7 +221,7 @@ async def test_a_watch_that_kopf_drops_stops_the_operator(monkeypatch):
 
 
 async def test_a_missing_crd_stops_the_operator_so_that_it_looks_again(monkeypatch):
-    monkeypatch.setattr("shardlift_operator.runtime.watches._DISCOVERY_SECONDS", 1)
+    monkeypatch.setattr("shardlift_operator.controller.runtime.watches._DISCOVERY_SECONDS", 1)
     server = Server()
     del server.routes["ModelBatch"]
     async with watching(server) as caught_up:
@@ -233,7 +233,9 @@ async def test_an_operator_whose_watch_is_forbidden_exits_and_says_why(monkeypat
     server, settings = Server(), _kopf_settings()
     server.refusals["watch"] = [403] * 10
     settings.networking.error_backoffs = (1,)
-    monkeypatch.setattr("shardlift_operator.runtime.watches._kopf_settings", lambda: settings)
+    monkeypatch.setattr(
+        "shardlift_operator.controller.runtime.watches._kopf_settings", lambda: settings
+    )
     monkeypatch.setattr("os.environ", dict(os.environ))
     async with RawTestServer(server.handle) as http:
         api = Kubernetes(Configuration(host=str(http.make_url(""))), "default")

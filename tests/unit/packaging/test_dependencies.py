@@ -80,7 +80,7 @@ def test_the_code_imports_every_dependency_and_nothing_undeclared():
         imported.partition(".")[0]
         for module in graph.modules
         # vLLM's image, not this package, provides what the engine's code imports.
-        if not module.startswith("shardlift.engine")
+        if not module.startswith(("shardlift.plugin", "shardlift.slicer", "shardlift.vllm_model"))
         for imported in graph.find_modules_directly_imported_by(module)
     } - {*ours, *sys.stdlib_module_names}
     imported = {

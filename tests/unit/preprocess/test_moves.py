@@ -8,7 +8,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardlift.engine.slicing.protocol import CAST_DTYPES, Pattern
+from shardlift.contract.slicing import CAST_DTYPES, Pattern
 from shardlift.preprocess.casts import bits_of, cast
 from shardlift.preprocess.moves import Move
 from shardlift.preprocess.schedule import keep_after

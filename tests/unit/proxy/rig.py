@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from sandbox.servers import free_port, running
 from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.tasks import TASK_VARIABLE
-from shardlift_operator.proxy.protocol import (
+from shardlift_operator.contract.proxy import (
     PROXY_COMMAND,
     Model,
     Notice,
@@ -19,9 +19,9 @@ from shardlift_operator.proxy.protocol import (
     Route,
     Routes,
     Share,
-    next_demand,
     text_digest,
 )
+from shardlift_operator.controller.clients.demand import next_demand
 from shardlift_operator.proxy.server import serving
 from tests.support.mounted_secrets import sync_secret
 from tests.support.scripted_replica import ScriptedReplica, eventually

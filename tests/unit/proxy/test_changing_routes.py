@@ -5,7 +5,7 @@ import json
 
 from aiohttp import web
 
-from shardlift_operator.proxy.protocol import ClientKey, Model, Routes
+from shardlift_operator.contract.proxy import ClientKey, Model, Routes
 from tests.unit.proxy.rig import alias, answerer, bearer, refusal, route, routes
 
 

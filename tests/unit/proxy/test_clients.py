@@ -6,8 +6,8 @@ import json
 import pytest
 from aiohttp import web
 
+from shardlift_operator.contract.proxy import ClientKey
 from shardlift_operator.proxy import held_stream
-from shardlift_operator.proxy.protocol import ClientKey
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import alias, answerer, bearer, refusal, route, routes
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from shardlift_operator.proxy.protocol import ClientKey, Share
+from shardlift_operator.contract.proxy import ClientKey, Share
 from shardlift_operator.proxy.tiers import Tier, draw
 from tests.support.mounted_secrets import sync_secret
 from tests.support.scripted_replica import eventually

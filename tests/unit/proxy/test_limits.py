@@ -4,8 +4,8 @@ import aiohttp
 import pytest
 from aiohttp import web
 
+from shardlift_operator.contract.proxy import ClientKey
 from shardlift_operator.proxy import body, clients
-from shardlift_operator.proxy.protocol import ClientKey
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import answerer, refusal, route, routes
 

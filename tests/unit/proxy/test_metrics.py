@@ -6,9 +6,9 @@ from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 from prometheus_client.parser import text_string_to_metric_families
 
+from shardlift_operator.contract.proxy import ClientKey
 from shardlift_operator.proxy.answer import Answer
 from shardlift_operator.proxy.metrics import Metrics
-from shardlift_operator.proxy.protocol import ClientKey
 from shardlift_operator.proxy.usage import TokenCount
 from shardlift_operator.proxy.visit import Visit
 from tests.unit.proxy.rig import alias, answerer, route, routes

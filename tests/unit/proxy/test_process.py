@@ -12,8 +12,8 @@ import pytest
 from aiohttp import web
 
 from shardlift.contract.layout import API_KEY_VARIABLE, key_file_variable
+from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.proxy.keys import model_keys
-from shardlift_operator.proxy.protocol import ProxyTask
 from tests.support.mounted_secrets import sync_secret
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import answerer, route

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.requests import Request
 
+from shardlift_operator.contract.proxy import ClientKey
 from shardlift_operator.proxy.affinity import read_affinity
 from shardlift_operator.proxy.form_body import read_form
 from shardlift_operator.proxy.json_body import WINDOW_BYTES, read_json
-from shardlift_operator.proxy.protocol import ClientKey
 from shardlift_operator.proxy.refusal import Refusal
 from tests.support.fuzzing import SEEDED, damaged_bytes
 from tests.unit.proxy.rig import bearer, refusal, route, routes

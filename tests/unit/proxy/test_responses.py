@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from shardlift.contract.door import RESPONSE_NOT_FOUND
-from shardlift_operator.proxy.protocol import ClientKey
+from shardlift_operator.contract.proxy import ClientKey
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import alias, bearer, refusal, route, routes
 

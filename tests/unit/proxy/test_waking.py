@@ -7,7 +7,8 @@ import pytest
 
 from sandbox.servers import free_port
 from shardlift.container.api_keys import ApiKeys
-from shardlift_operator.proxy.protocol import Demand, next_demand
+from shardlift_operator.contract.proxy import Demand
+from shardlift_operator.controller.clients.demand import next_demand
 from tests.support.mounted_secrets import sync_secret
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import answerer, bearer, refusal, route

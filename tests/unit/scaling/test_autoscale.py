@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from shardlift_operator.core.autoscale import Fleet, Load, Memory, Policy, Replica, step
+from shardlift_operator.controller.plan.autoscale import Fleet, Load, Memory, Policy, Replica, step
 
 EPOCH = 1_800_000_000
 

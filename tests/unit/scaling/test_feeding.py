@@ -5,11 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from shardlift_operator.core.autoscale import Fleet, Load, Policy, Replica
-from shardlift_operator.proxy.protocol import Demand
-from shardlift_operator.runtime import autoscaler
-from shardlift_operator.runtime.cache import Key
-from shardlift_operator.runtime.queue import WorkQueue
+from shardlift_operator.contract.proxy import Demand
+from shardlift_operator.controller.plan.autoscale import Fleet, Load, Policy, Replica
+from shardlift_operator.controller.runtime import autoscaler
+from shardlift_operator.controller.runtime.cache import Key
+from shardlift_operator.controller.runtime.queue import WorkQueue
 from tests.support.virtual_time import clock, in_virtual_time, until
 
 MODEL, GATEWAY = Key("ModelDeployment", "team", "chat"), Key("ModelGateway", "team", "llm")

@@ -1,8 +1,8 @@
 import pytest
 
 from shardlift.contract.model import ModelFacts
-from shardlift_operator.core.fit import check_fit
-from shardlift_operator.core.footprint import GIB, Placement, cache_bytes
+from shardlift_operator.controller.plan.fit import check_fit
+from shardlift_operator.controller.plan.footprint import GIB, Placement, cache_bytes
 
 LLAMA_8B = ModelFacts(
     identity="x",

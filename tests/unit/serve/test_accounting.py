@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import pytest
 
 from shardlift.container.api_keys import ApiKeys
+from shardlift.container.middleware_settings import Settings
+from shardlift.container.traffic import Traffic
 from shardlift.contract import door
-from shardlift.engine.front import accounting, answers, usage_ledger
-from shardlift.engine.front.asgi import BODY, START, respond
-from shardlift.engine.front.settings import Settings
-from shardlift.engine.front.traffic import Traffic
-from shardlift.engine.middleware import Middleware
+from shardlift.plugin.middleware import accounting, answers, usage_ledger
+from shardlift.plugin.middleware.app import Middleware
+from shardlift.plugin.middleware.asgi import BODY, START, respond
 from tests.engine.serve.offers import counts_in
 
 ID = "0123456789abcdef" * 2

@@ -2,20 +2,20 @@ from pathlib import Path
 
 import pytest
 
-from shardlift.artifact.manifest import Part
-from shardlift.container.placement import local_ranks, weights_to_serve
-from shardlift.contract.arguments import read_arguments
-from shardlift.contract.model import Degree, ModelSettings, Source
-from shardlift.contract.tasks import Group, ServeTask
-from shardlift.engine.fit import (
+from shardlift.artifact.compatibility import (
     method_difference,
     release_difference,
     settings_difference,
     unrecorded_state,
 )
-from shardlift.engine.launch.arguments import LocalAdapter, Start, serve_arguments
-from shardlift.engine.launch.cache_key import cache_key
-from shardlift.engine.launch.memory import read_ahead_limit, spare_memory
+from shardlift.artifact.manifest import Part
+from shardlift.container.memory import read_ahead_limit, spare_memory
+from shardlift.container.placement import local_ranks, weights_to_serve
+from shardlift.contract.arguments import read_arguments
+from shardlift.contract.model import Degree, ModelSettings, Source
+from shardlift.contract.tasks import Group, ServeTask
+from shardlift.launcher.arguments import LocalAdapter, Start, serve_arguments
+from shardlift.launcher.cache_key import cache_key
 from tests.support.artifacts import random_artifact, write_copy
 from tests.support.checkpoints import tiny_llama
 

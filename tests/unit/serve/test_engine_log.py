@@ -1,7 +1,7 @@
 import pytest
 
-from shardlift.engine.launch.engine_log import EngineLog
-from shardlift.engine.launch.phases import Moments, phases
+from shardlift.launcher.engine_log import EngineLog
+from shardlift.launcher.phases import Moments, phases
 
 WORKER = "\x1b[0;36m(Worker_TP0 pid=27)\x1b[0;0m ERROR 12-25 04:33:25 [multiproc_executor.py:9] "
 AFTERMATH = """\

@@ -4,7 +4,7 @@ import sys
 _FORKED_API_PROCESS = """
 import os, sys
 from prometheus_client import CollectorRegistry, Counter, generate_latest, multiprocess
-from shardlift.engine.fast_start import fork_server
+from shardlift.plugin.fast_start import fork_server
 fork_server._adopt({**os.environ, "PROMETHEUS_MULTIPROC_DIR": sys.argv[1]})
 Counter("tokens", "").inc(3)
 multiprocess.MultiProcessCollector(registry := CollectorRegistry())

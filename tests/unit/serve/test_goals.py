@@ -1,6 +1,6 @@
 import pytest
 
-from shardlift.engine.pool.goals import Seen, next_goals
+from shardlift.launcher.pool.goals import Seen, next_goals
 
 PARKED, VACATED = Seen("Sleep"), Seen("Vacate", sleep_bytes=10)
 WANTED, AWAKE = Seen("Sleep", assigned=True), Seen("Serve", assigned=True)

@@ -5,10 +5,11 @@ import pytest
 
 from sandbox.servers import free_port
 from sandbox.waiting import wait_for
-from shardlift.container.workspace import EngineState, Workspace
+from shardlift.container.workspace import Workspace
+from shardlift.contract.pod_state import EngineState
 from shardlift.contract.tasks import Group
-from shardlift.engine.launch.group import Leader, Member, Notice
-from shardlift.engine.launch.status import Status
+from shardlift.launcher.group import Leader, Member, Notice
+from shardlift.launcher.status import Status
 from shardlift.loader.report import Transfer, replica_report
 
 GROUP = Group(nodes=3, leader_host="127.0.0.1")

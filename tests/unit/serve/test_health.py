@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from sandbox.waiting import wait_for
-from shardlift.engine.launch.health import Endpoint, Health
+from shardlift.launcher.health import Endpoint, Health
 from tests.support.scripted_endpoint import error, scripted_endpoint
 
 

@@ -4,13 +4,13 @@ import json
 import pytest
 
 from shardlift.container.api_keys import ApiKeys
+from shardlift.container.middleware_settings import Settings
+from shardlift.container.traffic import Traffic
 from shardlift.contract.door import OFFER_HEADER, RESPONSE_NOT_FOUND
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
-from shardlift.engine import middleware
-from shardlift.engine.front.asgi import respond
-from shardlift.engine.front.door import Gauges, has_room
-from shardlift.engine.front.settings import Settings
-from shardlift.engine.front.traffic import Traffic
+from shardlift.plugin.middleware import app as middleware
+from shardlift.plugin.middleware.asgi import respond
+from shardlift.plugin.middleware.door import Gauges, has_room
 
 
 async def answer(scope, receive, send):
@@ -86,7 +86,7 @@ async def test_only_a_response_that_is_missing_for_want_of_a_store_is_explained(
     [("/v1/responses/resp_1/cancel", 200), ("/v1/responses", 503), ("/v1/cancel", 503)],
 )
 async def test_a_full_engine_still_takes_a_cancellation(traffic, monkeypatch, path, status):
-    monkeypatch.setattr("shardlift.engine.front.door.has_room", lambda *_: False)
+    monkeypatch.setattr("shardlift.plugin.middleware.door.has_room", lambda *_: False)
     start = await call(answer, path, headers=[(OFFER_HEADER.encode(), b"team/model")])
     assert start["status"] == status
 

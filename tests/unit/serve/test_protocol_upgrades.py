@@ -8,8 +8,8 @@ import uvicorn
 from uvicorn.protocols.http import auto
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from shardlift.engine.front.asgi import respond
-from shardlift.engine.front.protocol_upgrades import ignore_unsupported_upgrades
+from shardlift.plugin.middleware.asgi import respond
+from shardlift.plugin.middleware.protocol_upgrades import ignore_unsupported_upgrades
 
 OFFER = b"Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAIA\r\n"
 

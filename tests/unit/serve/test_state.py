@@ -8,8 +8,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shardlift.engine.loading.inventory import stored_tensors
-from shardlift.engine.loading.state import StateWatch, restore_state
+from shardlift.vllm_model.inventory import stored_tensors
+from shardlift.vllm_model.state import StateWatch, restore_state
 from tests.support.fuzzing import SEEDED
 
 

@@ -3,7 +3,7 @@ import math
 
 import pytest
 
-from shardlift.engine.pool.wake_check import difference, read_sample
+from shardlift.launcher.pool.wake_check import difference, read_sample
 
 TOKENS = {" Paris": -0.5, " a": -2.0, " the": -2.5, " in": -4.0, " one": -4.1}
 

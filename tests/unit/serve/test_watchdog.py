@@ -10,18 +10,20 @@ from types import SimpleNamespace
 import pytest
 
 from sandbox.waiting import wait_for
+from shardlift.container import event_socket
 from shardlift.container.workspace import Workspace
+from shardlift.contract import heartbeats
+from shardlift.contract.heartbeats import Heartbeat
 from shardlift.contract.reports import ENGINE_HUNG
-from shardlift.engine.launch.group import Membership
-from shardlift.engine.launch.progress import ProgressCheck
-from shardlift.engine.launch.status import Status
-from shardlift.engine.watchdog import core_ping, heartbeats
-from shardlift.engine.watchdog.heartbeats import Heartbeat
-from shardlift.engine.watchdog.sampler import could_run
-from shardlift.engine.watchdog.signs import Signs
-from shardlift.engine.watchdog.stacks import work_in
-from shardlift.engine.watchdog.verdict import Ages, judge
 from shardlift.errors import ShardliftError
+from shardlift.launcher.group import Membership
+from shardlift.launcher.status import Status
+from shardlift.launcher.watchdog.progress import ProgressCheck
+from shardlift.launcher.watchdog.signs import Signs
+from shardlift.launcher.watchdog.verdict import Ages, judge
+from shardlift.plugin.watchdog import core_ping
+from shardlift.plugin.watchdog.sampler import could_run
+from shardlift.plugin.watchdog.stacks import work_in
 
 LONG_AGO = 9999
 FORWARD = ("vllm.model_executor.models.llama:forward", "vllm.v1.worker.gpu_worker:execute_model")
@@ -115,7 +117,7 @@ def open_signs(tmp_path_factory, monkeypatch):
 def hear(signs, *beats, after=0):
     signs.now += after
     for beat in beats:
-        heartbeats.send(beat)
+        event_socket.send_heartbeat(beat)
     signs.receive()
     return signs.ages()
 

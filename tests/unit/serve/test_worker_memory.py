@@ -1,13 +1,9 @@
 import pytest
 
-from shardlift.engine.pool.goals import Seen, next_goals
-from shardlift.engine.worker_memory import (
-    WorkerMemory,
-    can_wake,
-    freed_bytes,
-    pinned_bytes,
-    sleep_bytes,
-)
+from shardlift.contract.engine_control import WorkerMemory
+from shardlift.launcher.pool.goals import Seen, next_goals
+from shardlift.launcher.pool.parking_memory import can_wake, freed_bytes, sleep_bytes
+from shardlift.plugin.worker_memory import pinned_bytes
 
 MIB = 1 << 20
 

@@ -6,7 +6,7 @@ from shardlift.contract.arguments import layout_arguments
 from shardlift.contract.model import ModelSettings, Source
 from shardlift.contract.tasks import Adapter, InspectTask
 from shardlift.errors import ShardliftError
-from shardlift.pod.inspect import inspect
+from shardlift.preprocess.inspect_job import inspect
 from tests.support.checkpoints import tiny_llama
 
 

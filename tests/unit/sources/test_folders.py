@@ -12,7 +12,7 @@ from shardlift.contract.identity import stamp_of
 from shardlift.contract.model import ModelSettings, Source
 from shardlift.contract.tasks import Adapter, InspectTask
 from shardlift.errors import ShardliftError
-from shardlift.pod.inspect import inspect
+from shardlift.preprocess.inspect_job import inspect
 from shardlift.sources.fetch import fetch_checkpoint
 from shardlift.sources.inspection import inspect_source, open_model
 from shardlift.sources.uri import parse_source

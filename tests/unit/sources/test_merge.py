@@ -10,11 +10,11 @@ from safetensors.numpy import load_file, save_file
 
 from shardlift.artifact.manifest import Manifest, Shard
 from shardlift.contract.model import Degree, ModelSettings, Source
+from shardlift.contract.regions import Region
 from shardlift.errors import ShardliftError
 from shardlift.sources.assembly import Part, Plan, assemble_checkpoint
 from shardlift.sources.fetch import fetch_checkpoint
 from shardlift.sources.inspection import inspect_source
-from shardlift.sources.regions import Region
 from shardlift.transfer.artifacts import describe_file
 from tests.support.checkpoints import LLAMA, write_config_and_tokenizer
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardlift.sources.regions import Region, covered, paired_slices, row_major_strides
+from shardlift.contract.regions import Region, covered, paired_slices, row_major_strides
 
 SHAPE = (4, 5, 6)
 INDICES = np.arange(np.prod(SHAPE)).reshape(SHAPE)

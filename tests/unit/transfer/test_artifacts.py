@@ -16,7 +16,7 @@ import shardlift
 from shardlift.artifact.header import parse_header
 from shardlift.errors import ShardliftError
 from shardlift.feed.tensors import TensorWriter
-from shardlift.loading import stream_into
+from shardlift.rank_tensors import stream_into
 from shardlift.transfer import progress
 from shardlift.transfer.artifacts import fetch_header, open_file
 from shardlift.transfer.files import atomic_file

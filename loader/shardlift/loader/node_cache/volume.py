@@ -19,8 +19,8 @@ from pathlib import Path
 
 import xxhash
 
+from shardlift.container.memory import spare_memory
 from shardlift.contract.reports import Problem
-from shardlift.engine.launch.memory import spare_memory
 from shardlift.loader.node_cache import folders, troubles
 from shardlift.loader.node_cache.deadline import Deadline, TooSlow, leave_running
 from shardlift.loader.node_cache.folders import CachedFolder, Room

@@ -8,8 +8,8 @@ from typing import Any
 
 from shardlift.contract.flag_table import RELEASES
 from shardlift.contract.flags import candidates, flags_of
-from shardlift_operator.adapters.decoding import decode
 from shardlift_operator.cli.bug_report.credentials import names_a_credential
+from shardlift_operator.controller.clients.decoding import decode
 
 Remove = Callable[[str], str]
 """Takes a private value, and returns what stands in its place."""

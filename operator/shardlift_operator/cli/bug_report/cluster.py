@@ -9,8 +9,6 @@ from typing import Any
 
 import aiohttp
 
-from shardlift_operator.adapters.decoding import decode
-from shardlift_operator.adapters.kubernetes import ROUTES, ApiError, Kubernetes
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.cli.bug_report.contents import (
     MOST_PODS,
@@ -20,8 +18,10 @@ from shardlift_operator.cli.bug_report.contents import (
     pods_by_interest,
 )
 from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
-from shardlift_operator.render.objects import MANAGED_BY_LABEL, MANAGER, Object, name_of
-from shardlift_operator.runtime.election import LEASE_LABEL
+from shardlift_operator.controller.clients.decoding import decode
+from shardlift_operator.controller.clients.kubernetes import ROUTES, ApiError, Kubernetes
+from shardlift_operator.controller.render.objects import MANAGED_BY_LABEL, MANAGER, Object, name_of
+from shardlift_operator.controller.runtime.election import LEASE_LABEL
 
 LOG_LINES = 2000
 LOG_BYTES = 256 << 10

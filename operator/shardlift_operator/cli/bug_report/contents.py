@@ -11,7 +11,7 @@ from shardlift_operator.cli.bug_report.credentials import without_credentials
 from shardlift_operator.cli.bug_report.objects import is_own_container, redact_objects
 from shardlift_operator.cli.bug_report.text import redact_log
 from shardlift_operator.cli.manifests.report import describe_namespace
-from shardlift_operator.render.objects import (
+from shardlift_operator.controller.render.objects import (
     OWNER_ANNOTATION,
     Object,
     annotation,

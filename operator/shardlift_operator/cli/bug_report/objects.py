@@ -13,13 +13,13 @@ import yaml
 
 from shardlift.contract import store_variables
 from shardlift.contract.tasks import TASK_VARIABLE
-from shardlift_operator.adapters.decoding import decode
 from shardlift_operator.api.base import GROUP
 from shardlift_operator.cli.bug_report.arguments import redact_arguments
 from shardlift_operator.cli.bug_report.credentials import names_a_credential, without_credentials
 from shardlift_operator.cli.bug_report.private_values import REMOVED, PrivateValues
 from shardlift_operator.cli.bug_report.text import redact_log, redact_message, without_quoted_text
-from shardlift_operator.render.objects import Object
+from shardlift_operator.controller.clients.decoding import decode
+from shardlift_operator.controller.render.objects import Object
 
 _PROMPTS = ("template", "answerSchema")
 _PRIVATE_MAPS = ("env", "headers", "volumeAttributes", "options")

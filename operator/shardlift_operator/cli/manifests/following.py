@@ -13,12 +13,12 @@ from rich.live import Live
 from rich.text import Text
 
 from shardlift.errors import ShardliftError
-from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
 from shardlift_operator.api.base import GROUP, Resource
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
 from shardlift_operator.cli.manifests.report import describe_namespace, describe_status, log_command
-from shardlift_operator.render.objects import Object, name_of
+from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
+from shardlift_operator.controller.render.objects import Object, name_of
 
 _POLL_SECONDS = 1
 

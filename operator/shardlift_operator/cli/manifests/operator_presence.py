@@ -3,9 +3,13 @@
 import asyncio
 import time
 
-from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
-from shardlift_operator.render.objects import Object, annotation, name_of, to_seconds
-from shardlift_operator.runtime.election import LEASE_LABEL, NAMESPACES_ANNOTATION, TERM_SECONDS
+from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
+from shardlift_operator.controller.render.objects import Object, annotation, name_of, to_seconds
+from shardlift_operator.controller.runtime.election import (
+    LEASE_LABEL,
+    NAMESPACES_ANNOTATION,
+    TERM_SECONDS,
+)
 
 _RENEWAL_WAIT_SECONDS = 5
 """Long enough for a leader to renew its Lease twice."""

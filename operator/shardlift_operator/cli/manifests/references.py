@@ -9,10 +9,10 @@ from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment
 from shardlift_operator.api.gateway import GatewaySpec, ModelGateway
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.cli.manifests.review import Review, notes_after_refusal
-from shardlift_operator.core.deployment.joining import joined_spec, pool_conflict
-from shardlift_operator.core.gateway.backends import Backend
-from shardlift_operator.core.gateway.names import Offering, plan_names
-from shardlift_operator.core.gateway.problems import spec_problems
+from shardlift_operator.controller.plan.deployment.joining import joined_spec, pool_conflict
+from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.names import Offering, plan_names
+from shardlift_operator.controller.plan.gateway.problems import spec_problems
 
 Kind = TypeVar("Kind", bound=Resource)
 

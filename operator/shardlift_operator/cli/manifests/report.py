@@ -10,12 +10,12 @@ from shardlift_operator.api.evaluation import ModelEvaluationStatus
 from shardlift_operator.api.gateway import GatewayStatus
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.api.pool import PoolStatus
-from shardlift_operator.core.deployment.startup import PHASES
-from shardlift_operator.core.evaluation import describe_score
-from shardlift_operator.core.gateway.problems import SEPARATOR
-from shardlift_operator.jobs.batch.task import Tally
-from shardlift_operator.render.metadata import as_query, owner_label
-from shardlift_operator.render.objects import Object, name_of
+from shardlift_operator.contract.batch import Tally
+from shardlift_operator.controller.plan.deployment.startup import PHASES
+from shardlift_operator.controller.plan.evaluation import describe_score
+from shardlift_operator.controller.plan.gateway.problems import SEPARATOR
+from shardlift_operator.controller.render.metadata import as_query, owner_label
+from shardlift_operator.controller.render.objects import Object, name_of
 
 _BAR_WIDTH = 30
 _TROUBLE_WHEN_TRUE = ("Stalled", "Degraded", "Reconciling")

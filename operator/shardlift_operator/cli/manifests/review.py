@@ -11,14 +11,14 @@ from shardlift.sources.inspection import Inspected, inspect_adapter, inspect_dra
 from shardlift_operator.api.deployment import AdapterSpec, DeploymentSpec
 from shardlift_operator.cli.manifests.adapters import inspect_adapter_alone
 from shardlift_operator.cli.manifests.sizing import is_reachable, read_model, within
-from shardlift_operator.core.deployment.engine_checks import (
+from shardlift_operator.controller.plan.deployment.engine_checks import (
     EngineSetup,
     engine_setup,
     objections_to,
 )
-from shardlift_operator.core.deployment.feasibility import degree_problem, deployment_fit
-from shardlift_operator.core.deployment.gpus import gpu_memory
-from shardlift_operator.core.fit import Fit, gib
+from shardlift_operator.controller.plan.deployment.feasibility import degree_problem, deployment_fit
+from shardlift_operator.controller.plan.deployment.gpus import gpu_memory
+from shardlift_operator.controller.plan.fit import Fit, gib
 
 _TIMEOUT_SECONDS = 15
 # The cluster would find the same. Any other failure may come from this machine's network or keys.

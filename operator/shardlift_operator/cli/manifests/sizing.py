@@ -14,8 +14,8 @@ from shardlift.errors import ShardliftError
 from shardlift.sources.inspection import Inspected, inspect_model
 from shardlift_operator.api.deployment import DeploymentSpec
 from shardlift_operator.api.pods import to_bytes
-from shardlift_operator.core.fit import check_fit
-from shardlift_operator.core.footprint import Placement
+from shardlift_operator.controller.plan.fit import check_fit
+from shardlift_operator.controller.plan.footprint import Placement
 
 T = TypeVar("T")
 

@@ -14,7 +14,6 @@ from yarl import URL
 from shardlift.contract.layout import HTTP_PORT
 from shardlift.contract.selftest import Completion, Request, SelftestResult, SelftestTask
 from shardlift.errors import ShardliftError
-from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
 from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment
 from shardlift_operator.api.deployment_status import Start
 from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
@@ -28,8 +27,9 @@ from shardlift_operator.cli.self_test.manifests import (
     unexposed,
 )
 from shardlift_operator.cli.self_test.verdicts import Row, Verdict
-from shardlift_operator.render.metadata import as_query, selector
-from shardlift_operator.render.resolved_spec import ResolvedSpec
+from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
+from shardlift_operator.controller.render.metadata import as_query, selector
+from shardlift_operator.controller.render.resolved_spec import ResolvedSpec
 
 _INTERRUPTED = 130
 

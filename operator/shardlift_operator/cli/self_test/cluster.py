@@ -13,14 +13,19 @@ from pydantic import ValidationError
 from shardlift.contract.reports import Outcome
 from shardlift.contract.selftest import SelftestResult
 from shardlift.errors import ShardliftError
-from shardlift_operator.adapters.kubernetes import ApiError, Kubernetes
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
 from shardlift_operator.cli.manifests.report import printable, problems_of
 from shardlift_operator.cli.self_test.manifests import HELPER, LABEL
 from shardlift_operator.cli.self_test.verdicts import NOT_INSPECTED
-from shardlift_operator.render.metadata import as_query, owner_label
-from shardlift_operator.render.objects import Object, condition_of, name_of, true_condition
+from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
+from shardlift_operator.controller.render.metadata import as_query, owner_label
+from shardlift_operator.controller.render.objects import (
+    Object,
+    condition_of,
+    name_of,
+    true_condition,
+)
 
 _POLL_SECONDS = 0.5
 _LOG_TAIL = 600

@@ -19,15 +19,15 @@ from shardlift_operator.api.pod_options import PodOptions
 from shardlift_operator.api.pool import EnginePool, PoolSpec
 from shardlift_operator.api.scaling import Scaling
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.core.fit import DEFAULT_UTILIZATION
-from shardlift_operator.render import pod, serving_pod
-from shardlift_operator.render.access import claim_access, source_access, store_access
-from shardlift_operator.render.engine import SCRATCH_ON_NODE, engine_environment
-from shardlift_operator.render.objects import OWNER_ANNOTATION, Object
-from shardlift_operator.render.placement import UNDISTURBED
-from shardlift_operator.render.pod_template import pod_template
-from shardlift_operator.render.replica_template import engine_resources
-from shardlift_operator.render.resolved_spec import ResolvedSpec
+from shardlift_operator.controller.plan.fit import DEFAULT_UTILIZATION
+from shardlift_operator.controller.render import pod, serving_pod
+from shardlift_operator.controller.render.access import claim_access, source_access, store_access
+from shardlift_operator.controller.render.engine import SCRATCH_ON_NODE, engine_environment
+from shardlift_operator.controller.render.objects import OWNER_ANNOTATION, Object
+from shardlift_operator.controller.render.placement import UNDISTURBED
+from shardlift_operator.controller.render.pod_template import pod_template
+from shardlift_operator.controller.render.replica_template import engine_resources
+from shardlift_operator.controller.render.resolved_spec import ResolvedSpec
 
 DEFAULT_MODEL = "hf://HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_TP2_MODEL = "hf://Qwen/Qwen2.5-0.5B-Instruct"

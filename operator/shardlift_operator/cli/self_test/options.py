@@ -8,7 +8,7 @@ from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.cli.manifests.reading import read_file
 from shardlift_operator.cli.manifests.validation import validate
 from shardlift_operator.cli.self_test.manifests import DEFAULT_MODEL
-from shardlift_operator.core.deployment.joining import joined_spec
+from shardlift_operator.controller.plan.deployment.joining import joined_spec
 
 
 def read_options(file: str | None, model: str | None) -> tuple[DeploymentSpec, str | None]:

@@ -2,8 +2,8 @@
 
 from shardlift.container.endpoints import serve_in_background
 from shardlift.contract.layout import REPORT_PATH, REPORT_PORT
+from shardlift_operator.contract.batch import BatchTask, Tally
 from shardlift_operator.jobs.batch.run import run_batch
-from shardlift_operator.jobs.batch.task import BatchTask, Tally
 from shardlift_operator.jobs.entry import run_job
 
 

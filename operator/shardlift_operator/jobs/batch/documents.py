@@ -6,10 +6,10 @@ from pathlib import Path
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.location import Location
+from shardlift_operator.contract.batch import BatchTask
 from shardlift_operator.jobs.batch.index import embedding_body
 from shardlift_operator.jobs.batch.requests import Request
 from shardlift_operator.jobs.batch.routes import EMBEDDINGS
-from shardlift_operator.jobs.batch.task import BatchTask
 from shardlift_operator.jobs.batch.text import read_lines
 
 _LARGEST_DOCUMENT = 16 << 20

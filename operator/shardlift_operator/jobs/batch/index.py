@@ -15,9 +15,9 @@ from pydantic import Field, ValidationError
 from shardlift.contract.record import Record
 from shardlift.errors import ShardliftError
 from shardlift.transfer.location import Location
+from shardlift_operator.contract.batch import INDEX_MANIFEST
 from shardlift_operator.jobs.batch.requests import json_line
 from shardlift_operator.jobs.batch.routes import EMBEDDINGS
-from shardlift_operator.jobs.batch.task import INDEX_MANIFEST
 from shardlift_operator.jobs.endpoint import Endpoint, Json
 
 _VERSIONS = "versions"

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from shardlift.transfer.location import Location
+from shardlift_operator.contract.batch import Tally
 from shardlift_operator.jobs.batch.requests import Request, json_line
-from shardlift_operator.jobs.batch.task import Tally
 from shardlift_operator.jobs.endpoint import Json
 
 _PART_BYTES = 4 << 20

@@ -17,11 +17,11 @@ from typing import Any
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.opening import open_location
+from shardlift_operator.contract.batch import Tally
 from shardlift_operator.jobs.batch.answers import answer_all
 from shardlift_operator.jobs.batch.index import Index, IndexManifest
 from shardlift_operator.jobs.batch.parts import Part, PartStore, count
 from shardlift_operator.jobs.batch.retrieval import Retriever
-from shardlift_operator.jobs.batch.task import Tally
 from shardlift_operator.jobs.endpoint import Endpoint, Json, Server
 
 _REQUESTS_PER_WORKER = 512

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from html import escape
 
+from shardlift_operator.contract.batch import BatchTask, Tally
 from shardlift_operator.jobs.batch.answers import answer_text
 from shardlift_operator.jobs.batch.requests import Request
-from shardlift_operator.jobs.batch.task import BatchTask, Tally
 from shardlift_operator.jobs.endpoint import Json
 
 _FIRST_ROWS = 100

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shardlift.errors import ShardliftError
+from shardlift_operator.contract.batch import DEFAULT_COLUMN, BatchTask
 from shardlift_operator.jobs.batch.conversations import MESSAGES, as_objects, turn_problem
 from shardlift_operator.jobs.batch.routes import AUDIO, CHAT, COMPLETIONS, ROUTES, route_of
 from shardlift_operator.jobs.batch.rows import Row, field_key
-from shardlift_operator.jobs.batch.task import DEFAULT_COLUMN, BatchTask
 from shardlift_operator.jobs.endpoint import Json
 from shardlift_operator.jobs.upload import FILE_FIELD, read_data_url
 

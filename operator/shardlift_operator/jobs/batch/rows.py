@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from shardlift_operator.contract.batch import DEFAULT_COLUMN
 from shardlift_operator.jobs.batch.conversations import MESSAGES
-from shardlift_operator.jobs.batch.task import DEFAULT_COLUMN
 from shardlift_operator.jobs.batch.text import invalid_input, read_lines
 
 _DELIMITERS = ",;\t|"

@@ -16,6 +16,14 @@ from shardlift.contract.layout import API_KEY_VARIABLE
 from shardlift.contract.record import Record
 from shardlift.errors import ShardliftError
 from shardlift.transfer.opening import open_location
+from shardlift_operator.contract.batch import (
+    ALL_ROWS_FAILED,
+    EMBED_API_KEY_VARIABLE,
+    BatchTask,
+    Tally,
+    output_files,
+    split_uri,
+)
 from shardlift_operator.jobs.batch import index
 from shardlift_operator.jobs.batch.documents import read_documents
 from shardlift_operator.jobs.batch.parts import (
@@ -31,14 +39,6 @@ from shardlift_operator.jobs.batch.pipeline import Assignment, Search, answer_pa
 from shardlift_operator.jobs.batch.preview import render_preview
 from shardlift_operator.jobs.batch.requests import RequestBuilder
 from shardlift_operator.jobs.batch.rows import read_rows
-from shardlift_operator.jobs.batch.task import (
-    ALL_ROWS_FAILED,
-    EMBED_API_KEY_VARIABLE,
-    BatchTask,
-    Tally,
-    output_files,
-    split_uri,
-)
 from shardlift_operator.jobs.batch.text import invalid_input
 from shardlift_operator.jobs.batch.unique_ids import with_unique_ids
 from shardlift_operator.jobs.endpoint import Endpoint, Json, Server, base_url

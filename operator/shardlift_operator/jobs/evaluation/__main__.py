@@ -2,9 +2,9 @@
 
 import os
 
+from shardlift_operator.contract.evaluation import EvaluationTask
 from shardlift_operator.jobs.entry import run_job
 from shardlift_operator.jobs.evaluation.run import run_evaluation
-from shardlift_operator.jobs.evaluation.task import EvaluationTask
 
 if __name__ == "__main__":
     # The harness would start a process for each core of the node, whatever the pod's share.

@@ -12,7 +12,7 @@ from lm_eval.tasks import TaskManager
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.opening import open_location
-from shardlift_operator.jobs.evaluation.task import EvaluationTask
+from shardlift_operator.contract.evaluation import EvaluationTask
 
 _SPLIT_SENTENCES = ("ifeval", "leaderboard_ifeval")
 _NLTK_FOLDER, _SENTENCE_DATA = "nltk_data", "tokenizers/punkt_tab"

@@ -13,11 +13,11 @@ from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.layout import API_KEY_VARIABLE
 from shardlift.errors import ShardliftError
 from shardlift.transfer.opening import open_location
+from shardlift_operator.contract.evaluation import EvaluationReport, EvaluationTask
 from shardlift_operator.jobs.endpoint import Endpoint, Json, Server
 from shardlift_operator.jobs.evaluation.catalogue import gather_files, load_tasks
 from shardlift_operator.jobs.evaluation.scores import measurements, select_report
 from shardlift_operator.jobs.evaluation.served_model import ServedModel
-from shardlift_operator.jobs.evaluation.task import EvaluationReport, EvaluationTask
 
 FORMAT_VERSION = 1
 

@@ -5,11 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shardlift.errors import ShardliftError
-from shardlift_operator.jobs.evaluation.task import (
-    EvaluationReport,
-    EvaluationTask,
-    Measurement,
-)
+from shardlift_operator.contract.evaluation import EvaluationReport, EvaluationTask, Measurement
 
 _REPORT_BYTES = 4000
 

@@ -6,8 +6,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from shardlift.engine.fit import LayoutDiffers
-from shardlift.engine.launch import channel
+from shardlift.artifact.compatibility import LayoutDiffers
+from shardlift.container import event_socket
+from shardlift.contract import engine_channel
 from shardlift.feed import client
 from shardlift.feed.reading import StreamReader
 
@@ -15,10 +16,10 @@ from shardlift.feed.reading import StreamReader
 def take_weights(load_format):
     if load_format is None:
         return
-    run, place = Path(os.environ[channel.RUN_VARIABLE]), os.environ.get("STANDIN_PLACE")
-    channel.send(channel.Event(kind="Loading", place=place))
-    with channel.failures_reported():
-        if load_format == channel.SHARDS_FORMAT and "STANDIN_MISMATCH" in os.environ:
+    run, place = Path(os.environ[engine_channel.RUN_VARIABLE]), os.environ.get("STANDIN_PLACE")
+    event_socket.send(engine_channel.Event(kind="Loading", place=place))
+    with event_socket.failures_reported():
+        if load_format == engine_channel.SHARDS_FORMAT and "STANDIN_MISMATCH" in os.environ:
             raise LayoutDiffers(os.environ["STANDIN_MISMATCH"])
         while place and f"rank-{int(place):05d}.safetensors" not in streams(run):
             time.sleep(0.02)
@@ -28,7 +29,7 @@ def take_weights(load_format):
                 readers, workers.map(lambda name: read(run, name), readers), strict=True
             ):
                 print(f"read {name}: {digest}", flush=True)
-    channel.send(channel.Event(kind="Loaded"))
+    event_socket.send(engine_channel.Event(kind="Loaded"))
 
 
 def streams(run):
@@ -41,5 +42,5 @@ def read(run, name):
         block.read_into(memoryview(data))
         return block.offset, data
 
-    blocks = dict(StreamReader(run, name, channel.MENDED_MEANWHILE).read(take))
+    blocks = dict(StreamReader(run, name, engine_channel.MENDED_MEANWHILE).read(take))
     return hashlib.sha256(b"".join(data for _, data in sorted(blocks.items()))).hexdigest()

@@ -1,0 +1,55 @@
+"""The datagram sockets over which vLLM's processes send events and heartbeats to the launcher."""
+
+import contextlib
+import os
+import socket
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from shardlift.artifact.compatibility import LayoutDiffers
+from shardlift.contract.engine_channel import CHANNEL_VARIABLE, Event
+from shardlift.contract.heartbeats import Heartbeat, socket_path
+from shardlift.errors import ShardliftError
+
+
+def send(event: Event) -> None:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
+        link.sendto(event.model_dump_json().encode(), os.environ[CHANNEL_VARIABLE])
+
+
+@contextlib.contextmanager
+def failures_reported() -> Iterator[None]:
+    """In a worker. The launcher ends it, and raising first would bury the cause in tracebacks."""
+    try:
+        yield
+    except (LayoutDiffers, ShardliftError) as error:
+        if isinstance(error, ShardliftError):
+            send(Event(kind="Failed", reason=error.reason, message=str(error)))
+        else:
+            send(Event(kind="Mismatch", message=str(error)))
+        time.sleep(60)
+        raise
+
+
+class Inbox:
+    def __init__(self, path: Path) -> None:
+        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self._socket.bind(str(path))
+        self._socket.setblocking(False)
+
+    def events(self) -> Iterator[Event]:
+        """Those that have arrived."""
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                yield Event.model_validate_json(self._socket.recv(1 << 16))
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def send_heartbeat(beat: Heartbeat) -> None:
+    """Never blocks or fails: serving must not depend on the launcher."""
+    with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
+        link.setblocking(False)
+        link.sendto(beat.model_dump_json().encode(), str(socket_path()))

@@ -1,8 +1,0 @@
-"""The imports begin at once; the arguments arrive on standard input when the launcher has them."""
-
-from shardlift.engine.fast_start.preparing import become_engine, import_vllm, serve_when_told
-
-if __name__ == "__main__":
-    command = import_vllm()
-    become_engine()
-    serve_when_told(command)

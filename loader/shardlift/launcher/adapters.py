@@ -1,0 +1,132 @@
+"""Keeps a running engine's adapters equal to those of its assignment.
+
+Each name has at most one order under way. An adapter is loaded once every pod of the replica has
+its folder, and a loader keeps a folder for as long as the engine may read it. An adapter that
+cannot be fetched or loaded is reported, and never ends the engine.
+"""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from shardlift.container.assignment import AssignedAdapters, content_key
+from shardlift.container.workspace import Workspace
+from shardlift.contract.arguments import read_arguments
+from shardlift.contract.assignments import adapters_digest
+from shardlift.contract.engine_control import Order
+from shardlift.contract.pod_state import Supplies
+from shardlift.contract.reports import Problem
+from shardlift.contract.tasks import Adapter, ServeTask
+from shardlift.errors import ShardliftError
+from shardlift.launcher.arguments import allowed_rank
+from shardlift.launcher.control import Call
+from shardlift.launcher.group import Membership
+from shardlift.launcher.health import Endpoint
+from shardlift.launcher.status import Status
+from shardlift.launcher.supplies import read_adapter
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Change:
+    call: Call
+    old: Adapter | None
+    new: Adapter | None
+
+
+class Adapters:
+    def __init__(
+        self,
+        task: ServeTask,
+        workspace: Workspace,
+        status: Status,
+        group: Membership,
+        endpoint: Endpoint,
+    ) -> None:
+        self._task, self._workspace, self._status = task, workspace, status
+        self._group, self._endpoint = group, endpoint
+        self._assigned = AssignedAdapters(task, workspace)
+        self._rank = read_arguments(task.engine_args).integer("--max-lora-rank")
+        self._loaded: dict[str, Adapter] = {}
+        self._changes: dict[str, _Change] = {}
+        self._refused: dict[Adapter, Problem] = {}
+        status.set_adapter_names(() if task.lora_rank else [each.name for each in task.adapters])
+
+    def follow(self) -> bool:
+        """Begins what is due. Returns whether each adapter is loaded, or has a known problem."""
+        if not self._task.lora_rank:
+            return True
+        supplies = self._workspace.read(Supplies)
+        if self._group.node:
+            self._group.share_adapters(supplies.adapters)
+            self._status.update(adapters_in_use=self._group.adapters.get(0, ()))
+            return True
+        self.is_changing()
+        wanted = {each.name: each for each in self._assigned.current()}
+        self._refused = {a: p for a, p in self._refused.items() if a in wanted.values()}
+        for name in self._loaded.keys() - wanted.keys() - self._changes.keys():
+            self._begin(Order(verb="Unload", name=name), self._loaded.pop(name), None)
+        for adapter in wanted.values():
+            if adapter.name not in self._changes and adapter not in self._refused:
+                self._bring_in(adapter, supplies)
+        problems = [
+            self._refused.get(adapter) or supplies.adapter_problems.get(content_key(adapter))
+            for name, adapter in wanted.items()
+            if self._loaded.get(name) != adapter
+        ]
+        self._publish(next(filter(None, problems), None))
+        return all(problems) and not self._changes
+
+    def is_changing(self) -> bool:
+        for name, change in list(self._changes.items()):
+            if change.call.ended:
+                self._finish(name, self._changes.pop(name))
+        return bool(self._changes)
+
+    def _bring_in(self, adapter: Adapter, supplies: Supplies) -> None:
+        key, old = content_key(adapter), self._loaded.get(adapter.name)
+        if old and content_key(old) == key:
+            self._loaded[adapter.name] = adapter
+        elif (folder := supplies.adapters.get(key)) and self._group.all_have_adapter(key):
+            try:
+                self._check_rank(adapter.name, folder)
+            except ShardliftError as error:
+                self._refuse(adapter, str(error))
+            else:
+                self._begin(Order(verb="Load", name=adapter.name, folder=str(folder)), old, adapter)
+
+    def _check_rank(self, name: str, folder: Path) -> None:
+        limit = self._rank or allowed_rank(self._task.lora_rank or 0)
+        if (rank := read_adapter(name, folder).rank) > limit:
+            raise ShardliftError(
+                f"adapter {name} has rank {rank}, and this engine takes up to {limit}. "
+                "Raise --max-lora-rank in engine.args."
+            )
+
+    def _begin(self, order: Order, old: Adapter | None, new: Adapter | None) -> None:
+        # No time limit: it waits for the requests that use the old adapter.
+        call = Call(self._endpoint, order, None, self._status.changes.announce)
+        self._changes[order.name] = _Change(call, old, new)
+
+    def _finish(self, name: str, change: _Change) -> None:
+        self._loaded.pop(name, None)
+        if change.new and change.call.failure:
+            self._refuse(change.new, f"vLLM could not load adapter {name}: {change.call.failure}")
+        elif change.new:
+            self._loaded[name] = change.new
+
+    def _refuse(self, adapter: Adapter, message: str) -> None:
+        log.warning("%s", message)
+        self._refused[adapter] = Problem(reason="InvalidAdapter", message=message)
+
+    def _publish(self, problem: Problem | None) -> None:
+        changing = [each for c in self._changes.values() for each in (c.old, c.new) if each]
+        in_use = tuple(sorted(map(content_key, {*self._loaded.values(), *changing})))
+        self._group.share_adapters(in_use)
+        self._status.update(
+            adapters=adapters_digest(self._loaded.values()),
+            adapter_problem=problem,
+            adapters_in_use=in_use,
+        )
+        self._status.set_adapter_names(sorted(self._loaded))

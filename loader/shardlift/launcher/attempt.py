@@ -1,0 +1,221 @@
+"""One life of vLLM, from its imports to its last stream."""
+
+import contextlib
+import json
+import logging
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from shardlift.artifact.compatibility import LayoutDiffers
+from shardlift.container.assignment import AssignedAdapters
+from shardlift.container.middleware_settings import Settings
+from shardlift.container.placement import node_index
+from shardlift.container.traffic import Traffic
+from shardlift.container.workspace import Workspace
+from shardlift.contract import engine_channel
+from shardlift.contract.arguments import read_arguments
+from shardlift.contract.tasks import ServeTask
+from shardlift.errors import ShardliftError
+from shardlift.launcher import arguments, environment
+from shardlift.launcher.adapters import Adapters
+from shardlift.launcher.cache_key import cache_environment, cache_key
+from shardlift.launcher.draining import drain
+from shardlift.launcher.engine_log import EngineLog
+from shardlift.launcher.forming import join_group, start_ray
+from shardlift.launcher.group import Membership, Notice
+from shardlift.launcher.health import Endpoint
+from shardlift.launcher.ray_node import require_ray
+from shardlift.launcher.server import Fork, Server
+from shardlift.launcher.status import Status
+from shardlift.launcher.supervision import Supervisor, Terminated
+from shardlift.launcher.supplies import Receiver
+from shardlift.launcher.watchdog.progress import ProgressCheck
+from shardlift.launcher.watchdog.signs import Signs
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Running:
+    """A vLLM that has answered its first request."""
+
+    supervisor: Supervisor
+    traffic: Traffic
+    group: Membership
+    endpoint: Endpoint
+    adapters: Adapters
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """What is different for an engine in a pool's pod."""
+
+    fork: Fork | None
+    check: Callable[[], None]
+    """Raises to end the attempt."""
+    use: Callable[[Running], None]
+    """Returns when it is time to drain. Until it says otherwise, the engine is away."""
+    is_switching: Callable[[], bool]
+    """Whether it is falling asleep or waking. Both have time limits of their own."""
+    usual_path: Callable[[Path], Path]
+    """A path to the same folder that is equal on every start."""
+
+
+def serve(
+    task: ServeTask, workspace: Workspace, status: Status, pooling: Pooling | None = None
+) -> None:
+    """Makes another attempt where that can help. Returns once told to stop."""
+    while True:
+        attempt = Attempt(task, workspace, status, pooling)
+        try:
+            return attempt.run()
+        except Terminated:
+            return None
+        except LayoutDiffers as difference:
+            status.fall_back(str(difference))
+        except ShardliftError:
+            if not attempt.log.forked_too_late or status.state.spawn:
+                raise
+            log.warning("a forked worker could not use its device; starting workers afresh")
+            status.update(spawn=True)
+
+
+class Attempt:
+    def __init__(
+        self, task: ServeTask, workspace: Workspace, status: Status, pooling: Pooling | None
+    ) -> None:
+        self._task, self._workspace, self._status, self._pooling = task, workspace, status, pooling
+        self._keys = environment.api_keys(read_arguments(task.engine_args).values("--api-key"))
+        self._secret = secrets.token_hex(32)
+        self._supervisor = Supervisor(status)
+        self._usual_path = pooling.usual_path if pooling else lambda path: path
+        self.log = EngineLog()
+
+    def run(self) -> None:
+        """Returns once drained. Raises Terminated, LayoutDiffers or a ShardliftError otherwise."""
+        task, status, pooling = self._task, self._status, self._pooling
+        self._keys.refuse_empty()
+        with self._supervisor as supervisor:
+            scratch = tempfile.TemporaryDirectory(prefix="sl-", ignore_cleanup_errors=True)
+            folder = Path(supervisor.enter_context(scratch))
+            traffic = supervisor.enter_context(contextlib.closing(Traffic(folder)))
+            if pooling:
+                traffic.turn_away()
+                supervisor.watch(pooling.check)
+            server = Server(task, folder / "channel", status, supervisor, self.log)
+            supervisor.watch(lambda: self._end_a_start_at_once(server))
+            signs = Signs(folder, shares_gpu=task.gpu_fraction < 1 and not pooling)
+            supervisor.callback(signs.close)
+            supervisor.watch(signs.receive)
+            try:
+                running = self._start(server, folder, traffic)
+                is_excused = pooling.is_switching if pooling else lambda: False
+                supervisor.watch(ProgressCheck(signs, server, running.group, status, is_excused))
+                (pooling.use if pooling else self._use)(running)
+                drain(
+                    traffic,
+                    running.group,
+                    status,
+                    supervisor,
+                    unroute_seconds=self._workspace.unroute_seconds,
+                    drain_seconds=task.drain_seconds,
+                )
+                if running.group.node == 0:
+                    server.stop()
+            finally:
+                status.set_ready(False)
+
+    def _use(self, running: Running) -> None:
+        def is_over() -> bool:
+            running.adapters.follow()
+            return self._status.terminating or running.group.draining
+
+        self._supervisor.wait(is_over, 0.1)
+
+    def _start(self, server: Server, folder: Path, traffic: Traffic) -> Running:
+        task, status, supervisor = self._task, self._status, self._supervisor
+        env = self._environment(folder)
+        if task.executor == "Ray":
+            require_ray()
+        runs_server = node_index(task) == 0 or task.executor == "Native"
+        if task.fast_start and runs_server:  # before all else: its imports are the longest phase
+            server.begin_imports(env, self._pooling.fork if self._pooling else None)
+
+        receiver = Receiver(task, self._workspace, status, supervisor)
+        model = receiver.model()
+        with receiver.reading_ahead(model):
+            group = join_group(task, status, supervisor)
+            start = arguments.Start(
+                model=self._usual_path(model.folder),
+                port=self._workspace.http_port,
+                pod_address=environment.own_address(task),
+                manifest=model.manifest,
+                draft=self._usual_path(draft) if (draft := receiver.draft()) else None,
+                adapters=receiver.adapters(),
+                late_adapters=len(AssignedAdapters(task, self._workspace).current()),
+                node=group.node,
+                leader_address=group.addresses[0],
+            )
+            receiver.caches()
+            if task.executor == "Ray":
+                start_ray(task, group, folder / "r", env, supervisor)
+            if runs_server:
+                addresses = {engine_channel.ADDRESSES_VARIABLE: json.dumps(group.addresses)}
+                server.serve(arguments.serve_arguments(task, start), env, addresses)
+            endpoint = arguments.endpoint(task, start, self._keys, self._secret)
+            adapters = Adapters(task, self._workspace, status, group, endpoint)
+            running = Running(supervisor, traffic, group, endpoint, adapters)
+            self._await_answer(server, running)
+        return running
+
+    def _environment(self, folder: Path) -> dict[str, str]:
+        task, status, user = self._task, self._status, read_arguments(self._task.engine_args)
+        front = Settings(
+            folder=folder,
+            keys=self._keys,
+            secret=self._secret,
+            deployment=task.deployment,
+            pooled=self._pooling is not None,
+            late_adapters=bool(task.lora_rank),
+            slots=user.integer("--max-num-seqs"),
+            by_priority=user.value("--scheduling-policy") == "priority",
+        )
+        env = environment.engine_environment(task) | front.environment()
+        env |= environment.plugin_environment(task, folder, self._workspace.run)
+        if self._pooling:  # the container outlives the engine, so its files go with its folder
+            env |= environment.pool_environment() | {"TMPDIR": str(folder)}
+        if status.state.spawn:
+            env[engine_channel.START_METHOD_VARIABLE] = "spawn"
+        if task.caches:
+            key = cache_key(task, node_index(task))
+            caches = self._workspace.caches(key)
+            if status.state.cold:
+                shutil.rmtree(caches, ignore_errors=True)
+            caches.mkdir(parents=True, exist_ok=True)  # a link to it must lead somewhere
+            status.update(cache_key=key)
+            env |= cache_environment(self._usual_path(caches))
+        return env
+
+    def _await_answer(self, server: Server, running: Running) -> None:
+        status, group, adapters = self._status, running.group, running.adapters
+        if group.node:
+            status.set_ready(True)
+            self._supervisor.wait(lambda: adapters.follow() and group.serving)
+        else:
+            server.await_answer(running.endpoint)
+            self._supervisor.wait(adapters.follow)
+            group.announce(Notice(kind="Serving"))
+        ready_at = time.time()
+        server.became_ready(ready_at)
+        status.set_ready(True)
+        times = ", ".join(f"{name} {s:.1f} s" for name, s in status.state.phases.items())
+        log.info("ready after %.1f s: %s", ready_at - server.moments.started, times)
+
+    def _end_a_start_at_once(self, server: Server) -> None:
+        if self._status.terminating and not server.moments.ready:
+            raise Terminated

@@ -1,0 +1,40 @@
+"""The launcher's side of the control route."""
+
+import threading
+from collections.abc import Callable
+
+from shardlift.contract.engine_control import CONTROL_PATH, Order
+from shardlift.launcher.first_request import Post
+from shardlift.launcher.health import Endpoint
+
+_MESSAGE_LENGTH = 600
+
+
+class Call:
+    """A request that is under way. The launcher goes on watching vLLM meanwhile."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        what: Order | Post,
+        seconds: float | None,
+        on_end: Callable[[], None],
+    ) -> None:
+        self.ended = False
+        self.answer = ""
+        self.failure: str | None = None
+        post = (
+            what if isinstance(what, Post) else Post(CONTROL_PATH, what.model_dump_json().encode())
+        )
+
+        def call() -> None:
+            try:
+                status, self.answer = endpoint.request(post, seconds)
+                if status != 200:
+                    self.failure = self.answer.strip('"')[:_MESSAGE_LENGTH] or f"status {status}"
+            except OSError as error:
+                self.failure = f"it did not answer ({error})"
+            self.ended = True
+            on_end()
+
+        threading.Thread(target=call, daemon=True).start()

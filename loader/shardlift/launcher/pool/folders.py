@@ -1,0 +1,40 @@
+"""Each engine's folders, which last as long as it does."""
+
+import shutil
+import threading
+import time
+
+from shardlift.container.workspace import ENGINES_NAME, Workspace
+from shardlift.contract.assignments import EngineName
+from shardlift.contract.pod_state import Tenant
+
+_SWEEP_SECONDS = 1
+
+
+class Folders:
+    """Sweeping goes on all the time, since a late fetch of the loader's can make one again."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._kept = frozenset[Tenant]()
+        workspace.write(Tenant())
+        threading.Thread(target=self._sweep, daemon=True).start()
+
+    def make(self, engine: EngineName) -> Tenant:
+        tenant = Tenant(engine=engine, serial=time.time_ns())
+        self._kept |= {tenant}
+        own = self._workspace.of(tenant)
+        for folder in (own.run, own.scratch):
+            folder.mkdir(parents=True, exist_ok=True)
+        return tenant
+
+    def keep_only(self, tenants: frozenset[Tenant]) -> None:
+        self._kept = tenants
+
+    def _sweep(self) -> None:
+        volumes = (self._workspace.run, self._workspace.scratch)
+        while True:
+            for folder in [each for v in volumes for each in (v / ENGINES_NAME).glob("*")]:
+                if folder.name not in {str(tenant.serial) for tenant in self._kept}:
+                    shutil.rmtree(folder, ignore_errors=True)
+            time.sleep(_SWEEP_SECONDS)

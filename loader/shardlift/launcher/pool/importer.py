@@ -1,0 +1,106 @@
+"""Keeps a process with vLLM imported, and has it fork engines."""
+
+import contextlib
+import ctypes
+import json
+import logging
+import os
+import socket
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import IO
+
+from shardlift.contract.engine_channel import IMPORTER_SOCKET, PLATFORM_FILE, Platform
+from shardlift.launcher import environment
+from shardlift.launcher.child import Child, start_module
+from shardlift.launcher.engine_log import EngineLog
+
+_MODULE = "shardlift.plugin.fast_start.importer"
+_PR_SET_CHILD_SUBREAPER = 36
+_FORK_SECONDS = 10
+_PAUSE_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class Forked:
+    """As much of Popen as a Child needs."""
+
+    def __init__(self, pid: int, stdin: int, stdout: int) -> None:
+        self.pid = pid
+        self.stdin: IO[bytes] | None = os.fdopen(stdin, "wb")
+        self.stdout: IO[bytes] | None = os.fdopen(stdout, "rb")
+        self._status: int | None = None
+
+    def poll(self) -> int | None:
+        return self._reap(os.WNOHANG)
+
+    def wait(self) -> int | None:
+        return self._reap(0)
+
+    def _reap(self, options: int) -> int | None:
+        if self._status is None:
+            with contextlib.suppress(ChildProcessError):  # its first parent is only now ending
+                pid, status = os.waitpid(self.pid, options)
+                self._status = os.waitstatus_to_exitcode(status) if pid else None
+        return self._status
+
+
+class Importer:
+    def __init__(self, folder: Path) -> None:
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        self._folder = folder
+        self._environment = environment.pool_environment() | environment.install_plugin(folder)
+        self.platform: Platform | None = None
+        """Known from the first time that it was ready."""
+        self.is_ready = False
+        self._child: Child | None = None
+        self._log, self._due = EngineLog(), 0.0
+
+    def tend(self) -> None:
+        """Raises if vLLM has never been imported here, and fails to be."""
+        if self._child is None:
+            if time.monotonic() >= self._due:
+                self._start()
+        elif how := self._child.ending():
+            if self.platform is None:
+                raise self._log.failure(how)
+            log.warning("importing vLLM again, since the process that held it %s", how)
+            self.stop()
+        elif not self.is_ready and (file := self._folder / PLATFORM_FILE).exists():
+            self.platform, self.is_ready = Platform.model_validate_json(file.read_bytes()), True
+            log.info("vLLM is imported")
+
+    def stop(self) -> None:
+        if self._child:
+            self._child.stop()
+        self._child, self.is_ready = None, False
+
+    def fork(self, env: Mapping[str, str]) -> Forked | None:
+        """None while there is no process to fork."""
+        their_input, our_input = os.pipe()
+        our_output, their_output = os.pipe()
+        try:
+            with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as link:
+                link.settimeout(_FORK_SECONDS)
+                link.connect(str(self._folder / IMPORTER_SOCKET))
+                socket.send_fds(link, [json.dumps(env).encode()], [their_input, their_output])
+                pid = int(link.recv(32))
+                with contextlib.suppress(OSError):
+                    link.recv(1)  # it ends when the engine has become our child
+                return Forked(pid, our_input, our_output)
+        except (OSError, ValueError):
+            os.close(our_input)
+            os.close(our_output)
+            return None
+        finally:
+            os.close(their_input)
+            os.close(their_output)
+
+    def _start(self) -> None:
+        for name in (IMPORTER_SOCKET, PLATFORM_FILE):
+            (self._folder / name).unlink(missing_ok=True)
+        self._log, self._due = EngineLog(), time.monotonic() + _PAUSE_SECONDS
+        process = start_module([_MODULE, str(self._folder)], self._environment)
+        self._child = Child(process, self._log.add)

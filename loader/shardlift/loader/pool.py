@@ -1,0 +1,27 @@
+"""The loader of a pool's pod."""
+
+import importlib
+
+from shardlift.container.task import run_task
+from shardlift.container.workspace import Workspace
+from shardlift.contract.assignments import PoolTask
+from shardlift.loader.main_loop import begin, supply
+
+_NEEDED_BY_MOST_STARTS = ("shardlift.transfer.s3.location",)
+
+
+def load(pool: PoolTask, workspace: Workspace) -> None:
+    from shardlift.loader.pool_supplier import PoolSupplier
+
+    for module in _NEEDED_BY_MOST_STARTS:
+        importlib.import_module(module)
+    supply(PoolSupplier(pool, workspace), workspace)
+
+
+def main() -> None:
+    begin()
+    run_task(PoolTask, lambda pool: load(pool, Workspace()))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""A process that has imported vLLM and never touches CUDA. A pool's engines are its forks.
+
+Usage: python -m shardlift.plugin.fast_start.importer FOLDER
+
+The launcher connects to a socket in the folder, and sends an engine's environment with its
+standard input and output. The engine answers with its process id. It is forked twice, so that it
+becomes the launcher's child and outlives this process.
+"""
+
+import json
+import os
+import socket
+import sys
+import tempfile
+from pathlib import Path
+
+from shardlift.contract.engine_channel import IMPORTER_SOCKET, PLATFORM_FILE, Platform
+from shardlift.plugin.fast_start.fork_server import cuda_has_started
+from shardlift.plugin.fast_start.preparing import become_engine, import_vllm, serve_when_told
+
+_REQUEST_BYTES = 1 << 18
+
+
+def describe_platform() -> Platform:
+    try:
+        from vllm.platforms import current_platform
+    except ImportError:
+        return Platform(forks=True, sleeps=False)
+    # Of the accelerators, only CUDA can be asked whether it has been started.
+    forks = current_platform.is_cpu() or (current_platform.is_cuda() and not cuda_has_started())
+    return Platform(forks=forks, sleeps=current_platform.is_sleep_mode_available())
+
+
+def fork_engines(listener: socket.socket) -> None:
+    """Returns only in an engine."""
+    while True:
+        with listener.accept()[0] as link:
+            request, descriptors, _, _ = socket.recv_fds(link, _REQUEST_BYTES, 2)
+            if not request:
+                continue
+            if parent := os.fork():
+                for descriptor in descriptors:
+                    os.close(descriptor)
+                os.waitpid(parent, 0)
+                continue
+            if os.fork():
+                os._exit(0)
+            os.setsid()
+            _adopt(json.loads(request), *descriptors)
+            link.sendall(str(os.getpid()).encode())
+            return
+
+
+def _adopt(environment: dict[str, str], reading: int, writing: int) -> None:
+    for source, target in ((reading, 0), (writing, 1), (writing, 2)):
+        os.dup2(source, target)
+    os.close(reading)
+    os.close(writing)
+    os.environ.update(environment)
+    tempfile.tempdir = None  # or it would keep to the TMPDIR that it first saw
+
+
+def main(folder: Path) -> None:
+    command = import_vllm(for_many_engines=True)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+        listener.bind(str(folder / IMPORTER_SOCKET))
+        listener.listen()
+        staging = folder / f"{PLATFORM_FILE}.partial"
+        staging.write_text(describe_platform().model_dump_json())
+        staging.rename(folder / PLATFORM_FILE)
+        fork_engines(listener)
+    become_engine()
+    serve_when_told(command)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,34 @@
+"""torch notes the file and line of each operator that is registered, hundreds of times an import.
+
+It asks `inspect`, which reads the file and searches every loaded module for it. The frame knows.
+
+Private torch names, tried on 2.13: `_library.utils.get_source`.
+"""
+
+import inspect
+import sys
+from contextlib import AbstractContextManager
+from typing import Any
+
+from shardlift.plugin.fast_start.import_hooks import after_import
+from shardlift.plugin.fast_start.speed_up import attempt, require_parameters
+
+
+def read_from_frames() -> AbstractContextManager[None]:
+    return after_import("torch._library.utils", _replace)
+
+
+def _replace(module: Any) -> None:
+    def apply() -> None:
+        require_parameters(module.get_source, "stacklevel")
+        module.get_source = _source
+
+    attempt("operators' sources from frames", apply)
+
+
+def _source(stacklevel: int) -> str:
+    frame = sys._getframe(stacklevel)
+    file = frame.f_code.co_filename
+    if file == frame.f_globals.get("__file__"):  # torch goes on to ask for this frame's module
+        inspect.modulesbyfile.setdefault(file, frame.f_globals["__name__"])
+    return f"{file}:{frame.f_lineno}"

@@ -1,0 +1,57 @@
+"""The steps from a new interpreter to `vllm serve`. A pool's pod forks between the first two."""
+
+import gc
+import os
+import sys
+
+from shardlift.container.event_socket import send
+from shardlift.contract.engine_channel import Event, Orders
+from shardlift.plugin.fast_start import (
+    core_tokenizer,
+    fork_server,
+    frontend,
+    host_cache,
+    host_compile_cache,
+    host_kernels,
+    inspection,
+    model_index,
+    operator_sources,
+    preloading,
+)
+from shardlift.plugin.fast_start.command import ServeCommand
+from shardlift.plugin.fast_start.speed_up import attempt, left_out
+
+
+def import_vllm(*, for_many_engines: bool = False) -> ServeCommand:
+    # Imports make millions of objects and hardly any garbage. Freezing them keeps later
+    # collections short, and keeps children from copying the pages that they are on.
+    gc.disable()
+    command = ServeCommand()
+    with model_index.built_elsewhere(), operator_sources.read_from_frames():
+        attempt("the serve command alone", command.import_alone)
+    attempt("the worker's imports", preloading.import_worker)
+    attempt("a KV cache of fresh pages", host_cache.allocate_without_writing)
+    attempt("a CPU's kernels before the fork", host_kernels.register_once)
+    attempt("a CPU's compiled model", host_compile_cache.load_saved_model)
+    attempt("model inspection in a fork", inspection.inspect_in_forks)
+    attempt("the core's tokenizer beside the workers", core_tokenizer.read_while_workers_load)
+    if for_many_engines:
+        preloading.do_what_every_engine_would(command)
+    gc.freeze()
+    gc.enable()
+    return command
+
+
+def become_engine() -> None:
+    """All else that can be done before the arguments are known."""
+    why_spawned = attempt("forked workers", fork_server.start)
+    attempt("server set-up beside the engine", frontend.prepare_beside_engine)
+    send(Event(kind="Imported", message=why_spawned or "", left_out=tuple(left_out)))
+
+
+def serve_when_told(command: ServeCommand) -> None:
+    if line := sys.stdin.readline():
+        orders = Orders.model_validate_json(line)
+        os.environ.update(orders.environment)
+        sys.argv = ["vllm", *orders.arguments]
+        command.run()

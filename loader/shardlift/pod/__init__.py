@@ -1,1 +1,0 @@
-"""Entry points of the containers that run Shardlift's own image."""

@@ -1,0 +1,141 @@
+"""What it means when vLLM raises while slicing.
+
+There are three outcomes. No device could serve the model, so it is refused. Only a CPU cannot
+build it, so it is `Unsliceable` and a copy is served. Or the cause is not the model, and the
+same attempt may work next time.
+"""
+
+import errno
+import re
+
+import vllm
+
+from shardlift.container.packages import missing_module
+from shardlift.contract.slicing import SLICER_OUT_OF_MEMORY, RankJob, unsliceable
+from shardlift.errors import ShardliftError
+from shardlift.sources.tensors import BROKEN_CHECKPOINT
+
+_REFUSALS = (AssertionError, ValueError, RuntimeError, ImportError, AttributeError, KeyError)
+"""How vLLM's layers say that they have no way to run here."""
+_MISMATCHES = (AssertionError, ValueError, KeyError, IndexError, RuntimeError)
+_NO_MEMORY = re.compile(r"can't allocate memory|Cannot allocate memory|bad_alloc|can't start new")
+_ABOUT_THE_DEVICE = re.compile(r"cpu|cuda|gpu|rocm|platform|device|capability", re.IGNORECASE)
+
+
+def explain_model_config(job: RankJob, error: Exception) -> ShardliftError:
+    """At this step vLLM has looked only at the checkpoint's own files and the arguments."""
+    said = _summary(error)
+    if known := _known_cause(job, error):
+        return known
+    if unknown := re.search(r"Unknown quantization method: ([\w-]+)", said):
+        return ShardliftError(
+            f"vLLM {vllm.__version__} cannot serve the quantization {unknown[1]} on any device. "
+            "Use a checkpoint in FP8, AWQ, GPTQ or compressed-tensors, or an engine image with a "
+            f"plugin for {unknown[1]}.",
+            "UnsupportedModel",
+        )
+    if isinstance(error, ValueError) and not _ABOUT_THE_DEVICE.search(said):
+        return ShardliftError(
+            f"vLLM {vllm.__version__} refuses this model with these settings ({said}). Correct "
+            "its config.json, model.dtype or engine.args.",
+            "UnsupportedModel",
+        )
+    return explain_build(job, error)
+
+
+def explain_build(job: RankJob, error: Exception) -> ShardliftError:
+    if known := _known_cause(job, error):
+        return known
+    if isinstance(error, _REFUSALS):
+        return unsliceable(f"vLLM could not build it on a CPU ({_summary(error)})")
+    return unexpected(error)
+
+
+def explain_load(
+    job: RankJob, error: Exception, tensor: tuple[str, tuple[int, ...]] | None
+) -> ShardliftError:
+    """`tensor` is the name and shape of the one that vLLM was working on."""
+    if known := _lack(job, error):
+        return known
+    # Given a tensor that a layer has no parameter for, vLLM takes the layer for the parameter.
+    misplaced = isinstance(error, AttributeError) and "has no attribute 'data'" in str(error)
+    if isinstance(error, NotImplementedError | ImportError | AttributeError) and not misplaced:
+        return unsliceable(f"vLLM could not load it on a CPU ({_summary(error)})")
+    if not misplaced and not isinstance(error, _MISMATCHES):
+        return unexpected(error)
+    subject = f"Tensor {tensor[0]}, of shape {list(tensor[1])}," if tensor else "The checkpoint"
+    return ShardliftError(
+        f"{subject} does not fit the model that config.json describes ({_summary(error)}). "
+        "Check that the config and the weights belong together.",
+        BROKEN_CHECKPOINT,
+    )
+
+
+def unexpected(error: Exception) -> ShardliftError:
+    return ShardliftError(
+        f"Slicing failed ({_summary(error)}). The slicer's log has the details. If it fails again "
+        "in the same way, set preprocess.enabled: false, or preprocess with --copy.",
+        "SlicingFailed",
+        transient=True,
+    )
+
+
+def _lack(job: RankJob, error: Exception) -> ShardliftError | None:
+    """What the slicer's own container is short of."""
+    if isinstance(error, ShardliftError):
+        return error
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return ShardliftError(f"There is no room in {job.folder}.", "VolumeFull")
+    if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
+        return ShardliftError(
+            f"The slicer ran out of memory for {job.name}. Give it more (preprocess.resources).",
+            SLICER_OUT_OF_MEMORY,
+            transient=True,
+        )
+    if module := _module_not_found(error):
+        return missing_module(module)
+    return None
+
+
+def _module_not_found(error: BaseException | None) -> str | None:
+    """vLLM's own modules may be absent for want of a GPU. Any other is absent on a GPU too."""
+    while error and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__
+    module = (error.name or "").partition(".")[0] if isinstance(error, ImportError) else None
+    return None if module == "vllm" else module
+
+
+def _known_cause(job: RankJob, error: Exception) -> ShardliftError | None:
+    if lack := _lack(job, error):
+        return lack
+    said = _summary(error)
+    if "trust_remote_code" in str(error):
+        return ShardliftError(
+            "This model needs the Python code that comes with it. If you trust that code, set "
+            "model.trustRemoteCode (--trust-remote-code).",
+            "RemoteCodeNeeded",
+        )
+    if "are not supported for now" in said or "does not recognize this architecture" in said:
+        return ShardliftError(
+            f"vLLM {vllm.__version__} does not know this architecture "
+            f"({said.partition('. ')[0]}). Use a newer engine.",
+            "UnsupportedModel",
+        )
+    if "Unsupported speculative method" in said:
+        return ShardliftError(
+            f"vLLM {vllm.__version__} finds no MTP layers in this model ({said}). Remove "
+            "--speculative-config, or name a draft model in model.draft.source.",
+            "InvalidArguments",
+        )
+    if any(words in said for words in ("divisible", "Pipeline parallelism is not supported")):
+        return ShardliftError(
+            f"vLLM cannot split this model as {job.degree.folder} ({said}). Use a smaller degree.",
+            "InvalidDegree",
+        )
+    return None
+
+
+def _summary(error: Exception) -> str:
+    details = getattr(error, "errors", None)  # pydantic wraps what vLLM's validators say
+    text = details()[0]["msg"] if callable(details) else f"{type(error).__name__}: {error}"
+    return " ".join(text.partition("The available parameters")[0].split()).rstrip(":.")[:400]

@@ -1,0 +1,338 @@
+"""How many replicas a deployment needs. `step` is called about once a second.
+
+The load is the running and waiting requests. The fleet grows to a forecast of that load, or to the
+load itself when that is far above anything usual. It shrinks once fewer would have done for a
+while, but traffic that comes in bursts keeps enough for the next one, which would be over before a
+new replica could start. Replicas that are starting are left alone, until the start is so overdue
+that they may never be ready. Then they go as idle ones do.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+
+from shardlift.contract.reports import Problem
+from shardlift_operator.controller.plan.forecast import Forecast, Peak
+
+FIRST_SAMPLE_SECONDS = 90.0
+"""How long a replica may be ready before Prometheus has found and scraped it."""
+BLIP_SECONDS = 5.0
+CACHE_TARGET = 0.85
+"""The share of its KV cache that a replica should use at most."""
+ASSUMED_START_SECONDS = 60.0
+"""Until a start has been measured."""
+LONGEST_START_SECONDS, LONGEST_FAILING_SECONDS = 1800.0, 300.0
+"""When a start is overdue: with no sign of a problem, and with one."""
+
+_HEADROOM, _BURST = 1, 6  # in standard deviations of the forecast
+_SLACK = 1.03  # a replica is removed only if the rest would do with this much more load
+_BURST_MARGIN = 1.2
+_PEAK_DELAYS, _LULL_DELAYS = 5, 10
+_FRESH_QUEUE_SECONDS = 5.0
+_LEAST_HORIZON_SECONDS = 70.0  # a shorter one would favour averages that chase every swell
+_LEARNING_SECONDS = 180.0
+_OVERDUE_STARTS = 3  # in measured start times, for a model that is slower than those limits
+_HANDOVER_SECONDS = 15.0  # until a request that has left the proxy shows in its replica's metrics
+
+
+@dataclass(frozen=True)
+class Policy:
+    min_replicas: int = 1
+    max_replicas: int = 1
+    target_requests: float = 16
+    scale_down_delay_seconds: float = 60
+    idle_seconds: float = 300
+
+
+@dataclass(frozen=True)
+class Load:
+    """One scrape of one engine."""
+
+    running: float
+    waiting: float
+    cache_usage: float
+    finished: float
+    """Requests ended since the engine started."""
+    sampled_at: float
+
+
+@dataclass(frozen=True)
+class Replica:
+    name: str
+    ready: bool
+    created_at: float
+    load: Load | None = None
+
+
+@dataclass(frozen=True)
+class Fleet:
+    replicas: int
+    """The count that the child object asks for now."""
+    members: tuple[Replica, ...] = ()
+    """The replicas that exist and are not terminating."""
+    held: int = 0
+    """Requests that wait in the proxy, whether or not a replica is ready."""
+    start_seconds: float | None = None
+    """How long the last replica took from creation to ready."""
+    metrics_error: str | None = None
+    """Why no load could be read, if the source said."""
+    can_wake: bool = True
+    """False while no activator can be heard, so that a request at zero would go unnoticed."""
+    failing: bool = False
+    """Whether a known cause keeps replicas from starting."""
+
+
+@dataclass(frozen=True)
+class Decision:
+    replicas: int
+    reason: str
+    message: str
+    problem: Problem | None = None
+    idlest: tuple[str, ...] = ()
+    """All members, in the order in which to remove them."""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """Losing it is safe: every wait starts again, so nothing is scaled down early."""
+
+    began_at: float | None = None
+    stepped_at: float | None = None
+    loads: dict[str, Load] = field(default_factory=dict)
+    """The last sample of each ready replica that ever had one."""
+    unseen_since: dict[str, float] = field(default_factory=dict)
+    quiet_since: float | None = None
+    """On the clock of the samples."""
+    backlog: float = 0.0
+    """Waiting requests that replicas were already ordered for."""
+    forecast: Forecast = field(default_factory=Forecast)
+    peak_requests: Peak = field(default_factory=Peak)
+    peak_replicas: Peak = field(default_factory=Peak)
+    peak_burst: Peak = field(default_factory=Peak)
+    """As `peak_requests`, over the longest lull that is bridged."""
+    held_at: float = -math.inf
+    """When a proxy last held a request."""
+    starting: int = 0
+    starting_since: float = 0.0
+    """When the number of replicas that are not ready last rose."""
+
+
+@dataclass(frozen=True)
+class _Reading:
+    loads: dict[str, Load]
+    unseen: list[str]
+    """Ready replicas whose load is unknown."""
+    starting: int
+    running: float
+    waiting: float
+    cache_usage: float
+    """Summed over the replicas."""
+    start_seconds: float
+    overdue: bool = False
+    """Whether the replicas that are starting have had all the time that a start may take."""
+
+
+def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memory, Decision]:
+    if not fleet.replicas:
+        memory = Memory()  # what was learnt before a sleep says little about what follows it
+    memory, reading = _track_starts(memory, _read(fleet), fleet.failing, now)
+    seconds = 1.0 if memory.stepped_at is None else max(now - memory.stepped_at, 1e-3)
+    requests = reading.running + max(0.0, reading.waiting - memory.backlog)
+    cache_requests = policy.target_requests * reading.cache_usage / CACHE_TARGET
+    load = max(requests, cache_requests)
+    is_noise = _is_noise(load, memory.forecast) and reading.cache_usage <= CACHE_TARGET * len(
+        reading.loads
+    )
+    memory = _track_replicas(memory, reading, now)
+    memory = _track_load(policy, memory, reading, load, seconds, now)
+
+    forecast, peak = memory.forecast, memory.peak_requests.value
+    demand = min(forecast.expected + _HEADROOM * forecast.surprise, peak)
+    if not is_noise:
+        demand = max(demand, load)
+    awake = 1 if fleet.replicas or fleet.held else 0
+    needed = max(_replicas_for(policy, demand), awake)
+    for_bursts = min(_replicas_for(policy, _next_burst(memory)), fleet.replicas)
+    kept = max(_replicas_for(policy, min(demand * _SLACK, peak)), needed, for_bursts)
+    if reading.waiting or reading.unseen or not (reading.loads or reading.overdue):
+        kept = fleet.replicas
+    lately = memory.peak_replicas.after(kept, now, _delay_seconds(policy, reading))
+    memory = replace(memory, peak_replicas=lately, held_at=now if fleet.held else memory.held_at)
+
+    may_sleep = not policy.min_replicas and fleet.can_wake
+    if may_sleep and _idle_seconds(memory, reading, now) >= policy.idle_seconds:
+        wanted, reason = 0, "Idle"
+    elif needed > fleet.replicas:
+        reason = "CachePressure" if cache_requests > requests else "LoadRose"
+        wanted, reason = needed, reason if fleet.replicas else "Woken"
+    elif _may_shrink(policy, memory, reading, now):
+        wanted, reason = min(int(lately.value), fleet.replicas), "LoadFell"
+    else:
+        wanted, reason = fleet.replicas, "Steady"
+    replicas = min(max(wanted, policy.min_replicas), policy.max_replicas)
+    if replicas == fleet.replicas:
+        reason = "AtMaximum" if wanted > replicas else "Steady"
+    elif not policy.min_replicas <= fleet.replicas <= policy.max_replicas and replicas != wanted:
+        reason = "OutOfBounds"
+    message = _explain(policy, fleet, reading, demand, reason)
+    problem = _metrics_problem(memory, fleet, now)
+    return memory, Decision(replicas, reason, message, problem, _idlest_first(fleet, reading))
+
+
+def _read(fleet: Fleet) -> _Reading:
+    ready = [member for member in fleet.members if member.ready]
+    loads = {member.name: member.load for member in ready if member.load and _is_own(member)}
+    return _Reading(
+        loads=loads,
+        unseen=[member.name for member in ready if member.name not in loads],
+        starting=max(0, fleet.replicas - len(ready)),
+        running=sum(load.running for load in loads.values()),
+        waiting=sum(load.waiting for load in loads.values()) + fleet.held,
+        cache_usage=sum(load.cache_usage for load in loads.values()),
+        start_seconds=fleet.start_seconds or ASSUMED_START_SECONDS,
+    )
+
+
+def _is_own(member: Replica) -> bool:
+    """A sample from before a pod was made is that of a dead pod of the same name."""
+    return member.load is not None and member.load.sampled_at >= member.created_at
+
+
+def _may_shrink(policy: Policy, memory: Memory, reading: _Reading, now: float) -> bool:
+    has_watched = now - (memory.began_at or 0) >= _peak_seconds(policy, reading)
+    return has_watched and now - memory.held_at >= _HANDOVER_SECONDS
+
+
+def _next_burst(memory: Memory) -> float:
+    """The load to stay ready for in a lull."""
+    if memory.forecast.seen_seconds < _LEARNING_SECONDS:
+        return 0.0
+    return min(_BURST_MARGIN * memory.forecast.burst_height, memory.peak_burst.value)
+
+
+def _is_noise(load: float, forecast: Forecast) -> bool:
+    """Whether traffic that has long been watched often reaches this load, and falls back."""
+    usual = forecast.expected + _BURST * forecast.surprise
+    return forecast.seen_seconds >= _LEARNING_SECONDS and load <= usual
+
+
+def _track_starts(
+    memory: Memory, reading: _Reading, failing: bool, now: float
+) -> tuple[Memory, _Reading]:
+    since = now if reading.starting > memory.starting else memory.starting_since
+    limit = LONGEST_FAILING_SECONDS if failing else LONGEST_START_SECONDS
+    is_late = now - since >= max(limit, _OVERDUE_STARTS * reading.start_seconds)
+    return (
+        replace(memory, starting=reading.starting, starting_since=since),
+        replace(reading, overdue=bool(reading.starting) and is_late),
+    )
+
+
+def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
+    # The counter gives away requests that began and ended between two scrapes.
+    quiet = (
+        (reading.overdue or (reading.loads and not reading.starting))
+        and not (reading.running or reading.waiting or reading.unseen)
+        and all(
+            name in memory.loads and memory.loads[name].finished == load.finished
+            for name, load in reading.loads.items()
+        )
+    )
+    quiet_since = memory.quiet_since if quiet else None
+    if quiet and quiet_since is None:
+        quiet_since = max((load.sampled_at for load in reading.loads.values()), default=now)
+    return replace(
+        memory,
+        began_at=now if memory.began_at is None else memory.began_at,
+        stepped_at=now,
+        loads={n: memory.loads[n] for n in reading.unseen if n in memory.loads} | reading.loads,
+        unseen_since={name: memory.unseen_since.get(name, now) for name in reading.unseen},
+        quiet_since=quiet_since,
+    )
+
+
+def _track_load(
+    policy: Policy, memory: Memory, reading: _Reading, load: float, seconds: float, now: float
+) -> Memory:
+    # While replicas start, a queue grows whether or not enough were ordered. Only its recent
+    # growth counts. One that outlasts their start gradually counts in full again.
+    if reading.starting:
+        backlog = reading.waiting - (reading.waiting - memory.backlog) * math.exp(
+            -seconds / _FRESH_QUEUE_SECONDS
+        )
+    else:
+        backlog = memory.backlog * math.exp(-seconds / reading.start_seconds)
+    forecast = memory.forecast
+    if not reading.unseen:
+        forecast = forecast.after(load, seconds, max(reading.start_seconds, _LEAST_HORIZON_SECONDS))
+    lull = _LULL_DELAYS * policy.scale_down_delay_seconds + reading.start_seconds
+    return replace(
+        memory,
+        backlog=min(backlog, reading.waiting),
+        forecast=forecast,
+        peak_requests=memory.peak_requests.after(load, now, _peak_seconds(policy, reading)),
+        peak_burst=memory.peak_burst.after(load, now, lull),
+    )
+
+
+def _delay_seconds(policy: Policy, reading: _Reading) -> float:
+    """A slow start makes it dear to let a replica go too soon, but a short delay stays short."""
+    delay = policy.scale_down_delay_seconds
+    return delay + min(reading.start_seconds / 2, delay)
+
+
+def _peak_seconds(policy: Policy, reading: _Reading) -> float:
+    """How long a peak is provided for. The slower a start, the dearer it is to be caught out."""
+    return _PEAK_DELAYS * policy.scale_down_delay_seconds + reading.start_seconds
+
+
+def _replicas_for(policy: Policy, requests: float) -> int:
+    return math.ceil(requests / policy.target_requests - 1e-6)
+
+
+def _idle_seconds(memory: Memory, reading: _Reading, now: float) -> float:
+    """Time counts only as far as scrapes have shown it to be idle."""
+    if memory.quiet_since is None:
+        return -math.inf
+    shown_until = min((load.sampled_at for load in reading.loads.values()), default=now)
+    return shown_until - memory.quiet_since
+
+
+def _idlest_first(fleet: Fleet, reading: _Reading) -> tuple[str, ...]:
+    def cost(member: Replica) -> tuple[bool, float, float]:
+        load = reading.loads.get(member.name)
+        requests = load.running + load.waiting if load else math.inf
+        return member.ready, requests, -member.created_at
+
+    return tuple(member.name for member in sorted(fleet.members, key=cost))
+
+
+def _explain(policy: Policy, fleet: Fleet, reading: _Reading, demand: float, reason: str) -> str:
+    if reason == "Idle" and reading.overdue:
+        return f"Replicas did not become ready, and no request came for {policy.idle_seconds:g} s."
+    if reason == "Idle":
+        return f"No request came for {policy.idle_seconds:g} s."
+    if reason == "OutOfBounds":
+        return f"The spec allows {policy.min_replicas} to {policy.max_replicas} replicas."
+    cache = reading.cache_usage / max(1, len(reading.loads))
+    return (
+        f"Requests: {reading.running:g} running, {reading.waiting - fleet.held:g} waiting, "
+        f"{fleet.held} held. KV cache: {cache:.0%}. Replicas: "
+        f"{len(reading.loads) + len(reading.unseen)} ready, {reading.starting} starting. "
+        f"Sized for {demand:.1f} requests at {policy.target_requests:g} a replica."
+    )
+
+
+def _metrics_problem(memory: Memory, fleet: Fleet, now: float) -> Problem | None:
+    overdue = sorted(
+        name
+        for name, since in memory.unseen_since.items()
+        if now - since
+        >= (BLIP_SECONDS if fleet.metrics_error or name in memory.loads else FIRST_SAMPLE_SECONDS)
+    )
+    if not overdue:
+        return None
+    cause = fleet.metrics_error or (
+        f"The load of {', '.join(overdue[:3])} is missing, stale or NaN. Check that the engines "
+        "are scraped, with the labels `namespace` and `pod`, and run without --disable-log-stats."
+    )
+    return Problem(reason="MetricsUnavailable", message=f"{cause} No replica is removed meanwhile.")

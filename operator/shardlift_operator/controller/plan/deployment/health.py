@@ -1,0 +1,199 @@
+"""What the replicas' state amounts to.
+
+Whenever requests fail, a condition names the cause. `Ready` holds with no replica only while
+requests are held for one that is expected in time.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from shardlift.contract.reports import Problem
+from shardlift_operator.controller.plan.autoscale import LONGEST_FAILING_SECONDS
+from shardlift_operator.controller.plan.base import Finding, Verdict
+from shardlift_operator.controller.plan.conditions import degraded
+from shardlift_operator.controller.plan.deployment.hangs import HANG_REASONS, plan_hangs
+from shardlift_operator.controller.plan.deployment.observed import Observed
+from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES, PlanPart, soonest
+from shardlift_operator.controller.plan.deployment.replicas import live_pods
+from shardlift_operator.controller.plan.deployment.traffic import Traffic
+from shardlift_operator.controller.plan.deployment.troubles import (
+    SILENCE_SECONDS,
+    Trouble,
+    outgoing_trouble,
+    proxy_trouble,
+    unheard_proxy,
+)
+from shardlift_operator.controller.plan.deployment.waiting import awaited_step
+from shardlift_operator.controller.render.objects import to_seconds, to_timestamp, true_condition
+from shardlift_operator.controller.render.replicas import Cohort
+
+WAKE_TIMEOUT = "WakeTimeout"
+_NEVER_READY = "NeverReady"
+_POLL_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class _Health:
+    """The facts from which the conditions are drawn."""
+
+    wanted: Cohort
+    ready: int
+    updated: int
+    """How many of the ready replicas are of the wanted revision."""
+    outdated: bool
+    """Whether a replica of another revision is left."""
+    proven: bool
+    """Whether a replica of the wanted revision has ever answered."""
+    wakes: bool
+    """Whether a request that finds no replica is held, and starts one."""
+    cut_off: Problem | None
+    """Set while requests need a proxy that does not take them yet."""
+    timed_out: Problem | None
+    """Set once a wake has taken longer than requests are held."""
+    step: str
+    """What the next replica waits for."""
+
+
+def plan_health(
+    observed: Observed, wanted: Cohort, trouble: Trouble | None, traffic: Traffic, now: float
+) -> PlanPart:
+    replicas, status = observed.replicas, observed.deployment.status
+    ready = [replica for replica in replicas if replica.ready]
+    updated = [replica for replica in ready if replica.revision == wanted.revision]
+    last_good = wanted.revision if updated else status.ready_revision
+    sleeps = observed.deployment.spec.scaling.min_replicas == 0
+    proxies = live_pods(observed.objects, traffic.proxy) if traffic.proxy else []
+    unheard = unheard_proxy(proxies, observed.unheard, "ActivatorUnreachable") if sleeps else None
+    grace = unheard.since + SILENCE_SECONDS - now if unheard else 0
+    unreachable = unheard if grace <= 0 else None
+    since = (status.unanswered_since or to_timestamp(now)) if wanted.count and not ready else None
+    needs_proxy = all(replica.in_pool for replica in ready) and (ready or not wanted.count)
+    step = awaited_step(observed, wanted)
+    health = _Health(
+        wanted,
+        ready=len(ready),
+        updated=len(updated),
+        outdated=any(replica.revision != wanted.revision for replica in replicas),
+        proven=last_good == wanted.revision,
+        wakes=sleeps and traffic.held and last_good is not None and not unreachable,
+        cut_off=_no_proxy(traffic.proxy) if needs_proxy and not traffic.held else None,
+        timed_out=_timed_out(observed, step, now - to_seconds(since)) if since else None,
+        step=step,
+    )
+    of_proxy = proxy_trouble(observed, traffic.proxy, now) if traffic.proxy else None
+    never_ready = _never_ready(observed, health, trouble, now)
+    hang, hang_part = plan_hangs(observed, now)
+    if trouble and hang and trouble.problem.reason == hang.reason:
+        # This message names the pod. A restart is no stall for as long as the hang is reported.
+        trouble = Trouble(hang, now)
+
+    if unreachable and wanted.count == 0:
+        verdict = Verdict.stalled(unreachable.problem)
+    elif never_ready:
+        verdict = Verdict.stalled(never_ready)
+    else:
+        verdict = _verdict(health, trouble or (of_proxy if health.cut_off else None), now)
+    causes = (trouble, outgoing_trouble(observed, wanted.revision, now), of_proxy, unreachable)
+    found = next((each.problem for each in causes if each and not each.passing), None)
+    # No watch announces what starting pods report, nor that an unready one stays so.
+    is_unreported = any(r.in_pool and r.name not in observed.reports for r in ready)
+    is_unsettled = len(updated) < max(wanted.count, len(replicas)) or not all(
+        true_condition(pod, "Ready") for pod in proxies
+    )
+    poll = _POLL_SECONDS if is_unsettled or is_unreported else None
+    return hang_part + PlanPart(
+        verdict,
+        status={
+            "ready_revision": last_good,
+            "max_length": _max_length(observed, last_good),
+            "replicas": len(replicas),
+            "ready_replicas": len(ready),
+            "updated_replicas": len(updated),
+            "unanswered_since": since,
+        },
+        findings=(_available(health, verdict), degraded(never_ready or found or hang)),
+        requeue=soonest([poll, grace if grace > 0 else None]),
+    )
+
+
+def starts_fail(findings: Iterable[Finding]) -> bool:
+    """Whether a plan's findings name a present problem, and not only the memory of one."""
+    past = (*HANG_REASONS, _NEVER_READY)
+    return any(f.type == "Degraded" and f.holds and f.reason not in past for f in findings)
+
+
+def _verdict(health: _Health, trouble: Trouble | None, now: float) -> Verdict:
+    desired, asleep = health.wanted.count, health.wakes and health.proven
+    phase = "Updating" if health.ready > health.updated else "Starting"
+    if asleep and desired == 0:
+        return Verdict("Ready", "Idle", "Ready", "scaled to zero; a request wakes it")
+    if health.updated and not health.outdated and not health.cut_off:
+        return Verdict("Ready", "Serving", "Ready", f"{health.ready} of {desired} replicas answer")
+    if trouble:
+        return trouble.verdict(phase, now)
+    if problem := health.cut_off or (health.timed_out if health.wakes else None):
+        return Verdict("Reconciling", phase, problem.reason, problem.message)
+    if asleep and not health.outdated:
+        message = f"requests are held while a replica starts: {health.step}"
+        return Verdict("Ready", "Waking", "Ready", message)
+    revision = health.wanted.revision
+    message = f"{health.updated} of {max(desired, 1)} replicas of revision {revision} answer"
+    message += f": {health.step}" if health.updated < desired else ""
+    return Verdict("Reconciling", phase, phase, message)
+
+
+def _available(health: _Health, verdict: Verdict) -> Finding:
+    if health.ready and not health.cut_off:
+        return Finding("Available", True, "Answering")
+    if problem := health.cut_off or (health.timed_out if health.wakes else None):
+        return Finding("Available", False, problem.reason, problem.message)
+    if health.wakes:
+        return Finding("Available", True, "WakesOnRequest")
+    return Finding("Available", False, "NoReplica", verdict.message)
+
+
+def _no_proxy(role: str | None) -> Problem:
+    message = f"requests can reach this model only through its {role}, which is not ready yet"
+    return Problem(reason="WaitingForProxy", message=message)
+
+
+def _timed_out(observed: Observed, step: str, waited: float) -> Problem | None:
+    timeout = observed.deployment.spec.scaling.wake_timeout_seconds
+    message = (
+        f"no replica has answered for {timeout:g} s, so requests that were held for that long get "
+        f"503: {step}. If starts take this long, raise scaling.wakeTimeoutSeconds."
+    )
+    return Problem(reason=WAKE_TIMEOUT, message=message) if waited >= timeout else None
+
+
+def _never_ready(
+    observed: Observed, health: _Health, trouble: Trouble | None, now: float
+) -> Problem | None:
+    """Why the model went to zero without a replica having answered. It stands until one does."""
+    status = observed.deployment.status
+    if health.ready or not health.proven or (trouble and health.wanted.count):
+        return None
+    if (said := status.condition("Degraded")) and said.reason == _NEVER_READY:
+        return Problem(reason=said.reason, message=said.message)
+    waited = now - to_seconds(status.unanswered_since) if status.unanswered_since else 0
+    if health.wanted.count or waited < LONGEST_FAILING_SECONDS:
+        return None
+    if trouble and trouble.problem.reason in SHORTAGES:
+        return None  # that says nothing about the next wake
+    cause = f"{trouble.problem.reason}: {trouble.problem.message}" if trouble else health.step
+    message = (
+        "its replicas did not become ready and no request came, so they were removed. The next "
+        f"request starts one again. The last state was: {cause}"
+    )
+    return Problem(reason=_NEVER_READY, message=message)
+
+
+def _max_length(observed: Observed, last_good: str | None) -> int | None:
+    """The longest context that all replicas of the last good revision accept.
+
+    While none of them reports, as at zero replicas, the value in the status stands.
+    """
+    status = observed.deployment.status
+    reports = (observed.reports.get(r.name) for r in observed.replicas if r.revision == last_good)
+    known = status.max_length if last_good == status.ready_revision else None
+    return min((each.max_length for each in reports if each and each.max_length), default=known)

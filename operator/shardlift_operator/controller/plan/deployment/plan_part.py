@@ -1,0 +1,68 @@
+"""One step's part of a plan."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from shardlift.contract.reports import ENGINE_HUNG, Problem
+from shardlift_operator.controller.plan.base import Event, Finding, Verdict
+from shardlift_operator.controller.plan.pending import MOUNT_FAILED, UNSCHEDULABLE
+from shardlift_operator.controller.plan.unready import NODE_LOST, UNRESPONSIVE
+from shardlift_operator.controller.render.objects import Object
+
+INSUFFICIENT_GPUS, POOL_FULL, POOL_POD_BUSY = "InsufficientGpus", "PoolFull", "PoolPodBusy"
+SHORTAGES = (INSUFFICIENT_GPUS, UNSCHEDULABLE, "QuotaExceeded", POOL_FULL, POOL_POD_BUSY)
+"""The reasons of replicas that are sound, and only lack a place to run."""
+_MAY_PASS = (
+    UNSCHEDULABLE,
+    INSUFFICIENT_GPUS,
+    POOL_FULL,
+    POOL_POD_BUSY,
+    MOUNT_FAILED,
+    ENGINE_HUNG,
+    UNRESPONSIVE,
+    NODE_LOST,
+)
+NODE_WAIT_SECONDS = 300
+"""How long a node or a volume gets to appear before a pending pod counts as a stall."""
+
+
+@dataclass(frozen=True)
+class PlanPart:
+    """Parts combine with `+`. Of two verdicts, the earlier part's stands."""
+
+    verdict: Verdict | None = None
+    """Set when the spec has got no further than this step."""
+    children: tuple[Object, ...] = ()
+    status: Mapping[str, object] = field(default_factory=dict)
+    findings: tuple[Finding, ...] = ()
+    events: tuple[Event, ...] = ()
+    pod_annotations: tuple[tuple[Object, dict[str, str]], ...] = ()
+    pod_deletions: tuple[Object, ...] = ()
+    requeue: float | None = None
+
+    def __add__(self, later: "PlanPart") -> "PlanPart":
+        return PlanPart(
+            self.verdict or later.verdict,
+            self.children + later.children,
+            {**self.status, **later.status},
+            self.findings + later.findings,
+            self.events + later.events,
+            self.pod_annotations + later.pod_annotations,
+            self.pod_deletions + later.pod_deletions,
+            soonest([self.requeue, later.requeue]),
+        )
+
+
+def soonest(delays: Iterable[float | None]) -> float | None:
+    return min((delay for delay in delays if delay is not None), default=None)
+
+
+def held_up(problem: Problem, phase: str, waited: float) -> Verdict:
+    if problem.reason in _MAY_PASS and waited < NODE_WAIT_SECONDS:
+        return Verdict("Reconciling", phase, problem.reason, problem.message)
+    return Verdict.stalled(problem)
+
+
+def rolling_out(revision: str, replaces: bool) -> Verdict:
+    phase = "Updating" if replaces else "Starting"
+    return Verdict("Reconciling", phase, phase, f"revision {revision} is being rolled out")

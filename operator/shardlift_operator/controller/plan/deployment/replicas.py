@@ -1,0 +1,95 @@
+"""Pods, seen as replicas."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from shardlift_operator.controller.render.objects import (
+    GROUP_LABEL,
+    IN_POOL,
+    POOLED_LABEL,
+    RESERVE_LABEL,
+    REVISION_LABEL,
+    Object,
+    created_at,
+    is_terminating,
+    label,
+    name_of,
+    of_kind,
+    to_seconds,
+    true_condition,
+)
+from shardlift_operator.controller.render.replicas import Role
+from shardlift_operator.controller.render.revision import Revision
+
+
+@dataclass(frozen=True)
+class Replica:
+    pods: tuple[Object, ...]
+    """The leader first."""
+    revision: str | None
+    role: Role
+    group: str | None
+    """Its StatefulSet, when it spans nodes."""
+    ready: bool
+
+    @property
+    def leader(self) -> Object:
+        return self.pods[0]
+
+    @property
+    def name(self) -> str:
+        return name_of(self.leader)
+
+    @property
+    def in_main_deployment(self) -> bool:
+        return self.role == "engine" and not (self.group or label(self.leader, POOLED_LABEL))
+
+    @property
+    def in_pool(self) -> bool:
+        return label(self.leader, POOLED_LABEL) == IN_POOL
+
+    @property
+    def created_at(self) -> float:
+        return max(map(created_at, self.pods))
+
+    @property
+    def serves_since(self) -> float:
+        """An earlier sample of its pod's load is a namesake's, or another model's."""
+        ready = true_condition(self.leader, "Ready") if self.in_pool else None
+        return to_seconds(ready["lastTransitionTime"]) if ready else self.created_at
+
+
+def live_pods(objects: Iterable[Object], *roles: str) -> list[Object]:
+    return [
+        pod
+        for pod in of_kind(objects, "Pod", *roles)
+        if not is_terminating(pod)
+        and pod.get("status", {}).get("phase") not in ("Succeeded", "Failed")
+    ]
+
+
+def any_ready(objects: Iterable[Object], role: str) -> bool:
+    return any(true_condition(pod, "Ready") for pod in live_pods(objects, role))
+
+
+def pod_address(pod: Object) -> str | None:
+    address: str | None = pod.get("status", {}).get("podIP")
+    return address
+
+
+def replicas_in(
+    objects: Iterable[Object], revisions: Mapping[str, Revision], role: Role
+) -> list[Replica]:
+    members = defaultdict(list)
+    for pod in sorted(live_pods(objects, role), key=name_of):
+        members[label(pod, GROUP_LABEL) or name_of(pod)].append(pod)
+    replicas = []
+    for pods in members.values():
+        name, group = label(pods[0], REVISION_LABEL), label(pods[0], GROUP_LABEL)
+        revision = revisions.get(name or "")
+        whole = revision is None or len(pods) == revision.nodes
+        ready = whole and all(true_condition(pod, "Ready") for pod in pods)
+        own_role = "reserve" if role == "engine" and label(pods[0], RESERVE_LABEL) else role
+        replicas.append(Replica(tuple(pods), name, own_role, group, ready))
+    return replicas

@@ -1,0 +1,58 @@
+"""What `spec.suspend` does: nothing is changed, and requests that cannot be served are refused."""
+
+from dataclasses import replace
+
+from shardlift_operator.controller.plan.base import Finding, Plan, Verdict
+from shardlift_operator.controller.plan.conditions import degraded, standstill
+from shardlift_operator.controller.plan.deployment.hangs import plan_hangs
+from shardlift_operator.controller.plan.deployment.observed import Observed
+from shardlift_operator.controller.plan.deployment.traffic import proxy_notices
+from shardlift_operator.controller.plan.deployment.troubles import cohort_trouble
+from shardlift_operator.controller.render.replicas import replicas_asked
+
+_POLL_SECONDS = 2
+
+
+def is_suspended_at_zero(observed: Observed) -> bool:
+    deployment, workloads = observed.deployment, observed.workloads("engine", "reserve")
+    at_zero = deployment.status.revision is not None and not any(map(replicas_asked, workloads))
+    return deployment.spec.suspend and at_zero
+
+
+def plan_suspension(observed: Observed, now: float) -> Plan:
+    status, asleep = observed.deployment.status, is_suspended_at_zero(observed)
+    message = "spec.suspend is true, so nothing is changed or scaled"
+    if asleep:
+        message = (
+            "spec.suspend is true at zero replicas, so the model will not wake and requests are "
+            "refused. Set it to false."
+        )
+    verdict = Verdict(
+        "Ready" if status.is_true("Ready") else "Reconciling", "Suspended", "Suspended", message
+    )
+    plan = replace(
+        standstill(status, verdict),
+        pod_annotations=tuple(proxy_notices(observed, now, suspended=asleep)),
+    )
+    if status.revision is None:
+        return plan
+
+    # The replicas go on running, so what becomes of them is still reported.
+    trouble = cohort_trouble(observed, observed.cohort(status.revision, "engine"), None, now)
+    problem = trouble.problem if trouble else None
+    hang, part = plan_hangs(observed, now)
+    ready = sum(replica.ready for replica in observed.replicas)
+    available = Finding("Available", True, "Answering")
+    if asleep:
+        available = Finding("Available", False, "Suspended", message)
+    elif not ready:
+        available = Finding("Available", False, "NoReplica", "no replica answers")
+    fresh = {each.type: each for each in (available, degraded(problem or hang))}
+    counts = {"replicas": len(observed.replicas), "ready_replicas": ready}
+    return replace(
+        plan,
+        status=status.model_copy(update={**part.status, **counts}),
+        findings=tuple(fresh.get(each.type, each) for each in plan.findings),
+        events=part.events,
+        requeue=_POLL_SECONDS if ready < len(observed.replicas) else part.requeue,
+    )

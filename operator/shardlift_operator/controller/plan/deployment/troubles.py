@@ -1,0 +1,270 @@
+"""Why a cohort's replicas do not get ready."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from shardlift.contract.reports import ENGINE_HUNG, Problem
+from shardlift_operator.contract.proxy import CONTROL_PORT
+from shardlift_operator.controller.plan.base import Verdict
+from shardlift_operator.controller.plan.deployment.gpus import gpu_nodes
+from shardlift_operator.controller.plan.deployment.observed import Observed
+from shardlift_operator.controller.plan.deployment.plan_part import (
+    INSUFFICIENT_GPUS,
+    POOL_FULL,
+    POOL_POD_BUSY,
+    held_up,
+)
+from shardlift_operator.controller.plan.deployment.pooled import blocked_replicas, lacking_since
+from shardlift_operator.controller.plan.deployment.replicas import live_pods, pod_address
+from shardlift_operator.controller.plan.diagnose import (
+    ENDED_BY_NODE,
+    killed_at,
+    node_problem,
+    pod_trouble,
+    refusal_problem,
+    tidy,
+)
+from shardlift_operator.controller.plan.pending import UNSCHEDULABLE
+from shardlift_operator.controller.plan.unready import (
+    UNRESPONSIVE,
+    UNRESPONSIVE_SECONDS,
+    Silence,
+    is_stopping,
+    silence_of,
+)
+from shardlift_operator.controller.render.claim import claim_in
+from shardlift_operator.controller.render.objects import (
+    GROUP_LABEL,
+    IN_POOL,
+    POOLED_LABEL,
+    REVISION_LABEL,
+    Object,
+    condition_of,
+    created_at,
+    label,
+    name_of,
+    of_kind,
+    to_seconds,
+    true_condition,
+)
+from shardlift_operator.controller.render.replicas import Cohort
+
+SILENCE_SECONDS = 10
+"""How long a ready pod may fail to answer the operator before that is reported."""
+_POOL_WAIT_SECONDS = 30
+"""A shorter wait for a pool's pod is only the taking of turns."""
+_LIVENESS_SECONDS = 120
+"""The liveness probe has ended a frozen container within this time of its turning unready."""
+DAMAGED_SHARD = "DamagedShard"
+_WAITING_FOR_COPY = "WaitingForCopy"
+_MENDED_IN_STORE = (_WAITING_FOR_COPY, DAMAGED_SHARD, "DegreeMissing")
+
+
+@dataclass(frozen=True)
+class Trouble:
+    problem: Problem
+    since: float
+    passing: bool = False
+    """It is being mended, and needs nobody's help."""
+
+    def verdict(self, phase: str, now: float) -> Verdict:
+        if self.passing:
+            return Verdict("Reconciling", phase, self.problem.reason, self.problem.message)
+        return held_up(self.problem, phase, now - self.since)
+
+
+def pod_problems(observed: Observed, pod: Object) -> list[Problem]:
+    """What Kubernetes says of a pod that is not ready, then what the pod itself says."""
+    if true_condition(pod, "Ready"):
+        return []
+    report = observed.reports.get(name_of(pod))
+    reported = tidy(report.problem) if report and report.problem else None
+    found = _killed_for_freezing(observed, pod) or pod_trouble(pod, observed.refusals)
+    return list(filter(None, (found, reported)))
+
+
+def _killed_for_freezing(observed: Observed, pod: Object) -> Problem | None:
+    """Set if the pod is restarting because the recorded freeze failed its liveness probe."""
+    hang, killed = observed.deployment.status.last_hang, killed_at(pod)
+    if not (hang and killed) or (hang.pod, hang.reason) != (name_of(pod), UNRESPONSIVE):
+        return None
+    if not 0 <= killed - to_seconds(hang.time) <= _LIVENESS_SECONDS:
+        return None
+    message = "it stopped answering, failed its liveness probe, and is being restarted"
+    return Problem(reason=UNRESPONSIVE, message=f"pod {name_of(pod)}: {message}")
+
+
+def silent_pod(observed: Observed, pod: Object, now: float) -> Silence | None:
+    """The pod's silence, unless its own report says that it is starting again."""
+    silence, report = silence_of(pod), observed.reports.get(name_of(pod))
+    if label(pod, POOLED_LABEL) == IN_POOL and not true_condition(pod, "Ready"):
+        # It has a Ready condition only once the pool has seen it answer, which can take a while.
+        has_served = condition_of(pod, "Ready") and report and report.ready_at
+        message = f"the engine in pod {name_of(pod)} has stopped answering, and is being restarted"
+        return Silence(Problem(reason=UNRESPONSIVE, message=message), now) if has_served else None
+    if silence is None or silence.problem.reason != UNRESPONSIVE:
+        return silence
+    is_starting = report is not None and report.ready_at is None
+    is_recent = now - silence.since < UNRESPONSIVE_SECONDS
+    return None if is_starting or is_recent or _group_is_stopping(observed, pod) else silence
+
+
+def _group_is_stopping(observed: Observed, pod: Object) -> bool:
+    """A whole group drains when any of its pods is told to stop."""
+    group, pods = label(pod, GROUP_LABEL), of_kind(observed.objects, "Pod")
+    return bool(group) and any(is_stopping(p) for p in pods if label(p, GROUP_LABEL) == group)
+
+
+def _pod_troubles(observed: Observed, pods: list[Object], now: float) -> list[Trouble]:
+    troubles, silences = [], []
+    for pod in pods:
+        if problems := pod_problems(observed, pod):
+            passing = problems[0].reason == _WAITING_FOR_COPY
+            troubles.append(Trouble(problems[0], created_at(pod), passing))
+        elif silence := silent_pod(observed, pod, now):
+            silences.append(Trouble(*silence))
+    # When a group's member fails the others follow it, with less to say about why.
+    return sorted(
+        troubles + silences, key=lambda t: (t.problem.reason.startswith("Group"), t.passing)
+    )
+
+
+def _creation_troubles(observed: Observed, workloads: list[Object]) -> Iterator[Trouble]:
+    for workload in workloads:
+        failure = true_condition(workload, "ReplicaFailure") or {}
+        if detail := failure.get("message") or observed.refusals.get(workload["metadata"]["uid"]):
+            yield Trouble(refusal_problem(detail), created_at(workload))
+
+
+def _evictions(observed: Observed, cohort: Cohort) -> Iterator[Trouble]:
+    for pod in sorted(of_kind(observed.objects, "Pod", cohort.role), key=created_at, reverse=True):
+        if label(pod, REVISION_LABEL) == cohort.revision and (problem := node_problem(pod)):
+            yield Trouble(problem, created_at(pod))
+
+
+def _recorded_evictions(observed: Observed, cohort: Cohort) -> Iterator[Trouble]:
+    """An evicted pod is deleted at once, so the status is what remembers it."""
+    deployment = observed.deployment
+    said = deployment.status.condition("Stalled" if cohort.role == "candidate" else "Degraded")
+    current = said is not None and said.observed_generation == deployment.metadata.generation
+    if said and current and said.reason in ENDED_BY_NODE:
+        problem = Problem(reason=said.reason, message=said.message)
+        yield Trouble(problem, to_seconds(said.last_transition_time))
+
+
+def _gpu_shortage(observed: Observed, cohort: Cohort) -> Problem:
+    spec, status = observed.deployment.spec, observed.deployment.status
+    each, resource = spec.parallelism.gpus, spec.gpu.resource
+    desired = status.desired_replicas or 1
+    exist = ""
+    if observed.nodes is not None:
+        devices = [node.devices[resource] for node in gpu_nodes(spec, observed.nodes)]
+        exist = f"; {sum(devices)} exist, at most {max(devices, default=0)} on a node"
+    replacing = any(r.ready and r.revision != cohort.revision for r in observed.replicas)
+    if cohort.role == "candidate":
+        need, ways = f"the gate's candidate needs {each} spare", "remove rollout.gate"
+    elif replacing and spec.rollout.max_surge:
+        need = f"the old replicas serve on, since the update needs {each} spare"
+        ways = "set rollout.maxSurge: 0 to stop an old replica first"
+    else:
+        need = f"{desired} replicas of {each} each need {desired * each}"
+        ways = "lower the replica count, or share a GPU with gpu.fraction"
+    return Problem(
+        reason=INSUFFICIENT_GPUS,
+        message=f"too few free GPUs: {need} {resource}{exist}. Add or free GPUs, or {ways}.",
+    )
+
+
+def _pool_troubles(observed: Observed, cohort: Cohort, now: float) -> Iterator[Trouble]:
+    revision = observed.revisions.get(cohort.revision)
+    pool = observed.pools.get(revision.pool or "") if revision else None
+    claim = next(filter(None, map(claim_in, observed.workloads_of(cohort))), None)
+    if pool is None or claim is None:
+        return
+    since = lacking_since(observed, cohort, claim, now)
+    for failure in pool.status.failures:
+        is_own = (failure.deployment, failure.revision) == (claim.deployment, claim.revision)
+        if is_own and failure.reason != UNRESPONSIVE:  # a frozen pod has lost its model already
+            yield Trouble(Problem(reason=failure.reason, message=failure.message), since)
+    replicas, blocked = observed.replicas_of(cohort), blocked_replicas(observed, cohort)
+    if blocked and len(replicas) - len(blocked) < cohort.count:
+        message = (
+            f"it waits for pod {blocked[0].name} of the EnginePool {pool.metadata.name} to finish "
+            "another model's requests. Raise the pool's replicas, limit the length of those "
+            "requests, or set poolRef.overflow: true."
+        )
+        is_short = now - since <= _POOL_WAIT_SECONDS
+        yield Trouble(Problem(reason=POOL_POD_BUSY, message=message), since, passing=is_short)
+    if len(replicas) < cohort.count and now - since > _POOL_WAIT_SECONDS:
+        replacing = any(r.in_pool and r.revision != cohort.revision for r in observed.replicas)
+        message = (
+            f"no pod of the EnginePool {pool.metadata.name} is to be had: it has "
+            f"{pool.status.ready_replicas} ready. See its status, raise its replicas, "
+            + ("set rollout.maxSurge: 0" if replacing else "lower its other models' minReplicas")
+            + ", or set poolRef.overflow: true."
+        )
+        yield Trouble(Problem(reason=POOL_FULL, message=message), since)
+
+
+def cohort_trouble(
+    observed: Observed, cohort: Cohort, awaited: Verdict | None, now: float
+) -> Trouble | None:
+    """`awaited` is the state of a folder in the store that the replicas need and lack."""
+    replicas = observed.replicas_of(cohort)
+    troubles = [
+        *_pod_troubles(observed, [pod for replica in replicas for pod in replica.pods], now),
+        *_creation_troubles(observed, observed.workloads_of(cohort)),
+    ]
+    if sum(replica.ready for replica in replicas) < cohort.count:
+        troubles = [*_evictions(observed, cohort), *troubles]
+        troubles += _recorded_evictions(observed, cohort)
+        troubles += _pool_troubles(observed, cohort, now)
+    if not troubles:
+        return None
+    troubles.sort(key=lambda trouble: trouble.problem.reason != ENGINE_HUNG)  # it explains the rest
+    problem, since = troubles[0].problem, troubles[0].since
+    shortage = f"Insufficient {observed.deployment.spec.gpu.resource}"
+    if problem.reason == UNSCHEDULABLE and shortage in problem.message:
+        return Trouble(_gpu_shortage(observed, cohort), since)
+    if awaited and problem.reason in _MENDED_IN_STORE:
+        if awaited.state == "Stalled":
+            return Trouble(Problem(reason=awaited.reason, message=awaited.message), since)
+        return Trouble(problem, since, passing=True)
+    return troubles[0]
+
+
+def outgoing_trouble(observed: Observed, revision: str, now: float) -> Trouble | None:
+    """What is wrong with an earlier revision's replica that `revision` has yet to replace."""
+    outgoing = (r for r in observed.replicas if r.revision != revision and not r.ready)
+    pods = [pod for r in outgoing if observed.may_have_served(r.revision) for pod in r.pods]
+    return next((each for each in _pod_troubles(observed, pods, now) if not each.passing), None)
+
+
+def proxy_trouble(observed: Observed, role: str, now: float) -> Trouble | None:
+    troubles = [
+        *_pod_troubles(observed, live_pods(observed.objects, role), now),
+        *_creation_troubles(observed, observed.own("Deployment", role)),
+    ]
+    return troubles[0] if troubles else None
+
+
+def unheard_proxy(
+    pods: Iterable[Object], unheard: Mapping[str, float], reason: str
+) -> Trouble | None:
+    """The ready proxy that has failed to answer the operator for longest."""
+    silent = [
+        (max(since, to_seconds(ready["lastTransitionTime"])), name_of(pod))
+        for pod in pods
+        if (ready := true_condition(pod, "Ready"))
+        and (since := unheard.get(pod_address(pod) or "")) is not None
+    ]
+    if not silent:
+        return None
+    since, pod = min(silent)
+    message = (
+        f"the operator cannot reach port {CONTROL_PORT} of pod {pod}, so a request that it holds "
+        "at zero replicas wakes nothing. Let the operator's pods through the namespace's "
+        "NetworkPolicies. With Istio's strict mTLS, add "
+        f'traffic.sidecar.istio.io/excludeInboundPorts: "{CONTROL_PORT}" to pod.annotations.'
+    )
+    return Trouble(Problem(reason=reason, message=message), since)

@@ -1,0 +1,121 @@
+"""The objects that run a cohort's replicas.
+
+Single-pod replicas are one Deployment. A replica that spans nodes is a *group* with a StatefulSet
+of its own. Kubernetes schedules a group's pods one by one, so two groups can each hold a part of
+what one needs. Hence groups are added one at a time, and one that stays half scheduled lets go.
+"""
+
+from collections.abc import Iterator
+from itertools import count as counting
+
+from shardlift_operator.controller.plan.deployment.observed import Observed
+from shardlift_operator.controller.plan.deployment.pooled import pooled_workload
+from shardlift_operator.controller.plan.deployment.replicas import Replica
+from shardlift_operator.controller.render.naming import digest
+from shardlift_operator.controller.render.objects import (
+    GROUP_LABEL,
+    Object,
+    annotation,
+    created_at,
+    label,
+    name_of,
+    of_kind,
+    to_seconds,
+    true_condition,
+)
+from shardlift_operator.controller.render.replicas import (
+    Cohort,
+    group,
+    group_name,
+    replica_deployment,
+)
+from shardlift_operator.controller.render.revision import Revision
+
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+HOLD_SECONDS = 60
+"""How long, at least, part of a group holds its GPUs while the rest cannot be scheduled."""
+
+
+def workloads_for(
+    observed: Observed,
+    cohort: Cohort,
+    revision: Revision | None,
+    now: float,
+    idlest: tuple[str, ...] = (),
+) -> list[Object]:
+    """Without its `revision`, whose record may have been deleted, a cohort can only shrink."""
+    groups = _best_groups(observed, cohort, idlest)
+    if revision is None:
+        return groups or observed.own("Deployment", cohort.role)
+    if revision.pool and revision.task and cohort.role == "engine":
+        return [pooled_workload(observed, cohort, revision, now)]
+    if not revision.grouped:
+        drop_old = _has_only_useless_old_pods(observed, cohort)
+        return [replica_deployment(observed.deployment, cohort, revision, drop_old)]
+    names = list(map(name_of, groups))
+    placed = {
+        replica.group
+        for replica in observed.replicas_of(cohort)
+        if len(replica.pods) == revision.nodes and all(map(_is_scheduled, replica.pods))
+    }
+    if len(names) < cohort.count and placed.issuperset(names):
+        names.append(next(_free_names(observed, cohort)))
+    return [group(observed.deployment, cohort, revision, name) for name in names]
+
+
+def _has_only_useless_old_pods(observed: Observed, cohort: Cohort) -> bool:
+    """Kubernetes would keep them until new ones are ready, on the GPUs that those may need."""
+    old = [r for r in observed.replicas if r.in_main_deployment and r.revision != cohort.revision]
+    return bool(old) and not any(r.ready or observed.may_have_served(r.revision) for r in old)
+
+
+def _in_removal_order(replicas: list[Replica], idlest: tuple[str, ...]) -> list[Replica]:
+    rank = {name: position for position, name in enumerate(idlest)}
+    return sorted(replicas, key=lambda r: (r.ready, rank.get(r.name, len(rank)), -r.created_at))
+
+
+def _is_scheduled(pod: Object) -> bool:
+    return bool(pod["spec"].get("nodeName"))
+
+
+def _best_groups(observed: Observed, cohort: Cohort, idlest: tuple[str, ...]) -> list[Object]:
+    replicas = _in_removal_order(observed.replicas_of(cohort), idlest)
+    worth = {replica.group: position for position, replica in enumerate(replicas)}
+    groups = of_kind(observed.workloads_of(cohort), "StatefulSet")
+    return sorted(groups, key=lambda each: -worth.get(name_of(each), -1))[: cohort.count]
+
+
+def _free_names(observed: Observed, cohort: Cohort) -> Iterator[str]:
+    taken = {label(pod, GROUP_LABEL) for pod in of_kind(observed.objects, "Pod")}
+    taken |= set(map(name_of, of_kind(observed.objects, "StatefulSet")))
+    names = (group_name(observed.deployment, cohort, index) for index in counting())
+    return (name for name in names if name not in taken)
+
+
+def half_scheduled_pods(observed: Observed, now: float) -> list[Object]:
+    """The placed pods of half-scheduled groups. Deleting them lets a rival group complete."""
+    overdue = []
+    for replica in (*observed.replicas, *observed.candidates):
+        placed = [pod for pod in replica.pods if _is_scheduled(pod)]
+        if not placed or len(placed) == len(replica.pods):
+            continue
+        scheduled = filter(None, (true_condition(pod, "PodScheduled") for pod in placed))
+        changes = [to_seconds(condition["lastTransitionTime"]) for condition in scheduled]
+        # Rivals get different deadlines, so that they do not both let go and swap.
+        jitter = int(digest(placed[0]["metadata"]["uid"]), 16) % HOLD_SECONDS
+        if now - max([*changes, *map(created_at, replica.pods)]) > HOLD_SECONDS + jitter:
+            overdue += placed
+    return overdue
+
+
+def deletion_costs(
+    observed: Observed, idlest: tuple[str, ...]
+) -> list[tuple[Object, dict[str, str]]]:
+    costs = {name: str(position - len(idlest)) for position, name in enumerate(idlest)}
+    return [
+        (replica.leader, {DELETION_COST: costs[replica.name]})
+        for replica in observed.replicas
+        if not (replica.group or replica.in_pool)
+        and replica.name in costs
+        and annotation(replica.leader, DELETION_COST) != costs[replica.name]
+    ]

@@ -1,0 +1,121 @@
+"""Which of a store's artifacts and unfinished uploads nothing needs any more."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from shardlift.transfer.location import Entry, UnfinishedUpload
+from shardlift_operator.controller.render.objects import (
+    MANAGED_BY_LABEL,
+    MANAGER,
+    Object,
+    true_condition,
+)
+
+WITNESSES = {
+    "ConfigMap": "app.kubernetes.io/name=shardlift",  # the operator's settings name the store
+    "ModelDeployment": "",
+    "ControllerRevision": f"{MANAGED_BY_LABEL}={MANAGER}",
+    "Deployment": "",
+    "StatefulSet": "",
+    "Job": "",
+    "Pod": "",
+}
+"""The kinds that can name a store or its folders, each with a label selector."""
+
+_ARTIFACT_NAME = re.compile(r"[a-z][-a-z0-9]*-[0-9a-f]{16}")
+_ARTIFACT_FILE = re.compile(r"(tp\d+(-pp\d+)?|checkpoint|drafts|caches)/.+")
+_SEGMENT = r"[^/\\\"'\s]+"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a cluster's objects say of a store. A folder is written NAMESPACE/NAME."""
+
+    knows_store: bool = False
+    named: frozenset[str] = frozenset()
+    named_by_jobs: frozenset[str] = frozenset()
+
+    def __or__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.knows_store or other.knows_store,
+            self.named | other.named,
+            self.named_by_jobs | other.named_by_jobs,
+        )
+
+
+@dataclass(frozen=True)
+class Artifact:
+    folder: str
+    files: tuple[Entry, ...]
+    """With paths from the store's root."""
+
+    @property
+    def size(self) -> int:
+        return sum(file.size for file in self.files)
+
+    @property
+    def modified(self) -> datetime:
+        return max(file.modified for file in self.files)
+
+
+def usage_of(items: Iterable[Object], store: str) -> Usage:
+    """A folder counts as used wherever an object names it, so no new field can be overlooked."""
+    in_store = re.compile(rf"{re.escape(store)}(?:/({_SEGMENT}/{_SEGMENT})|(?![-\w.]))")
+    knows_store, named, named_by_jobs = False, set[str](), set[str]()
+    for item in items:
+        if _has_ended(item):
+            continue
+        text, namespace = json.dumps(item), item["metadata"]["namespace"]
+        mentions = in_store.findall(text)
+        knows_store = knows_store or bool(mentions)
+        folders = {folder for folder in mentions if folder}
+        folders |= {f"{namespace}/{name}" for name in re.findall(f"store://({_SEGMENT})", text)}
+        named |= folders
+        if item["kind"] == "Job":
+            named_by_jobs |= folders
+    return Usage(knows_store, frozenset(named), frozenset(named_by_jobs))
+
+
+def _has_ended(item: Object) -> bool:
+    if item["kind"] == "Job":
+        return bool(true_condition(item, "Complete") or true_condition(item, "Failed"))
+    return item["kind"] == "Pod" and item.get("status", {}).get("phase") in ("Succeeded", "Failed")
+
+
+def could_be_artifact(name: str) -> bool:
+    return bool(_ARTIFACT_NAME.fullmatch(name))
+
+
+def artifacts_among(files: Iterable[Entry]) -> list[Artifact]:
+    """The folders that the operator made. One that holds anything else is a user's."""
+    folders: dict[str, list[Entry]] = defaultdict(list)
+    for file in files:
+        folders[_folder_of(file.path)].append(file)
+    return [
+        Artifact(folder, tuple(held))
+        for folder, held in sorted(folders.items())
+        if could_be_artifact(folder.partition("/")[2])
+        and all(_ARTIFACT_FILE.fullmatch(file.path[len(folder) + 1 :]) for file in held)
+    ]
+
+
+def unused(artifacts: Iterable[Artifact], usage: Usage, before: datetime) -> list[Artifact]:
+    return [each for each in artifacts if each.folder not in usage.named and each.modified < before]
+
+
+def abandoned(
+    uploads: Iterable[UnfinishedUpload], usage: Usage, before: datetime
+) -> list[UnfinishedUpload]:
+    return [
+        upload
+        for upload in uploads
+        if upload.started < before and _folder_of(upload.path) not in usage.named_by_jobs
+    ]
+
+
+def _folder_of(path: str) -> str:
+    return "/".join(path.split("/")[:2])

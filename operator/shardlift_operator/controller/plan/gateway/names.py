@@ -1,0 +1,90 @@
+"""Which names a gateway offers, and which deployments answer for each."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from shardlift_operator.api.gateway import Alias, ModelGateway
+from shardlift_operator.contract.proxy import Model, Share
+from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES
+from shardlift_operator.controller.plan.gateway.backends import Backend
+
+_REASON_LENGTH = 64
+
+
+@dataclass(frozen=True)
+class Offering:
+    """One name that clients may ask for."""
+
+    model: Model
+    serving: tuple[Backend, ...] = ()
+    """The deployments that get its requests."""
+    awaited: tuple[Backend, ...] = ()
+    """Those that will get them once they have started."""
+    claimants: tuple[Backend, ...] = ()
+    """The selected deployments that serve this name, even if an alias hides it. The first is the
+    name's holder."""
+
+
+def plan_names(gateway: ModelGateway, backends: Sequence[Backend]) -> dict[str, Offering]:
+    """The offered names. Precedence: an alias, a serving deployment, one that has not started."""
+    claimants, awaited = defaultdict[str, list[Backend]](list), dict[str, Backend]()
+    holders, selector = _holders(gateway), gateway.spec.selector
+    for backend in sorted(backends, key=lambda each: (each.created_at, each.name)):
+        if selector is None or selector.selects(backend.labels):
+            for name in dict.fromkeys(backend.names):
+                # The holder stays first, so that no other deployment can take over its requests.
+                place = 0 if holders.get(name) == backend.name else len(claimants[name])
+                claimants[name].insert(place, backend)
+            for name in backend.awaited_names:
+                awaited.setdefault(name, backend)
+
+    offerings = {
+        name: Offering(Model(shares=(), unavailable=_why_unavailable([first])), awaited=(first,))
+        for name, first in awaited.items()
+    }
+    for name, (holder, *others) in claimants.items():
+        model = Model(shares=(Share(deployment=holder.name),))
+        offerings[name] = Offering(model, serving=(holder,), claimants=(holder, *others))
+    known = {backend.name: backend for backend in backends}
+    for alias in gateway.spec.aliases:
+        offerings[alias.name] = _alias_offering(alias, known, claimants.get(alias.name, ()))
+    return dict(sorted(offerings.items()))
+
+
+def _holders(gateway: ModelGateway) -> dict[str, str]:
+    """By name, the deployment that has had it. The status keeps that over a restart."""
+    return {
+        model.name: model.hides or model.backends[0]
+        for model in gateway.status.models
+        if model.hides or len(model.backends) == 1
+    }
+
+
+def _alias_offering(
+    alias: Alias, known: Mapping[str, Backend], hidden: Sequence[Backend]
+) -> Offering:
+    weighted = [known[each.name] for each in alias.backends if each.weight and each.name in known]
+    serving = tuple(backend for backend in weighted if backend.names)
+    awaited = tuple(backend for backend in weighted if not backend.names)
+    model = Model(
+        shares=tuple(Share(deployment=each.name, weight=each.weight) for each in alias.backends),
+        alias=True,
+        unavailable=None if serving else _why_unavailable(awaited),
+    )
+    return Offering(model, serving, awaited, tuple(hidden))
+
+
+def _why_unavailable(awaited: Sequence[Backend]) -> str:
+    """The text of a 503, which gives a deployment's reason and never its message.
+
+    A message may name buckets and Secrets, and changes too often for a ConfigMap.
+    """
+    if not awaited:
+        return "The model has no backend (BackendMissing). The ModelGateway's status says more."
+    problems = [backend.problem for backend in awaited if backend.problem]
+    if len(problems) < len(awaited):
+        return "The model is starting for the first time. Try again later."
+    reason = problems[0].reason[:_REASON_LENGTH]
+    state = "is waiting for capacity" if reason in SHORTAGES else "cannot start"
+    return f"The model {state} ({reason}). The ModelGateway's status says more."

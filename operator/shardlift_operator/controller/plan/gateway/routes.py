@@ -1,0 +1,101 @@
+"""How a gateway reaches the deployments behind the names that it offers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from shardlift.contract.reports import Problem
+from shardlift_operator.api.gateway import ModelGateway
+from shardlift_operator.api.pods import KeyRef
+from shardlift_operator.contract.proxy import Route, Routes
+from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.keys import Keys, client_key_files, current_keys
+from shardlift_operator.controller.plan.gateway.names import Offering, plan_names
+from shardlift_operator.controller.plan.gateway.problems import spec_problems
+from shardlift_operator.controller.render.access import GATEWAY_KEY
+from shardlift_operator.controller.render.naming import (
+    child_name,
+    digest,
+    main_name,
+    pool_service,
+    service_host,
+    service_url,
+)
+
+GATEWAY_KEY_FILE = "gateway"
+
+
+@dataclass(frozen=True)
+class Routing:
+    """All that a gateway's spec and its namespace's deployments decide."""
+
+    gateway: ModelGateway
+    offerings: Mapping[str, Offering]
+    backends: tuple[Backend, ...]
+    """Those that the routes lead to."""
+    key_files: dict[str, KeyRef]
+    """What the pods of the current spec mount."""
+    problems: tuple[Problem, ...]
+
+    @cached_property
+    def routes(self) -> Routes:
+        """The routes of the pods that mount `key_files`."""
+        return self.routes_with(current_keys(self.gateway.spec))
+
+    def routes_with(self, keys: Keys) -> Routes:
+        """The routes of a pod that admits these keys."""
+        guarded = keys is not None
+        return Routes(
+            routes=tuple(_route(self.gateway, backend, guarded) for backend in self.backends),
+            models={name: offering.model for name, offering in self.offerings.items()},
+            keys=keys or (),
+            requires_key=guarded,
+            cors_origins=tuple(self.gateway.spec.cors.origins),
+        )
+
+
+def plan_routes(gateway: ModelGateway, backends: Sequence[Backend]) -> Routing:
+    offerings = plan_names(gateway, backends)
+    # Also those with the weight 0, so that a change of weights finds their replicas known.
+    wanted = {share.deployment for each in offerings.values() for share in each.model.shares}
+    used = [backend for backend in backends if backend.names and backend.name in wanted]
+    used.sort(key=lambda backend: backend.name)
+    files = client_key_files(gateway.spec)
+    if files:
+        files[GATEWAY_KEY_FILE] = GATEWAY_KEY
+        files |= {_own_key_file(each.own_key): each.own_key for each in used if each.own_key}
+    problems = tuple(spec_problems(gateway.spec, offerings, {each.name for each in backends}))
+    return Routing(gateway, offerings, tuple(used), files, problems)
+
+
+def discovery_name(gateway: ModelGateway, deployment: str) -> str:
+    return child_name(gateway, "pods", deployment)
+
+
+def _own_key_file(key: KeyRef) -> str:
+    return f"model-{digest(key.name, key.key)}"
+
+
+def _route(gateway: ModelGateway, backend: Backend, guarded: bool) -> Route:
+    namespace = gateway.metadata.namespace
+    route = Route(
+        deployment=backend.name,
+        names=backend.names,
+        wake_timeout_seconds=backend.wake_timeout_seconds,
+        max_length=backend.max_length,
+    )
+    hosts = (service_host(discovery_name(gateway, backend.name), namespace),)
+    if backend.keyed and not guarded:
+        # An open gateway must not open the model, so only the model's own proxy may wake it. Where
+        # no such proxy stays in the path, the replicas check the key and are told apart here.
+        service = service_url(main_name(backend.name), namespace)
+        has_proxy = backend.has_router or backend.pools
+        return route.model_copy(update={"service": service, "hosts": () if has_proxy else hosts})
+    key_file = _own_key_file(backend.own_key) if backend.own_key else GATEWAY_KEY_FILE
+    direct = {
+        "hosts": hosts,
+        "pool_hosts": tuple(service_host(pool_service(name), namespace) for name in backend.pools),
+        "prefix_aware": backend.prefix_aware,
+        "key_file": key_file if backend.keyed else None,
+    }
+    return route.model_copy(update=direct)

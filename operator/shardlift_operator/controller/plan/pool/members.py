@@ -1,0 +1,63 @@
+"""A pool's pods, each with its assignment and with what it says of itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shardlift.contract.assignments import Assignment, EngineName, Failure, PoolState
+from shardlift_operator.controller.render.objects import (
+    ASSIGNMENT_ANNOTATION,
+    Object,
+    annotation,
+    true_condition,
+)
+
+
+class StoredAssignment(Assignment):
+    displaced: str | None = None
+    """The token of the claim that lost the pod."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """One pod of a pool."""
+
+    pod: Object
+    assignment: StoredAssignment | None
+    state: PoolState | None
+
+    @property
+    def ready(self) -> bool:
+        return bool(true_condition(self.pod, "Ready"))
+
+    @property
+    def engine(self) -> str | None:
+        given = self.assignment
+        return engine_key(given.task.deployment or "", given.revision) if given else None
+
+    @property
+    def news(self) -> PoolState | None:
+        """The pod's report, or None if it predates the current assignment."""
+        current = self.assignment and self.state and self.state.assigned_at == self.assignment.at
+        return self.state if current else None
+
+
+def engine_key(deployment: str, revision: str) -> str:
+    """`deployment` may have its namespace in front."""
+    return f"{deployment.rpartition('/')[2]}/{revision}"
+
+
+def key_of_engine(engine: EngineName) -> str:
+    return engine_key(engine.deployment, engine.revision)
+
+
+def assignment_of(pod: Object) -> StoredAssignment | None:
+    try:
+        return StoredAssignment.model_validate_json(annotation(pod, ASSIGNMENT_ANNOTATION) or "")
+    except ValueError:
+        return None
+
+
+def failures_in(members: Sequence[Member]) -> list[Failure]:
+    """The failures of the members' engines, oldest first."""
+    found = (failure for each in members if each.state for failure in each.state.failures)
+    return sorted(found, key=lambda failure: failure.at)

@@ -1,0 +1,223 @@
+"""From what is observed of an EnginePool to what should be.
+
+A pod's assignment is an annotation, written only if the pod has not changed since it was read. So
+a stale cache can neither give one pod to two models nor lose track of a claim, and a new operator
+goes on from whatever the last one wrote. The status tells each deployment what it has been given.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from shardlift.contract.assignments import Failure, PoolState
+from shardlift_operator.api.pool import (
+    EnginePool,
+    WaitingEngine,
+)
+from shardlift_operator.api.settings import Settings
+from shardlift_operator.controller.plan.base import Plan
+from shardlift_operator.controller.plan.changes import belongs_to
+from shardlift_operator.controller.plan.conditions import degraded
+from shardlift_operator.controller.plan.deployment.replicas import live_pods
+from shardlift_operator.controller.plan.deployment.workloads import DELETION_COST
+from shardlift_operator.controller.plan.diagnose import pod_trouble, pods_to_clear
+from shardlift_operator.controller.plan.own_pods import rollout_verdict
+from shardlift_operator.controller.plan.pool.members import (
+    Member,
+    StoredAssignment,
+    assignment_of,
+    engine_key,
+    failures_in,
+    key_of_engine,
+)
+from shardlift_operator.controller.plan.pool.placement import Claim, Move, PoolPod, place
+from shardlift_operator.controller.plan.pool.status import (
+    failed_engines,
+    overflow_finding,
+    pod_status,
+    silent_member,
+)
+from shardlift_operator.controller.plan.telling import Annotating
+from shardlift_operator.controller.plan.unready import silence_of
+from shardlift_operator.controller.render.budget import disruption_budget
+from shardlift_operator.controller.render.claim import StoredClaim, claim_in
+from shardlift_operator.controller.render.metadata import restart_token
+from shardlift_operator.controller.render.objects import (
+    ASSIGNMENT_ANNOTATION,
+    REVISION_LABEL,
+    Object,
+    is_terminating,
+    label,
+    name_of,
+    of_kind,
+    true_condition,
+)
+from shardlift_operator.controller.render.pool import (
+    new_pool_revision,
+    pool_deployment,
+    pool_discovery,
+    pool_revision_name,
+)
+from shardlift_operator.controller.render.replica_template import stored_revision
+from shardlift_operator.controller.render.revision import revisions_in
+
+FAILING_SECONDS = 60
+"""For how long after a failed start a model takes only free pods."""
+CORDON_SECONDS = 3
+
+
+@dataclass(frozen=True)
+class ObservedPool:
+    pool: EnginePool
+    objects: Sequence[Object] = ()
+    """Its children and their pods, and the workloads that have claims on it."""
+    states: Mapping[str, PoolState] = field(default_factory=dict)
+    """By pod name, of those that have answered."""
+    unheard: Mapping[str, float] = field(default_factory=dict)
+    """By pod name, since when those that have been asked do not answer."""
+    cordoned: Collection[str] = ()
+    """The nodes that take no new work."""
+    refusals: Mapping[str, str] = field(default_factory=dict)
+    suspended: Collection[str] = ()
+    """The deployments that could not ask for a pod again if they lost it."""
+
+
+def plan_pool(observed: ObservedPool, settings: Settings, now: float) -> Plan:
+    pool = observed.pool
+    own = [each for each in observed.objects if each["kind"] == "Pod" or belongs_to(each, pool)]
+    stored = revisions_in(of_kind(own, "ControllerRevision"))
+    revision = stored.get(pool_revision_name(pool, settings)) or new_pool_revision(pool, settings)
+    members = [
+        Member(pod, assignment_of(pod), observed.states.get(name_of(pod)))
+        for pod in live_pods(own, "pool")
+    ]
+    claims = _claims(observed)
+    failures = {
+        key_of_engine(each.engine): each
+        for each in failures_in(members)
+        if key_of_engine(each.engine) in claims
+    }
+    usable = [_pool_pod(member, revision.name, observed) for member in members if member.ready]
+    placement = place(
+        usable,
+        [_claim(engine, claim, failures.get(engine), now) for engine, claim in claims.items()],
+        now,
+    )
+    moves = {move.pod: move for move in placement.moves}
+    verdict, problem = rollout_verdict(own, "pool", pool.spec.replicas, observed.refusals, now)
+    # A replica that a starting pod will take need not overflow: that would be no sooner.
+    coming = sum(_is_coming(member, observed) for member in members)
+    coming += 0 if problem else max(pool.spec.replicas - len(members), 0)
+    waiting = Counter(placement.waiting[coming:])
+
+    earlier = {each.name: each for each in pool.status.pods}
+    blocked = {pod.name for pod in usable if pod.is_blocked(now)}
+    pods = [pod_status(m, earlier.get(name_of(m.pod)), name_of(m.pod) in blocked) for m in members]
+    status = {
+        "engine_image": pool.spec.engine.image or revision.engine.image,
+        "ready_replicas": sum(each.ready for each in pods),
+        "awake_replicas": sum(each.awake is not None for each in pods),
+        "pods": pods,
+        "waiting": [
+            WaitingEngine(deployment=claim.deployment, revision=claim.revision, replicas=count)
+            for engine, claim in claims.items()
+            if (count := waiting[engine])
+        ],
+        "failures": failed_engines(pool, members, claims),
+        "restart": restart_token(pool),
+    }
+    return Plan(
+        status=pool.status.model_copy(update=status),
+        verdict=verdict,
+        children=(
+            stored_revision(pool, revision),
+            pool_discovery(pool),
+            pool_deployment(pool, revision),
+            disruption_budget(pool, "pool"),
+        ),
+        findings=(
+            degraded(problem or silent_member(members, observed.unheard, now)),
+            overflow_finding(observed.objects),
+        ),
+        pod_assignments=tuple(
+            each
+            for member in members
+            for each in _assign(member, moves.get(name_of(member.pod)), claims, now)
+        ),
+        pod_deletions=tuple(pods_to_clear(pool, own)),
+        # Turns end with no event, and no watch announces a cordon.
+        requeue=1 if placement.waiting else CORDON_SECONDS,
+    )
+
+
+def _claims(observed: ObservedPool) -> dict[str, StoredClaim]:
+    """Until a deployment has taken note of a displaced replica, its claim counts one less."""
+    assignments = map(assignment_of, of_kind(observed.objects, "Pod"))
+    displaced = Counter(each.displaced for each in assignments if each)
+    workloads = (w for w in of_kind(observed.objects, "Deployment") if not is_terminating(w))
+    return {
+        engine_key(claim.deployment, claim.revision): claim.model_copy(
+            update={"minimum": claim.count}
+            if claim.deployment in observed.suspended
+            else {"count": max(claim.count - displaced[claim.token], 0)}
+        )
+        for claim in filter(None, map(claim_in, workloads))
+    }
+
+
+def _claim(engine: str, stored: StoredClaim, failure: Failure | None, now: float) -> Claim:
+    shared = stored.model_dump(include={"count", "since", "minimum", "elsewhere", "stranded"})
+    failing = failure is not None and 0 <= now - failure.at < FAILING_SECONDS
+    return Claim(engine, failing=failing, **shared)
+
+
+def _pool_pod(member: Member, revision: str, observed: ObservedPool) -> PoolPod:
+    pod, state, news = member.pod, member.state, member.news
+    assigned_at = member.assignment.at if member.assignment else 0
+    is_leaving = pod["spec"].get("nodeName") in observed.cordoned or true_condition(
+        pod, "DisruptionTarget"
+    )
+    return PoolPod(
+        name=name_of(pod),
+        engine=member.engine,
+        assigned_at=assigned_at,
+        ready_at=news.ready_at if news else None,
+        idle=bool(news and news.idle),
+        failed=bool(news and not news.ready_at)
+        and any(
+            key_of_engine(each.engine) == member.engine and each.at >= assigned_at
+            for each in failures_in([member])
+        ),
+        vacating=bool(state and state.vacating),
+        parked=tuple(map(key_of_engine, state.parked if state else ())),
+        claimable=bool(state) and label(pod, REVISION_LABEL) == revision and not is_leaving,
+    )
+
+
+def _is_coming(member: Member, observed: ObservedPool) -> bool:
+    pod = member.pod
+    if member.ready:
+        return not (member.state or member.assignment or name_of(pod) in observed.unheard)
+    return not (silence_of(pod) or pod_trouble(pod, observed.refusals))
+
+
+def _assign(
+    member: Member, move: Move | None, claims: Mapping[str, StoredClaim], now: float
+) -> Iterator[Annotating]:
+    current = wanted = member.assignment
+    if not member.ready or (move and move.engine is None):
+        wanted = None
+    elif move and move.engine:
+        claim = claims[move.engine]
+        wanted = StoredAssignment(
+            revision=claim.revision,
+            task=claim.task,
+            at=round(now, 3),
+            displaced=claims[move.displaced].token if move.displaced else None,
+        )
+    elif current and member.engine:
+        wanted = current.model_copy(update={"task": claims[member.engine].task})
+    if wanted != current:
+        text = wanted.model_dump_json(exclude_defaults=True) if wanted else ""
+        # When the pool shrinks, Kubernetes removes the free pods first.
+        yield member.pod, {ASSIGNMENT_ANNOTATION: text, DELETION_COST: "1" if wanted else "0"}

@@ -1,0 +1,105 @@
+"""A ModelGateway's children."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from shardlift.contract.tasks import TASK_VARIABLE
+from shardlift_operator.api.gateway import ModelGateway
+from shardlift_operator.api.pods import KeyRef
+from shardlift_operator.api.settings import Settings
+from shardlift_operator.api.volumes import OWN_VOLUME_PREFIX
+from shardlift_operator.contract.proxy import ProxyTask, Routes
+from shardlift_operator.controller.render import pod
+from shardlift_operator.controller.render.metadata import child
+from shardlift_operator.controller.render.naming import child_name
+from shardlift_operator.controller.render.objects import Object
+from shardlift_operator.controller.render.proxy import (
+    NOTICE_FILE,
+    proxy_deployment,
+    proxy_resources,
+)
+
+ROUTES_NAME = "routes.json"
+_ROUTES_DIR, _KEYS_DIR = "/shardlift/routes", "/shardlift/secrets/keys"
+
+
+def routes_config_name(gateway: ModelGateway, key_files: Mapping[str, KeyRef]) -> str:
+    """The name of the ConfigMap for pods that mount these key files.
+
+    Each set of files has its own, so that no pod applies a key's grants to another Secret's value.
+    """
+    mounts = {file: reference.to_json() for file, reference in key_files.items()}
+    return child_name(gateway, "routes", mounts)
+
+
+def routes_config(gateway: ModelGateway, name: str, routes: Routes) -> Object:
+    """The routes as a ConfigMap, which also reaches pods that start while the operator is down."""
+    body = {"data": {ROUTES_NAME: routes.model_dump_json(exclude_defaults=True)}}
+    return child(gateway, "v1/ConfigMap", name, "routes", body)
+
+
+def routes_in(config: Object) -> Routes | None:
+    """The routes that a ConfigMap holds. None if someone has broken them."""
+    try:
+        return Routes.model_validate_json(config.get("data", {}).get(ROUTES_NAME, ""))
+    except ValidationError:
+        return None
+
+
+def mounted_config(pod_spec: Object) -> str | None:
+    """The name of the ConfigMap from which a gateway's pod reads its routes."""
+    name: str | None = _volume(pod_spec, "routes").get("configMap", {}).get("name")
+    return name
+
+
+def mounted_key_files(pod_spec: Object) -> dict[str, KeyRef]:
+    """The Secret's entry behind each of a gateway pod's key files."""
+    sources = _volume(pod_spec, "keys").get("projected", {}).get("sources") or ()
+    return {
+        item["path"]: KeyRef.model_construct(name=secret.get("name", ""), key=item["key"])
+        for secret in (source.get("secret", {}) for source in sources)
+        for item in secret.get("items", ())
+    }
+
+
+def unroute_seconds(pod_spec: Object) -> float:
+    """For how long a gateway's pod goes on taking requests once it is deleted."""
+    variables = (each for container in pod_spec["containers"] for each in container.get("env", ()))
+    task = next((each.get("value", "") for each in variables if each["name"] == TASK_VARIABLE), "")
+    try:
+        return ProxyTask.model_validate_json(task).unroute_seconds
+    except ValidationError:
+        return 0
+
+
+def _volume(pod_spec: Object, name: str) -> Object:
+    volumes = pod_spec.get("volumes", ())
+    return next((each for each in volumes if each["name"] == OWN_VOLUME_PREFIX + name), {})
+
+
+def gateway_deployment(
+    gateway: ModelGateway, key_files: Mapping[str, KeyRef], settings: Settings
+) -> Object:
+    """The gateway's pods. They do not depend on the routes, so models come and go under them."""
+    spec = gateway.spec
+    work = ProxyTask(
+        namespace=gateway.metadata.namespace,
+        routes_file=f"{_ROUTES_DIR}/{ROUTES_NAME}",
+        keys_folder=_KEYS_DIR,
+        notice_file=NOTICE_FILE,
+        drain_seconds=spec.drain_seconds,
+    )
+    config = {"configMap": {"name": routes_config_name(gateway, key_files)}}
+    wiring = pod.volume("routes", _ROUTES_DIR, config, read_only=True)
+    # Optional, so that one team's missing Secret does not keep the others out.
+    secrets = [
+        {"secret": {"name": ref.name, "items": [{"key": ref.key, "path": file}], "optional": True}}
+        for file, ref in sorted(key_files.items())
+    ]
+    if secrets:
+        wiring += pod.volume("keys", _KEYS_DIR, {"projected": {"sources": secrets}}, read_only=True)
+    needs = proxy_resources("gateway", work, spec.resources)
+    return proxy_deployment(
+        gateway, "gateway", settings, spec.pod, work, wiring, needs, spec.replicas
+    )

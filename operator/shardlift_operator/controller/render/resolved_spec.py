@@ -1,0 +1,300 @@
+"""What follows from a spec and its resolved model: the revision and the folders in the store.
+
+Once a revision is stored, what it recorded outranks what this operator would work out: the
+chart's engine defaults, the settings that change tensors, and the artifact. So an upgrade that
+reads a spec differently neither restarts its pods nor parts them from their shards.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from shardlift.contract.arguments import layout_arguments, read_arguments
+from shardlift.contract.identity import is_qualified, stamp_of
+from shardlift.contract.model import Degree, ModelSettings, Source
+from shardlift.contract.tasks import Adapter
+from shardlift_operator.api.deployment import ModelDeployment
+from shardlift_operator.api.deployment_status import ResolvedModel
+from shardlift_operator.api.settings import EngineDefaults, Settings
+from shardlift_operator.controller.render.locations import claim_of, resolve
+from shardlift_operator.controller.render.metadata import restart_token
+from shardlift_operator.controller.render.naming import artifact_name, digest
+from shardlift_operator.controller.render.objects import REFRESH_ANNOTATION
+from shardlift_operator.controller.render.revision import Lora, Revision
+from shardlift_operator.controller.render.weight_folder import WeightFolder
+
+_LORA_RANKS = (64, 128, 256, 320, 512)
+"""Those that vLLM takes, from one that nearly every adapter fits."""
+
+
+def _layout_arguments(deployment: ModelDeployment, defaults: Sequence[str] = ()) -> tuple[str, ...]:
+    spec = deployment.spec
+    return layout_arguments([*defaults, *spec.engine.args], has_draft=spec.model.draft is not None)
+
+
+def model_settings(deployment: ModelDeployment, engine: EngineDefaults) -> ModelSettings:
+    model = deployment.spec.model
+    return ModelSettings(
+        dtype=model.dtype,
+        task=model.task,
+        trust_remote_code=model.trust_remote_code,
+        layout_args=_layout_arguments(deployment, engine.args),
+    )
+
+
+def refresh_token(deployment: ModelDeployment) -> str | None:
+    return deployment.metadata.annotations.get(REFRESH_ANNOTATION)
+
+
+def inspection_inputs(deployment: ModelDeployment, layout: Sequence[str] | None = None) -> str:
+    """Nothing from the chart: a branch that has moved must not be picked up by an upgrade."""
+    model = deployment.spec.model.chosen()
+    for irrelevant in ("servedName", "maxLength"):
+        model.pop(irrelevant, None)
+    layout = _layout_arguments(deployment) if layout is None else layout
+    return digest(model, layout, refresh_token(deployment))
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """One of the ways in which pods can be made for a spec."""
+
+    lora: Lora | None = None
+    """With none, any adapters are fixed in the template."""
+    prefix_flag: bool = False
+    """An earlier release gave the engines of a PrefixAware deployment one more flag."""
+
+
+@dataclass(frozen=True)
+class ResolvedSpec:
+    deployment: ModelDeployment
+    model: ResolvedModel
+    settings: Settings
+    revisions: Mapping[str, Revision]
+
+    @cached_property
+    def _shape(self) -> _Shape:
+        """Of the shapes that can serve this spec, one that runs, or else one that is stored."""
+        spec, needed = self.deployment.spec, self._needed_lora
+        fixed = _Shape()
+        stored = (each.lora for each in self.revisions.values())
+        late = [_Shape(lora=lora) for lora in stored if lora and lora.covers(needed)]
+        fresh = _Shape(lora=needed) if needed else fixed
+        earlier = _Shape(prefix_flag=spec.routing.policy == "PrefixAware")
+        shapes = [fresh, fixed, earlier, *(late if self._takes_adapters_late else ())]
+        running = {self.deployment.status.revision}
+        for known in (running, self.revisions.keys()):
+            if found := [each for each in shapes if known & {*self._names_of(each)}]:
+                return found[0]
+        return fresh
+
+    @property
+    def _takes_adapters_late(self) -> bool:
+        """Not so in a group, whose pods would each have an adapter at another time."""
+        spec, pinned = self.deployment.spec, self.model.adapters
+        ranked = all(each.name in pinned and pinned[each.name].rank for each in spec.model.adapters)
+        return spec.parallelism.nodes == 1 and ranked
+
+    @property
+    def _needed_lora(self) -> Lora | None:
+        spec = self.deployment.spec
+        is_on = spec.model.adapters or read_arguments(spec.engine.args).is_on("--enable-lora")
+        if not (is_on and self._takes_adapters_late):
+            return None
+        highest = max((each.rank or 0 for each in self.model.adapters.values()), default=0)
+        claims = filter(None, (claim_of(each.source) for each in spec.model.adapters))
+        rank = next((rank for rank in _LORA_RANKS if rank >= highest), highest)
+        qualified = any(is_qualified(each.source.identity or "") for each in self.adapters)
+        return Lora(rank=rank, claims=tuple(sorted(set(claims))), qualified=qualified)
+
+    @property
+    def lora(self) -> Lora | None:
+        return self._shape.lora
+
+    @cached_property
+    def _names(self) -> tuple[str, str]:
+        return self._names_of(self._shape)
+
+    @cached_property
+    def _chosen(self) -> list[dict[str, object]]:
+        spec = self.deployment.spec
+        gpu = spec.gpu.model_copy(update={"memory": None, "check_fit": True})
+        parts = (spec.model, spec.parallelism, gpu, spec.engine, spec.loader, spec.pod)
+        return [part.chosen() for part in (*parts, self.settings.store)]
+
+    def _names_of(self, shape: _Shape) -> tuple[str, str]:
+        """The spec's digest, and a second name for when slicing it later turns out otherwise."""
+        spec, draft, (model, *rest) = self.deployment.spec, self.model.draft, self._chosen
+        adapters = {name: pinned.identity for name, pinned in self.model.adapters.items()}
+        if shape.lora:
+            model, adapters = {k: v for k, v in model.items() if k != "adapters"}, {}
+        extras = {
+            "restart": restart_token(self.deployment),
+            "lora": shape.lora and shape.lora.model_dump(),
+            "pool": spec.pool_ref and spec.pool_ref.name,
+            "deregistration": spec.service.model_dump(
+                include={"deregistration_seconds"}, exclude_none=True
+            ),
+        }
+        name = digest(
+            [model, *rest],
+            spec.rollout.drain_seconds,
+            spec.preprocess.enabled,
+            ["--enable-scale-out"] if shape.prefix_flag else [],
+            self.model.facts.identity,
+            adapters,
+            *([draft.identity] if draft else []),
+            *({key: value} for key, value in extras.items() if value),
+            length=10,
+        )
+        return name, digest(name, length=10)
+
+    @cached_property
+    def revision(self) -> str:
+        """Changes exactly when the pods must be replaced."""
+        status = self.deployment.status
+        first, second = sorted(self._names, key=lambda name: name != status.revision)
+        if first not in self.revisions:
+            return second if second in self.revisions and first != status.revision else first
+        if not self.deployment.spec.preprocess.enabled:
+            return first
+        uri = WeightFolder(self.artifact, self.degrees[0]).uri
+        outdated_by = "Unsliceable" if self.revisions[first].loads_shards else "Ready"
+        outdated = any((entry.uri, entry.state) == (uri, outdated_by) for entry in status.artifacts)
+        return second if outdated else first
+
+    @cached_property
+    def recorded(self) -> Revision | None:
+        """A stored revision of this very spec."""
+        return next(filter(None, map(self.revisions.get, self._names)), None)
+
+    @property
+    def engine(self) -> EngineDefaults:
+        return self.recorded.engine if self.recorded else self.settings.engine
+
+    @property
+    def engine_image(self) -> str:
+        return self.deployment.spec.engine.image or self.engine.image
+
+    @property
+    def engine_args(self) -> tuple[str, ...]:
+        return (*self.engine.args, *self.deployment.spec.engine.args)
+
+    @property
+    def model_settings(self) -> ModelSettings:
+        task = self.recorded.task if self.recorded else None
+        return task.settings if task else model_settings(self.deployment, self.engine)
+
+    def _located(self, uri: str) -> str:
+        return resolve(uri, self.deployment.metadata.namespace, self.settings.store)
+
+    @property
+    def source(self) -> Source:
+        spec, facts = self.deployment.spec, self.model.facts
+        # A pool's pods may be of an earlier release, and every release checks a stamp.
+        read_by_pool = spec.pool_ref and not spec.preprocess.enabled
+        identity = stamp_of(facts.identity) if read_by_pool else facts.identity
+        uri = self._located(spec.model.source)
+        return Source(uri=uri, revision=facts.revision, identity=identity)
+
+    @property
+    def adapters(self) -> tuple[Adapter, ...]:
+        """The adapters as replicas are given them.
+
+        One in a bucket is pinned by its stamp, which every write changes, unless another adapter
+        has the same. So running pods of any release can take it on.
+        """
+        stamps = Counter(map(stamp_of, {each.identity for each in self.model.adapters.values()}))
+
+        def source(name: str, uri: str) -> Source:
+            if (pinned := self.model.adapters.get(name)) is None:
+                return Source(uri=self._located(uri))
+            stamp = stamp_of(pinned.identity)
+            identity = pinned.identity if claim_of(uri) or stamps[stamp] > 1 else stamp
+            return Source(uri=self._located(uri), revision=pinned.revision, identity=identity)
+
+        return tuple(
+            Adapter(name=adapter.name, source=source(adapter.name, adapter.source))
+            for adapter in self.deployment.spec.model.adapters
+        )
+
+    @property
+    def draft_source(self) -> Source | None:
+        draft, pinned = self.deployment.spec.model.draft, self.model.draft
+        if draft is None or pinned is None:
+            return None
+        uri = self._located(draft.source)
+        return Source(uri=uri, revision=pinned.revision, identity=pinned.identity)
+
+    @cached_property
+    def artifact(self) -> str:
+        """Always under the namespace's own prefix, whatever the inspect pod reported."""
+        settings = self.model_settings.model_dump(mode="json", exclude_defaults=True)
+        key = digest(self.model.facts.identity, self.engine_image, settings)
+        folder = self.settings.store.folder(self.deployment.metadata.namespace)
+        return f"{folder}/{artifact_name(self.deployment.spec.model.source, key)}"
+
+    @property
+    def copy(self) -> WeightFolder:
+        return WeightFolder(self.artifact)
+
+    @property
+    def draft(self) -> WeightFolder | None:
+        if self.model.draft is None:
+            return None
+        key = re.sub(r"[^0-9a-z]", "-", self.model.draft.identity[:16])  # a pod reported it
+        return WeightFolder(f"{self.artifact}/drafts/{key}")
+
+    @property
+    def degrees(self) -> list[Degree]:
+        """The serving degree, then the extra ones."""
+        spec = self.deployment.spec
+        extra = spec.preprocess.tensor_parallel_degrees if spec.preprocess.enabled else []
+        return [
+            Degree(tensor=tensor, pipeline=spec.parallelism.pipeline)
+            for tensor in dict.fromkeys([spec.parallelism.tensor, *extra])
+        ]
+
+    def is_ready_made(self, degree: Degree) -> bool:
+        return degree in self.model.facts.ready_degrees
+
+    @property
+    def degrees_to_make(self) -> list[Degree]:
+        if not self.deployment.spec.preprocess.enabled:
+            return []
+        return [degree for degree in self.degrees if not self.is_ready_made(degree)]
+
+    @property
+    def folders(self) -> list[WeightFolder]:
+        """Those that are known to be needed, and that are ours to make."""
+        needed = {entry.uri for entry in self.deployment.status.copies or ()}
+        return [
+            *(WeightFolder(self.artifact, degree) for degree in self.degrees_to_make),
+            *([self.copy] if self.copy.uri in needed else []),
+            *([self.draft] if self.draft else []),
+        ]
+
+
+def resolve_spec(
+    deployment: ModelDeployment, settings: Settings, revisions: Mapping[str, Revision]
+) -> ResolvedSpec | None:
+    """None until the current spec's source has been inspected."""
+    model = deployment.status.model
+    if model is None:
+        return None
+    resolved = ResolvedSpec(deployment, model, settings, revisions)
+    current = model.inputs == inspection_inputs(deployment) or _inspected_as_recorded(resolved)
+    return resolved if current else None
+
+
+def _inspected_as_recorded(resolved: ResolvedSpec) -> bool:
+    """An earlier operator may have counted other arguments among those that change tensors."""
+    if resolved.recorded is None:
+        return False
+    layout, charts = resolved.model_settings.layout_args, layout_arguments(resolved.engine.args)
+    return any(
+        resolved.model.inputs == inspection_inputs(resolved.deployment, own)
+        for own in (layout, [argument for argument in layout if argument not in charts])
+    )

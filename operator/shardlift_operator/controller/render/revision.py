@@ -1,0 +1,95 @@
+"""A revision's pod template, stored so that no later operator renders it differently."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import Field, ValidationError
+
+from shardlift.contract.layout import API_KEY_VARIABLE, GATEWAY_KEY_VARIABLE, key_file_variable
+from shardlift.contract.record import Record
+from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
+from shardlift_operator.api.pods import KeyRef
+from shardlift_operator.api.settings import EngineDefaults
+from shardlift_operator.controller.render.objects import Object
+
+
+class Lora(Record):
+    """What a pod must be made with, if adapters are to come and go under it."""
+
+    rank: int
+    claims: tuple[str, ...] = ()
+    qualified: bool = Field(default=False, exclude_if=lambda value: not value)
+    """Whether the pods must understand qualified identities."""
+
+    def covers(self, needed: "Lora | None") -> bool:
+        return needed is None or (
+            needed.rank <= self.rank
+            and {*needed.claims} <= {*self.claims}
+            and needed.qualified <= self.qualified
+        )
+
+
+class Revision(Record):
+    format_version: Literal[1] = 1
+    name: str = Field(validation_alias="revision", serialization_alias="revision")
+    engine: EngineDefaults
+    """The chart's defaults at the time. They hold until the spec changes."""
+    nodes: int
+    served_names: tuple[str, ...]
+    api_key: KeyRef | None = None
+    lora: Lora | None = None
+    """If set, its adapters are in neither `served_names` nor the template."""
+    pool: str | None = None
+    """Where its replicas run. The template is then for those that overflow."""
+    template: dict[str, Any]
+
+    @property
+    def rolled_by_kubernetes(self) -> bool:
+        """In the main Deployment. The others have workloads of their own."""
+        return not (self.grouped or self.pool)
+
+    @property
+    def refuses_gateways(self) -> bool:
+        """The pods of an earlier release know no key but the model's own."""
+        return bool(self.api_key) and not self._variable(GATEWAY_KEY_VARIABLE)
+
+    @property
+    def grouped(self) -> bool:
+        return self.nodes > 1
+
+    @cached_property
+    def task(self) -> ServeTask | None:
+        """What its pods are told to do. None if someone has tampered with the template."""
+        try:
+            return ServeTask.model_validate_json(self._variable(TASK_VARIABLE) or "")
+        except ValueError:
+            return None
+
+    @property
+    def keeps_its_key(self) -> bool:
+        """A template of an earlier release has no file of keys, and its pods read theirs once."""
+        return bool(self.api_key) and not self._variable(key_file_variable(API_KEY_VARIABLE))
+
+    @property
+    def loads_shards(self) -> bool:
+        return bool(self.task and self.task.artifact and self.task.sliced)
+
+    def _variable(self, name: str) -> str | None:
+        try:
+            variables = self.template["spec"]["containers"][0]["env"]
+            (text,) = (each["value"] for each in variables if each["name"] == name)
+            return str(text.replace("$$", "$"))
+        except (LookupError, TypeError, ValueError, AttributeError):
+            return None
+
+
+def revisions_in(controller_revisions: Iterable[Object]) -> dict[str, Revision]:
+    revisions = {}
+    for stored in controller_revisions:
+        try:
+            revision = Revision.model_validate(stored.get("data"), extra="ignore")
+        except ValidationError:
+            continue  # it is pruned, and made again if it is the current one
+        revisions[revision.name] = revision
+    return revisions

@@ -1,0 +1,270 @@
+"""Feeds the autoscaling policy once a second, and at once when a request is held.
+
+A deployment that is at its floor with no load has nothing to decide. It is fed less often, until
+any of its replicas shows a request.
+"""
+
+import asyncio
+import logging
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import NoReturn
+
+import aiohttp
+
+from shardlift.errors import ShardliftError
+from shardlift_operator.contract.proxy import Demand
+from shardlift_operator.controller.clients.demand import next_demand
+from shardlift_operator.controller.clients.load import LoadSource
+from shardlift_operator.controller.plan.autoscale import Fleet, Load, Memory, Policy, step
+from shardlift_operator.controller.plan.deployment.observed import Advice
+from shardlift_operator.controller.plan.queueing import Queue, next_queues
+from shardlift_operator.controller.runtime.cache import Key
+from shardlift_operator.controller.runtime.queue import Priority, WorkQueue
+
+_TICK_SECONDS, _LONGEST_TICK_SECONDS = 1.0, 5.0
+_PODS_A_SECOND = 500
+_RESTING_SECONDS = 15.0
+_SLICE_SECONDS = 0.002
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A deployment as the reconciler last saw it."""
+
+    policy: Policy
+    fleet: Fleet
+    proxies: frozenset[str]
+    """The addresses of pods that may hold requests."""
+
+
+@dataclass
+class _State:
+    subject: Subject
+    memory: Memory = field(default_factory=Memory)
+    advice: Advice | None = None
+    rests_until: float = 0.0
+
+
+@dataclass
+class _Proxy:
+    listening: asyncio.Task[NoReturn] = field(init=False)
+    demand: Demand | None = None
+    unheard_since: float | None = None
+    held: dict[Key, int] = field(default_factory=dict)
+    """By deployment."""
+
+
+class Autoscaler:
+    def __init__(
+        self,
+        source: LoadSource,
+        session: aiohttp.ClientSession,
+        queue: WorkQueue,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self._clock = clock
+        self._source = source
+        self._session = session
+        self._queue = queue
+        self._states: dict[Key, _State] = {}
+        self._proxies: dict[Key, dict[str, _Proxy]] = {}
+        """By the deployment or gateway that they belong to, and then by address."""
+        self._held: Counter[Key] = Counter()
+        self._loads: dict[tuple[str, str], Load] = {}
+        self._error: str | None = None
+        self._answering: dict[Key, Mapping[str, str]] = {}
+        """By deployment, the addresses of its ready replicas by their names."""
+        self._queues: dict[Key, Queue] = {}
+        self._unloaded: set[Key] = set()
+
+    def advice(self, key: Key) -> Advice | None:
+        state = self._states.get(key)
+        return state.advice if state else None
+
+    def unheard(self, key: Key) -> dict[str, float]:
+        proxies = self._proxies.get(key, {}).items()
+        return {at: each.unheard_since for at, each in proxies if each.unheard_since is not None}
+
+    def demands(self, key: Key) -> dict[str, Demand]:
+        return {at: each.demand for at, each in self._proxies.get(key, {}).items() if each.demand}
+
+    def is_queueing(self, key: Key) -> bool:
+        return key in self._queues and self._queues[key].lasts
+
+    def queues_without_load(self, key: Key) -> bool:
+        """Whether no replica showed any request when the deployment's requests last waited."""
+        return key in self._unloaded
+
+    def watch_replicas(self, key: Key, addresses: Mapping[str, str]) -> None:
+        """Read the load of these ready replicas. Even a fixed count needs that, for its queue."""
+        if addresses:
+            self._answering[key] = addresses
+        else:
+            self._answering.pop(key, None)
+
+    def only_listen(self, key: Key, proxies: frozenset[str]) -> None:
+        """For a deployment with a fixed count: hear its proxies, and give it no advice."""
+        self._states.pop(key, None)
+        self.listen(key, proxies)
+
+    def follow(self, key: Key, subject: Subject) -> None:
+        """`subject` must be of a plan that has been adopted, since this uses up the advice."""
+        state = self._states.setdefault(key, _State(subject))
+        if state.advice and state.advice.from_replicas != subject.fleet.replicas:
+            # Carried out. Should the count ever return, the advice must not apply a second time.
+            count = subject.fleet.replicas
+            state.advice = Advice(count, replace(state.advice.decision, replicas=count))
+        if state.subject != subject:
+            state.subject, state.rests_until = subject, 0.0
+        self.listen(key, subject.proxies)
+
+    def listen(self, owner: Key, addresses: frozenset[str]) -> None:
+        """To these proxies of a deployment or a gateway, and to no others of it."""
+        proxies = self._proxies.setdefault(owner, {})
+        for address in proxies.keys() - addresses:
+            proxy = proxies.pop(address)
+            proxy.listening.cancel()
+            self._count(proxy, {})
+        for address in addresses - proxies.keys():
+            proxy = proxies[address] = _Proxy()
+            proxy.listening = asyncio.create_task(self._listen(owner, proxy, address))
+        if not proxies:
+            del self._proxies[owner]
+
+    def forget(self, key: Key) -> None:
+        self.watch_replicas(key, {})
+        self.only_listen(key, frozenset())
+
+    async def run(self) -> NoReturn:
+        loop = asyncio.get_running_loop()
+        while True:
+            started = loop.time()
+            await self._read_loads()
+            # A query costs both sides in proportion to the pods, so large clusters ask less.
+            tick = min(max(len(self._loads) / _PODS_A_SECOND, _TICK_SECONDS), _LONGEST_TICK_SECONDS)
+            now, yielded_at = self._clock(), loop.time()
+            self._track_queues(now)
+            for key, state in list(self._states.items()):
+                if now < state.rests_until and self._is_unused(key, state):
+                    continue
+                if self._states.get(key) is state:
+                    self._decide(key, state)
+                if loop.time() - yielded_at > _SLICE_SECONDS:
+                    await asyncio.sleep(0)
+                    yielded_at = loop.time()
+            await asyncio.sleep(tick - (loop.time() - started))
+
+    def _track_queues(self, now: float) -> None:
+        in_engines = {
+            key
+            for key, addresses in self._answering.items()
+            for name in addresses
+            if (load := self._loads.get((key.namespace, name))) and load.waiting
+        }
+        # Requests that wait while no replica answers are a wake, and no queue.
+        waiting = in_engines | (self._held.keys() & self._answering.keys())
+        before = self._lasting_queues()
+        self._queues = next_queues(self._queues, waiting, now)
+        unloaded = {key for key in waiting if not self._shows_load(key)}
+        self._unloaded = unloaded | ((self._unloaded - waiting) & self._queues.keys())
+        for key, _ in before ^ self._lasting_queues():
+            self._queue.add(key)
+
+    def _lasting_queues(self) -> set[tuple[Key, bool]]:
+        return {(key, key in self._unloaded) for key in self._queues if self.is_queueing(key)}
+
+    def _shows_load(self, key: Key) -> bool:
+        loads = (self._loads.get((key.namespace, name)) for name in self._answering[key])
+        return any(load and (load.running or load.waiting) for load in loads)
+
+    def _is_unused(self, key: Key, state: _State) -> bool:
+        for member in state.subject.fleet.members:
+            load = self._loads.get((key.namespace, member.name))
+            if load is None or load.running or load.waiting or load.cache_usage:
+                return False
+        return not self._held[key]
+
+    async def _read_loads(self) -> None:
+        pods = {
+            (key.namespace, name): address
+            for key, addresses in self._answering.items()
+            for name, address in addresses.items()
+        }
+        try:
+            self._loads, self._error = await self._source.read(pods), None
+        except ShardliftError as error:
+            self._loads, self._error = {}, str(error)
+
+    def _decide(self, key: Key, state: _State) -> None:
+        fleet = state.subject.fleet
+        members = tuple(
+            replace(member, load=self._loads.get((key.namespace, member.name)))
+            for member in fleet.members
+        )
+        deaf = 0 < len(self.unheard(key)) == len(self._proxies.get(key, ()))
+        fleet = replace(
+            fleet,
+            members=members,
+            held=self._held[key],
+            can_wake=not deaf,
+            metrics_error=self._error,
+        )
+        policy, memory, now = state.subject.policy, state.memory, self._clock()
+        unused = self._is_unused(key, state)
+        if not unused and memory.stepped_at and now < state.rests_until:
+            # The new load is of the last tick alone, and must not count for the whole rest.
+            memory = replace(memory, stepped_at=max(memory.stepped_at, now - _TICK_SECONDS))
+        try:
+            state.memory, decision = step(policy, memory, fleet, now)
+        except Exception:
+            log.exception("cannot size %s/%s", key.namespace, key.name)  # the others go on
+            return
+        at_floor = decision.replicas == fleet.replicas == policy.min_replicas
+        rest = _RESTING_SECONDS * random.uniform(0.5, 1)  # so that they do not all end at once
+        state.rests_until = now + rest if unused and at_floor else 0.0
+        earlier, state.advice = state.advice, Advice(fleet.replicas, decision)
+        if decision.replicas != fleet.replicas:
+            self._queue.add(key, Priority.SCALING)
+        elif earlier is None or earlier.decision.problem != decision.problem:
+            self._queue.add(key)
+
+    async def _listen(self, owner: Key, proxy: _Proxy, address: str) -> NoReturn:
+        while True:
+            earlier = _standing(proxy)
+            demand = proxy.demand = await next_demand(self._session, address, proxy.demand)
+            proxy.unheard_since = None if demand else proxy.unheard_since or self._clock()
+            if _standing(proxy) != earlier:
+                self._queue.add(owner)
+            for key in self._count(proxy, _held_for(owner, demand or Demand())):
+                if state := self._states.get(key):
+                    self._decide(key, state)
+            await asyncio.sleep(0.05 if demand else 0.5)
+
+    def _count(self, proxy: _Proxy, held: dict[Key, int]) -> set[Key]:
+        """Returns the deployments for which the proxy now holds more or fewer."""
+        changed = {key for key, _ in held.items() ^ proxy.held.items()}
+        self._held += Counter(held)
+        self._held -= Counter(proxy.held)
+        proxy.held = held
+        return changed
+
+
+def _standing(proxy: _Proxy) -> object:
+    """What its owner's plan depends on."""
+    demand = proxy.demand or Demand()
+    return proxy.unheard_since, demand.routes, demand.missing_keys
+
+
+def _held_for(owner: Key, demand: Demand) -> dict[Key, int]:
+    """A proxy speaks for its own deployment, or as a gateway for those of its namespace."""
+    counts = demand.by_deployment if owner.kind == "ModelGateway" else {owner.name: demand.held}
+    return {
+        Key("ModelDeployment", owner.namespace, name): count
+        for name, count in counts.items()
+        if count > 0
+    }

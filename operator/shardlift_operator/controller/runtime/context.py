@@ -1,0 +1,164 @@
+"""What the reconcilers of all kinds share."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar
+
+from shardlift_operator.api.base import Resource
+from shardlift_operator.api.kinds import KINDS
+from shardlift_operator.api.settings import Settings
+from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
+from shardlift_operator.controller.plan.base import Plan, Setbacks
+from shardlift_operator.controller.plan.pending import awaits_volumes
+from shardlift_operator.controller.render.objects import (
+    Object,
+    controller_uid,
+    created_at,
+    of_kind,
+    true_condition,
+)
+from shardlift_operator.controller.runtime.cache import Cache, Key, key_of
+from shardlift_operator.controller.runtime.lookups import Lookup
+from shardlift_operator.controller.runtime.queue import Priority, WorkQueue
+from shardlift_operator.controller.runtime.rereads import Rereads
+
+Kind = TypeVar("Kind", bound=Resource)
+
+OWN_KINDS = tuple(kind.__name__ for kind in KINDS)
+_POD_CREATION_SECONDS = 3
+_MOUNT_SECONDS = 5
+
+
+def resource_key(resource: Resource) -> Key:
+    return Key(resource.kind, resource.metadata.namespace, resource.metadata.name)
+
+
+def _awaits_answer_to_edit(item: Object) -> bool:
+    if item["kind"] not in OWN_KINDS:
+        return False
+    observed = (item.get("status") or {}).get("observedGeneration")
+    return isinstance(observed, int) and 0 < observed < item["metadata"]["generation"]
+
+
+def _wakes_models(item: Object) -> bool:
+    if item["kind"] in ("ModelGateway", "EnginePool"):
+        return True
+    return (item.get("status") or {}).get("desiredReplicas") == 0
+
+
+class Reconciler(Protocol[Kind]):
+    """Observes from memory and calls a pure planner. The controller does the writing."""
+
+    @property
+    def kind(self) -> type[Kind]: ...
+
+    def plan(self, resource: Kind, children: list[Object], now: float) -> Plan: ...
+
+    def adopt(self, key: Key, plan: Plan) -> None:
+        """The plan's children have been written, and the next plan starts from its status."""
+
+    def forget(self, key: Key) -> None:
+        """The resource is gone."""
+
+
+class Context:
+    def __init__(
+        self, settings: Settings, api: Kubernetes, clock: Callable[[], float] = time.time
+    ) -> None:
+        self.clock = clock
+        self.settings = settings
+        self.api = api
+        self.cache = Cache(self._enqueue)
+        self.queue = WorkQueue()
+        self.rereads = Rereads(api, self.cache)
+        self.listeners: list[Callable[[Key], None]] = []
+        """For one term. Each hears of every resource that changes, or whose children do."""
+        self._queueing = False
+        self._setbacks: dict[Key, Setbacks] = {}
+        self._refusals = Lookup(self._read_refusal, self.queue.add)
+
+    def _enqueue(self, key: Key) -> None:
+        if key.kind == "NetworkPolicy" and self._queueing:
+            for deployment in self.cache.keys("ModelDeployment", key.namespace):
+                self.queue.add(deployment, Priority.ROUTINE)
+        if key.kind not in OWN_KINDS:
+            return
+        if self._queueing:
+            # Requests wait for a pool's passes.
+            self.queue.add(key, Priority.EDIT if key.kind == "EnginePool" else Priority.ROUTINE)
+        for listener in self.listeners:
+            listener(key)
+
+    def put(self, item: Object) -> None:
+        """Take in an object from a watch or a list."""
+        if self.cache.put(item) and self._queueing and _awaits_answer_to_edit(item):
+            self.queue.add(key_of(item), Priority.EDIT)
+
+    @contextlib.contextmanager
+    def queueing(self) -> Iterator[None]:
+        """Queue every resource, and then each that changes. A standby only fills its cache."""
+        self._queueing = True
+        for key in (key for kind in OWN_KINDS for key in self.cache.keys(kind)):
+            item = self.cache.get(key)
+            # Nothing is woken before these have had their first pass.
+            urgent = item and (_awaits_answer_to_edit(item) or _wakes_models(item))
+            self.queue.add(key, Priority.EDIT if urgent else Priority.ROUTINE)
+        try:
+            yield
+        finally:
+            self._queueing = False
+            self.queue.clear()
+            self.listeners.clear()
+
+    def setbacks(self, key: Key) -> Setbacks:
+        """For the plan that is being made."""
+        return self._setbacks.get(key, Setbacks())
+
+    @contextlib.contextmanager
+    def planning(self, key: Key, setbacks: Setbacks) -> Iterator[None]:
+        self._setbacks[key] = setbacks
+        try:
+            yield
+        finally:
+            del self._setbacks[key]
+
+    def resource(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
+        item = self.cache.get(Key(kind.__name__, namespace, name))
+        return kind.model_validate(item, extra="ignore") if item else None
+
+    def network_policies(self, namespace: str) -> tuple[Object, ...]:
+        return tuple(filter(None, map(self.cache.get, self.cache.keys("NetworkPolicy", namespace))))
+
+    def refusals(self, asker: Key, objects: list[Object], now: float) -> dict[str, str]:
+        """By UID, what only an Event says: why a Job or StatefulSet among `objects` has no pod,
+        and why a pod's volumes are not mounted. A Job's pod is listed under its Job."""
+
+        def said(uid: str, reason: str) -> str | None:
+            return self._refusals.peek((asker.namespace, uid, reason), asker, max_age=10)
+
+        pods = of_kind(objects, "Pod")
+        with_pods = set(map(controller_uid, pods))
+        found = {
+            uid: said(uid, "FailedCreate")
+            for item in objects
+            if item["kind"] in ("Job", "StatefulSet")
+            and (uid := item["metadata"]["uid"]) not in with_pods
+            and now - created_at(item) > _POD_CREATION_SECONDS
+            and not (true_condition(item, "Complete") or true_condition(item, "Failed"))
+        }
+        jobs = [job["metadata"]["uid"] for job in of_kind(objects, "Job")]
+        for pod in pods:
+            if awaits_volumes(pod) and now - created_at(pod) > _MOUNT_SECONDS:
+                own, owner = pod["metadata"]["uid"], controller_uid(pod)
+                found[owner if owner in jobs else own] = said(own, "FailedMount")
+        return {uid: message for uid, message in found.items() if message}
+
+    async def _read_refusal(self, question: tuple[str, str, str]) -> str | None:
+        namespace, uid, reason = question
+        selector = f"involvedObject.uid={uid},reason={reason}"
+        try:
+            events = await self.api.list("Event", namespace, fieldSelector=selector)
+        except ApiError:
+            return None
+        return str(max(events, key=created_at)["message"]) if events else None

@@ -1,0 +1,77 @@
+"""Shows a deployment the pools that it runs in."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from shardlift_operator.api.deployment import ModelDeployment
+from shardlift_operator.api.pool import EnginePool
+from shardlift_operator.controller.plan.deployment.joining import join_pool
+from shardlift_operator.controller.plan.deployment.observed import Observed
+from shardlift_operator.controller.plan.deployment.pool_views import concern, replica_views
+from shardlift_operator.controller.render.objects import Object, is_terminating
+from shardlift_operator.controller.runtime.cache import Key
+from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.queue import Priority
+from shardlift_operator.controller.runtime.reading import read_resource
+
+
+def read_pool(context: Context, namespace: str, name: str) -> EnginePool | None:
+    stored = context.cache.get(Key("EnginePool", namespace, name))
+    pool = read_resource(EnginePool, stored).resource if stored else None
+    return pool if stored and isinstance(pool, EnginePool) and not is_terminating(stored) else None
+
+
+def observe_with_pools(
+    context: Context, deployment: ModelDeployment, children: list[Object]
+) -> Observed:
+    alone, metadata = Observed(deployment, tuple(children)), deployment.metadata
+    if not alone.pool_names:
+        return alone
+    found = ((name, read_pool(context, metadata.namespace, name)) for name in alone.pool_names)
+    pools = {name: pool for name, pool in found if pool}
+    pods = {
+        entry.name: pod
+        for pool in pools.values()
+        for entry in pool.status.pods
+        if entry.awake and entry.awake.deployment == metadata.name
+        if (pod := context.cache.get(Key("Pod", metadata.namespace, entry.name)))
+    }
+    views = (view for pool in pools.values() for view in replica_views(pool, metadata.name, pods))
+    reference = deployment.spec.pool_ref
+    joined, obstacle = join_pool(deployment, pools.get(reference.name) if reference else None)
+    return replace(
+        alone, deployment=joined, objects=(*children, *views), pools=pools, pool_obstacle=obstacle
+    )
+
+
+class PoolFollowers:
+    """Queues a deployment when its part of a pool changes, and leaves the pool's others alone."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._seen: defaultdict[Key, dict[Key, object]] = defaultdict(dict)
+        self._versions: dict[Key, int | None] = {}
+        context.listeners.append(self._hear)
+
+    def follow(self, deployment: Key, pools: tuple[str, ...]) -> None:
+        for pool in (Key("EnginePool", deployment.namespace, name) for name in pools):
+            if deployment not in self._seen[pool]:
+                seen = concern(self._context.cache.get(pool), deployment.name)
+                self._seen[pool][deployment] = seen
+
+    def forget(self, deployment: Key) -> None:
+        for pool, followers in list(self._seen.items()):
+            followers.pop(deployment, None)
+            if not followers:
+                del self._seen[pool]
+                self._versions.pop(pool, None)
+
+    def _hear(self, pool: Key) -> None:
+        version = self._context.cache.version(pool)
+        if pool not in self._seen or self._versions.get(pool, 0) == version:
+            return
+        self._versions[pool], stored = version, self._context.cache.get(pool)
+        for deployment, seen in self._seen[pool].items():
+            if (news := concern(stored, deployment.name)) != seen:
+                self._seen[pool][deployment] = news
+                self._context.queue.add(deployment, Priority.EDIT)
