@@ -75,6 +75,8 @@ test-%: setup ## One folder of tests, such as test-engine; ARGS goes to pytest
 test-slow: setup ## The tests that take minutes each; before a release
 	@$(RUN) $(SEALED) $(PYTEST) -m slow tests/engine
 	@$(RUN) $(PYTEST) -m slow tests/cluster
+	@$(RUN) $(PYTEST) -m slow tests/upgrade/test_gateway_and_pool.py
+	@$(RUN) $(PYTEST) -m slow tests/upgrade/test_shared_by_mistake.py
 	@$(RUN) SANDBOX_KUBERNETES="$(SHARDLIFT_CACHE)/oldest-kubernetes" \
 		$(PYTEST) tests/cluster/test_main_job.py
 
