@@ -1,4 +1,4 @@
-"""Pre-sharded model weights, verified and loaded fast."""
+"""Loads pre-sharded model weights quickly, and verifies them. `load` is the public API."""
 
 from __future__ import annotations
 
@@ -20,11 +20,12 @@ def load(
     pp_degree: int = 1,
     pp_rank: int = 0,
 ) -> dict[str, torch.Tensor]:
-    """One rank's tensors from an artifact in a folder or a bucket, with every byte verified.
+    """Returns one rank's tensors from an artifact in a folder or a bucket. Every byte is verified.
 
     Raises `shardlift.errors.ShardliftError`, whose message names the cause and the fix.
     """
-    # The engine's image imports this package, and has neither botocore nor xxhash.
+    # These imports wait for the call, because the engine's image imports this package and has
+    # neither botocore nor xxhash.
     from shardlift.contract.model import Degree
     from shardlift.rank_tensors import load_shard
 

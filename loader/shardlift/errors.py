@@ -1,4 +1,4 @@
-"""The one kind of error that users see."""
+"""Defines `ShardliftError`, the one kind of error that users see."""
 
 
 class ShardliftError(Exception):

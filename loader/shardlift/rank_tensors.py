@@ -1,4 +1,4 @@
-"""A shard as tensors, with no engine and no file in between."""
+"""Implements `shardlift.load()`: reads a shard into tensors, with no engine or temporary file."""
 
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
@@ -28,7 +28,7 @@ except ImportError:
 
 from shardlift.feed.tensors import TensorWriter
 
-_SPANS_ON_THE_HOST = 64
+_HOST_BUFFERS = 64
 
 
 def load_shard(
@@ -55,7 +55,7 @@ def load_shard(
 def stream_into(
     writer: TensorWriter, file: OpenFile, spans: list[Span], on_bytes: Callable[[int], None]
 ) -> None:
-    """Pass a file through a bounded ring of host memory."""
+    """Streams a file into the writer's tensors, through a bounded ring of host memory buffers."""
     waiting, in_flight = iter(spans), dict[Future[None], tuple[Span, memoryview]]()
     with Fetcher(on_bytes) as fetcher:
 
@@ -63,7 +63,7 @@ def stream_into(
             if span := next(waiting, None):
                 in_flight[fetcher.submit(file, span, MemorySink(memory, span.start))] = span, memory
 
-        for _ in spans[:_SPANS_ON_THE_HOST]:
+        for _ in spans[:_HOST_BUFFERS]:
             fetch_next(memoryview(allocate(spans[0].size)))
         while in_flight:
             for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
@@ -85,7 +85,7 @@ class _Cursor:
 def _load_in_place(
     file: OpenFile, spans: list[Span], on_bytes: Callable[[int], None]
 ) -> dict[str, torch.Tensor]:
-    """The tensors are views of the one mapping that the bytes were received into."""
+    """Downloads a shard into one memory mapping, and returns its tensors as views of it."""
     try:
         memory = allocate(file.size)
     except OSError:
@@ -119,9 +119,10 @@ def _dtype(name: str) -> torch.dtype:
 
 
 def _usable(device: str | torch.device) -> torch.device:
+    """Returns the torch device of this name. Raises if tensors cannot be stored on it."""
     try:
         probe = torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, ImportError):  # which one depends on the build
+    except (RuntimeError, AssertionError, ImportError):  # The type depends on torch's build.
         probe = None
     if probe is None or probe.is_meta:
         raise ShardliftError(

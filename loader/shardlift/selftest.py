@@ -1,4 +1,7 @@
-"""The steps of `shardlift selftest` that need the store's credentials or the pods' network."""
+"""The program of the pods that `shardlift selftest` starts.
+
+It runs the steps that need the store's credentials or the pods' network.
+"""
 
 import hashlib
 import json
@@ -38,7 +41,10 @@ _CONNECTION_ERRORS = (ConnectionError, urllib.error.URLError)
 
 
 def probe(folder: Location, file: Path) -> tuple[float, float]:
-    """Uses the store as Jobs and replicas do. Returns the seconds to write and to read a file."""
+    """Writes, reads, lists and deletes a file in the store, as Jobs and replicas do.
+
+    Returns the seconds that writing and reading took.
+    """
     digest = hashlib.sha256()
     with file.open("wb") as stream:
         for _ in range(PROBE_BYTES >> 20):
@@ -76,6 +82,7 @@ def empty(folder: Location) -> None:
 
 
 def ask(request: Request) -> Completion:
+    """Asks a server for the fixed greedy completion, and returns its tokens and their margins."""
     began = time.monotonic()
     choice = _post(request)["choices"][0]
     ranked = [sorted(each.values(), reverse=True) for each in choice["logprobs"]["top_logprobs"]]
@@ -112,7 +119,7 @@ def _post(request: Request) -> Any:
 
 
 def await_files(folder: Location) -> bool:
-    """Waits a while for a folder to have a file. Returns whether it has."""
+    """Waits up to _WAIT_SECONDS for a file to appear in the folder. Returns whether one did."""
     deadline = time.monotonic() + _WAIT_SECONDS
     while not (found := folder.list()) and time.monotonic() < deadline:
         time.sleep(1)
@@ -120,6 +127,7 @@ def await_files(folder: Location) -> bool:
 
 
 def carry_out(task: SelftestTask) -> SelftestResult:
+    """Runs the steps that the task sets, in order."""
     scratch = Path(SCRATCH_DIR)
     wrote, read = probe(open_location(task.probe), scratch / "probe") if task.probe else (0, 0)
     if task.fetch:

@@ -1,4 +1,4 @@
-"""A replica with no cluster: this process is the loader, and its child is the engine."""
+"""Runs a replica without a cluster: this process is the loader, and its child is the launcher."""
 
 import contextlib
 import ctypes
@@ -35,7 +35,7 @@ log = logging.getLogger(__name__)
 
 
 def serve(task: ServeTask) -> None:
-    """Returns after SIGTERM or Ctrl-C, once the running requests have finished."""
+    """Serves the model until SIGTERM or Ctrl-C, and returns once running requests have finished."""
     started_at = time.time()
     refuse_reserved(task.engine_args, _RESERVED)
     task = task.model_copy(update={"sliced": _has_shards(task)})
@@ -46,13 +46,13 @@ def serve(task: ServeTask) -> None:
             user.value("--host") or "", user.integer("--port") or workspace.http_port
         )
         with (
-            contextlib.closing(Supplier(task, workspace, started_at)) as supplier,
+            contextlib.closing(Supplier(task, workspace, started_at)) as loader,
             _engine(task, workspace) as engine,
         ):
             while engine.poll() is None:
-                time.sleep(min(supplier.tend(), 0.2))
-                if (trouble := supplier.trouble()) and not trouble.transient:
-                    raise trouble
+                time.sleep(min(loader.tend(), 0.2))
+                if (error := loader.trouble()) and not error.transient:
+                    raise error
         if problem := workspace.read(EngineState).failure:
             raise ShardliftError(problem.message, problem.reason)
         if engine.returncode > 0 or engine.returncode == -signal.SIGKILL:
@@ -63,7 +63,11 @@ def serve(task: ServeTask) -> None:
 
 
 def _has_shards(task: ServeTask) -> bool:
-    """A copy of the checkpoint serves any degree. Raises if there is neither."""
+    """Returns True if the artifact has shards for the task's degree.
+
+    Returns False if it has only a copy of the checkpoint, which serves any degree. Raises if it has
+    neither.
+    """
     location = open_location(str(task.artifact))
     if task.degree not in list_degrees(location) and has_copy(location):
         return False
@@ -73,6 +77,7 @@ def _has_shards(task: ServeTask) -> bool:
 
 @contextlib.contextmanager
 def _workspace(buffer_bytes: int) -> Iterator[Workspace]:
+    """Makes temporary folders in place of a pod's volumes. The buffer is in /dev/shm if it fits."""
     in_memory = False
     with contextlib.suppress(OSError):
         space = os.statvfs(_SHARED_MEMORY)
@@ -92,13 +97,16 @@ def _workspace(buffer_bytes: int) -> Iterator[Workspace]:
 
 @contextlib.contextmanager
 def _engine(task: ServeTask, workspace: Workspace) -> Iterator["subprocess.Popen[bytes]"]:
+    """Runs the launcher in the Python that has vLLM, and forwards SIGINT and SIGTERM to it."""
     prctl = ctypes.CDLL(None).prctl
     engine = start_engine_module(
         "shardlift.launcher",
         [workspace.model_dump_json()],
         {TASK_VARIABLE: task.model_dump_json()},
-        start_new_session=True,  # so that one Ctrl-C arrives once, through us
-        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),  # no GPU outlives a kill -9
+        # In its own session, the launcher gets a Ctrl-C only once, from this process.
+        start_new_session=True,
+        # If this process is killed with SIGKILL, the launcher must still release the GPUs.
+        preexec_fn=lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGTERM),
     )
     before = {
         number: signal.signal(number, lambda received, _: engine.send_signal(received))
@@ -114,7 +122,7 @@ def _engine(task: ServeTask, workspace: Workspace) -> Iterator["subprocess.Popen
 
 
 def _require_free_port(host: str, port: int) -> None:
-    """Or another server's answer could be taken for ours."""
+    """Raises if the port is taken, since another server's answer could be mistaken for vLLM's."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         socket.create_server((host, port), family=family).close()

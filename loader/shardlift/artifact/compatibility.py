@@ -1,4 +1,4 @@
-"""Ways in which shards may not fit an engine although their shapes do. No I/O."""
+"""Finds the reasons why shards do not fit an engine even though their shapes match. No I/O."""
 
 from collections.abc import Collection, Mapping
 
@@ -7,7 +7,9 @@ from shardlift.contract.arguments import layout_arguments
 from shardlift.contract.tasks import ServeTask
 
 _SAME_BYTES = {"CompressedTensorsW8A16Fp8": "CompressedTensorsW8A8Fp8"}
-"""A GPU without FP8 arithmetic runs the first on the tensors of the second."""
+"""Quantization schemes that share their tensors. A GPU without FP8 arithmetic runs the key's scheme
+on tensors that were sliced for the value's.
+"""
 
 
 class LayoutDiffers(Exception):
@@ -15,7 +17,7 @@ class LayoutDiffers(Exception):
 
 
 def settings_difference(task: ServeTask, manifest: Manifest) -> str | None:
-    """What was asked for that the shards were not made for."""
+    """Describes a setting of the task that the shards were not made for, or returns None."""
     made = manifest.settings
     if task.settings.task not in ("Generate", made.task):  # the default leaves it to the shards
         return f"the shards were made for the task {made.task}, not {task.settings.task}"
@@ -31,14 +33,17 @@ def settings_difference(task: ServeTask, manifest: Manifest) -> str | None:
 
 
 def release_difference(made: str, here: str | None) -> str | None:
-    """Releases of vLLM can cut one tensor differently, to the same name and shape."""
+    """Describes a difference in minor release between the vLLM that sliced and this one, if any.
+
+    Two releases of vLLM can cut one tensor differently, and still give it the same name and shape.
+    """
     if made.split(".")[:2] == str(here).split(".")[:2]:
         return None
     return f"the shards were cut by vLLM {made}, and this is vLLM {here or 'of no known version'}"
 
 
 def method_difference(made: Mapping[str, str], here: Mapping[str, str]) -> str | None:
-    """The first layer whose quantization method is not the one that it was sliced for."""
+    """Describes the first layer that was sliced for another quantization method, if any."""
     for layer in sorted({*made, *here}):
         before, now = (side.get(layer, "no quantization") for side in (made, here))
         if _by_bytes(before) != _by_bytes(now):
@@ -51,7 +56,11 @@ def _by_bytes(method: str) -> list[str]:
 
 
 def unrecorded_state(part: Part, tensors: Collection[str]) -> str | None:
-    """Shards from before the slicer recorded state, in the one case where it is known to matter."""
+    """Describes layer state that the shards need and lack, or returns None.
+
+    This concerns shards whose manifest has no `state`. The one case that is known to matter is that
+    of GPTQ experts with biases.
+    """
     for layer, method in part.quantization.items() if part.state is None else ():
         if "GPTQ" in method and f"{layer}.w13_bias" in tensors:
             return f"the shards do not record that {layer} has biases, so vLLM would drop them"

@@ -1,4 +1,4 @@
-"""The header of a safetensors file: read from untrusted bytes, and written reproducibly."""
+"""Parses safetensors headers from untrusted bytes, and writes them reproducibly."""
 
 import json
 import math
@@ -14,7 +14,8 @@ MAX_DIMENSIONS = 16
 _MAX_COUNT = (1 << 63) - 1
 _PAGE = 4096
 
-# safetensors' name: bits an element, torch's name (None where torch has no such element)
+# Maps the name of a dtype in safetensors to its bits per element and its name in torch. That name
+# is None where torch has no such dtype.
 _DTYPES: dict[str, tuple[int, str | None]] = {
     "F4": (4, None),
     "F6_E2M3": (6, None),
@@ -41,9 +42,9 @@ _DTYPES: dict[str, tuple[int, str | None]] = {
 }
 DTYPE_BITS = {name: bits for name, (bits, _) in _DTYPES.items()}
 TORCH_NAMES = {name: torch for name, (_, torch) in _DTYPES.items() if torch}
-"""BF16 -> bfloat16, an attribute of torch."""
+"""Maps a safetensors dtype to an attribute of torch, such as BF16 to bfloat16."""
 SAFETENSORS_NAMES = {f"torch.{torch}": name for name, torch in TORCH_NAMES.items()}
-"""str(tensor.dtype) -> BF16."""
+"""Maps `str(tensor.dtype)` to a safetensors dtype, such as BF16."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,21 +52,21 @@ class TensorEntry:
     dtype: str
     shape: tuple[int, ...]
     offset: int
-    """From the start of the file."""
+    """The position of the tensor's first byte, from the start of the file."""
     size: int
 
 
 @dataclass(frozen=True)
 class Header:
     tensors: Mapping[str, TensorEntry]
-    """In the order of their bytes, which follow one another without a gap."""
+    """The tensors in the order of their bytes, which follow one another without a gap."""
     metadata: Mapping[str, str]
     data_offset: int
     file_size: int
 
 
 def header_size(start: bytes, file: str) -> int:
-    """How many leading bytes `parse_header` needs, given at least the first eight."""
+    """Returns how many leading bytes `parse_header` needs, given at least the first eight."""
     if len(start) < LENGTH_BYTES:
         raise _invalid(file, f"it has only {len(start)} bytes")
     length = int.from_bytes(start[:LENGTH_BYTES], "little")
@@ -77,7 +78,7 @@ def header_size(start: bytes, file: str) -> int:
 
 
 def parse_header(start: bytes, file: str, file_size: int | None = None) -> Header:
-    """Read the header from a file's leading bytes. `file` names the file in errors."""
+    """Reads the header from a file's leading bytes. `file` names the file in errors."""
     data_offset = header_size(start, file)
     if len(start) < data_offset:
         raise _invalid(file, "it ends inside its header")
@@ -103,9 +104,10 @@ def parse_header(start: bytes, file: str, file_size: int | None = None) -> Heade
 def write_header(
     tensors: Iterable[tuple[str, str, Sequence[int]]], metadata: Mapping[str, str] | None = None
 ) -> bytes:
-    """The leading bytes of a file of (name, dtype, shape); `parse_header` gives their places.
+    """Returns the header of a safetensors file for tensors given as (name, dtype, shape).
 
-    Data starts on a page and wider elements come first, so that every tensor is aligned.
+    The data starts on a page boundary and wider dtypes come first, so that every tensor is aligned.
+    Pass the result to `parse_header` to learn each tensor's offset.
     """
     fields: dict[str, object] = {"__metadata__": dict(sorted(metadata.items()))} if metadata else {}
     end = 0
@@ -121,7 +123,8 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields = dict(pairs)
     if len(fields) < len(pairs):
         raise ValueError("a name appears twice")
-    # JSON can spell half a surrogate pair, which is no text. Encoding it raises a ValueError.
+    # JSON can spell half a surrogate pair, which is not valid text. Encoding it raises a
+    # ValueError.
     "".join(text for pair in pairs for text in pair if isinstance(text, str)).encode()
     return fields
 

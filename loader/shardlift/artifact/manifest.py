@@ -1,4 +1,4 @@
-"""Manifests: what a degree, or the copy of a checkpoint, holds, and the checksums that prove it."""
+"""Manifests, which list the files and checksums of a degree's shards or of a checkpoint's copy."""
 
 import json
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ MAX_MANIFEST_BYTES = 32 << 20
 
 
 def header_name(weight_file: str) -> str:
-    """A copy also holds each weight file's header as a small file of its own."""
+    """Returns the name of the small file in which a copy also stores a weight file's header."""
     return f"{weight_file}.header"
 
 
@@ -40,27 +40,30 @@ class FileEntry(Record):
     path: Annotated[str, AfterValidator(_contained)]
     size: int = Field(ge=0)
     checksums: tuple[Annotated[str, Field(pattern="^[0-9a-f]{16}$")], ...] = Field(fail_fast=True)
-    """XXH3-64 of each chunk, in hexadecimal."""
+    """The XXH3-64 of each chunk, in hexadecimal."""
 
 
 class Part(Record):
-    """One model's tensors on one rank."""
+    """The file that holds one model's tensors for one rank: the main model's or its MTP layers'."""
 
     path: str
     quantization: dict[str, str] = {}  # noqa: RUF012
     """Each layer's quantization method."""
     state: dict[str, str] | None = None
-    """The attributes that loading the checkpoint changed, as Python literals. None where the
-    slicer did not look."""
+    """The attributes of the model that loading the checkpoint changed, as Python literals. None if
+    the slicer did not record them.
+    """
 
 
 class Shard(Part):
+    """One rank's file for the main model, with its position and its optional MTP file."""
+
     stage: int = 0
     rank: int
     mtp: Part | None = None
     """The checkpoint's multi-token-prediction layers, which vLLM builds as a model of their own."""
     cache: tuple[CacheLayers, ...] | None = None
-    """None where the slicer did not record it."""
+    """What the rank's layers keep in the KV cache. None if the slicer did not record it."""
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -68,7 +71,7 @@ class Shard(Part):
 
 
 class FileList(Record):
-    """What both kinds of manifest have."""
+    """The base of both kinds of manifest: a folder's files, and what they were made from."""
 
     newest_version: ClassVar[int]
     format_version: int = 1
@@ -76,11 +79,11 @@ class FileList(Record):
     settings: ModelSettings = ModelSettings()
     chunk_size: int = Field(default=CHUNK_SIZE, ge=4 << 10, le=64 << 20)
     files: tuple[FileEntry, ...] = Field(fail_fast=True)
-    """Every file of the folder but the manifest."""
+    """Every file of the folder, except the manifest itself."""
 
     @property
     def folder(self) -> str:
-        """Inside the artifact."""
+        """The folder inside the artifact that this manifest describes."""
         raise NotImplementedError
 
     @property
@@ -89,7 +92,7 @@ class FileList(Record):
 
     @property
     def model_files(self) -> tuple[str, ...]:
-        """The paths of all but the weights: config, tokenizer and the like."""
+        """The paths of the files that are not weights: the config, the tokenizer and the like."""
         weights = set(self.weight_files)
         return tuple(entry.path for entry in self.files if entry.path not in weights)
 
@@ -119,13 +122,13 @@ class FileList(Record):
 
 
 class CopyManifest(FileList):
-    """A checkpoint as it is, for vLLM's own weight loading."""
+    """The manifest of an unsliced copy of a checkpoint, which vLLM's own weight loading reads."""
 
     newest_version = 1
     weights: tuple[str, ...] = Field(min_length=1, fail_fast=True)
     """The safetensors files, in the order in which they are read."""
     ignored: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
-    """By file, the tensors that the checkpoint's index takes from another file."""
+    """For each file, the tensors to skip, since the checkpoint's index takes them from another."""
 
     @property
     def folder(self) -> str:
@@ -144,7 +147,7 @@ class CopyManifest(FileList):
 
 
 class Manifest(FileList):
-    """One degree's shards."""
+    """The manifest of one degree's shards."""
 
     newest_version = 2
     degree: Degree
@@ -189,7 +192,10 @@ class Manifest(FileList):
 
 
 def lowest_version(settings: ModelSettings, shards: Iterable[Shard]) -> int:
-    """Version 2 only where a reader of version 1 would go wrong, so that older pods still start."""
+    """Returns the lowest format version that can describe these shards.
+
+    That is 2 only where a reader of version 1 would go wrong, so that older pods still start.
+    """
     new_task = settings.task not in ("Generate", "Embed")
     return 2 if new_task or any(shard.mtp or shard.state for shard in shards) else 1
 
@@ -198,7 +204,7 @@ Kind = TypeVar("Kind", bound=FileList)
 
 
 def parse_manifest(data: bytes, file: str = MANIFEST_NAME) -> Manifest:
-    """Read a degree's manifest from untrusted bytes. `file` names it in errors."""
+    """Reads a degree's manifest from untrusted bytes. `file` names the manifest in errors."""
     return _parse(Manifest, data, file)
 
 

@@ -1,4 +1,4 @@
-"""The rule that keeps a path from a manifest, an index or a listing inside its folder."""
+"""Checks that a path from a manifest, an index or a listing stays inside its folder."""
 
 from shardlift.errors import ShardliftError
 
@@ -6,7 +6,7 @@ _MAX_PATH, _MAX_NAME = 1024, 255
 
 
 def is_contained(path: str) -> bool:
-    """Whether `path` is relative, plainly spelled and never steps up."""
+    """Whether `path` is relative, printable and not too long, with no `.`, `..` or backslash."""
     return (
         len(path) <= _MAX_PATH
         and path.isprintable()
@@ -19,7 +19,7 @@ def is_contained(path: str) -> bool:
 
 
 def contained(path: str, folder: object) -> str:
-    """`path` itself, unless it could leave `folder`."""
+    """Returns `path`, or raises if it could lead out of `folder`."""
     if not is_contained(path):
         raise ShardliftError(
             f"{path[:200]!r} is not a path inside {folder}. Use a relative path without '..'.",

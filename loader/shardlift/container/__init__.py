@@ -1,1 +1,1 @@
-"""What the containers of a pod share. All of it is safe to import in the engine's image."""
+"""Code that the containers of a pod share. All of it is safe to import in the engine's image."""

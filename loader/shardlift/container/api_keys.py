@@ -1,8 +1,11 @@
-"""A model's API keys, one a line. Safe to import in the engine's image.
+"""Reads a model's API keys, one per line, and checks requests against them.
 
-A container gets its Secret twice. The variable makes the kubelet refuse to start it without the
-Secret, and say so. The file follows the Secret, and is read for each request. While there is no
-file, as when the Secret has been deleted, the keys that were last seen hold.
+A container gets the keys' Secret twice: as an environment variable and as a file. The variable
+makes the kubelet refuse to start the container without the Secret, and report why. The file follows
+changes to the Secret, and is read for each request. While the file is missing, as when the Secret
+has been deleted, the keys that were last seen stay valid.
+
+This module is safe to import in the engine's image.
 """
 
 import contextlib
@@ -28,7 +31,10 @@ class ApiKeys:
 
     @property
     def required(self) -> bool:
-        """Also while the Secret is empty: taking the last key away must not let everyone in."""
+        """Whether requests need a key.
+
+        True even while the Secret is empty, because removing the last key must not let everyone in.
+        """
         return bool(self.text or self.file)
 
     def current(self) -> tuple[str, ...]:
@@ -38,7 +44,7 @@ class ApiKeys:
         return _keys_in(self.text)
 
     def admits(self, authorization: bytes) -> bool:
-        """Whether a request with this header may pass."""
+        """Whether a request with this Authorization header is allowed."""
         if not self.required:
             return True
         scheme, _, token = authorization.partition(b" ")
@@ -61,7 +67,7 @@ def _keys_in(text: str) -> tuple[str, ...]:
 
 @functools.lru_cache(maxsize=4)
 def _digests(keys: tuple[str, ...]) -> frozenset[bytes]:
-    """The time that it takes to look a digest up says nothing about the key."""
+    """Returns the keys' digests. Unlike comparing keys, looking up a digest leaks no timing."""
     return frozenset(_digest(os.fsencode(key)) for key in keys)
 
 

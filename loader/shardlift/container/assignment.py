@@ -1,4 +1,4 @@
-"""The pod's assignment, which the loader and the launcher each read for themselves."""
+"""Reads the pod's assignment file. The loader and the launcher each do so on their own."""
 
 import contextlib
 import hashlib
@@ -12,6 +12,7 @@ from shardlift.contract.assignments import Assignment, EngineName, PoolTask
 from shardlift.contract.tasks import Adapter, ServeTask
 
 LOOK_SECONDS = 0.03
+"""How often the containers of a pool's pod check the file for a change."""
 
 log = logging.getLogger(__name__)
 
@@ -22,15 +23,19 @@ class AssignmentFile:
         self._assignment: Assignment | None = None
 
     def read(self) -> Assignment | None:
-        """The same object until the file changes."""
-        with contextlib.suppress(OSError):  # the kubelet is swapping it, or this pod has none
+        """Returns the assignment, or None. The same object is returned until the file changes."""
+        # The kubelet may be replacing the file, or this pod may have none.
+        with contextlib.suppress(OSError):
             if (content := self._path.read_bytes().strip()) != self._content:
                 self._content, self._assignment = content, _parse(content)
         return self._assignment
 
 
 class AssignedAdapters:
-    """Those that one engine should have. They stay as they were while another is assigned."""
+    """Tracks the adapters that one engine should have.
+
+    They stay unchanged while the pod is assigned to another engine.
+    """
 
     def __init__(self, task: ServeTask, workspace: Workspace) -> None:
         self._file = AssignmentFile(workspace.assignment) if task.lora_rank else None
@@ -48,13 +53,13 @@ def engine_name(assignment: Assignment) -> EngineName:
 
 
 def task_in_pool(assignment: Assignment, pool: PoolTask) -> ServeTask:
-    """The volumes are the pool's."""
+    """Returns the assigned task with the pool's buffer and cache sizes, as the pool owns both."""
     sizes = {"buffer_bytes": pool.buffer_bytes, "node_cache_bytes": pool.node_cache_bytes}
     return assignment.task.model_copy(update=sizes)
 
 
 def content_key(adapter: Adapter) -> str:
-    """A key that two adapters share only if they are one version of one source."""
+    """Returns a key that two adapters share only if they are the same version of one source."""
     source = adapter.source
     content = f"{source.uri} {source.identity or source.revision}"
     return hashlib.sha256(content.encode()).hexdigest()[:16]
@@ -64,5 +69,5 @@ def _parse(content: bytes) -> Assignment | None:
     try:
         return Assignment.model_validate_json(content) if content else None
     except ValidationError as error:
-        log.error("taking the pod for unassigned, since its assignment is invalid: %s", error)
+        log.error("treating the pod as unassigned, since its assignment is invalid: %s", error)
         return None

@@ -1,4 +1,4 @@
-"""Has every HTTP client of a container trust a private authority beside the public ones."""
+"""Makes a container's HTTP clients trust a private certificate authority and the public ones."""
 
 import os
 import ssl
@@ -16,7 +16,10 @@ _BUNDLE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE")
 
 
 def trust_private_authorities() -> None:
-    """The variables replace a client's roots, so they must name a file that holds both kinds."""
+    """Points the HTTP libraries at a bundle of the public and the private authorities.
+
+    Their environment variables replace the trusted roots, so one file must hold both kinds.
+    """
     if sys.version_info >= (3, 13):
         _accept_lax_certificates()
     if private := os.environ.get(CA_VARIABLE):
@@ -27,10 +30,11 @@ def trust_private_authorities() -> None:
 
 
 def _accept_lax_certificates() -> None:
-    """Python 3.13 began to refuse authorities that lack a key usage or a key identifier.
+    """Turns off the strict X.509 checks that Python enables from 3.13 on.
 
-    Many companies' and older clusters' do, and kubectl accepts them. Chains, names and dates are
-    checked as before. The libraries offer no setting for this.
+    Those checks refuse authorities that lack a key usage or a key identifier. The authorities of
+    many companies and of older clusters lack them, and kubectl accepts those. Chains, names and
+    dates are still checked. The libraries offer no setting for this, so they are patched.
     """
     import urllib3.util.ssl_
 

@@ -11,11 +11,11 @@ from socketserver import ThreadingTCPServer
 from shardlift.contract.door import WAIT_SECONDS
 
 Route = Callable[[], tuple[int, str]]
-"""Returns a status and a body."""
+"""A handler for one path. It returns an HTTP status and a body."""
 
 
 class Changes:
-    """Wakes the threads that wait for something to be different."""
+    """Wakes the threads that wait for a change of state. `count` counts the changes."""
 
     def __init__(self) -> None:
         self._condition = threading.Condition()
@@ -35,7 +35,7 @@ class Changes:
 
 
 def listen(port: int) -> socket.socket:
-    """On every address of the pod, whichever IP version its network has."""
+    """Listens on every address of the pod, whichever IP version its network has."""
     if socket.has_dualstack_ipv6():
         return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
     return socket.create_server(("", port))
@@ -51,7 +51,11 @@ def serve_in_background(
     changes: Changes | None = None,
     content_type: str = "application/json",
 ) -> None:
-    """With `changes`, a caller that already has a route's answer is held until there is another."""
+    """Serves GET requests for `routes` from daemon threads.
+
+    With `changes`, the routes support long polls: a request whose If-None-Match is the current ETag
+    is held until the answer changes, for at most WAIT_SECONDS.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10

@@ -1,4 +1,4 @@
-"""Runs our engine-side modules in the Python that has vLLM, when there is no cluster."""
+"""Runs Shardlift's engine-side modules in the Python that has vLLM, when there is no cluster."""
 
 import atexit
 import functools
@@ -24,7 +24,7 @@ _FIND_VLLM = "import importlib.util as u, sys; sys.exit(u.find_spec('vllm') is N
 
 
 def engine_python() -> str:
-    """The interpreter that has vLLM. Call it before long work, to fail early."""
+    """Returns the interpreter that has vLLM, or raises. Call it before long work, to fail early."""
     chosen = os.environ.get(ENGINE_PYTHON_VARIABLE)
     if not chosen:
         if importlib.util.find_spec("vllm") is None:
@@ -48,18 +48,18 @@ def start_engine_module(
     env: Mapping[str, str] | None = None,
     **popen: Any,
 ) -> "subprocess.Popen[Any]":
-    """Start `python -m module` beside vLLM. `env` is added to this process's environment."""
+    """Starts `python -m module` in the Python that has vLLM. `env` adds to the environment."""
     environment = {**os.environ, **(env or {})}
     paths = [_package_path(), environment.get("PYTHONPATH")]
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
-    # -P: a file in the working folder must not shadow a module.
+    # -P keeps a file in the working folder from shadowing a module.
     command = [engine_python(), "-P", "-m", module, *arguments]
     return subprocess.Popen(command, env=environment, **popen)
 
 
 @functools.cache
 def _package_path() -> str:
-    """A folder that holds our package alone, so that our dependencies never shadow vLLM's."""
+    """Returns a folder with only this package in it, so its dependencies never shadow vLLM's."""
     folder = tempfile.mkdtemp(prefix="shardlift-code-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     Path(folder, "shardlift").symlink_to(Path(shardlift.__file__).resolve().parent)

@@ -20,7 +20,10 @@ def send(event: Event) -> None:
 
 @contextlib.contextmanager
 def failures_reported() -> Iterator[None]:
-    """In a worker. The launcher ends it, and raising first would bury the cause in tracebacks."""
+    """Reports a vLLM worker's failure to the launcher, and waits a minute before raising it.
+
+    The launcher ends the worker in that time. Raising at once would bury the cause in tracebacks.
+    """
     try:
         yield
     except (LayoutDiffers, ShardliftError) as error:
@@ -33,13 +36,15 @@ def failures_reported() -> Iterator[None]:
 
 
 class Inbox:
+    """The launcher's end of the event socket."""
+
     def __init__(self, path: Path) -> None:
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.bind(str(path))
         self._socket.setblocking(False)
 
     def events(self) -> Iterator[Event]:
-        """Those that have arrived."""
+        """Yields the events that have arrived, without blocking."""
         with contextlib.suppress(BlockingIOError):
             while True:
                 yield Event.model_validate_json(self._socket.recv(1 << 16))
@@ -49,7 +54,7 @@ class Inbox:
 
 
 def send_heartbeat(beat: Heartbeat) -> None:
-    """Never blocks or fails: serving must not depend on the launcher."""
+    """Sends a heartbeat without ever blocking or failing: serving must not need the launcher."""
     with contextlib.suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
         link.setblocking(False)
         link.sendto(beat.model_dump_json().encode(), str(socket_path()))

@@ -1,4 +1,4 @@
-"""How much more memory this container may take."""
+"""Works out how much more memory this container may use, from /proc/meminfo and its cgroup."""
 
 import contextlib
 from dataclasses import dataclass
@@ -20,19 +20,26 @@ class _Bound:
 
 
 def read_ahead_limit(spare: int, requested: int | None, workers: int) -> int:
-    """Within the container's request, and half of what is spare: other pods may be starting too."""
+    """Returns how many bytes of weights may be read ahead into host memory.
+
+    After an allowance for vLLM's processes, the limit stays within the container's memory request,
+    and within half of the spare memory, since other pods may be starting too.
+    """
     processes = _PROCESS_BYTES * (1 + workers)
     limit = (spare - processes) // 2
     return max(limit if requested is None else min(limit, requested - processes), 0)
 
 
 def spare_memory(meminfo: Path = _MEMINFO, cgroup: Path = _CGROUP) -> int:
-    """The lesser of what the machine has available and what the container's limit leaves."""
+    """Returns the machine's available memory or what the container's limit leaves, if less."""
     return min(bound.spare for bound in _bounds(meminfo, cgroup))
 
 
 def room_for_parking(meminfo: Path = _MEMINFO, cgroup: Path = _CGROUP) -> int:
-    """What is spare beyond a reserve for the engine that is awake. Below zero, memory is short."""
+    """Returns the memory that is left for parked engines, after a reserve for the awake engine.
+
+    A negative result means that memory is short.
+    """
     bounds = _bounds(meminfo, cgroup)
     return min(each.spare - min(each.total // 10, _LARGEST_RESERVE) for each in bounds)
 
@@ -41,14 +48,18 @@ def _bounds(meminfo: Path, cgroup: Path) -> list[_Bound]:
     machine = _counters(meminfo)
     bounds = [_Bound(machine.get("MemTotal:", 0) << 10, machine["MemAvailable:"] << 10)]
     for limit, usage, details in _CGROUP_FILES:
-        with contextlib.suppress(OSError, ValueError):  # another cgroup version, or "max"
+        # The files may belong to the other cgroup version, or the limit may be "max".
+        with contextlib.suppress(OSError, ValueError):
             total, used = int((cgroup / limit).read_text()), int((cgroup / usage).read_text())
             bounds.append(_Bound(total, total - used + _reclaimable(cgroup / details)))
     return bounds
 
 
 def _reclaimable(details: Path) -> int:
-    """Cached files count as used, but give way. Not so the libraries that are running."""
+    """Returns the bytes of page cache that count as used but that the kernel can reclaim.
+
+    Active files that are mapped, such as the running libraries, are left out.
+    """
     try:
         stat = _counters(details)
     except OSError:

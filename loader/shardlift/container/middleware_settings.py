@@ -1,4 +1,4 @@
-"""What the launcher tells the middleware."""
+"""The settings that the launcher passes to the middleware in vLLM's API server."""
 
 import os
 import secrets
@@ -15,19 +15,26 @@ _VARIABLE = "SHARDLIFT_MIDDLEWARE"
 
 class Settings(Record):
     folder: Path
-    """That of the Traffic."""
+    """The folder that holds the files of the `TrafficState`."""
     keys: ApiKeys
     secret: str = Field(default_factory=lambda: secrets.token_hex(32), repr=False)
-    """Marks the launcher's own requests."""
+    """A token that identifies the launcher's own requests."""
     pooled: bool = False
-    """Its port may have been another model's, so only offers are taken."""
+    """Whether the engine is in a pool's pod. Its port may have been another model's, so it accepts
+    only requests that a proxy offers, and the launcher's own.
+    """
     late_adapters: bool = False
+    """Whether adapters are loaded and unloaded while the engine runs."""
     deployment: str | None = None
-    """With none, every offer is taken to be meant for this engine."""
+    """The deployment that this engine serves, as NAMESPACE/NAME. If None, every request that a
+    proxy offers is assumed to be meant for this engine.
+    """
     slots: int | None = None
-    """--max-num-seqs, if it was given."""
+    """The value of --max-num-seqs, if it was given."""
     by_priority: bool = False
-    """The engine orders its own queue, so it must see all of it."""
+    """Whether vLLM schedules by priority. It must then see every waiting request in order to sort
+    them, so none is held back at admission.
+    """
 
     def environment(self) -> dict[str, str]:
         return {_VARIABLE: self.model_dump_json()}

@@ -1,4 +1,4 @@
-"""The Python packages that the engine's image has, or lacks."""
+"""Looks up the Python packages in the engine's image, and reports missing ones."""
 
 import functools
 import importlib.metadata

@@ -1,4 +1,4 @@
-"""Which ranks run in which pod, and which weights they load."""
+"""Works out which ranks run in which pod of a replica, and which weights they load."""
 
 import os
 from collections import Counter
@@ -18,7 +18,7 @@ def workers_per_node(task: ServeTask) -> int:
 
 
 def local_ranks(task: ServeTask, node: int) -> Counter[tuple[int, int]]:
-    """The (stage, rank) of each shard that a pod loads, and how many of its workers do.
+    """Counts the pod's workers that load each shard, by the shard's (stage, rank).
 
     vLLM numbers workers by stage, then context rank, then tensor rank, and fills nodes in order.
     Workers that differ only in their context rank hold the same shard.
@@ -29,7 +29,10 @@ def local_ranks(task: ServeTask, node: int) -> Counter[tuple[int, int]]:
 
 
 def weights_to_serve(task: ServeTask, fallback: str | None) -> Weights:
-    """`fallback` is why the shards do not fit, once that is known."""
+    """Chooses between the shards, the store's copy and a download of the checkpoint.
+
+    `fallback` is the reason why the shards do not fit, once that is known.
+    """
     if task.artifact is None:
         return "Checkpoint"
     if task.sliced and fallback is None:

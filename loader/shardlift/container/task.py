@@ -1,4 +1,7 @@
-"""What every one of our containers does first and last. Safe to import in the engine's image."""
+"""The start-up and exit code that Shardlift's containers share.
+
+This module is safe to import in the engine's image.
+"""
 
 import contextlib
 import logging
@@ -25,7 +28,7 @@ log = logging.getLogger(__name__)
 
 
 def install_code(destination: Path) -> None:
-    """Copy this package for the engine's container. The folder appears whole or not at all."""
+    """Copies this package for the engine's container. The folder appears whole or not at all."""
     if destination.exists():
         return
     staging = destination.with_suffix(".partial")
@@ -34,15 +37,16 @@ def install_code(destination: Path) -> None:
 
 
 def report(outcome: Record) -> None:
-    """Leave a termination message, if this is a container."""
+    """Writes the termination message. Outside a container, it does nothing."""
     with contextlib.suppress(OSError), TERMINATION_LOG.open("r+", encoding="utf-8") as file:
         file.write(outcome.model_dump_json(exclude_none=True))
         file.truncate()
 
 
 def run_task(kind: type[Task], work: Callable[[Task], Record | None]) -> NoReturn:
-    """Do the container's task, and tell the operator how it ended."""
-    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:  # which process 1 takes to mean ignore
+    """Runs `work` on the task in the environment, reports the result to the operator, and exits."""
+    # Process 1 ignores a signal that has only the default handler.
+    if signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
         signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM))
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("shardlift").setLevel(logging.INFO)

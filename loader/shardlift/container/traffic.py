@@ -1,4 +1,4 @@
-"""What the launcher and vLLM's API processes know in common."""
+"""The state of an engine's traffic, which the launcher and vLLM's API processes share in files."""
 
 import fcntl
 import os
@@ -6,11 +6,15 @@ from pathlib import Path
 
 
 class Traffic:
-    """A process that has requests holds a shared lock, which also ends if that process dies."""
+    """Tells whether an engine has requests in flight, is draining, or declines new requests.
+
+    A process that has requests holds a shared file lock, which is also released if the process
+    dies. Draining and declining are each a marker file.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._marker = folder / "draining"
-        self._away = folder / "away"
+        self._declining = folder / "away"
         self._lock = os.open(folder / "requests", os.O_RDWR | os.O_CREAT, 0o600)
         self._requests = 0
 
@@ -21,16 +25,21 @@ class Traffic:
         return self._marker.exists()
 
     def turn_away(self) -> None:
-        """A request is counted before it looks for this. So once idle, the engine stays idle."""
-        self._away.touch()
+        """Makes the engine decline new requests.
+
+        A request is counted before it checks for this marker. So an engine that is seen to be idle
+        after this call stays idle.
+        """
+        self._declining.touch()
 
     def welcome(self) -> None:
-        self._away.unlink(missing_ok=True)
+        self._declining.unlink(missing_ok=True)
 
     def is_away(self) -> bool:
-        return self._away.exists()
+        return self._declining.exists()
 
     def last_request_at(self) -> float:
+        """Returns the Unix time at which an API process last finished all its requests."""
         return os.fstat(self._lock).st_mtime
 
     def close(self) -> None:
@@ -45,6 +54,7 @@ class Traffic:
         return True
 
     def enter(self) -> None:
+        """Counts one request as in flight until `leave()` is called."""
         self._requests += 1
         if self._requests == 1:
             fcntl.flock(self._lock, fcntl.LOCK_SH)

@@ -1,6 +1,7 @@
-"""Where a replica's loader and engine meet. Safe to import in the engine's image.
+"""The folders, ports and state files that a replica's loader and launcher share.
 
-Each side writes one small file and reads the other's, so either may restart at any time.
+Each side writes one small file and reads the other's, so either may restart at any time. This
+module is safe to import in the engine's image.
 """
 
 import os
@@ -22,13 +23,13 @@ from shardlift.contract.record import Record
 SHARDS_NAME, COPY_NAME, DRAFT_NAME = "model", "checkpoint", "draft"
 """Folders in the run folder. The last two also name their streams."""
 ENGINES_NAME = "engines"
-"""In a pool's pod, it holds a run folder or a scratch folder for each engine."""
+"""In a pool's pod, the folder in the run and scratch volumes that has a folder for each engine."""
 
 State = TypeVar("State", bound=Record)
 
 
 class Workspace(Record):
-    """Folders and ports. The defaults are a pod's."""
+    """A replica's folders and ports. The defaults are those of a pod."""
 
     run: Path = Path(layout.RUN_DIR)
     buffer: Path = Path(layout.BUFFER_DIR)
@@ -41,9 +42,10 @@ class Workspace(Record):
     probe_port: int | None = layout.READY_PORT
     unroute_seconds: float = layout.UNROUTE_SECONDS
     engine: EngineName | None = None
-    """In a pool's pod, the engine whose folders these are."""
+    """In a pool's pod, the engine that these folders belong to."""
 
     def of(self, tenant: Tenant) -> "Workspace":
+        """Returns the workspace of one engine in a pool's pod."""
         own = Path(ENGINES_NAME, str(tenant.serial))
         folders = {"run": self.run / own, "scratch": self.scratch / own}
         return self.model_copy(update={"engine": tenant.engine, **folders})
@@ -52,12 +54,14 @@ class Workspace(Record):
         return self.scratch / f"caches-{key}"
 
     def read(self, kind: type[State]) -> State:
+        """Reads the state file named after `kind`. A missing or invalid file gives the defaults."""
         try:
             return kind.model_validate_json(self._file(kind).read_bytes())
         except (FileNotFoundError, ValidationError):
             return kind()
 
     def write(self, state: Record) -> None:
+        """Atomically replaces the state file that is named after the class of `state`."""
         file = self._file(type(state))
         staging = file.with_suffix(".partial")
         staging.write_text(state.model_dump_json())

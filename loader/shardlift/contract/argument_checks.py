@@ -1,4 +1,4 @@
-"""What vLLM would refuse or silently misread in a command line, whatever the model. No I/O."""
+"""Finds what vLLM would refuse or silently misread in a command line, for any model. No I/O."""
 
 import json
 import math
@@ -48,28 +48,32 @@ _MOST_CHOICES_SHOWN = 12
 
 
 @dataclass(frozen=True)
-class Problem:
+class ArgumentProblem:
     message: str
     certain: bool = True
-    """False where a newer vLLM, or one with plugins, might take what the known releases refuse."""
+    """False if a newer vLLM, or one with plugins, might accept what the known releases refuse."""
 
 
 @lru_cache(maxsize=256)
 def argument_problems(
     words: tuple[str, ...], releases: tuple[str, ...] = RELEASES
-) -> tuple[Problem, ...]:
-    """Empty if any of `releases` takes the line. Otherwise those of the one that objects least."""
+) -> tuple[ArgumentProblem, ...]:
+    """Returns the problems of a command line, or none if any of `releases` accepts it.
+
+    The problems are those of the release that has the fewest.
+    """
     found = (_problems(read_arguments(words, each), each) for each in releases[::-1])
     return min((tuple(islice(each, _MOST_PROBLEMS)) for each in found), key=len)
 
 
 def quoted(value: object) -> str:
-    """A user's text for a message: on one line, and not too long."""
+    """Quotes a user's text for a message, on one line and cut to a limited length."""
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE]}..."
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
+    """Returns a sentence that suggests the closest of `choices`, or says what to choose from."""
     names = {choice.lower(): choice for choice in choices}
     if like := get_close_matches(word.lower()[:_LONGEST_QUOTE], names, 1, 0.75):
         return f"Did you mean {names[like[0]]}?"
@@ -78,7 +82,7 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 def as_words(word: str) -> list[str]:
-    """What a shell would make of text that was pasted as one argument."""
+    """Splits text that was pasted as one argument as a shell would, and repairs its dashes."""
     text = re.sub(f"(?<!\\S)[{_DASHES}]+", "--", word).replace("\ufeff", "").replace("\u200b", "")
     text = re.sub(r"\\(\s|$)", " ", text).replace("\N{NO-BREAK SPACE}", " ")
     if unquoted_json := re.fullmatch(r"\s*(-[-\w.]+)[\s=]+([{\[].*[}\]])\s*", text, re.DOTALL):
@@ -89,37 +93,37 @@ def as_words(word: str) -> list[str]:
         return text.split()
 
 
-def _problems(arguments: EngineArguments, release: str) -> Iterator[Problem]:
+def _problems(arguments: EngineArguments, release: str) -> Iterator[ArgumentProblem]:
     # A mistyped word makes its neighbours look wrong too, so it is reported alone.
     if mistyped := [*_pasted(arguments, release)] or [*_strays(arguments, release)]:
-        yield from map(Problem, mistyped)
+        yield from map(ArgumentProblem, mistyped)
         return
     for argument in arguments.given:
         if not argument.known:
             yield _unknown(argument.spelling, release)
         elif problem := _value_problem(argument, arguments):
             yield problem
-    yield from map(Problem, _conflicts(arguments))
+    yield from map(ArgumentProblem, _conflicts(arguments))
 
 
 def _pasted(arguments: EngineArguments, release: str) -> Iterator[str]:
-    """Words that only a shell would have split or trimmed into flags."""
+    """Reports words that would be valid flags only if a shell had split or trimmed them."""
     free = {at for flag in _FREE_TEXT for use in arguments.uses(flag) for at in use.positions}
     trimmed = (*_JSON_KINDS, *_EXPECTED)  # spaces around JSON and numbers do no harm
     harmless = {at for use in arguments.given if use.flag.kind in trimmed for at in use.positions}
     for position, word in enumerate(arguments.words):
-        mended = as_words(word)
-        flags = [each for each in mended[:_MOST_WORDS_LOOKED_AT] if _is_flag(each, release)]
+        repaired = as_words(word)
+        flags = [each for each in repaired[:_MOST_WORDS_LOOKED_AT] if _is_flag(each, release)]
         if position in arguments.strays or (flags and not word.startswith("-")):
-            wrong = bool(flags) and (position not in free or mended[0] == flags[0])
+            wrong = bool(flags) and (position not in free or repaired[0] == flags[0])
         else:
             padded = word != word.strip() and position not in harmless
             spaced = bool(flags) and re.search(r"\s", word.partition("=")[0]) is not None
             wrong = position not in free and (padded or spaced or len(flags) > 1)
-        if wrong and mended != [word]:
+        if wrong and repaired != [word]:
             yield (
                 f"vLLM would read {quoted(word)} as one word, just as it is, since no shell splits "
-                f"or trims it. Write {quoted(mended)}."
+                f"or trims it. Write {quoted(repaired)}."
             )
 
 
@@ -130,6 +134,7 @@ def _is_flag(word: str, release: str) -> bool:
 
 
 def _strays(arguments: EngineArguments, release: str) -> Iterator[str]:
+    """Reports the first word that is neither a flag nor a flag's value."""
     for position in arguments.strays[:1]:
         word = arguments.words[position]
         before = next((use for use in arguments.given if position - 1 in use.positions), None)
@@ -151,28 +156,32 @@ def _switch_advice(argument: Argument) -> str:
     return f"{flag.name} takes no value: write it alone, or {off} to turn it off."
 
 
-def _unknown(spelling: str, release: str) -> Problem:
+def _unknown(spelling: str, release: str) -> ArgumentProblem:
     meanings = candidates(spelling, release)
     if len(meanings) > 1:
         shown = ", ".join(meanings[:_MOST_CHOICES_SHOWN])
-        return Problem(f"{quoted(spelling)} could mean {shown}. Write it out.", certain=False)
+        return ArgumentProblem(
+            f"{quoted(spelling)} could mean {shown}. Write it out.", certain=False
+        )
     fix = suggestion(f"--{spelling.lstrip('-')}", flags_of(release))
     if spelling == "--task":
-        fix = "Say what the model is for in its task."
+        fix = "Set the model's task (model.task) instead."
     elif spelling in ("--rope-scaling", "--rope-theta"):
         fix = "Set rope_parameters in --hf-overrides."
-    return Problem(f"vLLM {release} has no flag {quoted(spelling)}. {fix}", certain=False)
+    return ArgumentProblem(f"vLLM {release} has no flag {quoted(spelling)}. {fix}", certain=False)
 
 
-def _value_problem(argument: Argument, arguments: EngineArguments) -> Problem | None:
+def _value_problem(argument: Argument, arguments: EngineArguments) -> ArgumentProblem | None:
     flag = argument.flag
     if flag.kind == "switch":
-        return Problem(_switch_advice(argument)) if argument.values else None
+        return ArgumentProblem(_switch_advice(argument)) if argument.values else None
     if not argument.values and not flag.value_optional:
-        return Problem(f"{flag.name} needs a value. Give it as the next argument, or after a =.")
+        return ArgumentProblem(
+            f"{flag.name} needs a value. Give it as the next argument, or after a =."
+        )
     for text in [text for _, text in argument.dotted if text.startswith("'")] or argument.values:
         if text[:1] and text[0] in _QUOTES and flag.name not in _FREE_TEXT:
-            return Problem(
+            return ArgumentProblem(
                 f"the quotes around the value of {flag.name} would reach vLLM, since no shell "
                 f"removes them. Write {quoted(f'{flag.name}={text[1:-1]}')}."
                 if not argument.dotted
@@ -183,14 +192,14 @@ def _value_problem(argument: Argument, arguments: EngineArguments) -> Problem | 
         except (ValueError, OverflowError) as error:
             if flag.kind in _JSON_KINDS:
                 return _not_json(flag.name, text, f" ({error})")
-            return Problem(f"{flag.name} takes {_EXPECTED[flag.kind]}, not {quoted(text)}.")
+            return ArgumentProblem(f"{flag.name} takes {_EXPECTED[flag.kind]}, not {quoted(text)}.")
         if problem := _refused_value(argument, value, text, arguments):
             return problem
     return None
 
 
-def _not_json(flag: str, text: str, cause: str = "") -> Problem:
-    return Problem(
+def _not_json(flag: str, text: str, cause: str = "") -> ArgumentProblem:
+    return ArgumentProblem(
         f"{flag} takes a JSON object, and {quoted(text)} is not one{cause}. Put keys and text in "
         f"double quotes, or give each key as {flag}.KEY=VALUE."
     )
@@ -198,7 +207,7 @@ def _not_json(flag: str, text: str, cause: str = "") -> Problem:
 
 def _refused_value(
     argument: Argument, value: object, text: str, arguments: EngineArguments
-) -> Problem | None:
+) -> ArgumentProblem | None:
     flag = argument.flag
     if flag.is_unset_by(text):
         return None
@@ -206,12 +215,14 @@ def _refused_value(
         if not isinstance(value, dict):
             takes_it = flag.name in (*_NOT_OBJECTS, "--pt-load-map-location") or text == "null"
             return None if takes_it else _not_json(flag.name, text)
-        # vLLM takes - for _ only in the keys of --speculative-config, whose kind is json.
+        # vLLM accepts - for _ only in the keys of --speculative-config, whose kind is json.
         keys = [key.replace("-", "_") if flag.kind == "json" else key for key in value]
         for key in keys:
             if flag.choices and key not in flag.choices:
                 fix = suggestion(key, flag.choices)
-                return Problem(f"{flag.name} has no key {quoted(key)}. {fix}", certain=False)
+                return ArgumentProblem(
+                    f"{flag.name} has no key {quoted(key)}. {fix}", certain=False
+                )
         return None
     chosen = str(value).upper() if flag.name == "--attention-backend" else str(value)
     if flag.name == "--reasoning-parser" and chosen.lower() == "none":
@@ -220,7 +231,7 @@ def _refused_value(
         if _PLUGIN_OF.get(flag.name, "") in arguments:
             return None
         fix = suggestion(text, flag.choices)
-        return Problem(f"{flag.name} cannot be {quoted(text)}. {fix}", certain=False)
+        return ArgumentProblem(f"{flag.name} cannot be {quoted(text)}. {fix}", certain=False)
     return None
 
 

@@ -1,10 +1,10 @@
-"""The one reader of vLLM's arguments. It reads a command line as `vllm serve` does.
+"""Shardlift's only parser of vLLM's arguments. It reads a command line as `vllm serve` does.
 
-vLLM reads in two passes. The first takes out every `--flag.key=value`, merges those of one
-spelling into a JSON object, and puts the objects at the end of the line. The second is argparse:
-a unique prefix stands for a flag, and the last use of a flag wins.
+vLLM reads in two passes. The first takes out every `--flag.key=value`, merges those of one spelling
+into a JSON object, and puts the objects at the end of the line. The second is argparse: a unique
+prefix stands for a flag, and the last use of a flag wins.
 
-Reading never fails. A flag that the table lacks keeps its own spelling, and words that belong to
+Parsing never fails. A flag that `flag_table` lacks keeps its own spelling, and words that belong to
 no flag are set aside, so that a newer engine's command line can be read too.
 """
 
@@ -66,18 +66,18 @@ class Argument:
     on: bool = True
     values: tuple[str, ...] = ()
     positions: tuple[int, ...] = ()
-    """Where its words are in the command line."""
+    """The positions of this use's words in the command line."""
     dotted: tuple[tuple[str, str], ...] = ()
     """The keys and values that `values` was merged from, if it was given key by key."""
 
 
 @dataclass(frozen=True)
 class EngineArguments:
-    """A command line. Ask for a flag by its first long name, whatever the line calls it."""
+    """A parsed command line. Look a flag up by its first long name, however the line spells it."""
 
     words: tuple[str, ...]
     given: tuple[Argument, ...]
-    """In the order that vLLM applies them."""
+    """The uses of flags, in the order in which vLLM applies them."""
     strays: tuple[int, ...]
     """The positions of words that are neither a flag nor a flag's value."""
 
@@ -98,7 +98,7 @@ class EngineArguments:
         return next(iter(self.values(flag)), None)
 
     def parsed(self, flag: str) -> Any:
-        """The value in the flag's own type. None if it is absent, or vLLM could not read it."""
+        """Returns the flag's value in its own type, or None if it is absent or unreadable."""
         if (text := self.value(flag)) is not None:
             with suppress(ValueError, OverflowError):
                 return self.uses(flag)[-1].flag.parse(text)
@@ -115,7 +115,7 @@ class EngineArguments:
         return value if isinstance(value := self.parsed(flag), dict) else {}
 
     def speculative_config(self) -> dict[str, Any]:
-        """--speculative-config, with its shorthands such as --spec-method folded in."""
+        """Returns --speculative-config, with its shorthands such as --spec-method merged in."""
         config = {k.replace("-", "_"): v for k, v in self.json(SPECULATIVE_CONFIG).items()}
         config |= {key: self.parsed(f) for f, key in SPECULATIVE_SHORTHANDS.items() if f in self}
         return {key: value for key, value in config.items() if value is not None}
@@ -126,7 +126,7 @@ class EngineArguments:
 
 
 def read_arguments(words: Sequence[str], release: str | None = None) -> EngineArguments:
-    """Read as one of `RELEASES` does. With none given, take what any of them takes."""
+    """Parses a command line as `release` does. By default, the flags of all `RELEASES` count."""
     releases = (release,) if release else RELEASES[::-1]
     plain, objects = _take_out_dotted(list(_normalized(words)))
     given: list[Argument] = []
@@ -154,7 +154,7 @@ def read_arguments(words: Sequence[str], release: str | None = None) -> EngineAr
 
 
 def refuse_reserved(words: Sequence[str], fixes: Mapping[str, str]) -> None:
-    """Refuse any spelling of a flag in `fixes`, which says what to do instead."""
+    """Raises if any spelling of a flag in `fixes` is used. Its value says what to do instead."""
     for argument in read_arguments(words).given:
         if fix := fixes.get(argument.flag.name):
             message = f"{argument.spelling} cannot be given to vLLM here: {fix}."
@@ -162,7 +162,7 @@ def refuse_reserved(words: Sequence[str], fixes: Mapping[str, str]) -> None:
 
 
 def layout_arguments(engine_args: Sequence[str], *, has_draft: bool = False) -> tuple[str, ...]:
-    """Pick the arguments that change tensors, in one spelling and order.
+    """Returns the arguments that change tensors, in a canonical spelling and order.
 
     Two command lines that mean the same layout give the same result, so they share shards. The
     result is part of an artifact's key. `has_draft` says that a separate draft model will be added.
@@ -188,7 +188,8 @@ def _uses_own_mtp_layers(config: Mapping[str, Any]) -> bool:
 
 
 def _canonical_words(arguments: EngineArguments, flag: str) -> list[str]:
-    # Keys that were given one by one stay that way, since stored artifacts are named so.
+    # Keys that were given one by one stay separate, since the keys of stored artifacts depend on
+    # that form.
     latest = {
         key: value
         for use in arguments.uses(flag)
@@ -197,7 +198,8 @@ def _canonical_words(arguments: EngineArguments, flag: str) -> list[str]:
     words = sorted(f"{flag}{key}={_canonical(value)}" for key, value in latest.items())
     if read_arguments(words).json(flag) == arguments.json(flag):
         return words
-    return [f"{flag}={_canonical(json.dumps(arguments.json(flag)))}"]  # their order mattered
+    # The order of the keys mattered, so sorting them would change the meaning.
+    return [f"{flag}={_canonical(json.dumps(arguments.json(flag)))}"]
 
 
 def _canonical(value: str) -> str:
@@ -277,14 +279,14 @@ def _merge(into: dict[str, Any], update: Mapping[str, Any]) -> None:
 
 
 def _as_flag(word: str, releases: Sequence[str]) -> Argument | None:
-    """The flag that a word names, with the value that it carries. None if the word is a value."""
+    """Returns the flag that a word names, with any attached value. None if the word is a value."""
     if not word.startswith("-") or word == "-":
         return None
     spelling, equals, value = word.partition("=")
     for release in releases:
         flags = flags_of(release)
         meanings = [(name, [value] if equals else []) for name in candidates(spelling, release)]
-        if spelling not in flags and word[:2] in flags:  # -qfp8
+        if spelling not in flags and word[:2] in flags:  # a short flag with its value, as in -qfp8
             meanings.append((word[:2], [word[2:]]))
         if len(meanings) == 1:
             [(name, values)] = meanings

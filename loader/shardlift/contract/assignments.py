@@ -1,8 +1,8 @@
-"""What a pod is told after it has been made, and what a pool's pod says in return.
+"""Assignments, which give a running pod its model or adapters, and a pool pod's reported state.
 
 An assignment can name code to run, so it comes only through the API server: the kubelet keeps a
-file equal to an annotation of a pool's pod, or to the ConfigMap of an ordinary pod's revision.
-An ordinary pod takes only the adapters from it.
+file equal to an annotation of a pool's pod, or to the ConfigMap of an ordinary pod's revision. An
+ordinary pod takes only the adapters from the assignment.
 """
 
 import hashlib
@@ -17,9 +17,9 @@ from shardlift.contract.tasks import Adapter, ServeTask
 ASSIGNMENT_DIR, ASSIGNMENT_NAME = "/shardlift/assignment", "assignment.json"
 """The file is empty in a pool's pod that is free."""
 POOL_PATH = "/pool"
-"""On the ready port of a pool's pod: its PoolState."""
+"""The path on the ready port at which a pool's pod serves its PoolState."""
 FIRST_ENGINE_PORT = 8100
-"""Each engine of a pool's pod has a port of its own, from this to this plus `parked`."""
+"""Each engine of a pool's pod has its own port, from this one to this one plus `parked`."""
 IDLE_SECONDS = 1.0
 
 
@@ -27,21 +27,23 @@ class Assignment(Record):
     revision: str
     task: ServeTask
     at: float = 0
-    """When a pool's pod was claimed. It stays the same when only the adapters change."""
+    """The time when a pool's pod was claimed. It stays the same when only the adapters change."""
 
 
 class PoolTask(Record):
-    """Given alike to the loader and the engine of a pool's pod."""
+    """The task of a pool's pod. The loader and the engine container both get it."""
 
     parked: int
-    """The most engines that are kept asleep."""
+    """The largest number of engines that are kept asleep."""
     buffer_bytes: int = 1 << 30
     node_cache_bytes: int | None = None
 
 
 class EngineName(Record):
+    """Identifies an engine in a pool's pod by the deployment and revision that it serves."""
+
     deployment: str
-    """NAMESPACE/NAME."""
+    """The deployment, as NAMESPACE/NAME."""
     revision: str
 
 
@@ -52,6 +54,8 @@ class Failure(Record):
 
 
 class PoolState(Record):
+    """The state that a pool's pod reports to the operator."""
+
     model_config = ConfigDict(allow_inf_nan=False)
 
     assigned_at: float | None = None
@@ -59,11 +63,11 @@ class PoolState(Record):
     ready_at: float | None = None
     start: StartKind | None = None
     idle: bool = False
-    """It is ready, and has had no request for IDLE_SECONDS."""
+    """Whether the engine is ready and has had no request for IDLE_SECONDS."""
     vacating: bool = False
-    """An engine that is no longer assigned is still finishing its requests."""
+    """Whether an engine that has lost its assignment is still finishing its requests."""
     parked: tuple[EngineName, ...] = ()
-    """The least recently used first."""
+    """The parked engines, with the least recently used first."""
     failures: tuple[Failure, ...] = ()
     """The last few engines that failed here, and have not been ready since."""
 

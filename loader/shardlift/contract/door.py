@@ -1,9 +1,9 @@
-"""What a proxy and a replica agree on.
+"""The protocol between a proxy and a replica: admission of requests, token counts and readiness.
 
-Only a replica knows when it can start a request, since several proxies and direct clients share
-it. So a proxy *offers* a request, with `Expect: 100-continue`. The replica's *door* lets offers in
-by turns while the engine has room, which shows as `100 Continue`. One that has stood there for
-DOOR_SECONDS is declined, and goes back to the proxy's queue.
+Only a replica knows when it can start a request, since several proxies and direct clients share it.
+So a proxy *offers* a request, with `Expect: 100-continue`. The replica admits offers in order while
+the engine has capacity, and signals that with `100 Continue`. An offer that has waited for
+ADMISSION_SECONDS is declined, and goes back to the proxy's queue.
 """
 
 from pydantic import Field
@@ -14,29 +14,34 @@ from shardlift.contract.record import Record
 DOOR_SECONDS = 0.25
 
 OFFER_HEADER = "shardlift-offer"
-"""On each request from a proxy: the deployment that it is meant for, as NAMESPACE/NAME."""
+"""Set on each request from a proxy. It names the intended deployment, as NAMESPACE/NAME."""
 DECLINED_HEADER = "shardlift-declined"
-"""On a 503 for a request that the engine has not seen. The connection is closed after it."""
+"""Set on a 503 for a request that the engine has not seen. The connection is then closed."""
 FULL = "full"
 AWAY = "away"
-"""Its values. An engine is away while it is parked, and for every deployment but its own."""
+"""The values of DECLINED_HEADER. FULL means that the engine has no capacity. AWAY means that it is
+parked, or that the request is meant for another deployment.
+"""
 
 USAGE_HEADER = "shardlift-usage"
-"""On a stream that answers an offer. It may end in USAGE_MARK and `"usage":{...}`, which are for
-the proxy alone: so tokens are counted although the client did not ask for that."""
+"""Set on a streamed response to an offer. The stream may end in USAGE_MARK and `"usage":{...}`,
+which are for the proxy alone. This lets the proxy count tokens when the client did not ask for
+usage.
+"""
 USAGE_MARK = b"\0"
 TOKENS_HEADER = "shardlift-tokens"
-"""On an answer to an offer that is not a stream: the engine's token counts, as a `Usage`."""
+"""Set on a response to an offer that is not streamed. It holds the engine's `TokenUsage`."""
 TOKENS_LATER = "later"
-"""As the value of TOKENS_HEADER: the request still runs, and its counts are at USAGE_PATH."""
+"""The value of TOKENS_HEADER when the request is still running. Its counts are at USAGE_PATH."""
 REQUEST_ID_HEADER = "shardlift-request"
-"""On an offer: 32 random hexadecimal digits, which name the request at USAGE_PATH."""
+"""Set on an offer. It holds 32 random hexadecimal digits, which name the request at USAGE_PATH."""
 USAGE_PATH = "/shardlift/usage/"
-"""A GET of this path and a request's id gives the `Usage` of a request whose proxy hung up.
+"""A GET of this path plus a request's id gives the `TokenUsage` of a request whose proxy hung up.
 
-It needs no key, since the id is secret, and it is answered while the replica drains or is parked.
-The replica waits up to USAGE_WAIT_SECONDS for the request to end, and answers 404 for an id that
-it does not know. A 202 has the counts so far of a request that still runs."""
+The GET needs no key, since the id is secret, and it is answered while the replica drains or is
+parked. The replica waits up to USAGE_WAIT_SECONDS for the request to end, and answers 404 for an id
+that it does not know. A 202 has the counts so far of a request that still runs.
+"""
 USAGE_WAIT_SECONDS = 5
 
 RESPONSE_NOT_FOUND = (
@@ -46,7 +51,7 @@ RESPONSE_NOT_FOUND = (
 )
 
 WAIT_SECONDS = 10
-"""For how long a GET on the ready port is held while its `If-None-Match` is the answer's ETag."""
+"""How long a GET on the ready port is held while its `If-None-Match` equals the current ETag."""
 
 
 class Usage(Record):
@@ -57,10 +62,13 @@ class Usage(Record):
 
 
 class Presence(Record):
-    """The body of a pod's readiness. A pod of an earlier release leaves all of it out."""
+    """The body of a pod's readiness response, which tells proxies what the pod serves.
+
+    A pod of an earlier release leaves every field out.
+    """
 
     deployment: str | None = None
-    """NAMESPACE/NAME. Empty in a pool's pod that has no engine awake."""
+    """The deployment, as NAMESPACE/NAME. It is empty in a pool's pod that has no engine awake."""
     port: int = HTTP_PORT
     names: tuple[str, ...] | None = None
-    """The served name, then those of the adapters that are loaded."""
+    """The served model name, followed by the names of the loaded adapters."""

@@ -1,4 +1,4 @@
-"""What passes between the launcher and vLLM's processes."""
+"""The environment variables and messages that the launcher and vLLM's processes exchange."""
 
 import time
 from typing import Literal
@@ -15,37 +15,45 @@ START_METHOD_VARIABLE = "VLLM_WORKER_MULTIPROC_METHOD"
 IMPORTER_SOCKET, PLATFORM_FILE = "engines", "platform.json"
 
 SHARDS_FORMAT = "sharded_state"
-"""vLLM leaves tied embeddings as the config has them only under its own formats' names."""
+"""The load format for shards. It reuses one of vLLM's own names, because only under those does vLLM
+leave tied embeddings as the config has them.
+"""
 CHECKPOINT_FORMAT = "shardlift"
 
 MENDED_MEANWHILE = frozenset({
     "AccessDenied", "DamagedArtifact", "NoSuchBucket", "NoSuchRank", "StoreError",
     "StoreUnreachable", "VolumeFull",
 })  # fmt: skip
-"""The loader's failures that a worker waits out. The loader reports them."""
+"""The reasons of loader failures that a worker waits out and does not raise. The loader reports
+them.
+"""
 
 
 class Orders(Record):
-    """What a vLLM that is already importing is told, once it is known."""
+    """The arguments and environment for a vLLM that began importing before they were known."""
 
     arguments: tuple[str, ...]
     environment: dict[str, str]
 
 
 class Platform(Record):
-    """What a pool's importer leaves in its folder, once it listens there."""
+    """What vLLM's platform supports. A pool's importer process writes it once it is listening."""
 
     forks: bool
+    """Whether engines can be forked from the importer."""
     sleeps: bool
+    """Whether vLLM's sleep mode is available."""
 
 
 class Event(Record):
+    """A start-up milestone or a failure, which one of vLLM's processes sends to the launcher."""
+
     kind: Literal["Imported", "Spawned", "Loading", "Loaded", "Mismatch", "Failed"]
     at: float = Field(default_factory=time.time)
     device: str | None = None
     place: int | None = None
-    """The pod's position among the replica's, by the ranks that vLLM gave its workers."""
+    """The pod's position among the replica's pods, by the ranks that vLLM gave its workers."""
     reason: str = ""
     message: str = ""
     left_out: tuple[str, ...] = ()
-    """With Imported: the speed-ups that do not apply."""
+    """In an Imported event, the start-up speed-ups that do not apply."""

@@ -6,19 +6,21 @@ from shardlift.contract.record import Record
 
 CONTROL_PATH = "/shardlift/control"
 SECRET_HEADER = "shardlift-secret"
-"""On the launcher's own requests."""
+"""Carries the token that identifies the launcher's own requests."""
 
 
 class Order(Record):
+    """The body of a request to CONTROL_PATH."""
+
     verb: Literal["Measure", "Sleep", "Wake", "Load", "Unload"]
     name: str = ""
     folder: str = ""
-    """An adapter's. Loading replaces any that has its name."""
+    """The folder of the adapter called `name`. Loading it replaces any adapter of that name."""
 
 
 class WorkerMemory(Record):
     backup_bytes: int
     """The pinned host memory that a sleep would ask for, to hold the worker's GPU memory."""
     cached_host_bytes: int
-    """Pinned host memory that PyTorch has cached, and could give it."""
+    """The pinned host memory that PyTorch has cached, and could reuse for that backup."""
     free_device_bytes: int

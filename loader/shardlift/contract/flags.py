@@ -22,7 +22,7 @@ class Flag:
     value_optional: bool = False
     nullable: bool = False
     choices: tuple[str, ...] = ()
-    """The values that it takes, or the keys if it takes a JSON object. Empty means any."""
+    """The values that the flag accepts, or the keys if it takes a JSON object. Empty means any."""
     negatives: tuple[str, ...] = ()
     """The spellings that turn a switch off."""
 
@@ -30,13 +30,13 @@ class Flag:
         return self.nullable and text in ("", "None")
 
     def parse(self, text: str) -> Any:
-        """The value as vLLM reads it. Raises ValueError where vLLM cannot read it."""
+        """Returns the value as vLLM reads it. Raises ValueError where vLLM cannot read it."""
         return None if self.is_unset_by(text) else _PARSERS[self.kind](text)
 
 
 @cache
 def flags_of(release: str) -> Mapping[str, Flag]:
-    """Every full spelling that one of `RELEASES` takes."""
+    """Maps every full spelling that one of `RELEASES` accepts to its flag."""
     flags: dict[str, Flag] = {}
     for row in TABLE.splitlines():
         releases, names, negatives, [kind], choices = (each.split() for each in row.split("|"))
@@ -48,19 +48,19 @@ def flags_of(release: str) -> Mapping[str, Flag]:
 
 
 def candidates(spelling: str, release: str) -> list[str]:
-    """The full spellings that `spelling` is, or begins."""
+    """Returns `spelling` if it is a flag's full spelling, or else those that it is a prefix of."""
     flags = flags_of(release)
     return [spelling] if spelling in flags else [n for n in flags if n.startswith(spelling)]
 
 
 def known_release(version: str | None) -> str | None:
-    """The release in the table that a version such as 0.33.1 belongs to."""
+    """Returns the one of `RELEASES` that a version such as 0.33.1 belongs to, or None."""
     release = ".".join((version or "").split(".")[:2])
     return release if release in RELEASES else None
 
 
 def parse_size(text: str) -> int:
-    """A whole number, or one with a suffix: k is 1000 and K is 1024."""
+    """Parses a whole number, or a number with a suffix, where k is 1000 and K is 1024."""
     if not (match := re.fullmatch(_SIZE, text.strip())):
         return int(text)
     number, suffix = match.groups()
@@ -76,7 +76,7 @@ def parse_json(text: str) -> Any:
 
 
 def _parse_config(text: str) -> Any:
-    """JSON in which a bare number may have a suffix."""
+    """Parses JSON in which a bare number may have a size suffix."""
 
     def expand(match: re.Match[str]) -> str:
         return str(parse_size(match[0])) if match[1] else match[0]

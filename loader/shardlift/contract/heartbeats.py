@@ -1,4 +1,4 @@
-"""The datagrams in which vLLM's processes tell the launcher of their pod how they are doing."""
+"""Heartbeats: the datagrams in which vLLM's processes report their health to the launcher."""
 
 import os
 from pathlib import Path
@@ -13,16 +13,17 @@ SOCKET_NAME = "beats"
 BEAT_SECONDS = 1
 
 Work = Literal["Stepping", "Computing", "UsingGpu", "Compiling", "Loading"]
-"""Why a core that does not answer is still making progress."""
+"""The ways in which an engine core that does not answer can still be making progress."""
 
 
 class Heartbeat(Record):
     role: Literal["Server", "Engine"]
-    """An API process, or else the core or a worker."""
+    """The sender: Server is an API process, and Engine is the engine core or a worker."""
     pid: int = Field(default_factory=os.getpid)
     stalled_seconds: int = 0
-    """From a server: for how long the core has not answered it. From the core: for how long its
-    scheduler has had requests and run none."""
+    """From an API process, how long the core has not answered it. From the core, how long its
+    scheduler has had requests and run none.
+    """
     work: Work | None = None
     location: str = ""
     """The function that the process's main thread is in."""
@@ -33,5 +34,5 @@ def socket_path() -> Path:
 
 
 def sampling_marker(socket_file: Path) -> Path:
-    """While this file exists, the core and the workers report what they are doing."""
+    """Returns the path of the file whose presence makes the core and workers report their work."""
     return socket_file.with_name("sample")

@@ -1,9 +1,9 @@
-"""The form of a source's identity: `STAMP`, or `QUALIFIER-STAMP`.
+"""The format of a source's identity, which is `STAMP` or `QUALIFIER-STAMP`.
 
 The stamp is a digest of each file's name, size and version. Where the versions are hashes of the
-content, it is the whole identity. Any other version, such as a modification time, can show that
-one source has changed, but two different sources can have the same. Such a source's identity
-begins with a qualifier that sets it apart.
+content, the stamp is the whole identity. Any other version, such as a modification time, can show
+that one source has changed, but two different sources can have the same versions. Such a source's
+identity begins with a qualifier that sets it apart.
 
 Identities of version 1 are bare stamps for every kind of source. Statuses and manifests hold them.
 """
@@ -19,7 +19,7 @@ _SEPARATOR = "-"
 def qualified(stamp: str, distinction: object) -> str:
     """Returns `QUALIFIER-STAMP`, where the qualifier is a digest of `distinction` and the stamp.
 
-    It covers the stamp too, since folders are named after an identity's beginning.
+    The qualifier covers the stamp too, since folders are named after an identity's beginning.
     """
     digest = hashlib.sha256(json.dumps([stamp, distinction]).encode()).hexdigest()
     return f"{digest[:_QUALIFIER_DIGITS]}{_SEPARATOR}{stamp}"
@@ -30,10 +30,10 @@ def is_qualified(identity: str) -> bool:
 
 
 def stamp_of(identity: str) -> str:
-    """The part of an identity that comes from the listing of its files."""
+    """Returns the part of an identity that comes from the listing of the source's files."""
     return identity[_QUALIFIER_DIGITS + 1 :] if is_qualified(identity) else identity
 
 
 def satisfies(identity: str, pin: str) -> bool:
-    """Whether a source that has this identity now is unchanged since it was pinned."""
+    """Whether a source whose current identity is `identity` is unchanged since `pin` was taken."""
     return pin in (identity, stamp_of(identity))

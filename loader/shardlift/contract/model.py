@@ -1,4 +1,4 @@
-"""What is known about a model, and how it is cut."""
+"""Describes a model: its source, its settings, what inspection found, and how it is split."""
 
 from typing import Literal
 
@@ -10,6 +10,8 @@ COPY_FOLDER = "checkpoint"
 
 
 class Degree(Record):
+    """The tensor-parallel and pipeline-parallel sizes that a model is split by."""
+
     tensor: int = 1
     pipeline: int = 1
 
@@ -24,7 +26,7 @@ class Source(Record):
     """hf://name, a path in a bucket, or a folder. The operator rewrites pvc:// and store://."""
     revision: str | None = None
     identity: str | None = None
-    """What inspection saw. A source that no longer matches is refused."""
+    """The source's identity when it was inspected. A source that has changed since is refused."""
 
 
 class ModelSettings(Record):
@@ -38,17 +40,17 @@ class ModelSettings(Record):
 
 
 class CacheLayers(Record):
-    """Layers of one rank that cache alike, as vLLM's own layers describe themselves."""
+    """A group of one rank's layers that use the KV cache alike, as vLLM's layers report it."""
 
     count: int
     token_bytes: int = 0
-    """What one layer keeps for each token."""
+    """The bytes that one layer caches for each token."""
     element_bytes: int = 2
     """The width of a cached value in `token_bytes`. --kv-cache-dtype can change it."""
     window: int | None = None
     """The most tokens that a layer keeps, with sliding or chunked attention."""
     state_bytes: int = 0
-    """What one recurrent layer keeps for a request of any length."""
+    """The bytes that one recurrent layer keeps for a request of any length."""
 
 
 class Heads(Record):
@@ -56,7 +58,7 @@ class Heads(Record):
 
     count: int
     values: int
-    """Keys and values together, for one head."""
+    """The number of cached elements for one head, keys and values together."""
 
 
 class WeightParts(Record):
@@ -69,20 +71,20 @@ class WeightParts(Record):
     unquantized: int = 0
     """Embeddings, heads and norms, which quantizing at load leaves alone."""
     encoders: int = 0
-    """For images, video and sound."""
+    """The encoders for images, video and sound."""
     mtp: int = 0
     """Multi-token prediction layers, which are loaded only for speculative decoding."""
     unused: int = 0
-    """What vLLM does not load for this task."""
+    """The weights that vLLM does not load for this task."""
     doubtful: int = 0
-    """What may or may not end up on the GPU."""
+    """The weights that may or may not end up on the GPU."""
 
 
 class ModelFacts(Record):
     """What a source's config and headers say. It fits in a 4 KiB termination message."""
 
     identity: str
-    """A digest of the files, and of where they are unless their content is known by hashes."""
+    """A digest of the files. It covers their location too, unless their content has hashes."""
     revision: str | None = None
     """The hub commit."""
     architecture: str
@@ -95,7 +97,7 @@ class ModelFacts(Record):
     weight_parts: WeightParts | None = None
     source_bytes: int
     staging_bytes: int | None = None
-    """The disk that preprocessing takes to turn another format into safetensors."""
+    """The disk space that preprocessing needs to convert another format to safetensors."""
     layers: int
     mtp_layers: int | None = None
     has_experts: bool | None = None
@@ -104,7 +106,7 @@ class ModelFacts(Record):
     kv_heads: int
     head_size: int
     latent_size: int | None = None
-    """With MLA, the cached values a token and layer. Every rank holds them all."""
+    """With MLA, the number of cached values per token and layer. Every rank holds them all."""
     full_attention_layers: int | None = None
     """The layers that cache every token. None means all of them."""
     sliding_layers: int = 0
@@ -112,19 +114,19 @@ class ModelFacts(Record):
     sliding_window: int | None = None
     full_heads: Heads | None = None
     sliding_heads: Heads | None = None
-    """Both are set only where they differ from `kv_heads` heads of `head_size`."""
+    """`full_heads` and this are set only where they differ from `kv_heads` heads of `head_size`."""
     index_bytes: int | None = None
-    """With sparse attention, what all layers' indexes keep for a token."""
+    """With sparse attention, the bytes that all layers' indexes keep for a token."""
     state_bytes: int | None = None
-    """What all recurrent layers keep for a request."""
+    """The bytes that all recurrent layers keep for a request."""
     encoder_tokens: int | None = None
     """With cross-attention, the encoder's outputs that each layer caches."""
     cache_bits: int | None = None
     """The width of a cached value, where the checkpoint asks for a quantized cache."""
     max_length: int | None = None
-    """The length that vLLM takes when none is given."""
+    """The context length that vLLM uses when none is given."""
     length_limit: int | None = None
-    """The longest length that vLLM accepts."""
+    """The longest context length that vLLM accepts."""
     tensor_degrees: tuple[int, ...]
     """The degrees that the model can be split by."""
     ready_degrees: tuple[Degree, ...] = ()

@@ -1,4 +1,4 @@
-"""How vLLM is asked to do each of a model's tasks."""
+"""The vLLM arguments that select a model's task, such as generating or embedding."""
 
 from shardlift.contract.model import Task
 
@@ -7,5 +7,8 @@ POOLING_TASKS: tuple[Task, ...] = ("Embed", "Rerank", "Classify")
 
 
 def task_arguments(task: Task) -> tuple[str, ...]:
-    """The same when slicing and when serving, since they decide which layers are built."""
+    """Returns the vLLM arguments for a task.
+
+    Slicing and serving both use them, since they decide which layers are built.
+    """
     return ("--runner=pooling",) if task in POOLING_TASKS else ()

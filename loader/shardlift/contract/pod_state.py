@@ -10,32 +10,32 @@ from shardlift.contract.reports import CompileCache, Problem, StartKind, Weights
 
 
 class Supplies(Record):
-    """What the loader has fetched and verified."""
+    """The loader's state: what it has fetched and verified. The launcher reads it."""
 
     model: Path | None = None
-    """The artifact's manifest, config and tokenizer. The weights come through the feed."""
+    """The folder with the shards' manifest, config and tokenizer. The weights are streamed."""
     copy_folder: Path | None = None
-    """The same for the copy of the checkpoint. Each weight file is there as its header alone."""
+    """The same folder for the copy of the checkpoint. It has only each weight file's header."""
     has_no_copy: bool = False
-    """There is none, and none will be made."""
+    """Whether the artifact has no copy of the checkpoint, and none will be made."""
     draft: Path | None = None
     checkpoint: Path | None = None
-    """Downloaded from its source."""
+    """The folder of the checkpoint, if it was downloaded from its source."""
     streaming: Weights | None = None
-    """The weights for which the feed has been set up."""
+    """The kind of weights that the loader is set up to stream."""
     adapters: dict[str, Path] = {}  # noqa: RUF012
     adapter_problems: dict[str, Problem] = {}  # noqa: RUF012
-    """Both are by the key of an adapter's content."""
+    """This and `adapters` are keyed by each adapter's `content_key`."""
     cache_key: str | None = None
-    """The key whose caches have been looked for, whether or not there were any."""
+    """The key whose start-up caches the loader has looked for, whether or not it found any."""
     caches_in_store: bool = False
     mismatch_key: str | None = None
     mismatch: str | None = None
-    """Why the shards did not fit an earlier engine with that key."""
+    """Why the shards did not fit an earlier engine whose cache key was `mismatch_key`."""
 
 
 class EngineState(Record):
-    """What the engine needs, and how far it has come."""
+    """The launcher's state: what the engine needs, and how far its start has come."""
 
     started_at: float | None = None
     ready_at: float | None = None
@@ -43,9 +43,9 @@ class EngineState(Record):
     device: str | None = None
     max_length: int | None = None
     fallback: str | None = None
-    """Why the shards do not fit. It outlives restarts, and asks for other weights."""
+    """Why the shards do not fit. Setting it asks for other weights, and it survives restarts."""
     place: int | None = None
-    """The pod's position among the replica's, once a worker has said. Ray may choose its own."""
+    """The pod's position in its replica, once a worker has reported it. Ray may choose its own."""
     workers: WorkerStart | None = None
     why_spawned: str | None = None
     cache_key: str | None = None
@@ -53,11 +53,11 @@ class EngineState(Record):
     compile_cache: CompileCache | None = None
     speed_ups_left_out: tuple[str, ...] = ()
     cold: bool = False
-    """A start with caches failed, so they are no longer trusted."""
+    """Whether start-up caches are distrusted, because a start that used them failed."""
     spawn: bool = False
-    """A forked worker could not use its device, so workers start afresh."""
+    """Whether workers must be spawned, because a forked worker could not use its device."""
     waiting_for: str | None = None
-    """The rest of the group, while the engine cannot go on without it."""
+    """Describes the other pods of the group, while the engine cannot go on without them."""
     failure: Problem | None = None
     """Why the engine has ended."""
     start: StartKind = "Cold"
@@ -66,12 +66,12 @@ class EngineState(Record):
     adapters: str | None = None
     adapter_problem: Problem | None = None
     adapters_in_use: tuple[str, ...] = ()
-    """The keys of the folders that vLLM may still read."""
+    """The content keys of the adapters whose folders vLLM may still read."""
 
 
 class Tenant(Record):
-    """In a pool's pod, the engine that the launcher takes to be assigned."""
+    """In a pool's pod, the engine that the launcher considers to be assigned."""
 
     engine: EngineName | None = None
     serial: int = 0
-    """Names its folders. No other engine ever has the same."""
+    """The number that names the engine's folders. No other engine ever has the same number."""

@@ -1,3 +1,5 @@
+"""The base class of the messages that pods and the operator exchange."""
+
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 

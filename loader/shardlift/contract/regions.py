@@ -1,4 +1,4 @@
-"""Strided parts of tensors, as plain arithmetic. Needs only the standard library."""
+"""Arithmetic on strided parts of tensors. It needs only the standard library."""
 
 import itertools
 import math
@@ -14,7 +14,7 @@ class Region(NamedTuple):
     strides: tuple[int, ...]
 
     def fits(self, elements: int) -> bool:
-        """Whether this is a non-empty part of an array of that many elements."""
+        """Whether this region is non-empty and lies inside an array of that many elements."""
         if len(self.shape) != len(self.strides) or self.offset < 0:
             return False
         axes = [axis for axis in zip(self.shape, self.strides, strict=True) if axis[0] != 1]
@@ -29,7 +29,7 @@ def row_major_strides(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 def paired_slices(source: Region, target: Region) -> Iterator[tuple[slice, slice]]:
-    """Slices of the two flat arrays that copy one region to another of the same shape."""
+    """Yields (source, target) slices of flat arrays that copy a region to one of equal shape."""
     axes: list[tuple[int, int, int]] = []
     unordered = zip(source.shape, source.strides, target.strides, strict=True)
     for size, read, write in sorted(unordered, key=lambda axis: axis[2]):
@@ -48,7 +48,7 @@ def paired_slices(source: Region, target: Region) -> Iterator[tuple[slice, slice
 
 
 def covered(regions: Iterable[Region]) -> int:
-    """How many distinct elements the regions hold between them."""
+    """Returns the number of distinct elements in the union of the regions."""
     runs = sorted(run for region in _joined(regions) for run in _runs(region))
     total = reached = 0
     for start, stop in runs:
@@ -58,7 +58,7 @@ def covered(regions: Iterable[Region]) -> int:
 
 
 def _joined(regions: Iterable[Region]) -> list[Region]:
-    """Join column blocks that lie side by side, which spares a walk over every row."""
+    """Joins column blocks that lie side by side, which saves a walk over every row."""
     joined: list[Region] = []
     for region in sorted(set(regions), key=lambda r: (r.strides, r.shape[:-1], r.offset)):
         last = joined[-1] if joined else None

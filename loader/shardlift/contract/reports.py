@@ -1,4 +1,4 @@
-"""What pods tell the operator."""
+"""The reports that pods give the operator: termination messages and a replica's start-up report."""
 
 from typing import Literal
 
@@ -8,12 +8,12 @@ from shardlift.contract.model import ModelFacts
 from shardlift.contract.record import Record
 
 PERMANENT_FAILURE = 3
-"""The exit status of a container whose failure no retry can mend."""
+"""The exit status of a container whose failure no retry can fix."""
 
 UNSLICEABLE = "Unsliceable"
-"""The reason with which preprocessing says: serve a copy of the checkpoint instead."""
+"""The reason that preprocessing reports when a copy of the checkpoint must be served instead."""
 SCRATCH_NEEDED = "ScratchNeeded"
-"""The reason with which it says: run me again with more disk."""
+"""The reason that preprocessing reports when it must be run again with more disk space."""
 ENGINE_HUNG = "EngineHung"
 """The reason of a replica whose engine had requests and made no progress, and was ended."""
 
@@ -23,18 +23,22 @@ Weights = Literal["Shards", "Copy", "Checkpoint"]
 checkpoint as downloaded from its source."""
 WorkerStart = Literal["Forked", "Spawned", "Ray"]
 StartKind = Literal["Cold", "Warm", "Parked"]
-"""In a new pod; as a fork of a pool's imported vLLM; or by waking an engine that was asleep."""
+"""How an engine started. Cold is in a new pod, Warm is as a fork of the vLLM that a pool's pod has
+imported, and Parked is by waking an engine that was asleep.
+"""
 CompileCache = Literal["Hit", "Miss"]
 """Whether vLLM loaded all that torch.compile makes, or compiled some of it."""
 NODE_CACHE_REASONS = ("NodeCacheDamaged", "NodeCacheFull", "NodeCacheSlow", "NodeCacheUnwritable")
 
 
 def shard_reason(reason: str) -> str:
-    """A replica's name for the library's reason."""
+    """Translates an error's reason into the one that a replica reports."""
     return "DamagedShard" if reason == "DamagedArtifact" else reason
 
 
 class Problem(Record):
+    """A failure as it is reported: a CamelCase reason and a message for the user."""
+
     reason: str
     message: str
 
@@ -63,26 +67,26 @@ class PinnedDraft(Pinned):
 
 
 class NodeCacheUse(Record):
-    """Where the chunks that a pod's loader has verified came from."""
+    """How many of a loader's verified bytes came from the node cache and from the store."""
 
     bytes_from_cache: int = Field(default=0, ge=0, lt=2**63)
-    """Also those that another pod fetched while this one waited."""
+    """This includes the bytes that another pod fetched while this one waited."""
     bytes_from_store: int = Field(default=0, ge=0, lt=2**63)
     problem: Problem | None = None
-    """Why it gave or kept less than it could have. It never holds up a start."""
+    """Why the cache served or stored less than it could have. This never delays a start."""
 
 
 class ReplicaReport(Record):
-    """A replica's account of its start."""
+    """A replica's report on its start, which the operator reads from the loader's port."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
     loader_started_at: float | None = None
     engine_started_at: float | None = None
     ready_at: float | None = None
-    """When the first real request succeeded. All three are Unix times."""
+    """When the first real request succeeded. This and the two fields above are Unix times."""
     phases: dict[str, float] = {}  # noqa: RUF012
-    """Seconds by phase. The transfer overlaps the others."""
+    """The seconds that each phase took. The transfer overlaps the other phases."""
     bytes_done: int = 0
     bytes_total: int = 0
     node_cache: NodeCacheUse | None = None
@@ -98,13 +102,15 @@ class ReplicaReport(Record):
     max_length: int | None = Field(default=None, gt=0, lt=2**31)
     """The `max_model_len` that the ready engine gives at /v1/models."""
     problem: Problem | None = None
-    """What keeps the start from going on, while it lasts."""
+    """The problem that currently blocks the start, if any."""
     start: StartKind = "Cold"
     why_not_woken: str | None = None
     """Why the model was started afresh, although it had a parked engine."""
     assigned_at: float | None = None
-    """In a pool's pod: the `at` of the assignment that all this describes."""
+    """In a pool's pod, the `at` of the assignment that this report describes."""
     adapters: str | None = None
-    """With `lora_rank`: the `adapters_digest` of those that the engine has loaded."""
+    """The `adapters_digest` of the adapters that the engine has loaded, if the task has
+    `lora_rank`.
+    """
     adapter_problem: Problem | None = None
     """Why a ready engine lacks an adapter of its assignment."""

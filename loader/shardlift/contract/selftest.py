@@ -1,4 +1,4 @@
-"""What `shardlift selftest` asks of the pods that it starts, and what they report."""
+"""The tasks that `shardlift selftest` gives to the pods that it starts, and their results."""
 
 from shardlift.contract.layout import SCRATCH_DIR
 from shardlift.contract.model import Source
@@ -10,13 +10,15 @@ PROBE_BYTES = 256 << 20
 
 
 class Request(Record):
+    """A server and a model to ask for a completion."""
+
     url: str
     """An OpenAI base URL."""
     model: str
 
 
 class SelftestTask(Record):
-    """The steps for one pod. It takes those that are set, in this order."""
+    """The steps for one pod. The pod runs those that are set, in this order."""
 
     probe: str | None = None
     """A folder in the store, in which a file is written, listed, read and deleted."""
@@ -41,7 +43,7 @@ class SelftestResult(Record):
     write_seconds: float = 0
     """How long it took to write PROBE_BYTES to the store."""
     read_seconds: float = 0
-    """How long it took to read them back."""
+    """How long it took to read those bytes back."""
     completions: tuple[Completion, ...] = ()
     found_files: bool = False
     """Whether a file appeared in the task's `await_files`."""

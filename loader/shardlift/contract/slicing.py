@@ -1,8 +1,9 @@
-"""What the coordinator and the slicer say to each other.
+"""The protocol between the preprocess Job's main container (the coordinator) and the slicer.
 
-Each connection to the slicer's socket carries lines of JSON: a job, any number of questions with
-a number as the answer to each, and a reply. Hanging up cancels the job. What is large travels in
-a folder that both can reach.
+Each connection to the slicer's socket carries lines of JSON. The coordinator sends a job. The
+slicer asks any number of questions, each of which is answered with a number, and then sends its
+result. Closing the connection cancels the job. Large data goes through a folder that both can
+reach.
 """
 
 from collections.abc import Callable
@@ -23,20 +24,25 @@ SLICER_CRASHED = "SlicerCrashed"
 SLICER_OUT_OF_MEMORY = "SlicerOutOfMemory"
 
 TENSORS_FILE = "tensors.jsonl"
-"""The name, dtype and shape of each of the checkpoint's tensors. Its line is its number."""
+"""The file that lists the name, dtype and shape of each of the checkpoint's tensors, one per line.
+A tensor's number is the index of its line.
+"""
 FETCHED_FILE = "fetched"
-"""The bytes of those that a slicer has asked for."""
+"""The file that holds the bytes of the tensors that the slicer has asked for."""
 PLAN, VALUES, ORIGINS = ".plan.json", ".values", ".origins.gz"
 """The endings of what the slicer leaves for each file of a rank. The values are the file's header
 and the tensors that vLLM computed."""
 FROM_VALUES = -1
+"""In a move, stands in place of a tensor's number for the file that ends in VALUES."""
 CAST_DTYPES = ("F32", "F16", "BF16")
-"""A move can turn any of these into another."""
+"""The dtypes between which a move can cast."""
 
 
 class RankJob(Record):
+    """Asks the slicer to plan the files of one rank."""
+
     model_folder: Path
-    """The config and tokenizer, without the weights."""
+    """The folder with the config and tokenizer, without the weights."""
     folder: Path
     settings: ModelSettings
     degree: Degree
@@ -53,7 +59,7 @@ class RankJob(Record):
 
 
 class ConversionJob(Record):
-    """Write a PyTorch pickle's tensors as safetensors."""
+    """Asks the slicer to write a PyTorch pickle's tensors as safetensors."""
 
     pickle: Path
     output: Path
@@ -67,9 +73,11 @@ Job = RankJob | ConversionJob
 
 
 class Question(Record):
-    """tensor: where in `FETCHED_FILE` is the tensor of this number?
-    room: may this many more bytes be written?
-    head: has the checkpoint an output head that is no copy of another of its tensors?
+    """A question from the slicer to the coordinator. `about` says what is asked.
+
+    - tensor: at which offset in `FETCHED_FILE` is the tensor with this `number`?
+    - room: may `number` more bytes be written to the scratch volume?
+    - head: does the checkpoint have an output head that is not a copy of another of its tensors?
     """
 
     about: Literal["tensor", "room", "head"]
@@ -80,7 +88,7 @@ Ask = Callable[[Question], int]
 
 
 class Pattern(NamedTuple):
-    """The form of a strided copy. Strides are in bytes."""
+    """The shape, strides and dtypes of a move, which is a strided copy. Strides are in bytes."""
 
     shape: tuple[PositiveInt, ...]
     source_strides: tuple[PositiveInt, ...]
@@ -94,36 +102,46 @@ class Pattern(NamedTuple):
 
 
 class FilePlan(Record):
-    """How to make a file: moves that do not overlap, with zeros between them."""
+    """The plan for making a rank's file: moves that do not overlap, with zeros between them."""
 
     size: int
     patterns: tuple[Pattern, ...]
     moves: list[int]
-    """Four numbers each: a tensor or `FROM_VALUES`, the first byte in that, the first byte in
-    this file, and a pattern. A list of records would be ten times the size."""
+    """Four numbers for each move: the source tensor or `FROM_VALUES`, the first byte in that
+    source, the first byte in this file, and an index into `patterns`. A list of records would be
+    ten times the size.
+    """
     cuts: tuple[tuple[Region, ...] | None, ...]
-    """Which regions of a tensor the file keeps. None where vLLM did more than copy."""
+    """The distinct ways in which tensors are cut. Each is the regions of a tensor that the file
+    keeps, or None where vLLM did more than copy.
+    """
     cut_of: list[int]
-    """For each of the checkpoint's tensors."""
+    """For each of the checkpoint's tensors, an index into `cuts`."""
 
 
 class SlicedPart(Record):
+    """What the slicer found out about one model of a rank, for the manifest's `ShardPart`."""
+
     quantization: dict[str, str]
     state: dict[str, str] | None = None
 
 
 class SlicedRank(SlicedPart):
+    """The result of a `RankJob`."""
+
     dtype: str
     vllm_version: str
     untied: bool
-    """The checkpoint's head differs from its embeddings, whatever the config says."""
+    """Whether the checkpoint's head differs from its embeddings, although the config ties them."""
     cache: tuple[CacheLayers, ...] | None = None
     mtp: SlicedPart | None = None
 
 
 class Reply(Record):
+    """One line from the slicer: a question, or the result or failure of the job."""
+
     question: Question | None = None
-    """With one, the job goes on once it is answered."""
+    """If this is set, the job continues once the question is answered."""
     sliced: SlicedRank | None = None
     problem: Problem | None = None
     transient: bool = False

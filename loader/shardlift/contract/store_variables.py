@@ -1,6 +1,6 @@
-"""The variables that tell a container how to reach the store.
+"""The environment variables that tell a container how to reach the store.
 
-Each endpoint and authority is for one kind of store alone. The general AWS_ENDPOINT_URL and
+Each endpoint and CA bundle applies to one kind of store only. The general AWS_ENDPOINT_URL and
 AWS_CA_BUNDLE would also apply to STS, which workload identity calls.
 """
 
@@ -16,4 +16,6 @@ NAMESPACE = "SHARDLIFT_NAMESPACE"
 SECRET_NAME = "SHARDLIFT_STORE_SECRET"
 SECRET_FOLDER = "SHARDLIFT_STORE_SECRET_DIR"
 SECRET_PREFIX = "SHARDLIFT_STORE_"
-"""The Secret's keys arrive again under this prefix, which shows whether a user overrode them."""
+"""The keys of the store's Secret are set a second time under this prefix. Comparing the two shows
+whether a user overrode them.
+"""

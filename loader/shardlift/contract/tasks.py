@@ -7,7 +7,7 @@ from shardlift.contract.record import Record
 
 TASK_VARIABLE = "SHARDLIFT_TASK"
 SOURCE_PREFIX = "SOURCE_"
-"""Keys of the model's own Secret arrive under this prefix, apart from the store's."""
+"""The prefix that keeps the variables of the model's own Secret apart from the store's."""
 
 
 class Adapter(Record):
@@ -32,9 +32,9 @@ class PreprocessTask(Record):
     sliced: bool = True
     """False makes the verified copy of the checkpoint instead of a degree."""
     verify: bool = False
-    """Read what is already there in full, and make it again if a checksum fails."""
+    """Whether to read existing output in full, and make it again if a checksum fails."""
     scratch_bytes: int | None = None
-    """The most that tensors may take of the scratch volume."""
+    """The most bytes of the scratch volume that tensors may use."""
 
 
 class Group(Record):
@@ -45,19 +45,19 @@ class Group(Record):
 
 
 class ServeTask(Record):
-    """Given alike to a replica's loader and its engine."""
+    """The task of a replica. The loader and the engine container both get it."""
 
     served_name: str
     deployment: str | None = None
-    """NAMESPACE/NAME, by which proxies know the replica."""
+    """The deployment as NAMESPACE/NAME, by which proxies know the replica."""
     artifact: str | None
-    """None serves the original checkpoint."""
+    """The artifact to load. If None, the original checkpoint is served."""
     artifact_is_source: bool = False
-    """A ready-made artifact: it is read with the source's credentials and never written."""
+    """Whether the artifact is ready-made: read with the source's credentials, and never written."""
     sliced: bool = True
     """False when the artifact has only the copy of the checkpoint."""
     copy_on_demand: bool = False
-    """The operator has the copy made once a replica reports that the shards do not fit."""
+    """Whether the operator has the copy made once a replica reports that the shards do not fit."""
     source: Source | None = None
     """The checkpoint to download, when there is no artifact or no copy is made on demand."""
     draft: str | None = None
@@ -74,7 +74,7 @@ class ServeTask(Record):
     lora_rank: int | None = None
     """If set, LoRA is on up to this rank, and the adapters follow the pod's assignment."""
     engine_args: tuple[str, ...] = ()
-    """All of the user's vLLM arguments, the layout ones included."""
+    """All of the user's vLLM arguments, including those that change tensors."""
     expects_gpu: bool = False
     gpu_fraction: float = 1.0
     fast_start: bool = True
@@ -82,5 +82,5 @@ class ServeTask(Record):
     node_cache_bytes: int | None = None
     """The size of the node cache, if there is one."""
     memory_bytes: int | None = None
-    """The engine container's memory request. Reading ahead stays within it."""
+    """The engine container's memory request. Reading weights ahead stays within it."""
     drain_seconds: int = 120

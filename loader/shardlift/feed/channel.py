@@ -1,8 +1,8 @@
-"""One stream's share of the buffer: kept full from the store, and emptied by its readers.
+"""Manages one stream's share of the buffer, which the store fills and the stream's readers empty.
 
-The buffer holds the first pieces that some reader still lacks. A piece leaves it once every reader
-has taken it, so readers that move together cost one read of the store. One that comes late has its
-pieces fetched again, and the others wait until it has caught up.
+The buffer holds the first pieces that some reader still lacks. A piece leaves the buffer once every
+reader has taken it, so readers that move together cost one read of the store. A reader that comes
+late has its pieces fetched again, and the others wait until it has caught up.
 """
 
 import contextlib
@@ -22,7 +22,9 @@ from shardlift.transfer.spans import Span
 from shardlift.transfer.streams import OpenFile
 
 GATHER_SECONDS = 30.0
-"""How long readers wait for the rest of their number, of whom some may already have finished."""
+"""How long a reader waits for the stream's other readers to connect. The wait is limited, since
+some of them may already have finished.
+"""
 _WAKE_SECONDS = 0.1
 
 
@@ -38,16 +40,18 @@ class Piece:
 @dataclass(eq=False)
 class Reader:
     lacks: dict[int, None]
-    """The numbers of its pieces, in order."""
+    """The numbers of the pieces that the reader still needs, in order."""
     gathered: bool = False
+    """Whether the reader has stopped waiting for the other readers to connect."""
     reading: int | None = None
 
 
 class Channel:
-    """A piece that is wanted is waiting, in flight or ready. The last two count as a slot.
+    """Fetches a stream's pieces into a limited number of slots, and hands them to its readers.
 
-    Slots are used again, since new pages cost more than receiving does, and are deleted once
-    no piece is left to take them.
+    A piece that some reader needs is waiting, in flight or ready. In the last two states it takes
+    up a slot. Slots are reused, since new pages cost more than receiving the bytes does, and are
+    deleted once no piece is left to fetch.
     """
 
     def __init__(
@@ -71,12 +75,12 @@ class Channel:
 
     @property
     def failure(self) -> ShardliftError | None:
-        """It stands until the piece that failed has arrived."""
+        """The error of a piece that is still needed. It remains until that piece has arrived."""
         with self._changed:
             return next((error for n, error in self._failures.items() if n in self._wanted), None)
 
     def progress(self) -> tuple[int, float, float | None]:
-        """Bytes that have arrived, when this pass began, and when its last byte came."""
+        """Returns the bytes that have arrived, and when the latest transfer began and ended."""
         with self._changed:
             missing = sum(self._pieces[n].span.size for n in self._wanted if n not in self._ready)
             return self.size - missing, self._began, self._ended
@@ -88,7 +92,10 @@ class Channel:
 
     @contextlib.contextmanager
     def reader(self, held: Iterable[tuple[int, int]], together: int) -> Iterator[Reader]:
-        """One of `together` readers. It gets the pieces that no (offset, size) of `held` covers."""
+        """Registers a reader, which waits until `together` readers have connected.
+
+        The reader gets the pieces that no (offset, size) range of `held` covers.
+        """
         reader = Reader(dict.fromkeys(_uncovered(self._pieces, held)))
         with self._changed:
             self._readers.append(reader)
@@ -102,13 +109,18 @@ class Channel:
         finally:
             with self._changed:
                 self._readers.remove(reader)
-                if self._readers:  # what the last reader lacked is likely to be asked for next
+                # After the last reader leaves, its pieces are kept, since they are likely to be
+                # asked for next.
+                if self._readers:
                     self._follow_readers()
 
     def blocks(
         self, reader: Reader, check_reader: Callable[[], None]
     ) -> Iterator[tuple[Piece, Slot]]:
-        """Verified pieces. One counts as taken when the next is asked for."""
+        """Yields the verified pieces that a reader lacks, each with its slot.
+
+        A piece counts as taken when the next one is asked for.
+        """
         deadline = time.monotonic() + GATHER_SECONDS
         while True:
             with self._changed:
@@ -137,6 +149,7 @@ class Channel:
         return next((n for n in candidates if n in self._ready and n in reader.lacks), None)
 
     def _follow_readers(self) -> None:
+        """Recomputes which pieces are needed, after a reader has connected or left."""
         self._wanted = {number for reader in self._readers for number in reader.lacks}
         self._waiting = sorted(self._wanted - self._in_flight - self._ready.keys())
         self._spare += [self._ready.pop(number) for number in self._ready.keys() - self._wanted]
@@ -145,7 +158,7 @@ class Channel:
         self._fill()
 
     def _fill(self) -> None:
-        while self._files and self._waiting and not self._halted and self._make_room():
+        while self._files and self._waiting and not self._halted and self._free_slot():
             number = heapq.heappop(self._waiting)
             self._in_flight.add(number)
             piece, sink = self._pieces[number], SlotSink(self._take_slot)
@@ -157,7 +170,10 @@ class Channel:
             self._ended = self._ended or time.monotonic()
         self._changed.notify_all()
 
-    def _make_room(self) -> bool:
+    def _free_slot(self) -> bool:
+        """Returns whether a slot is free for the first waiting piece, evicting a later one if need
+        be.
+        """
         if self._fetcher.closed.is_set():
             return False
         if len(self._in_flight) + len(self._ready) < self._slots:
@@ -197,6 +213,7 @@ class Channel:
 
 
 def _uncovered(pieces: Sequence[Piece], held: Iterable[tuple[int, int]]) -> Iterator[int]:
+    """Yields the numbers of the pieces that no (offset, size) range of `held` covers."""
     ranges = iter(sorted(held))
     start = end = 0
     for number, piece in enumerate(pieces):

@@ -1,4 +1,4 @@
-"""The consumer's side of the protocol, in bytes. It imports only the standard library."""
+"""The reader's side of the feed's protocol, in bytes. It needs only the standard library."""
 
 import contextlib
 import os
@@ -20,13 +20,15 @@ ReadInto = Callable[[memoryview], None]
 
 
 class Block(NamedTuple):
+    """A range of a stream, with the function that reads its bytes."""
+
     offset: int
     size: int
     read_into: ReadInto
 
 
-class Listed(NamedTuple):
-    """A stream, as its loader lists it."""
+class StreamInfo(NamedTuple):
+    """A stream's content digest, size and number of readers, as the loader lists them."""
 
     digest: str
     size: int
@@ -34,12 +36,12 @@ class Listed(NamedTuple):
 
 
 class Holdings:
-    """The blocks of one stream that a reader has, and the content that they belong to."""
+    """The blocks of one stream that a reader already has, and the digest of its content."""
 
     def __init__(self, stream: str, digest: str) -> None:
         self.stream, self.digest = stream, digest
         self.sizes: dict[int, int] = {}
-        """By offset. A reader also enters here the ranges that it has no use for."""
+        """Each block's size, by its offset. A reader also adds the ranges that it does not need."""
 
     def require(self, digest: str) -> None:
         if digest != self.digest:
@@ -50,11 +52,11 @@ class Holdings:
             )
 
 
-def pause_or_raise(error: OSError | ShardliftError, outlast: Collection[str]) -> None:
-    """Wait for a loader that is absent, or for a failure with one of these reasons to be mended."""
+def pause_or_raise(error: OSError | ShardliftError, retry_reasons: Collection[str]) -> None:
+    """Sleeps if the loader is absent or the error's reason is in `retry_reasons`. Else raises."""
     if isinstance(error, ConnectionError | FileNotFoundError | BlockingIOError):
         time.sleep(_RECONNECT_SECONDS)
-    elif isinstance(error, ShardliftError) and error.reason in outlast:
+    elif isinstance(error, ShardliftError) and error.reason in retry_reasons:
         time.sleep(_RETRY_SECONDS)
     else:
         raise error
@@ -65,24 +67,24 @@ def connect(run_dir: Path) -> contextlib.AbstractContextManager[Peer]:
 
 
 def with_loader(
-    run_dir: Path, talk: Callable[[Peer], Result], outlast: Collection[str] = ()
+    run_dir: Path, talk: Callable[[Peer], Result], retry_reasons: Collection[str] = ()
 ) -> Result:
-    """Hold a conversation, from its start again if the loader is absent or goes away."""
+    """Calls `talk` with a connection to the loader, again if the loader is absent or goes away."""
     while True:
         try:
             with connect(run_dir) as peer:
                 return talk(peer)
         except (OSError, ShardliftError) as error:
-            pause_or_raise(error, outlast)
+            pause_or_raise(error, retry_reasons)
 
 
-def ask_streams(peer: Peer) -> dict[str, Listed]:
+def ask_streams(peer: Peer) -> dict[str, StreamInfo]:
     peer.send(want="streams")
-    return {name: Listed(*fields) for name, fields in peer.receive()["streams"].items()}
+    return {name: StreamInfo(*fields) for name, fields in peer.receive()["streams"].items()}
 
 
 def ask_header(peer: Peer, stream: str) -> tuple[bytes, str]:
-    """The header of the stream's first file, and the digest of the stream's content."""
+    """Returns the header of the stream's first file, and the digest of the stream's content."""
     peer.send(want="header", stream=stream)
     answer = peer.receive()
     header = bytearray(answer["size"])
@@ -91,21 +93,21 @@ def ask_header(peer: Peer, stream: str) -> tuple[bytes, str]:
 
 
 def ask_blocks(
-    peer: Peer, holdings: Holdings, *, alone: bool = False
+    peer: Peer, received: Holdings, *, alone: bool = False
 ) -> Generator[Block, None, None]:
-    """The blocks that `holdings` lacks. One counts as taken when the next is asked for.
+    """Yields the blocks that `received` lacks. A block counts as taken when the next is asked for.
 
-    With `alone`, they come without a wait for the stream's other readers.
+    With `alone`, the loader does not wait for the stream's other readers.
     """
-    peer.send(want="blocks", stream=holdings.stream, have=list(holdings.sizes.items()), alone=alone)
-    holdings.require(peer.receive()["digest"])
+    peer.send(want="blocks", stream=received.stream, have=list(received.sizes.items()), alone=alone)
+    received.require(peer.receive()["digest"])
     while offer := peer.receive():
         descriptor = os.open(offer["file"], os.O_RDONLY)
         try:
             yield Block(offer["offset"], offer["size"], partial(_read_file, descriptor))
         finally:
             os.close(descriptor)
-        holdings.sizes[offer["offset"]] = offer["size"]
+        received.sizes[offer["offset"]] = offer["size"]
         peer.send()
 
 

@@ -1,4 +1,4 @@
-"""What an engine's worker calls: a shard into the model's tensors, or a copy as its own tensors."""
+"""Reads a stream in a vLLM worker: a shard into the model's tensors, or a copy into new tensors."""
 
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ def shard_header(stream: StreamReader) -> Header:
 
 
 def fill_tensors(stream: StreamReader, tensors: Mapping[str, torch.Tensor]) -> None:
-    """Copy a shard into `tensors`, which must match it in names, shapes and dtypes."""
+    """Copies a shard into `tensors`, which must match it in names, shapes and dtypes."""
     writer = TensorWriter(shard_header(stream), tensors, stream.name)
     for _ in stream.read(writer.write):
         pass
@@ -27,8 +27,8 @@ def fill_tensors(stream: StreamReader, tensors: Mapping[str, torch.Tensor]) -> N
 
 
 @dataclass(frozen=True)
-class Placed:
-    """A tensor of a stream."""
+class PlacedTensor:
+    """A tensor, and the offset in the stream at which its bytes start."""
 
     name: str
     entry: TensorEntry
@@ -39,19 +39,21 @@ class Placed:
         return self.start + self.entry.size
 
 
-def place_tensors(headers: Sequence[Header]) -> list[list[Placed]]:
-    """Each file's tensors, where they lie when the files follow one another."""
+def place_tensors(headers: Sequence[Header]) -> list[list[PlacedTensor]]:
+    """Returns each file's tensors, with their offsets in a stream of those files end to end."""
     placed, start = [], 0
     for header in headers:
-        placed.append([Placed(name, e, start + e.offset) for name, e in header.tensors.items()])
+        placed.append(
+            [PlacedTensor(name, e, start + e.offset) for name, e in header.tensors.items()]
+        )
         start += header.file_size
     return placed
 
 
 def stream_tensors(
-    stream: StreamReader, wanted: Sequence[Placed], size: int
+    stream: StreamReader, wanted: Sequence[PlacedTensor], size: int
 ) -> Iterator[tuple[str, torch.Tensor]]:
-    """These tensors of an ordered stream of `size` bytes, each in host memory of its own."""
+    """Yields the `wanted` tensors of an ordered stream of `size` bytes, each in new host memory."""
     ends = [0, *(tensor.end for tensor in wanted)]
     for end, start in zip(ends, [*(tensor.start for tensor in wanted), size], strict=True):
         if end < start:
@@ -64,7 +66,7 @@ def stream_tensors(
     assembly.require_finished(stream.name)
 
 
-def new_tensor(placed: Placed, device: str) -> torch.Tensor:
+def new_tensor(placed: PlacedTensor, device: str) -> torch.Tensor:
     if (dtype := TORCH_NAMES.get(placed.entry.dtype)) is None:
         raise ShardliftError(
             f"torch has no dtype for {placed.name}, which is {placed.entry.dtype}. Use a "
@@ -77,7 +79,7 @@ def new_tensor(placed: Placed, device: str) -> torch.Tensor:
 class _Assembly:
     """Puts tensors together from blocks that come in order. Only one is unfinished at a time."""
 
-    def __init__(self, tensors: Sequence[Placed]) -> None:
+    def __init__(self, tensors: Sequence[PlacedTensor]) -> None:
         self._rest = deque(tensors)
         self._current: torch.Tensor | None = None
         self._bytes = memoryview(b"")
@@ -85,7 +87,7 @@ class _Assembly:
         self._finished = deque[tuple[str, torch.Tensor]]()
 
     def add(self, block: Block) -> deque[tuple[str, torch.Tensor]]:
-        """Returns the finished tensors that have not yet been taken from this queue."""
+        """Reads a block, and returns the queue of finished tensors, which the caller empties."""
         position, end = block.offset, block.offset + block.size
         while self._rest and (next_byte := self._rest[0].start + self._filled) < end:
             placed = self._rest[0]

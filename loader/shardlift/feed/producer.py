@@ -1,4 +1,4 @@
-"""The loader's side of the feed: it fetches a pod's streams and answers their readers."""
+"""The loader's side of the feed, which fetches a pod's streams and serves them to their readers."""
 
 import contextlib
 import itertools
@@ -26,29 +26,37 @@ from shardlift.transfer.spans import SPAN_BYTES, cut_file
 from shardlift.transfer.streams import unreachable
 
 _SLOTS_WANTED = 64
-"""A slot is a request in flight, so a small buffer is cut into smaller slots."""
+"""The number of slots to aim for. Each request in flight needs a slot, so a small buffer is cut
+into smaller slots.
+"""
 _RETRY_SECONDS = 0.5
-_TROUBLE_SECONDS = 3.0
+_REPORT_AFTER_SECONDS = 3.0
+"""How long the store's errors must last before they are reported as a problem."""
 
 
 @dataclass(frozen=True)
 class Stream:
+    """Files of an artifact that are sent to workers as one sequence of bytes."""
+
     name: str
     location: Location
     manifest: FileList
     paths: tuple[str, ...]
     readers: int = 1
-    """How many of the pod's workers read it, at the same time."""
+    """How many of the pod's workers read the stream at the same time."""
     in_order: bool = False
 
 
 def shard_stream(location: Location, manifest: FileList, path: str, readers: int = 1) -> Stream:
-    """Blocks come in any order, so that a slow request holds up no other."""
+    """Returns a shard's stream. Blocks come in any order, so a slow request delays no other."""
     return Stream(path, location, manifest, (path,), readers)
 
 
 def copy_stream(name: str, location: Location, manifest: FileList, readers: int) -> Stream:
-    """Blocks come in order, so that vLLM gets the tensors in the same order at every start."""
+    """Returns the stream of a checkpoint's copy.
+
+    Blocks come in order, so that vLLM gets the tensors in the same order at every start.
+    """
     return Stream(name, location, manifest, manifest.weight_files, readers, in_order=True)
 
 
@@ -57,12 +65,12 @@ class FeedProgress:
     bytes_done: int
     bytes_total: int
     seconds: float
-    """From the start of the latest pass to its last byte, or to now."""
+    """The time from the start of the latest transfer to its last byte, or to the present."""
     problem: ShardliftError | None
 
 
 def divide_buffer(buffer_bytes: int, streams: int, chunk_size: int) -> tuple[int, int]:
-    """The size of a slot, and the number of slots that each stream gets."""
+    """Returns the size of a slot, and the number of slots that each stream gets."""
     share = buffer_bytes // streams
     if share < chunk_size:
         raise ShardliftError(
@@ -94,7 +102,7 @@ class _OpenStream:
         self._header: bytes | None = None
 
     def open(self, retrieval: Retrieval) -> bytes:
-        """Start the channel and get the first file's header, for as long as the store is away."""
+        """Starts the channel and returns the first file's header. Transient errors are retried."""
         stream, chunk_size = self.stream, self.stream.manifest.chunk_size
         with self._opening:
             while self._header is None:
@@ -112,7 +120,7 @@ class _OpenStream:
 
 
 class Feed:
-    """Prefetches from the moment that it is entered, and serves readers until it is left."""
+    """Serves streams on the feed's socket. It prefetches from the moment that it is entered."""
 
     def __init__(
         self,
@@ -160,9 +168,9 @@ class Feed:
         done, began, ended = zip(*(stream.channel.progress() for stream in streams), strict=True)
         problems = (stream.problem or stream.channel.failure for stream in streams)
         problem = next(filter(None, problems), None)
-        trouble = self._fetcher.trouble
-        if not problem and trouble and now - trouble[0] > _TROUBLE_SECONDS:
-            problem = trouble[1].verdict or unreachable(self._uri, trouble[1])
+        failing = self._fetcher.trouble
+        if not problem and failing and now - failing[0] > _REPORT_AFTER_SECONDS:
+            problem = failing[1].verdict or unreachable(self._uri, failing[1])
         return FeedProgress(
             bytes_done=sum(done),
             bytes_total=sum(stream.channel.size for stream in streams),
@@ -175,7 +183,7 @@ class Feed:
             slot.unlink(missing_ok=True)
 
     def _prefetch(self, stream: _OpenStream) -> None:
-        with contextlib.suppress(ShardliftError):  # it stands in `progress`
+        with contextlib.suppress(ShardliftError):  # `progress` reports the error
             stream.open(self._retrieval)
 
     def _accept(self) -> None:

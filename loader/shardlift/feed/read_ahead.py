@@ -1,7 +1,8 @@
-"""Spare host memory as a second buffer, so that a whole model can arrive while vLLM imports.
+"""Reads weights ahead into spare host memory, so that a whole model can arrive while vLLM imports.
 
-It is a process of its own: the imports keep their interpreter lock, and workers find it however
-they were started. Losing it costs only time.
+The reading runs in a process of its own. So it does not compete with the imports for the
+interpreter lock, and workers can reach it however they were started. If the process dies, only time
+is lost.
 """
 
 import contextlib
@@ -24,8 +25,11 @@ _SEND_BUFFER_BYTES = 1 << 20
 
 
 def start_read_ahead(run_dir: Path, limit_bytes: int) -> "subprocess.Popen[bytes]":
-    """The process ends once all is handed over, or when the returned object's stdin closes."""
-    # Listening begins here, so that no worker can come too early and miss it.
+    """Starts the read-ahead process.
+
+    The process ends once it has handed over every stream, or when its standard input is closed.
+    """
+    # The socket listens before the process starts, so that no worker can connect too early.
     with listen(run_dir / READ_AHEAD_SOCKET) as listener:
         arguments = (run_dir.absolute(), limit_bytes, listener.fileno())
         return subprocess.Popen(
@@ -37,22 +41,22 @@ def start_read_ahead(run_dir: Path, limit_bytes: int) -> "subprocess.Popen[bytes
         )
 
 
-def take_over(run_dir: Path, holdings: Holdings) -> Generator[Block, None, None]:
-    """Stop the reading ahead of a stream, and get its blocks. Raises OSError when they end."""
+def take_over(run_dir: Path, received: Holdings) -> Generator[Block, None, None]:
+    """Stops reading a stream ahead, and yields the blocks read so far. Then raises OSError."""
     with contextlib.closing(Peer.connect(run_dir / READ_AHEAD_SOCKET)) as peer:
-        peer.send(stream=holdings.stream, digest=holdings.digest)
+        peer.send(stream=received.stream, digest=received.digest)
         while True:
             offer = peer.receive()
             yield Block(offer["offset"], offer["size"], peer.read_into)
-            holdings.sizes[offer["offset"]] = offer["size"]
+            received.sizes[offer["offset"]] = offer["size"]
 
 
-class _Reserve:
-    """One stream's blocks, collected until there is no room or a worker comes for them."""
+class _StreamBuffer:
+    """Collects one stream's blocks until its memory budget is spent or a worker asks for them."""
 
-    def __init__(self, run_dir: Path, holdings: Holdings, room: int, readers: int) -> None:
-        self._holdings, self._room = holdings, room
-        # A queue for each worker. A block is unmapped when the last queue lets go of it.
+    def __init__(self, run_dir: Path, received: Holdings, budget: int, readers: int) -> None:
+        self._received, self._budget = received, budget
+        # Each worker has a queue. A block is unmapped when the last queue drops it.
         self._queues = [deque[tuple[int, mmap.mmap]]() for _ in range(readers)]
         self._lock = threading.Lock()
         self._loader: Peer | None = None
@@ -68,7 +72,7 @@ class _Reserve:
             if self._loader:
                 self._loader.hang_up()
         try:
-            while blocks and digest == self._holdings.digest:
+            while blocks and digest == self._received.digest:
                 offset, memory = blocks.popleft()
                 worker.send(memoryview(memory), offset=offset, size=len(memory))
         finally:
@@ -84,23 +88,23 @@ class _Reserve:
             if self._claimed:
                 return
             self._loader = loader
-        with contextlib.closing(ask_blocks(loader, self._holdings, alone=True)) as blocks:
+        with contextlib.closing(ask_blocks(loader, self._received, alone=True)) as blocks:
             for block in blocks:
                 with self._lock:
-                    if self._claimed or block.size > self._room:
+                    if self._claimed or block.size > self._budget:
                         return
                     memory = allocate(block.size)
                     block.read_into(memoryview(memory))
                     for queue in self._queues:
                         queue.append((block.offset, memory))
-                    self._room -= block.size
+                    self._budget -= block.size
 
 
 def _serve(run_dir: Path, limit_bytes: int, listener: socket.socket) -> None:
     streams = with_loader(run_dir, ask_streams)
     total = sum(stream.size for stream in streams.values())
-    reserves = {
-        name: _Reserve(run_dir, Holdings(name, digest), limit_bytes * size // total, readers)
+    buffers = {
+        name: _StreamBuffer(run_dir, Holdings(name, digest), limit_bytes * size // total, readers)
         for name, (digest, size, readers) in streams.items()
     }
 
@@ -108,8 +112,8 @@ def _serve(run_dir: Path, limit_bytes: int, listener: socket.socket) -> None:
         link.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
         with contextlib.suppress(ConnectionError), contextlib.closing(Peer(link)) as worker:
             request = worker.receive()
-            if reserve := reserves.get(request["stream"]):
-                reserve.hand_over(worker, request["digest"])
+            if buffer := buffers.get(request["stream"]):
+                buffer.hand_over(worker, request["digest"])
 
     def accept() -> None:
         while True:
@@ -118,7 +122,7 @@ def _serve(run_dir: Path, limit_bytes: int, listener: socket.socket) -> None:
     threading.Thread(target=accept, daemon=True).start()
     for name, stream in streams.items():
         for _ in range(stream.readers):
-            reserves[name].handovers.acquire()
+            buffers[name].handovers.acquire()
 
 
 def _end_with_parent() -> None:

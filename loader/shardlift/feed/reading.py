@@ -1,4 +1,4 @@
-"""A worker's side of a stream, in bytes. It waits for a loader that is absent or restarting."""
+"""Reads a stream's bytes in a vLLM worker, and waits for a loader that is absent or restarting."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator
@@ -15,25 +15,34 @@ Result = TypeVar("Result")
 
 class StreamReader:
     def __init__(
-        self, run_dir: Path, stream: str, outlast: Collection[str] = (), *, alone: bool = False
+        self,
+        run_dir: Path,
+        stream: str,
+        retry_reasons: Collection[str] = (),
+        *,
+        alone: bool = False,
     ) -> None:
-        """`outlast` has the reasons of the loader's failures that are waited out, not raised."""
-        self._run_dir, self._outlast, self._alone = run_dir, outlast, alone
+        """Fetches the stream's header. Failures with one of `retry_reasons` are waited out."""
+        self._run_dir, self._retry_reasons, self._alone = run_dir, retry_reasons, alone
         self.name = stream
         self.header, digest = client.with_loader(
-            run_dir, lambda peer: client.ask_header(peer, stream), outlast
+            run_dir, lambda peer: client.ask_header(peer, stream), retry_reasons
         )
-        self._holdings = Holdings(stream, digest)
+        self._received = Holdings(stream, digest)
 
     def skip(self, offset: int, size: int) -> None:
-        """Blocks that lie wholly inside this range need not come."""
-        self._holdings.sizes[offset] = size
+        """Tells the loader that it need not send the blocks that lie wholly inside this range."""
+        self._received.sizes[offset] = size
 
     def read(self, take: Callable[[Block], Result]) -> Iterator[Result]:
-        """What `take` makes of each block. One that is cut off is given to it again."""
+        """Calls `take` on each block and yields its results, starting with blocks that were read
+        ahead.
+
+        A block whose transfer is cut off is given to `take` again.
+        """
         with (
             contextlib.suppress(ConnectionError, FileNotFoundError),
-            contextlib.closing(take_over(self._run_dir, self._holdings)) as blocks,
+            contextlib.closing(take_over(self._run_dir, self._received)) as blocks,
         ):
             yield from map(take, blocks)
         while True:
@@ -41,10 +50,10 @@ class StreamReader:
                 with (
                     client.connect(self._run_dir) as peer,
                     contextlib.closing(
-                        client.ask_blocks(peer, self._holdings, alone=self._alone)
+                        client.ask_blocks(peer, self._received, alone=self._alone)
                     ) as blocks,
                 ):
                     yield from map(take, blocks)
                 return
             except (OSError, ShardliftError) as error:
-                client.pause_or_raise(error, self._outlast)
+                client.pause_or_raise(error, self._retry_reasons)

@@ -1,4 +1,4 @@
-"""The files of the buffer."""
+"""Slots: the memory-mapped files that make up the feed's buffer."""
 
 import mmap
 import os
@@ -16,7 +16,7 @@ class Slot:
     """A file of the buffer, mapped so that bytes are received straight into it."""
 
     def __init__(self, folder: Path) -> None:
-        # Never a name of an earlier loader, whose consumer may be about to open it.
+        # The name is random, since a reader may be about to open a slot of an earlier loader.
         self.file = folder / f"{SLOT_PREFIX}{os.urandom(8).hex()}"
         self.memory = memoryview(b"")
 
@@ -24,7 +24,8 @@ class Slot:
         if size > len(self.memory):
             with explained(self.file.parent), self.file.open("w+b", buffering=0) as file:
                 back_with_huge_pages(file.fileno(), 0, size)
-                # Pages are claimed first: on a full volume, touching a mapping is fatal.
+                # The pages are allocated first, since touching a mapping on a full volume kills the
+                # process.
                 os.posix_fallocate(file.fileno(), 0, size)
                 flags = mmap.MAP_SHARED | mmap.MAP_POPULATE
                 self.memory = memoryview(mmap.mmap(file.fileno(), size, flags))
@@ -36,7 +37,10 @@ class Slot:
 
 
 class SlotSink(MemorySink):
-    """Takes its slot when its request is made, so that a brisk consumer keeps the set small."""
+    """Receives a span into a slot.
+
+    The slot is taken only when the request is made, so that few slots exist if the reader is fast.
+    """
 
     def __init__(self, take_slot: Callable[[], Slot]) -> None:
         super().__init__(memoryview(b""))

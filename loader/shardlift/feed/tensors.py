@@ -1,4 +1,4 @@
-"""Blocks of a shard, in any order, into the tensors that they belong to."""
+"""Writes the blocks of a shard, which come in any order, into the tensors that they belong to."""
 
 import bisect
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ PINNED_BYTES = 16 << 20
 
 
 def layout_difference(header: Header, tensors: Mapping[str, torch.Tensor]) -> str | None:
-    """The first way in which a shard does not fit a model's tensors, in words."""
+    """Describes the first way in which a shard does not fit a model's tensors, or returns None."""
     if absent := sorted(tensors.keys() - header.tensors.keys()):
         return f"the shard lacks {absent[0]}"
     for name, entry in header.tensors.items():
@@ -30,11 +30,11 @@ def layout_difference(header: Header, tensors: Mapping[str, torch.Tensor]) -> st
 
 
 class DeviceCopier:
-    """Two pinned buffers: one is filled while the other crosses to the device."""
+    """Copies bytes to a device through two pinned buffers, filling one while the other is sent."""
 
     def __init__(self, device: torch.device) -> None:
         self._stream = torch.Stream(device)
-        # Whatever set the tensors up must be done before they are overwritten.
+        # The work that initialized the tensors must finish before they are overwritten.
         self._stream.wait_stream(torch.accelerator.current_stream(device))
         self._buffers = [
             (torch.empty(PINNED_BYTES, dtype=torch.uint8, device="cpu", pin_memory=True), event)
@@ -56,6 +56,8 @@ class DeviceCopier:
 
 
 class TensorWriter:
+    """Writes a shard's blocks into existing tensors, which are complete once `finish` returns."""
+
     def __init__(self, header: Header, tensors: Mapping[str, torch.Tensor], file: str) -> None:
         if difference := layout_difference(header, tensors):
             raise ShardliftError(

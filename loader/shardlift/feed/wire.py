@@ -1,4 +1,4 @@
-"""Messages between the feed's processes: lines of JSON on Unix sockets."""
+"""Sends messages between the feed's processes, as lines of JSON on Unix sockets."""
 
 import contextlib
 import json
@@ -48,18 +48,18 @@ class Peer:
         return message
 
     def read_into(self, view: memoryview) -> None:
-        """The data that follows a message."""
+        """Fills `view` with the data that follows a message."""
         if self._reader.readinto(view) != len(view):
             raise ConnectionResetError
 
     def require_present(self) -> None:
-        """Fail if the other end has gone, without waiting for it to say anything."""
+        """Raises if the other end has disconnected. It never blocks."""
         with contextlib.suppress(BlockingIOError):
             if not self._link.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT):
                 raise ConnectionResetError
 
     def hang_up(self) -> None:
-        """End the connection, also for a thread that is waiting on it."""
+        """Shuts the connection down, which also wakes a thread that is waiting on it."""
         with contextlib.suppress(OSError):
             self._link.shutdown(socket.SHUT_RDWR)
 
@@ -74,14 +74,18 @@ def listen(path: Path) -> socket.socket:
     listener = socket.socket(socket.AF_UNIX)
     with _address(path) as address:
         listener.bind(address)
-    path.chmod(0o666)  # the engine's image may run as another user; the folder is the fence
+    # The engine's image may run as another user. Access is limited by the folder.
+    path.chmod(0o666)
     listener.listen(128)
     return listener
 
 
 @contextlib.contextmanager
 def _address(path: Path) -> Iterator[str]:
-    """A socket's address is short; a longer path is reached through its folder's descriptor."""
+    """Yields an address for the socket at `path`.
+
+    An address must be short, so a long path is reached through its folder's file descriptor.
+    """
     if len(bytes(path)) <= _MAX_ADDRESS:
         yield str(path)
         return

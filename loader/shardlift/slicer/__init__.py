@@ -1,1 +1,1 @@
-"""Slicing a checkpoint with vLLM's own model code. Runs in the engine's environment."""
+"""The slicer, which uses vLLM's own model code to plan shards. It runs in the engine's image."""

@@ -1,9 +1,9 @@
-"""The slicer: imports vLLM once, then forks for each rank that a coordinator asks for.
+"""The slicer's process: imports vLLM once, then forks for each job that arrives on its socket.
 
     python -m shardlift.slicer [SOCKET]
 
-It holds no credentials and needs no network. Given a socket, it ends with its standard input;
-in a pod, on SIGTERM.
+The slicer holds no credentials and needs no network. Given a socket, it exits when its standard
+input closes. In a pod, it exits on SIGTERM.
 """
 
 import contextlib
@@ -48,7 +48,8 @@ _ENVIRONMENT = {
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_NO_USAGE_STATS": "1",
     "HF_HUB_OFFLINE": "1",
-    "HUMMING_DISABLE_PARALLEL_BUILD": "1",  # or importing it starts to compile GPU kernels
+    # Without this, importing Humming starts to compile GPU kernels.
+    "HUMMING_DISABLE_PARALLEL_BUILD": "1",
 }
 
 
@@ -56,19 +57,23 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))  # PID 1 has no default action
     os.environ.update(_ENVIRONMENT)
     os.environ.setdefault("VLLM_LOGGING_LEVEL", "WARNING")
-    os.environ.setdefault("USER", "shardlift")  # torch asks, and the UID may have no name
+    # torch asks for the user's name, and the UID may have none.
+    os.environ.setdefault("USER", "shardlift")
     path = Path(sys.argv[1]) if sys.argv[1:] else POD_SOCKET
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
-        # Listening before the import lets a coordinator see a death during it as a hang-up.
+        # Listening before the import lets the client see a crash during the import as a closed
+        # connection.
         listener.bind(str(path))
         listener.listen()
         serve(listener, _import_vllm(), until_end_of_input=bool(sys.argv[1:]))
-    os._exit(0)  # taking vLLM's modules apart would cost seconds
+    os._exit(0)  # A normal exit would spend seconds on tearing down vLLM's modules.
 
 
 def _import_vllm() -> Work:
-    gc.disable()  # collections find nothing here, and would unshare the forks' pages
+    """Imports vLLM, and returns the function that runs a job."""
+    # Collections would free nothing here, and would unshare the pages of forked processes.
+    gc.disable()
     try:
         from shardlift.slicer.failures import unexpected
         from shardlift.slicer.pickles import convert_pickle
@@ -95,7 +100,11 @@ def _import_vllm() -> Work:
 
 
 def _without_vllm(error: Exception, job: Job, ask: Ask) -> None:
-    """Slicing uses vLLM's private names. A release that lacks them can still serve a copy."""
+    """Fails a job because vLLM could not be imported.
+
+    Slicing uses vLLM's private names. A later release that lacks them can still serve a copy of the
+    checkpoint, so the model is then reported as unsliceable.
+    """
     message = f"the slicer cannot import vLLM in {sys.prefix} ({error!r})"
     if isinstance(job, ConversionJob) or not _is_later_release():
         fix = "Use an engine image or environment with vLLM 0.33 or later."
@@ -123,7 +132,7 @@ def serve(listener: socket.socket, work: Work, *, until_end_of_input: bool) -> N
 
 
 def _supervise(connection: socket.socket, work: Work) -> None:
-    """Run one job in a process of its own, and outlive it to say how it ended."""
+    """Runs one job in a child process, relays its questions, and reports a crash of the child."""
     lines = connection.makefile("rb")
     job = TypeAdapter[Job](Job).validate_json(lines.readline())
     forking = multiprocessing.get_context("fork")
@@ -137,11 +146,11 @@ def _supervise(connection: socket.socket, work: Work) -> None:
                 is_question, reply = ours.recv()
             except (EOFError, OSError):
                 worker.join()
-                is_question, reply = False, _line(_death_notice(job, worker.exitcode or 0))
+                is_question, reply = False, _line(_crash_reply(job, worker.exitcode or 0))
             connection.sendall(reply)
             if not is_question or not (answer := lines.readline()):
                 break
-            with contextlib.suppress(OSError):  # a death shows at the next turn
+            with contextlib.suppress(OSError):  # If the child has died, the next `recv` shows it.
                 ours.send(int(answer))
     finally:
         worker.kill()
@@ -153,7 +162,9 @@ def _work(work: Work, job: Job, supervisor: Connection) -> None:
         supervisor.send((True, _line(Reply(question=question))))
         return int(supervisor.recv())
 
-    with contextlib.suppress(OSError):  # if memory runs out, spare the process that explains it
+    # If memory runs out, the kernel should kill this process and spare the supervisor, which
+    # reports it.
+    with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
         reply = Reply(sliced=work(job, ask))
@@ -169,7 +180,7 @@ def _line(reply: Reply) -> bytes:
     return reply.model_dump_json().encode() + b"\n"
 
 
-def _death_notice(job: Job, status: int) -> Reply:
+def _crash_reply(job: Job, status: int) -> Reply:
     subject = f"The process slicing {job.name}"
     if status == -signal.SIGKILL:
         reason = SLICER_OUT_OF_MEMORY

@@ -1,8 +1,8 @@
-"""What it means when vLLM raises while slicing.
+"""Turns the exceptions that vLLM raises during slicing into errors for the user.
 
-There are three outcomes. No device could serve the model, so it is refused. Only a CPU cannot
-build it, so it is `Unsliceable` and a copy is served. Or the cause is not the model, and the
-same attempt may work next time.
+There are three outcomes. If no device could serve the model, it is refused. If only a CPU cannot
+build it, it is `Unsliceable` and a copy of the checkpoint is served. If the cause is not the model,
+the error is transient, and the same attempt may work next time.
 """
 
 import errno
@@ -16,14 +16,14 @@ from shardlift.errors import ShardliftError
 from shardlift.sources.tensors import BROKEN_CHECKPOINT
 
 _REFUSALS = (AssertionError, ValueError, RuntimeError, ImportError, AttributeError, KeyError)
-"""How vLLM's layers say that they have no way to run here."""
+"""The exceptions with which vLLM's layers say that they cannot run on this device."""
 _MISMATCHES = (AssertionError, ValueError, KeyError, IndexError, RuntimeError)
 _NO_MEMORY = re.compile(r"can't allocate memory|Cannot allocate memory|bad_alloc|can't start new")
 _ABOUT_THE_DEVICE = re.compile(r"cpu|cuda|gpu|rocm|platform|device|capability", re.IGNORECASE)
 
 
 def explain_model_config(job: RankJob, error: Exception) -> ShardliftError:
-    """At this step vLLM has looked only at the checkpoint's own files and the arguments."""
+    """Explains an error from the model config, which reads only the checkpoint and arguments."""
     said = _summary(error)
     if known := _known_cause(job, error):
         return known
@@ -54,10 +54,10 @@ def explain_build(job: RankJob, error: Exception) -> ShardliftError:
 def explain_load(
     job: RankJob, error: Exception, tensor: tuple[str, tuple[int, ...]] | None
 ) -> ShardliftError:
-    """`tensor` is the name and shape of the one that vLLM was working on."""
-    if known := _lack(job, error):
+    """Explains an error from loading weights. `tensor` is the name and shape of the current one."""
+    if known := _missing_resource(job, error):
         return known
-    # Given a tensor that a layer has no parameter for, vLLM takes the layer for the parameter.
+    # If a layer has no parameter for a tensor, vLLM mistakes the layer for the parameter.
     misplaced = isinstance(error, AttributeError) and "has no attribute 'data'" in str(error)
     if isinstance(error, NotImplementedError | ImportError | AttributeError) and not misplaced:
         return unsliceable(f"vLLM could not load it on a CPU ({_summary(error)})")
@@ -80,12 +80,12 @@ def unexpected(error: Exception) -> ShardliftError:
     )
 
 
-def _lack(job: RankJob, error: Exception) -> ShardliftError | None:
-    """What the slicer's own container is short of."""
+def _missing_resource(job: RankJob, error: Exception) -> ShardliftError | None:
+    """Returns the error for a missing of disk, memory or a Python module, if that is the cause."""
     if isinstance(error, ShardliftError):
         return error
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
-        return ShardliftError(f"There is no room in {job.folder}.", "VolumeFull")
+        return ShardliftError(f"The volume that holds {job.folder} is full.", "VolumeFull")
     if isinstance(error, MemoryError) or _NO_MEMORY.search(str(error)):
         return ShardliftError(
             f"The slicer ran out of memory for {job.name}. Give it more (preprocess.resources).",
@@ -98,7 +98,10 @@ def _lack(job: RankJob, error: Exception) -> ShardliftError | None:
 
 
 def _module_not_found(error: BaseException | None) -> str | None:
-    """vLLM's own modules may be absent for want of a GPU. Any other is absent on a GPU too."""
+    """Returns the module that could not be imported, unless it is one of vLLM's own.
+
+    vLLM's modules may be absent only because there is no GPU. Any other is absent on a GPU too.
+    """
     while error and not isinstance(error, ModuleNotFoundError):
         error = error.__cause__
     module = (error.name or "").partition(".")[0] if isinstance(error, ImportError) else None
@@ -106,8 +109,8 @@ def _module_not_found(error: BaseException | None) -> str | None:
 
 
 def _known_cause(job: RankJob, error: Exception) -> ShardliftError | None:
-    if lack := _lack(job, error):
-        return lack
+    if missing := _missing_resource(job, error):
+        return missing
     said = _summary(error)
     if "trust_remote_code" in str(error):
         return ShardliftError(

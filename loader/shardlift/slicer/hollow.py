@@ -1,7 +1,8 @@
-"""Hollow tensors have a shape, a dtype and an address, and no bytes.
+"""Makes hollow tensors, which have a shape, a dtype and an address, but no bytes.
 
-Unlike meta tensors they are on the CPU, so vLLM treats them as it treats any. Their memory cannot
-be read or written: code that gets at it unseen crashes, and never works with wrong values.
+Unlike meta tensors they are on the CPU, so vLLM treats them like any other tensor. Their memory
+cannot be read or written. So code that reaches it without the slicer's knowledge crashes, and never
+computes with wrong values.
 """
 
 import math
@@ -19,7 +20,10 @@ _ALIGNMENT = 64
 
 
 def hollow_tensors(forms: Sequence[tuple[torch.dtype, Sequence[int]]]) -> Iterator[torch.Tensor]:
-    """Each is contiguous and has a storage to itself, by which it can be recognised."""
+    """Yields a hollow tensor for each (dtype, shape).
+
+    Each tensor is contiguous and has a storage of its own, by which its views can be recognised.
+    """
     sizes = [aligned(math.prod(shape) * dtype.itemsize, _ALIGNMENT) for dtype, shape in forms]
     addresses = mmap.mmap(-1, sum(sizes) or 1, flags=mmap.MAP_PRIVATE, prot=_PROT_NONE)
     warnings.filterwarnings("ignore", "The given buffer is not writable")
@@ -38,7 +42,7 @@ def aligned(size: int, unit: int) -> int:
 
 
 def view_like(view: torch.Tensor, content: torch.Tensor) -> torch.Tensor:
-    """What `view` is of a hollow tensor, of the tensor that holds its bytes."""
+    """Applies the offset, shape and strides of a hollow `view` to the real bytes in `content`."""
     same = torch.empty(0, dtype=view.dtype)
     return same.set_(content.untyped_storage(), view.storage_offset(), view.shape, view.stride())
 
@@ -57,8 +61,8 @@ def tensors_in(arguments: Iterable[Any]) -> Iterator[torch.Tensor]:
             yield from tensors_in(argument)
 
 
-class Names:
-    """Recognises views of named tensors by their storage."""
+class TensorIndex:
+    """Finds the name of the tensor that a view belongs to, by its storage."""
 
     def __init__(self, tensors: Mapping[str, torch.Tensor]) -> None:
         self.tensors: dict[str, torch.Tensor] = {}
@@ -69,7 +73,8 @@ class Names:
     def add(self, name: str, tensor: torch.Tensor) -> None:
         self.tensors[name] = tensor
         storage = tensor.untyped_storage()
-        self._storages[id(storage)] = name, storage  # held, so that the id stays its own
+        # The storage is kept alive, so that its id is not reused.
+        self._storages[id(storage)] = name, storage
 
     def of(self, view: torch.Tensor) -> str | None:
         return self._storages.get(id(view.untyped_storage()), (None,))[0]

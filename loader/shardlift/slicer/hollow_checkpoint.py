@@ -1,4 +1,4 @@
-"""The checkpoint as the slicer sees it: hollow tensors, whose bytes it can ask for."""
+"""The checkpoint as the slicer sees it: hollow tensors, which have no bytes until asked for."""
 
 import json
 import mmap
@@ -8,16 +8,16 @@ import torch
 
 from shardlift.artifact.header import TORCH_NAMES
 from shardlift.contract.slicing import FETCHED_FILE, TENSORS_FILE, Ask, Question, unsliceable
-from shardlift.slicer.building import LARGE_BYTES
-from shardlift.slicer.hollow import Names, hollow_tensors
+from shardlift.slicer.hollow import TensorIndex, hollow_tensors
+from shardlift.slicer.model_builder import LARGE_BYTES
 
 
-class HollowCheckpoint(Names):
+class HollowCheckpoint(TensorIndex):
     def __init__(self, folder: Path, ask: Ask) -> None:
         self._fetched, self._ask = folder / FETCHED_FILE, ask
         self.numbers: dict[str, int] = {}
         self.changed: dict[str, torch.Tensor] = {}
-        """The contents that vLLM has written to. The others can be read again."""
+        """The bytes of the tensors that vLLM has written to. Other tensors can be read again."""
         forms = []
         with (folder / TENSORS_FILE).open() as lines:
             for number, (name, dtype, shape) in enumerate(map(json.loads, lines)):
@@ -28,6 +28,7 @@ class HollowCheckpoint(Names):
         super().__init__(dict(zip(self.numbers, hollow_tensors(forms), strict=True)))
 
     def content(self, name: str, *, to_change: bool = False) -> torch.Tensor:
+        """Returns a tensor's bytes. With `to_change`, they are kept, so that writes last."""
         if name in self.changed:
             return self.changed[name]
         content = torch.frombuffer(self._read(name), dtype=torch.uint8)

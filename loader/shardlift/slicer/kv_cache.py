@@ -1,4 +1,4 @@
-"""What a rank's layers say that they will cache."""
+"""Asks a rank's layers what they will keep in the KV cache."""
 
 import logging
 from collections import Counter
@@ -10,7 +10,10 @@ log = logging.getLogger(__name__)
 
 
 def describe_cache(config: Any) -> tuple[CacheLayers, ...] | None:
-    """None if any layer cannot say so without its device. Then only an estimate is known."""
+    """Returns the rank's layers, grouped by how they use the KV cache.
+
+    Returns None if any layer cannot report that without its device. Only an estimate is known then.
+    """
     try:
         layers = config.compilation_config.static_forward_context.values()
         kinds = Counter(_describe(spec) for layer in layers if (spec := _spec(layer, config)))

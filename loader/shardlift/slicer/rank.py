@@ -1,7 +1,7 @@
-"""Plans one rank's files: vLLM builds the rank and loads a hollow checkpoint into it.
+"""Plans one rank's files: vLLM builds the rank and loads a checkpoint without bytes into it.
 
-A file holds the parameters as they are before `process_weights_after_loading`, which repacks
-them for a device's kernels and so belongs on the serving device.
+A file holds the parameters as they are before `process_weights_after_loading`, which repacks them
+for a device's kernels and so belongs on the serving device.
 """
 
 import contextlib
@@ -22,12 +22,12 @@ from shardlift.contract.slicing import (
     SlicedRank,
 )
 from shardlift.errors import ShardliftError
-from shardlift.slicer import accounting, building, failures
-from shardlift.slicer.deferring import DeferredLoad
+from shardlift.slicer import failures, load_checks, model_builder
+from shardlift.slicer.deferred_load import DeferredLoad
 from shardlift.slicer.hollow_checkpoint import HollowCheckpoint
 from shardlift.slicer.kv_cache import describe_cache
+from shardlift.slicer.load_trace import LoadTrace
 from shardlift.slicer.rank_file import RankFile
-from shardlift.slicer.tracing import LoadTrace
 from shardlift.sources.origins import Origins
 from shardlift.transfer.files import explained
 from shardlift.vllm_model.inventory import quantization_methods
@@ -35,21 +35,24 @@ from shardlift.vllm_model.state import StateWatch
 
 
 def slice_rank(job: RankJob, ask: Ask) -> SlicedRank:
-    """Run once in a process: vLLM keeps its rank in globals."""
+    """Writes the plans for a rank's files to the job's folder.
+
+    Call it only once in a process, since vLLM keeps its rank in globals.
+    """
     with _explained(partial(failures.explain_model_config, job)):
-        building.check_model(job)
+        model_builder.check_model(job)
     with _explained(partial(failures.explain_build, job)):
-        config = building.configure(job)
+        config = model_builder.configure(job)
     tied = getattr(config.model_config.hf_config, "tie_word_embeddings", False)
     untied = bool(tied and ask(Question(about="head")))
     drafter = config.speculative_config and config.speculative_config.draft_model_config
     for each in filter(None, (config.model_config, drafter)) if untied else ():
         each.hf_config.tie_word_embeddings = each.hf_text_config.tie_word_embeddings = False
-    with building.as_rank(job, config), torch.no_grad():
-        main = _slice(job, ask, job.name, partial(building.build, config, config.model_config))
+    with model_builder.as_rank(job, config), torch.no_grad():
+        main = _slice(job, ask, job.name, partial(model_builder.build, config, config.model_config))
         cache, mtp = describe_cache(config), None
         if drafter and job.stage == job.degree.pipeline - 1:  # the only stage that drafts
-            mtp = _slice(job, ask, job.mtp_name, partial(building.build, config, drafter))
+            mtp = _slice(job, ask, job.mtp_name, partial(model_builder.build, config, drafter))
     return SlicedRank(
         **dict(main),
         dtype=str(config.model_config.dtype).removeprefix("torch."),
@@ -63,11 +66,11 @@ def slice_rank(job: RankJob, ask: Ask) -> SlicedRank:
 def _slice(job: RankJob, ask: Ask, name: str, build: Callable[[], torch.nn.Module]) -> SlicedPart:
     with _explained(partial(failures.explain_build, job)):
         model = build()
-        accounting.refuse_unsliceable(model)
+        load_checks.refuse_unsliceable(model)
         checkpoint = HollowCheckpoint(job.folder, ask)
         file = RankFile(job.folder / (name + VALUES), model, checkpoint, ask)
     watch, load = StateWatch(model), DeferredLoad(checkpoint, file)
-    trace = LoadTrace(file.tensors, accounting.unstored_tensors(model), load.perform)
+    trace = LoadTrace(file.tensors, load_checks.unstored_tensors(model), load.perform)
     with (
         _explained(lambda error: failures.explain_load(job, error, trace.current_tensor())),
         load,
@@ -75,9 +78,9 @@ def _slice(job: RankJob, ask: Ask, name: str, build: Callable[[], torch.nn.Modul
     ):
         model.load_weights(trace.follow(checkpoint.tensors.items()))
     changes, drafts = watch.changes(), name == job.mtp_name
-    accounting.refuse_side_effects(model, file, trace, changes.lost)
+    load_checks.refuse_side_effects(model, file, trace, changes.lost)
     with explained(job.folder):
-        accounting.account_for_parameters(model, file, trace, drafts=drafts)
+        load_checks.account_for_parameters(model, file, trace, drafts=drafts)
         origins = trace.origins(name, drafts=drafts)
         (job.folder / (name + PLAN)).write_text(file.finish(origins).model_dump_json())
         Origins((origins,)).write(job.folder / (name + ORIGINS))

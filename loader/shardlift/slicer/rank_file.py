@@ -1,8 +1,8 @@
-"""A rank's safetensors file, as a plan for making it.
+"""Builds the plan for making a rank's safetensors file.
 
-The model's parameters become hollow, and what is copied into them is noted. A tensor gets bytes of
-its own only when a plan of plain copies cannot describe it. From then on it lives in the file of
-values, and so need not fit in memory.
+The model's parameters are replaced by hollow tensors, which have no bytes, and each copy into them
+is recorded. A tensor gets bytes of its own only when a plan of plain copies cannot describe it.
+Those bytes are kept in the values file on disk, so they need not fit in memory.
 """
 
 import math
@@ -18,9 +18,9 @@ import torch
 from shardlift.artifact.header import SAFETENSORS_NAMES, parse_header, write_header
 from shardlift.contract.regions import Region, covered
 from shardlift.contract.slicing import CAST_DTYPES, FROM_VALUES, Ask, FilePlan, Pattern, Question
-from shardlift.slicer.building import LARGE_BYTES
-from shardlift.slicer.hollow import Names, aligned, hollow_tensors, region_of, view_like
+from shardlift.slicer.hollow import TensorIndex, aligned, hollow_tensors, region_of, view_like
 from shardlift.slicer.hollow_checkpoint import HollowCheckpoint
+from shardlift.slicer.model_builder import LARGE_BYTES
 from shardlift.sources.origins import RankOrigins
 from shardlift.vllm_model.inventory import stored_tensors
 
@@ -33,7 +33,9 @@ class _Copy(NamedTuple):
     to: torch.Tensor
 
 
-class RankFile(Names):
+class RankFile(TensorIndex):
+    """A rank's tensors, each held as recorded copies from the checkpoint or as computed bytes."""
+
     def __init__(
         self, values: Path, model: torch.nn.Module, checkpoint: HollowCheckpoint, ask: Ask
     ) -> None:
@@ -42,33 +44,37 @@ class RankFile(Names):
         forms = [(tensor.dtype, tensor.shape) for tensor in self._initial.values()]
         super().__init__(dict(zip(self._initial, hollow_tensors(forms), strict=True)))
         self._preset: set[str] = set()
-        """The tensors that start as the model was built. The others start as zeros."""
+        """The tensors that start with the value that the model was built with. Others start as
+        zeros.
+        """
         self._copies: dict[str, dict[Region, _Copy]] = defaultdict(dict)
         self._targets_of: dict[str, list[str]] = defaultdict(list)
         self._contents: dict[str, tuple[int, torch.Tensor]] = {}
-        """With where each is among the values."""
+        """The tensors that have real bytes: each one's offset in the values file, and the bytes."""
         self._values = os.open(values, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o666)
         self._end = self._written_back = 0
         for name, tensor in self._initial.items():
-            if tensor.nbytes < LARGE_BYTES:  # scales with defaults, which loading may set in part
+            # Small tensors include scales with default values, which loading may set only in part.
+            if tensor.nbytes < LARGE_BYTES:
                 self.keep_initial(name)
-        self._move_in(model)
+        self._replace_tensors(model)
 
-    def _move_in(self, model: torch.nn.Module) -> None:
+    def _replace_tensors(self, model: torch.nn.Module) -> None:
+        """Replaces the data of the model's tensors with this file's hollow tensors."""
         homes = {_address(tensor): self.tensors[name] for name, tensor in self._initial.items()}
         for tensor in model.state_dict(keep_vars=True).values():
             if (home := homes.get(_address(tensor))) is not None:
                 tensor.data = home
 
     def keep_initial(self, name: str) -> None:
-        """Store the value that the model was built with."""
+        """Makes the file store the value that the tensor had when the model was built."""
         if name in self._contents:
             self._contents[name][1].copy_(_bytes_of(self._initial[name]))
         elif _bytes_of(self._initial[name]).any():
             self._preset.add(name)
 
     def defer_copy(self, to: torch.Tensor, of: object) -> bool:
-        """Note `to.copy_(of)` for the plan, if a move can do the same."""
+        """Records `to.copy_(of)` in the plan if a move can do the same. Returns whether it did."""
         if not isinstance(of, torch.Tensor) or not to.numel():
             return False
         source, target = self._checkpoint.of(of), self._planned(to)
@@ -78,12 +84,13 @@ class RankFile(Names):
         if not whole_elements or not _is_move(to, of):
             return False
         copies, region = self._copies[target], region_of(to)
-        copies.pop(region, None)  # so that they stay in their order
+        copies.pop(region, None)  # This keeps the copies in the order of writing.
         copies[region] = _Copy(source, of.detach(), to.detach())
         self._targets_of[source].append(target)
         return True
 
     def holds_zeros(self, view: torch.Tensor) -> bool:
+        """Whether `view` is known to be all zeros, because nothing has been copied into it."""
         name = self._planned(view)
         if name is None or name in self._preset or not view.numel():
             return False
@@ -91,7 +98,7 @@ class RankFile(Names):
         return covered([*copied, region_of(view)]) == covered(copied) + int(view.numel())
 
     def content(self, name: str) -> torch.Tensor:
-        """The tensor's bytes, as they would be if nothing had been deferred."""
+        """Returns the tensor's bytes, as they would be if no copy had been deferred."""
         if name not in self._contents:
             self._contents[name] = _, content = self._allocate(self.tensors[name].nbytes)
             if name in self._preset:
@@ -101,10 +108,12 @@ class RankFile(Names):
         return self._contents[name][1]
 
     def carry_out_copies_of(self, source: str) -> None:
+        """Performs the deferred copies from a checkpoint tensor that is about to be changed."""
         for target in self._targets_of.pop(source, ()):
             self.content(target)
 
     def finish(self, origins: RankOrigins) -> FilePlan:
+        """Completes the values file, and returns the plan."""
         for name, tensor in self.tensors.items():
             regions = self._copies[name].keys()
             filled = covered(regions)
@@ -112,7 +121,8 @@ class RankFile(Names):
             if overlap or (name in self._preset and filled < tensor.numel()):
                 self.content(name)
         listed = [(n, SAFETENSORS_NAMES[str(t.dtype)], t.shape) for n, t in self.tensors.items()]
-        start = write_header(sorted(listed), {"format": "pt"})  # vLLM's order varies by release
+        # The tensors are sorted, since vLLM's order varies by release.
+        start = write_header(sorted(listed), {"format": "pt"})
         header = parse_header(start, origins.file)
         moves = [(FROM_VALUES, self._append(start), 0, Pattern.of_bytes(len(start)))]
         for name, entry in header.tensors.items():
@@ -125,7 +135,7 @@ class RankFile(Names):
         )
 
     def _planned(self, view: torch.Tensor) -> str | None:
-        """The name of its tensor, if that is still hollow and `view` counts in its elements."""
+        """Returns the name of the view's tensor, if it is hollow and of the same element size."""
         name = self.of(view)
         if name is None or name in self._contents:
             return None
@@ -139,10 +149,15 @@ class RankFile(Names):
             yield FROM_VALUES, start, offset, Pattern.of_bytes(len(content))
         for source, of, to in self._copies[name].values():
             first = (view.storage_offset() * view.element_size() for view in (of, to))
-            yield self._checkpoint.numbers[source], next(first), offset + next(first), _form(to, of)
+            yield (
+                self._checkpoint.numbers[source],
+                next(first),
+                offset + next(first),
+                _pattern(to, of),
+            )
 
     def _allocate(self, size: int) -> tuple[int, torch.Tensor]:
-        if size < LARGE_BYTES:  # a process may have only so many mappings
+        if size < LARGE_BYTES:  # A process may have only a limited number of mappings.
             return self._reserve(self._end, size), torch.zeros(size, dtype=torch.uint8)
         if self._end - self._written_back >= _DIRTY_BYTES:
             os.fdatasync(self._values)  # dirty pages count against a container's memory
@@ -159,14 +174,18 @@ class RankFile(Names):
     def _reserve(self, start: int, size: int) -> int:
         self._ask(Question(about="room", number=start + size - self._end))
         os.ftruncate(self._values, start + size)
-        if hasattr(os, "posix_fallocate"):  # a full disk under a mapping is a SIGBUS
+        if hasattr(os, "posix_fallocate"):  # Writing to a mapping on a full disk raises SIGBUS.
             os.posix_fallocate(self._values, start, size)
         self._end = start + size
         return start
 
 
 def _is_move(to: torch.Tensor, of: torch.Tensor) -> bool:
-    """Element for element, each to a place of its own, and with no cast that only torch knows."""
+    """Whether a move, which is one strided copy, can do the same as `to.copy_(of)`.
+
+    The shapes must match without broadcasting, each element must have its own place, and any cast
+    must be among CAST_DTYPES.
+    """
     dtypes = {SAFETENSORS_NAMES.get(str(view.dtype)) for view in (to, of)}
     return (
         to.shape == (1,) * (to.dim() - of.dim()) + tuple(of.shape)
@@ -176,7 +195,7 @@ def _is_move(to: torch.Tensor, of: torch.Tensor) -> bool:
     )
 
 
-def _form(to: torch.Tensor, of: torch.Tensor) -> Pattern:
+def _pattern(to: torch.Tensor, of: torch.Tensor) -> Pattern:
     source, target = region_of(of), region_of(to)
     return Pattern(
         target.shape,
@@ -190,7 +209,7 @@ def _form(to: torch.Tensor, of: torch.Tensor) -> Pattern:
 def _cuts(
     origins: RankOrigins, names: Iterable[str]
 ) -> tuple[tuple[tuple[Region, ...] | None, ...], list[int]]:
-    """Most tensors are cut as others are."""
+    """Returns `FilePlan.cuts` and `cut_of`. Most tensors are cut alike, so they share an entry."""
     kept: dict[str, tuple[Region, ...] | None] = dict.fromkeys(origins.computed)
     for copy in origins.copies:
         if (regions := kept.get(copy.source, ())) is not None:

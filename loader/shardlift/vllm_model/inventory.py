@@ -1,6 +1,7 @@
-"""What a vLLM model holds. The slicer writes this and the loader expects it.
+"""Lists a vLLM model's tensors and quantization methods, to write a shard or to check one.
 
-Both look between the model's construction and `process_weights_after_loading`.
+The slicer and the worker that loads the shard both call this between the model's construction and
+`process_weights_after_loading`.
 """
 
 from collections import defaultdict
@@ -9,7 +10,7 @@ import torch
 
 
 def stored_tensors(model: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """The tensors of a rank file, as views of the model's own.
+    """Returns the tensors that a shard stores, as views of the model's own.
 
     Tied tensors appear once, under the name that stock vLLM's sharded_state loader expects.
     """
@@ -21,7 +22,7 @@ def stored_tensors(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def _outermost(views: dict[str, torch.Tensor]) -> list[str]:
-    """Those that lie inside no contiguous other. Of equal ones, the first name counts."""
+    """Names the views that lie inside no other contiguous view. Of equals, the first wins."""
     kept, covered_to = [], 0
     spans = {name: _byte_range(view) for name, view in views.items()}
     for name in sorted(
@@ -40,9 +41,10 @@ def _byte_range(view: torch.Tensor) -> tuple[int, int]:
 
 
 def quantization_methods(model: torch.nn.Module) -> dict[str, str]:
-    """The method of each quantized layer, which decides what that layer's bytes mean."""
+    """Returns the method of each quantized layer, which decides what that layer's bytes mean."""
     methods = {}
-    # That back end cuts some tensors otherwise than vLLM's own model does, to the same shapes.
+    # The Transformers back end cuts some tensors differently from vLLM's own models, to the same
+    # shapes.
     if any(".models.transformers" in kind.__module__ for kind in type(model).__mro__):
         methods["*"] = "vLLM's Transformers back end"
     for name, layer in model.named_modules():

@@ -1,10 +1,10 @@
-"""What loading a checkpoint leaves behind in a model, apart from its tensors' values.
+"""Records and restores what loading a checkpoint changes in a model, apart from tensor values.
 
-vLLM's layers take notes while they load, such as which biases came, and act on them afterwards.
-No list of such names would stay complete. So the slicer looks at every attribute that can be
-reached from the model, before the load and after it. A change to a plain value on a layer, a
-parameter or a quantization method is recorded, and made again when the shard is loaded. Any other
-change cannot be, and makes the model unsliceable.
+vLLM's layers set attributes while they load, such as which biases they were given, and act on them
+afterwards. No list of such attributes would stay complete. So the slicer compares every attribute
+that can be reached from the model, before the load and after it. A change to a plain value on a
+layer, a parameter or a quantization method is recorded, and repeated when the shard is loaded. Any
+other change cannot be repeated, and makes the model unsliceable.
 """
 
 import ast
@@ -26,7 +26,7 @@ _ABSENT = object()
 
 @dataclass(frozen=True)
 class _Owner:
-    """Something that has attributes or items."""
+    """An object that has attributes or items, and its path from the model."""
 
     path: str
     value: Any
@@ -36,11 +36,14 @@ class _Owner:
 @dataclass(frozen=True)
 class StateChanges:
     recorded: dict[str, str]
-    """Python literals, by the attribute's path from the model."""
+    """The new values as Python literals, by the attribute's path from the model."""
     lost: list[str]
+    """The paths of the changes that cannot be repeated."""
 
 
 class StateWatch:
+    """Takes a snapshot of a model's attributes, with which `changes` compares them later."""
+
     def __init__(self, model: torch.nn.Module) -> None:
         self._before = [
             (owner, {key: _literal(v) or [v] for key, v in _members(owner.value).items()})
@@ -66,7 +69,7 @@ class StateWatch:
 
 
 def restore_state(model: torch.nn.Module, recorded: Mapping[str, str]) -> str | None:
-    """Returns what has no place in this model, if anything."""
+    """Sets the recorded attributes on a model. Returns a message if one of them cannot be set."""
     owners = (
         {each.path: each.value for each in _owners(model) if each.restorable} if recorded else {}
     )
@@ -79,14 +82,21 @@ def restore_state(model: torch.nn.Module, recorded: Mapping[str, str]) -> str | 
 
 
 def _can_hold(owner: Any, name: str, literal: str) -> bool:
-    """Layers, parameters and buffers are kept apart from attributes, and cannot be set so."""
+    """Whether `name` can be restored as a plain attribute of `owner`.
+
+    Layers, parameters and buffers cannot, since torch keeps them apart from attributes.
+    """
     members = [vars(owner).get(each, ()) for each in _MODULE_MEMBERS]
     taken = name in _MODULE_MEMBERS or any(name in each for each in members)
     return not taken and not name.startswith("__") and len(literal) <= _LONGEST_LITERAL
 
 
 def _owners(model: torch.nn.Module) -> Iterator[_Owner]:
-    """Each once. Those that can be restored come first, by paths that hold on any device."""
+    """Yields each object that can be reached from the model, once.
+
+    The objects whose attributes can be restored come first, so that they get paths that are the
+    same on any device.
+    """
     queue = deque(_Owner(name, layer, True) for name, layer in model.named_modules())
     queue += (_Owner(name, tensor, True) for name, tensor in model.named_parameters())
     queue += (
@@ -137,13 +147,19 @@ def _is_same(before: Any, now: Any) -> bool:
 
 
 def _is_rebuilt_on_use(owner: Any, key: Any) -> bool:
-    """Such a value may depend on the device, and the serving one works it out for itself."""
+    """Whether an attribute is a cached property.
+
+    Such a value may depend on the device, and the serving worker computes it for itself.
+    """
     descriptor = getattr(type(owner), key, None) if isinstance(key, str) else None
     return isinstance(descriptor, functools.cached_property)
 
 
 def _literal(value: Any, depth: int = 0) -> str | None:
-    """The same text for equal values. None unless `ast.literal_eval` gives the value back."""
+    """Returns a value as a Python literal, with the same text for equal values.
+
+    Returns None unless `ast.literal_eval` would give the value back.
+    """
     kind = type(value)
     if value is None or kind in (bool, int, str, bytes) or (kind is float and math.isfinite(value)):
         return repr(value)

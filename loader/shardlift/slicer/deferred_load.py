@@ -1,7 +1,8 @@
-"""Carries out torch's operations on hollow tensors.
+"""Runs torch's operations on hollow tensors, which have a shape and a dtype but no bytes.
 
-A copy from the checkpoint to the rank is only noted, as are zeros over zeros. For any other
-operation that touches bytes, its hollow arguments are exchanged for real ones.
+A copy from the checkpoint to the rank is only recorded, and writing zeros over zeros is skipped.
+For any other operation that touches bytes, its hollow arguments are replaced by real ones.
+
 Private torch names, tried on 2.13: `OpOverload._schema` and `_disable_current_modes`.
 """
 
@@ -27,17 +28,21 @@ _TAKE_ONLY_THE_FORM = {
     _aten.new_ones,
     _aten.new_zeros,
 }
-# These reach a tensor's memory without an operation. The first kind hand it out.
+# These methods reach a tensor's memory without a dispatched operation. Those in _EXPORTS also hand
+# the memory to the caller, who may write to it.
 _EXPORTS = {_Tensor.numpy, _Tensor.__array__, _Tensor.__dlpack__}
 _DIRECT = {*_EXPORTS, _Tensor.tolist, _Tensor.__repr__, _Tensor.__format__}
 
 
 class DeferredLoad(TorchFunctionMode):  # type: ignore[misc]
+    """Lets vLLM load a hollow checkpoint, and fetches bytes only when an operation needs them."""
+
     def __init__(self, checkpoint: HollowCheckpoint, file: RankFile) -> None:
         super().__init__()
         self._checkpoint, self._file = checkpoint, file
 
     def perform(self, operation: Any, args: Any, kwargs: Any) -> Any:
+        """Records, skips or runs one dispatched operation, and returns its result."""
         if operation.is_view:
             return operation(*args, **kwargs)
         if operation is _aten.copy_.default and self._file.defer_copy(*args[:2]):
@@ -63,6 +68,7 @@ class DeferredLoad(TorchFunctionMode):  # type: ignore[misc]
         return function(*args, **kwargs or {})
 
     def _real(self, value: Any, *, to_change: bool = False) -> Any:
+        """Returns `value` with each hollow tensor replaced by one that has its bytes."""
         if isinstance(value, list | tuple):
             return [self._real(each) for each in value]
         if not isinstance(value, torch.Tensor) or not value.numel():

@@ -1,4 +1,4 @@
-"""Has vLLM build the model of one rank, with no GPU, engine or process group.
+"""Makes vLLM build the model of one rank, with no GPU, engine or process group.
 
 Private vLLM names, tried on 0.33.0 and 0.36.0: the group globals of `parallel_state`,
 `registry._run_in_subprocess`, `Platform.check_and_update_config`, `_supports_cpu_*` in `_cpu_ops`
@@ -33,13 +33,17 @@ from shardlift.errors import ShardliftError
 LARGE_BYTES = 1 << 16
 _ACTIVATIONS = ("gelu_new", "gelu_fast", "gelu_quick", "relu_squared")
 
-with contextlib.suppress(ImportError):  # most of any model's imports, done once before the forks
+# Llama brings in most of any model's imports, so they are done once, before the slicer forks.
+with contextlib.suppress(ImportError):
     importlib.import_module("vllm.model_executor.models.llama")
 _inspection_errors: list[Exception] = []
 
 
 def _inspect_here(inspect: Callable[[], Any]) -> Any:
-    """vLLM uses a new interpreter, to keep CUDA out of its own, and only logs what goes wrong."""
+    """Runs vLLM's inspection of a model class in this process, and keeps any error.
+
+    vLLM would use a new interpreter, to keep CUDA out of its own, and would only log the error.
+    """
     try:
         return inspect()
     except Exception as error:
@@ -48,7 +52,8 @@ def _inspect_here(inspect: Callable[[], Any]) -> Any:
 
 
 registry._run_in_subprocess = _inspect_here
-# This prepares kernels, of which none runs here. From 0.34 on it demands triton-cpu.
+# The original method prepares kernels, and none runs here. From vLLM 0.34 on it requires
+# triton-cpu.
 type(current_platform).check_and_update_config = classmethod(lambda cls, config: None)
 
 
@@ -61,7 +66,7 @@ _PARSER.error = _refuse_arguments
 
 
 def check_model(job: RankJob) -> None:
-    """The part of the configuration that looks at the checkpoint, and hardly at the device."""
+    """Builds only vLLM's model config, which depends on the checkpoint and hardly on the device."""
     try:
         _engine_args(job).create_model_config()
     except ValueError:
@@ -82,21 +87,23 @@ def _engine_args(job: RankJob) -> EngineArgs:
         f"--tensor-parallel-size={job.degree.tensor}",
         f"--pipeline-parallel-size={job.degree.pipeline}",
         "--distributed-executor-backend=mp",
-        "--load-format=sharded_state",  # as when serving: only the config decides about tying
+        # As when serving, this format lets only the config decide whether embeddings are tied.
+        "--load-format=sharded_state",
         "--enforce-eager",
         *task_arguments(settings.task),
         *(["--trust-remote-code"] if settings.trust_remote_code else []),
         *settings.layout_args,
     ]
     options = EngineArgs.from_cli_args(_PARSER.parse_args(arguments))
-    if options.speculative_config:  # the number changes no tensor, so the settings lack it
+    # The number of speculative tokens changes no tensor, so the settings do not have it.
+    if options.speculative_config:
         options.speculative_config["num_speculative_tokens"] = 1
     return options
 
 
 @contextlib.contextmanager
 def as_rank(job: RankJob, config: VllmConfig) -> Iterator[None]:
-    """Make this process the job's rank in vLLM's eyes, for the rest of its life."""
+    """Makes vLLM treat this process as the job's rank, for the rest of the process's life."""
     tensor, pipeline = job.degree.tensor, job.degree.pipeline
     me = job.stage * tensor + job.rank
     stage = range(job.stage * tensor, (job.stage + 1) * tensor)
@@ -113,7 +120,7 @@ def as_rank(job: RankJob, config: VllmConfig) -> Iterator[None]:
 
 
 def _group(me: int, ranks: list[int]) -> Any:
-    """A group that knows its members and cannot talk to them."""
+    """Returns a stand-in for a process group, which knows its members but cannot communicate."""
     group = object.__new__(parallel_state.GroupCoordinator)
     vars(group).update(
         rank=me,
@@ -132,7 +139,8 @@ def _group(me: int, ranks: list[int]) -> Any:
 
 def build(config: VllmConfig, model_config: ModelConfig) -> torch.nn.Module:
     torch.manual_seed(0)
-    for name in _ACTIVATIONS:  # layers look these up when built, and a CUDA image has none here
+    # Layers look these operators up when they are built, and a CUDA image has none of them here.
+    for name in _ACTIVATIONS:
         if not hasattr(torch.ops._C, name):
             setattr(torch.ops._C, name, None)
     if config.quant_config is not None:
@@ -142,7 +150,10 @@ def build(config: VllmConfig, model_config: ModelConfig) -> torch.nn.Module:
 
 
 def _claim_every_kernel() -> None:
-    """A quantized layer is built only if the CPU has a kernel for it, though none will run."""
+    """Makes vLLM believe that the CPU has every kernel.
+
+    A quantized layer is built only if the CPU has a kernel for it, although none will run.
+    """
     torch.cpu._is_amx_tile_supported = lambda: True
     ops = import_module("vllm._cpu_ops" if find_spec("vllm._cpu_ops") else "vllm._custom_ops")
     for name, value in list(vars(ops).items()):
@@ -151,7 +162,7 @@ def _claim_every_kernel() -> None:
 
 
 class _UntouchedZeros(TorchFunctionMode):  # type: ignore[misc]
-    """Makes `empty` and `zeros` give zeros that take no memory until written.
+    """Makes `empty` and `zeros` give zeros that take no memory until they are written.
 
     So a rank larger than memory can be built, and what vLLM leaves unset is the same each time.
     """

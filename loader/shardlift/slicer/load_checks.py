@@ -1,4 +1,4 @@
-"""Decides whether a loaded rank is whole, and whether its file tells the whole story."""
+"""Checks that a checkpoint filled a rank's parameters, and that a shard can reproduce the load."""
 
 import re
 from collections.abc import Sequence
@@ -8,8 +8,8 @@ from vllm.model_executor.layers.vocab_parallel_embedding import VocabParallelEmb
 
 from shardlift.contract.slicing import unsliceable
 from shardlift.errors import ShardliftError
+from shardlift.slicer.load_trace import LoadTrace
 from shardlift.slicer.rank_file import RankFile
-from shardlift.slicer.tracing import LoadTrace
 from shardlift.sources.tensors import BROKEN_CHECKPOINT, name_some
 from shardlift.vllm_model.inventory import stored_tensors
 
@@ -21,6 +21,7 @@ _SELF_SUFFICIENT = re.compile(
 
 
 def refuse_unsliceable(model: torch.nn.Module) -> None:
+    """Raises if the model needs a second checkpoint, or is quantized while it loads."""
     if getattr(model, "secondary_weights", None):
         raise unsliceable("it takes weights from a second checkpoint")
     for name, layer in model.named_modules():
@@ -29,7 +30,7 @@ def refuse_unsliceable(model: torch.nn.Module) -> None:
 
 
 def unstored_tensors(model: torch.nn.Module) -> dict[str, torch.Tensor]:
-    """Tensors that a model holds outside its state dict, such as rotary caches."""
+    """Returns the tensors that a model holds outside its state dict, such as rotary caches."""
     state = model.state_dict()
     return {
         path: value
@@ -42,7 +43,10 @@ def unstored_tensors(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 def refuse_side_effects(
     model: torch.nn.Module, file: RankFile, trace: LoadTrace, lost_state: Sequence[str]
 ) -> None:
-    """Loading shards fills the state dict and restores plain values, so that must be enough."""
+    """Raises if loading the checkpoint changed something that loading a shard would not.
+
+    Loading a shard only fills the state dict and restores plain attributes.
+    """
     stored = stored_tensors(model)
     changed = trace.unstored_writes | (stored.keys() ^ file.tensors.keys()) | set(lost_state)
     for name in stored.keys() & file.tensors.keys():
@@ -60,7 +64,10 @@ def refuse_side_effects(
 def account_for_parameters(
     model: torch.nn.Module, file: RankFile, trace: LoadTrace, *, drafts: bool
 ) -> None:
-    """Refuse a checkpoint that leaves any element of a parameter unset."""
+    """Raises if the checkpoint leaves any element of a parameter unset.
+
+    Buffers and parameters with defaults that it does not set keep their initial values.
+    """
     parameters = dict(model.named_parameters(remove_duplicate=False))
     missing, partial = [], []
     for name, tensor in file.tensors.items():
@@ -91,7 +98,11 @@ def account_for_parameters(
 
 
 def _is_optional(model: torch.nn.Module, name: str, *, drafts: bool) -> bool:
-    """Room for biases that the architecture does not have, or what a drafter borrows."""
+    """Whether the checkpoint may leave a parameter unset.
+
+    That holds for expert biases that the architecture does not have, and for the embeddings that a
+    draft model borrows from its target.
+    """
     layer = model.get_submodule(name.rpartition(".")[0])
     if (experts := getattr(layer, "moe_config", None)) is not None:
         return name.endswith((".w13_bias", ".w2_bias")) and not experts.has_bias
@@ -99,7 +110,11 @@ def _is_optional(model: torch.nn.Module, name: str, *, drafts: bool) -> bool:
 
 
 def _may_have_gaps(model: torch.nn.Module, name: str) -> bool:
-    """A layer fused on disk has one scale for several slots, and experts may be padded."""
+    """Whether the checkpoint may set only part of a parameter.
+
+    A layer that is fused in the checkpoint has one scale for several slots, and experts may be
+    padded.
+    """
     if type(model.get_parameter(name)).__name__ == "PerTensorScaleParameter":
         return True
     experts = getattr(model.get_submodule(name.rpartition(".")[0]), "moe_config", None)
@@ -110,7 +125,7 @@ def _may_have_gaps(model: torch.nn.Module, name: str) -> bool:
 
 
 def _absent_parts(model: torch.nn.Module, name: str, found: list[str]) -> list[str]:
-    """The checkpoint's names for the parts of a fused parameter that did not come."""
+    """Returns the checkpoint's names for the missing parts of a fused parameter."""
     for fused, parts in getattr(model, "packed_modules_mapping", {}).items():
         if f".{fused}." in name and any(f".{part}." in seen for part in parts for seen in found):
             absent = [part for part in parts if not any(f".{part}." in seen for seen in found)]

@@ -13,7 +13,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from shardlift.contract.regions import Region, covered
-from shardlift.slicer.hollow import Names, region_of, tensors_in
+from shardlift.slicer.hollow import TensorIndex, region_of, tensors_in
 from shardlift.sources.origins import Copy, RankOrigins
 
 _aten = torch.ops.aten
@@ -22,20 +22,26 @@ _FILLS = (_aten.fill_.Scalar, _aten.zero_.default)
 
 
 class LoadTrace(TorchDispatchMode):  # type: ignore[misc]
+    """Records which regions of the checkpoint's tensors are copied to which of the model's."""
+
     def __init__(
         self,
         stored: Mapping[str, torch.Tensor],
         unstored: Mapping[str, torch.Tensor],
         perform: Callable[[Any, Any, Any], Any],
     ) -> None:
-        """`perform` is given each operation, its arguments and its keywords."""
+        """`perform` runs each operation, given the operation, its arguments and its keywords."""
         super().__init__()
-        self._sources, self._targets, self._unstored = Names({}), Names(stored), Names(unstored)
+        self._sources, self._targets, self._unstored = (
+            TensorIndex({}),
+            TensorIndex(stored),
+            TensorIndex(unstored),
+        )
         self._perform = perform
         self._written: dict[str, list[Region]] = defaultdict(list)
         self._copies: dict[tuple[str, Region], Copy] = {}
         self._replaced: set[str] = set()
-        """Sources of copies whose very place a later copy took."""
+        """The sources of copies whose exact target region a later copy overwrote."""
         self._computed: set[str] = set()
         self._altered_sources: set[str] = set()
         self._altered_targets: set[str] = set()
@@ -46,6 +52,7 @@ class LoadTrace(TorchDispatchMode):  # type: ignore[misc]
     def follow(
         self, tensors: Iterable[tuple[str, torch.Tensor]]
     ) -> Iterator[tuple[str, torch.Tensor]]:
+        """Yields the checkpoint's tensors, and notes which one vLLM is working on."""
         for name, tensor in tensors:
             self._sources.add(name, tensor)
             self._current = name
@@ -66,8 +73,10 @@ class LoadTrace(TorchDispatchMode):  # type: ignore[misc]
         return sorted({copy.source for copy in self._copies.values() if copy.target == target})
 
     def origins(self, file: str, *, drafts: bool) -> RankOrigins:
+        """Sorts the checkpoint's tensors into copied, computed and unused ones."""
         kept, computed = [], self._computed | self._altered_sources
-        if not drafts:  # a drafter loads both its own embeddings and the target's, and needs one
+        # A draft model loads both its own embeddings and the target's, and needs only one of them.
+        if not drafts:
             computed |= self._replaced
         altered = self._altered_targets | {
             target
@@ -93,7 +102,9 @@ class LoadTrace(TorchDispatchMode):  # type: ignore[misc]
         self, operation: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
-        if torch.is_inference_mode_enabled():  # where reshape and its like hide their copies
+        # In inference mode, reshape and similar operations hide their copies unless they are
+        # decomposed.
+        if torch.is_inference_mode_enabled():
             with self:
                 if (result := operation.decompose(*args, **kwargs)) is not NotImplemented:
                     return result
