@@ -1,1 +1,1 @@
-"""The custom resources. The CRDs are generated from these models."""
+"""The custom resources, as pydantic models. The CRDs and docs/api.md are generated from them."""

@@ -1,7 +1,7 @@
-"""A pod's affinity and spread: Kubernetes' own fields and rules, with bounds.
+"""A pod's affinity and topology spread constraints: Kubernetes' own types, with size limits.
 
-An affinity goes into the revision's digest as it was written, so it is given back as it was
-written: no field has a default, and an empty list or a null stays where it was.
+An affinity is part of the revision's digest, so it must be serialized exactly as the user wrote it.
+No field gets a default, and an empty list or a null is kept.
 """
 
 from collections.abc import Mapping
@@ -27,6 +27,8 @@ NamespaceName = Annotated[str, Field(max_length=63, pattern=f"^{DNS_LABEL}$")]
 
 
 class _AsWritten(Schema):
+    """A model that serializes exactly the fields that were set, including those set to null."""
+
     @model_serializer(mode="wrap")
     def _written_fields(self, serialize: SerializerFunctionWrapHandler) -> dict[str, Any]:
         fields = serialize(self)
@@ -36,7 +38,10 @@ class _AsWritten(Schema):
     def __get_pydantic_json_schema__(
         cls, schema: CoreSchema, build: GetJsonSchemaHandler
     ) -> dict[str, Any]:
-        """The API server drops a null that its schema does not allow, even from what is stored."""
+        """Marks every optional field as nullable.
+
+        The API server drops a null that the schema does not allow, even from stored objects.
+        """
         result = build(schema)
         fields = build.resolve_ref_schema(result)
         for name in fields["properties"].keys() - fields.get("required", ()):
@@ -45,6 +50,7 @@ class _AsWritten(Schema):
 
 
 def _values_rule(operators: tuple[str, ...], counts: range, message: str) -> Rule:
+    """Returns the rule that, with these operators, the number of `values` is within `counts`."""
     count = "(has(self.values) ? size(self.values) : 0)"
     return Rule(
         f"!(self.operator in {list(operators)})"
@@ -62,68 +68,68 @@ _SET_RULES = (
 
 class NodeRequirement(_AsWritten):
     key: LabelKey
-    """A label of the node."""
+    """The key of a node label."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
-    """How the label's value is compared."""
+    """How the label is compared with `values`."""
     values: Annotated[list[LabelValue], _VALUES] | None = None
-    """What it is compared with."""
+    """The values to compare the label with."""
 
     rules = (*_SET_RULES, _values_rule(("Gt", "Lt"), range(1, 2), "Gt and Lt need one value"))
 
 
 class NodeFieldRequirement(_AsWritten):
     key: Literal["metadata.name"]
-    """The only field by which Kubernetes selects nodes."""
+    """The node field to match. Kubernetes supports only `metadata.name`."""
     operator: Literal["In", "NotIn"]
-    """Whether the node must or must not have the name."""
+    """Whether the node must or must not have the name in `values`."""
     values: list[ObjectName] = Field(min_length=1, max_length=1)
-    """One name."""
+    """Exactly one node name."""
 
 
 class NodeSelectorTerm(_AsWritten):
     match_expressions: Annotated[list[NodeRequirement], _REQUIREMENTS] | None = None
-    """Requirements of the node's labels. All must hold."""
+    """Requirements on the node's labels. All must be met."""
     match_fields: Annotated[list[NodeFieldRequirement], _REQUIREMENTS] | None = None
-    """Requirements of the node's name. All must hold."""
+    """Requirements on the node's name. All must be met."""
 
 
 class NodeSelector(_AsWritten):
     node_selector_terms: list[NodeSelectorTerm] = Field(min_length=1, max_length=MOST_TERMS)
-    """A node must match one of these. An empty term matches no node."""
+    """A node must match at least one of these terms. An empty term matches no node."""
 
 
 class WeightedNodeTerm(_AsWritten):
     weight: Weight
-    """What a node that matches gains."""
+    """The scheduling score that a matching node gains."""
     preference: NodeSelectorTerm | None = None
     """The nodes that are preferred."""
 
 
 class NodeAffinity(_AsWritten):
     required_during_scheduling_ignored_during_execution: NodeSelector | None = None
-    """The only nodes that may be used."""
+    """The only nodes on which the pod may be scheduled."""
     preferred_during_scheduling_ignored_during_execution: (
         Annotated[list[WeightedNodeTerm], _TERMS] | None
     ) = None
-    """The nodes that are tried first."""
+    """The nodes that the scheduler prefers."""
 
 
 class LabelRequirement(_AsWritten):
     key: LabelKey
-    """A label."""
+    """The key of a label."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    """How the label's value is compared."""
+    """How the label is compared with `values`."""
     values: Annotated[list[LabelValue], _VALUES] | None = None
-    """What it is compared with."""
+    """The values to compare the label with."""
 
     rules = _SET_RULES
 
 
 class LabelSelector(_AsWritten):
     match_labels: Labels | None = None
-    """Labels that must all be there."""
+    """Labels that an object must all have."""
     match_expressions: Annotated[list[LabelRequirement], _REQUIREMENTS] | None = None
-    """Requirements that must all hold."""
+    """Label requirements that must all be met."""
 
     def selects(self, labels: Mapping[str, str]) -> bool:
         return (self.match_labels or {}).items() <= labels.items() and all(
@@ -134,6 +140,7 @@ class LabelSelector(_AsWritten):
 
 
 def _needs_selector(field: str) -> Rule:
+    """Returns the rule that `field` may have entries only if `labelSelector` is set."""
     name = to_camel(field)
     return Rule(
         f"has(self.labelSelector) || !has(self.{name}) || size(self.{name}) == 0",
@@ -144,37 +151,37 @@ def _needs_selector(field: str) -> Rule:
 
 class PodTerm(_AsWritten):
     topology_key: LabelKey
-    """The label that nodes share if they count as one place."""
+    """The node label whose value defines a topology domain, such as a zone."""
     label_selector: LabelSelector | None = None
-    """The other pods."""
+    """Selects the pods that this term refers to."""
     namespaces: Annotated[list[NamespaceName], _VALUES] | None = None
-    """Their namespaces. By default the pod's own."""
+    """The namespaces of the selected pods. By default this pod's own."""
     namespace_selector: LabelSelector | None = None
-    """Further namespaces, by label."""
+    """Selects further namespaces by their labels."""
     match_label_keys: Annotated[list[LabelKey], _REQUIREMENTS] | None = None
-    """Labels in which the other pods must agree with this one."""
+    """Labels whose values the selected pods must share with this pod."""
     mismatch_label_keys: Annotated[list[LabelKey], _REQUIREMENTS] | None = None
-    """Labels in which they must differ from it."""
+    """Labels whose values must differ between the selected pods and this pod."""
 
     rules = (_needs_selector("match_label_keys"), _needs_selector("mismatch_label_keys"))
 
 
 class WeightedPodTerm(_AsWritten):
     weight: Weight
-    """How much the term counts."""
+    """The weight of this term in the scheduler's score."""
     pod_affinity_term: PodTerm
-    """The other pods, and what counts as beside them."""
+    """The pods and the topology domain that this preference refers to."""
 
 
 class PodAffinity(_AsWritten):
     required_during_scheduling_ignored_during_execution: Annotated[list[PodTerm], _TERMS] | None = (
         None
     )
-    """Terms that must all hold."""
+    """Terms that must all be met for the pod to be scheduled."""
     preferred_during_scheduling_ignored_during_execution: (
         Annotated[list[WeightedPodTerm], _TERMS] | None
     ) = None
-    """Terms that hold where they can."""
+    """Terms that the scheduler meets if it can."""
 
 
 class Affinity(_AsWritten):
@@ -187,7 +194,7 @@ class Affinity(_AsWritten):
 
     @property
     def required_node_terms(self) -> list[NodeSelectorTerm] | None:
-        """A node must match one of these. None if any node will do."""
+        """The terms of which a node must match at least one, or None if any node is allowed."""
         nodes = self.node_affinity
         required = nodes.required_during_scheduling_ignored_during_execution if nodes else None
         return required.node_selector_terms if required else None
@@ -195,21 +202,21 @@ class Affinity(_AsWritten):
 
 class SpreadConstraint(_AsWritten):
     topology_key: LabelKey
-    """The label that nodes share if they count as one place."""
+    """The node label whose value defines a topology domain, such as a zone."""
     max_skew: Annotated[int, Field(ge=1, le=2**31 - 1)]
-    """How many more pods one place may have than another."""
+    """How many more pods one domain may have than another."""
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
-    """Whether the constraint must hold."""
+    """Whether a pod is still scheduled if the constraint cannot be met."""
     label_selector: LabelSelector | None = None
-    """The pods that are counted. By default the resource's own."""
+    """Selects the pods that are counted. By default this resource's own pods."""
     match_label_keys: Annotated[list[LabelKey], _REQUIREMENTS] | None = None
-    """Labels in which they must agree with this one."""
+    """Labels whose values the counted pods must share with this pod."""
     min_domains: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
-    """The fewest places that must be in use."""
+    """The minimum number of eligible domains."""
     node_affinity_policy: Literal["Honor", "Ignore"] | None = None
-    """Whether only the nodes that the pod selects count."""
+    """With Honor, only nodes that match the pod's node selector and affinity are counted."""
     node_taints_policy: Literal["Honor", "Ignore"] | None = None
-    """Whether only the nodes that the pod tolerates count."""
+    """With Honor, only nodes whose taints the pod tolerates are counted."""
 
     rules = (
         _needs_selector("match_label_keys"),

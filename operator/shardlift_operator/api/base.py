@@ -1,4 +1,4 @@
-"""What every kind shares: base classes, validation rules, metadata and status conventions."""
+"""The base classes, validation rules, metadata and status that all custom resources share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,9 +30,10 @@ Timestamp = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 @dataclass(frozen=True)
 class Rule:
-    """A rule beyond types, stated twice: in CEL for the API server and in Python for the CLI.
+    """A validation rule, written twice: in CEL for the API server and in Python for the CLI.
 
-    A rule about an object goes in its `rules`, and one about a single value in its `Annotated`.
+    A rule about an object goes in the class's `rules`. A rule about a single value goes in the
+    field's `Annotated` type.
     """
 
     cel: str
@@ -40,9 +41,11 @@ class Rule:
     message: str
 
     def refusal(self, value: Any) -> str:
+        """Returns the error message for a value that breaks the rule."""
         return self.message
 
     def validation(self) -> dict[str, str]:
+        """Returns the rule as an entry of a CRD's `x-kubernetes-validations`."""
         return {"rule": self.cel, "message": self.message}
 
     def check(self, value: Any) -> Any:
@@ -69,7 +72,10 @@ def _add_rules(schema: dict[str, Any], model: type["Schema"]) -> None:
 
 
 class Schema(BaseModel):
-    """A part of a custom resource. A field's docstring is its description in the CRD."""
+    """The base class of every part of a custom resource.
+
+    A field's docstring becomes its description in the CRD, which `kubectl explain` shows.
+    """
 
     model_config = ConfigDict(
         frozen=True,
@@ -92,12 +98,18 @@ class Schema(BaseModel):
         return self.model_dump(mode="json", exclude_none=True)
 
     def chosen(self) -> dict[str, Any]:
-        """Only what differs from the defaults, so that a new field changes no digest."""
+        """Returns as JSON only the fields that differ from their defaults.
+
+        Digests are computed from this form, so adding a field to the API changes none of them.
+        """
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
 class Spec(Schema):
-    """A kind's whole spec. `crd.py` gives it the API server's side of the limit on its size."""
+    """The base class of each kind's whole spec, which checks the spec's total size.
+
+    `crd.py` adds the same limit to the CRD as a CEL rule.
+    """
 
     @model_validator(mode="after")
     def _check_size(self) -> Self:
@@ -107,6 +119,8 @@ class Spec(Schema):
 
 
 class Metadata(Schema):
+    """The fields of an object's `metadata` that Shardlift reads. Others are ignored."""
+
     model_config = ConfigDict(extra="ignore")
 
     name: ObjectName
@@ -126,18 +140,25 @@ class Condition(Schema):
 
 
 class Status(Schema):
+    """The status fields that all kinds share."""
+
     observed_generation: int = -1
-    """The generation that this status describes."""
+    """The `metadata.generation` of the spec that this status describes."""
     phase: str | None = None
-    """Where things stand, in a word."""
+    """A one-word summary of the resource's state. The conditions have the details."""
     conditions: list[Condition] = Field(
         default_factory=list,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
     )
-    """Ready, Reconciling and Stalled as kstatus reads them, and the kind's own."""
+    """The conditions Ready, Reconciling and Stalled, which follow the kstatus conventions, and
+    further ones that are specific to the kind.
+    """
 
     def to_json(self) -> dict[str, Any]:
-        """Cut to the CRD's bounds, so that no long message has the whole status refused."""
+        """Returns the status as JSON, truncated to the CRD's limits.
+
+        Otherwise one long message would make the API server refuse the whole status.
+        """
         return {name: clipped(value) for name, value in super().to_json().items()}
 
     def condition(self, name: str) -> Condition | None:
@@ -159,11 +180,15 @@ class Column:
 
 
 def condition_path(condition: str, field: str) -> str:
+    """Returns the JSONPath of one field of a condition, for a `Column`."""
     return f'.status.conditions[?(@.type=="{condition}")].{field}'
 
 
 class Resource(Schema):
-    """A kind. Subclasses are named after it, add `spec` and narrow `status`."""
+    """The base class of the custom resources.
+
+    A subclass has the name of its kind, adds `spec`, and narrows the type of `status`.
+    """
 
     plural: ClassVar[str]
     short_name: ClassVar[str]

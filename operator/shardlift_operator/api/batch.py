@@ -1,4 +1,4 @@
-"""ModelBatch."""
+"""The ModelBatch kind, with its spec and status."""
 
 from typing import Annotated, Literal
 
@@ -13,20 +13,24 @@ from shardlift_operator.api.sources import Uri, optional_uri_rules, uri_rules
 
 class Retrieval(Schema):
     index: Uri
-    """The output of a ModelBatch in mode Index: store://path."""
+    """The index to search, as `store://path`. It is the output of a ModelBatch in mode Index."""
     model_ref: NameRef
-    """The Embed deployment with which the index was made."""
+    """The ModelDeployment of the embedding model with which the index was built."""
     top_k: int = Field(default=4, ge=1, le=100)
-    """The most chunks in a prompt. Fewer are used where the model's length needs it."""
+    """The maximum number of document chunks in one prompt. Fewer are used if more would exceed the
+    model's context length.
+    """
 
     rules = uri_rules("index", ("store",))
 
 
 class Chunking(Schema):
     size: int = Field(default=800, ge=50, le=100_000)
-    """The most characters in a chunk. The embedding model ignores what exceeds its length."""
+    """The maximum number of characters in a chunk. The embedding model ignores text beyond its
+    context length.
+    """
     overlap: int = Field(default=150, ge=0, le=50_000)
-    """The most characters that a chunk shares with the one before."""
+    """The maximum number of characters that a chunk shares with the previous one."""
 
     rules = (
         Rule(
@@ -39,44 +43,56 @@ class Chunking(Schema):
 
 class ModelBatchSpec(Spec):
     model_ref: NameRef
-    """The ModelDeployment that answers, or in mode Index the one that embeds."""
+    """The ModelDeployment that answers the prompts or, in mode Index, embeds the documents."""
     mode: Literal["Generate", "Index"] = "Generate"
-    """Generate answers each row of a file. Index makes a folder of documents searchable."""
+    """Generate answers each row of a file. Index builds a search index from a folder of documents,
+    for use in `retrieval`.
+    """
     input: Uri
-    """A .txt, .jsonl, .csv, .tsv or .parquet file, or in mode Index a folder: store://path,
-    s3://bucket/path, gs://bucket/path, az://container/path or pvc://claim/path."""
+    """The file of prompts (.txt, .jsonl, .csv, .tsv or .parquet) or, in mode Index, the folder of
+    documents. Write it as `store://path`, `s3://bucket/path`, `gs://bucket/path`,
+    `az://container/path` or `pvc://claim/path`.
+    """
     secret_ref: NameRef | None = None
-    """A Secret with keys for an input in a bucket that the store's credentials cannot read."""
+    """A Secret with credentials for the input's bucket, if the store's credentials cannot read it.
+    """
     output: Uri | None = None
-    """store://path. A .jsonl file or an index is replaced by each run; any other path is a folder
-    that gets a file for each run. The default is store://batches/NAME."""
+    """Where the results are written, as `store://path`. Each run replaces a .jsonl file or an
+    index. Any other path is a folder that gets one file for each run. By default
+    `store://batches/NAME`.
+    """
     column: Annotated[str, Field(min_length=1, max_length=256)] = "prompt"
-    """The column or field that holds the prompts."""
+    """The input's column or JSON field that holds the prompts."""
     template: Annotated[str, Field(max_length=16384)] | None = None
-    """Wraps each prompt. {prompt}, other columns' {names} and, with retrieval, {context} are
-    filled in."""
+    """A template from which each prompt is built. `{prompt}` is replaced by the row's prompt,
+    `{NAME}` by its column NAME and, with `retrieval`, `{context}` by the retrieved chunks.
+    """
     answer_schema: Annotated[str, Field(max_length=16384)] | None = None
-    """A JSON Schema, as JSON text, that each answer must fit."""
+    """A JSON Schema, written as a JSON string, that each answer must match."""
     max_tokens: Annotated[int, Field(ge=1)] | None = None
-    """The longest answer. The default is the server's, or 256 with retrieval."""
+    """The maximum number of tokens in an answer. By default the server's limit, or 256 with
+    `retrieval`.
+    """
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    """The default is the server's."""
+    """The sampling temperature. By default the server's."""
     retrieval: Retrieval | None = None
-    """Puts the chunks nearest to each prompt into it."""
+    """Retrieval-augmented generation: adds the most similar chunks of an index to each prompt."""
     chunking: Chunking = Chunking()
-    """How mode Index splits documents."""
+    """How documents are split into chunks in mode Index."""
     concurrency: int = Field(default=64, ge=1, le=4096)
-    """The most requests in flight, over all replicas."""
+    """The maximum number of requests in flight, summed over all replicas."""
     ray_address: Annotated[str, Field(max_length=512, pattern=r"^ray://[^\s@]+$")] | None = None
-    """Your own Ray cluster, as ray://host:10001. By default Ray runs inside the Job."""
+    """The address of your own Ray cluster, as `ray://host:10001`. By default Ray runs inside the
+    Job.
+    """
     schedule: Annotated[str, Field(max_length=128)] | None = None
     """A cron expression in UTC. The batch runs at once, and then again at these times."""
     env: list[EnvVar] = Field(default_factory=list, max_length=32)
-    """For the batch's container, such as RAY_AUTH_TOKEN."""
+    """Environment variables for the batch's container, such as RAY_AUTH_TOKEN."""
     resources: Resources | None = None
-    """Of the batch's container."""
+    """The resource requests and limits of the batch's container."""
     pod: PodOptions = PodOptions()
-    """Options of the Job's pod."""
+    """Options for the Job's pod."""
 
     rules = (
         *uri_rules("input", ("store", "s3", "gs", "az", "pvc")),
@@ -100,20 +116,22 @@ class ModelBatchSpec(Spec):
 
 class Rows(Schema):
     done: int = 0
-    """Rows, or in mode Index chunks, that have their answer."""
+    """The number of rows that have been answered or, in mode Index, of chunks that have been
+    embedded.
+    """
     failed: int = 0
-    """Rows that carry an error instead."""
+    """The number of rows that got an error instead of an answer."""
     total: int = 0
-    """All rows of the input."""
+    """The number of rows in the input."""
 
 
 class Run(Schema):
     name: str
-    """Also the name of its file, where the output is a folder."""
+    """The run's name. If the output is a folder, the run's file is named after it."""
     inputs: str
-    """A digest of the spec that it runs."""
+    """A digest of the spec with which the run was started."""
     finished: bool = False
-    """Whether its output is complete."""
+    """Whether the run's output is complete."""
 
 
 class ModelBatchStatus(Status):
@@ -122,9 +140,11 @@ class ModelBatchStatus(Status):
     rows: Rows | None = None
     """The progress of the latest run."""
     output: str | None = None
-    """Where the last finished run's answers or index are."""
+    """The location of the answers or the index of the last finished run."""
     preview: str | None = None
-    """Where its HTML preview is, or that of a later run in which every row failed."""
+    """The location of the HTML preview of the last finished run, or of a later run in which every
+    row failed.
+    """
     next_schedule_time: Timestamp | None = None
     """When the next run is due."""
 
@@ -146,6 +166,6 @@ class ModelBatch(Resource):
 
     kind: Literal["ModelBatch"] = "ModelBatch"
     spec: ModelBatchSpec
-    """What to read, whom to ask and where to write."""
+    """The batch's input, model and output."""
     status: ModelBatchStatus = ModelBatchStatus()
-    """How far the latest run is."""
+    """The progress and results of the latest run."""

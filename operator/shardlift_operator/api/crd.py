@@ -19,7 +19,7 @@ _SCALE = {
 
 
 def _structural(node: JsonSchema, definitions: dict[str, JsonSchema]) -> JsonSchema:
-    """Rewrite pydantic's JSON Schema in the subset that Kubernetes accepts."""
+    """Rewrites pydantic's JSON Schema as a structural schema, the subset that CRDs accept."""
     node = {key: value for key, value in node.items() if key != "title" and value is not None}
     if "anyOf" in node:
         (present,) = (option for option in node.pop("anyOf") if option != {"type": "null"})
@@ -52,6 +52,7 @@ def _structural(node: JsonSchema, definitions: dict[str, JsonSchema]) -> JsonSch
 
 
 def resource_schema(kind: type[Resource]) -> JsonSchema:
+    """Returns a kind's OpenAPI schema, with the size limits on its spec and status."""
     schema = kind.model_json_schema()
     schema = _structural(schema, schema.pop("$defs"))
     schema["properties"] |= {
@@ -72,7 +73,7 @@ def custom_resource_definition(kind: type[Resource]) -> dict[str, Any]:
         "kind": "CustomResourceDefinition",
         "metadata": {
             "name": f"{kind.plural}.{GROUP}",
-            # Removing a CRD deletes every object of its kind, so no tool should do it in passing.
+            # Deleting a CRD deletes every object of its kind, so Helm and Argo CD must keep it.
             "annotations": {
                 "helm.sh/resource-policy": "keep",
                 "argocd.argoproj.io/sync-options": "Delete=false,Prune=false",

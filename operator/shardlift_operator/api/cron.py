@@ -1,4 +1,4 @@
-"""Cron expressions and time zones."""
+"""The field types for cron expressions and time zones, and the time at which a cron next fires."""
 
 import re
 from datetime import UTC, datetime, tzinfo
@@ -30,13 +30,16 @@ _CRON = rf"^\s*({'|'.join(_SHORTHANDS)}|(?i:{_FIELDS}))\s*$"
 
 
 def next_firing(cron: str, after: float, zone: tzinfo = UTC) -> float:
-    """Raises ValueError, with the cause, for an expression that never fires."""
+    """Returns the first Unix time after `after` at which the cron expression fires in `zone`.
+
+    Raises ValueError, with the cause, if the expression is invalid or never fires.
+    """
     expression = _SHORTHANDS.get(cron.strip(), cron)
     if len(expression.split()) != 5:
         raise ValueError("it needs five fields")
     try:
         times = map(datetime.timestamp, CronSim(expression, datetime.fromtimestamp(after, zone)))
-        # In the hour that repeats when clocks go back, the first may lie in the past.
+        # In the hour that repeats when clocks go back, the first result may lie before `after`.
         return next(time for time in times if time > after)
     except (CronSimError, StopIteration) as error:
         raise ValueError(str(error) or "no such day") from None
@@ -61,7 +64,7 @@ def _is_zone(name: str) -> bool:
 Cron = Annotated[
     str,
     Field(max_length=128),
-    # The API server can check only the form. The operator reports a 30th of February.
+    # The API server can check only the syntax. The operator reports dates such as 30 February.
     Rule(
         f"self.matches(r'{_CRON}')",
         lambda cron: re.match(_CRON, cron, re.ASCII) and _fires(cron),
@@ -72,7 +75,8 @@ Cron = Annotated[
 TimeZone = Annotated[
     str,
     Field(max_length=64),
-    # CEL fails on a zone that it does not know. It would take an offset, or the server's own zone.
+    # `getHours` fails on an unknown zone. It also accepts an offset and "Local" (the API server's
+    # own zone), so the first two terms refuse those.
     Rule(
         "self.matches('^[A-Z]') && self != 'Local' && timestamp(0).getHours(self) >= 0",
         lambda name: name[:1].isupper() and _is_zone(name),

@@ -52,48 +52,58 @@ Capability = Annotated[
 
 class AdapterSpec(Schema):
     name: ServedName
-    """The model name under which clients reach the adapter."""
+    """The model name that clients send to use this adapter."""
     source: Uri
-    """Where the LoRA adapter is, in the forms of `model.source`."""
+    """The location of the LoRA adapter, in any form that `model.source` accepts."""
 
     rules = uri_rules("source")
 
 
 class DraftSpec(Schema):
     source: Uri
-    """Where the draft model is, in the forms of `model.source`."""
+    """The location of the draft model, in any form that `model.source` accepts."""
 
     rules = uri_rules("source")
 
 
 class ModelSpec(Schema):
     source: Uri
-    """A checkpoint or a ready-made artifact: `hf://owner/name`, `s3://bucket/path`,
-    `gs://bucket/path`, `az://container/path`,
-    `pvc://claim/path`, or `store://path` in the namespace's part of the store."""
+    """The location of a checkpoint, or of an artifact that `shardlift preprocess` has made:
+    `hf://owner/name`, `s3://bucket/path`, `gs://bucket/path`, `az://container/path`,
+    `pvc://claim/path`, or `store://path` for a path in this namespace's folder of the store.
+    """
     revision: Annotated[str, Field(min_length=1, max_length=255)] | None = None
-    """A hub branch, tag or commit. It is resolved to a commit once, and that commit is served."""
+    """A branch, tag or commit of an `hf://` source. It is resolved to a commit once, and that
+    commit is served.
+    """
     served_name: ServedName | None = None
-    """The model name that clients ask for. By default the object's name."""
+    """The model name that clients send in requests. By default this resource's name."""
     task: Task = "Generate"
-    """What the model is served for."""
+    """The kind of request that the model serves, such as text generation or embedding."""
     dtype: Literal["auto", "float16", "bfloat16", "float32"] = "auto"
-    """The type of the weights. `auto` follows the checkpoint."""
+    """The data type of the weights. `auto` follows the checkpoint."""
     max_length: Annotated[int, Field(ge=1, le=2**31 - 1)] | None = None
-    """The most tokens in a request, answer included. By default the model's own limit."""
+    """The maximum number of tokens in a request, prompt and answer together (vLLM's
+    `--max-model-len`). By default the model's own limit.
+    """
     trust_remote_code: bool = False
-    """Let the checkpoint run its own code."""
+    """Whether Python code that comes with the checkpoint may run."""
     secret_ref: NameRef | None = None
-    """A Secret with `HF_*`, `AWS_*`, `GOOGLE_*` or `AZURE_*` keys, used for the source alone."""
+    """A Secret with credentials for the source, in `HF_*`, `AWS_*`, `GOOGLE_*` or `AZURE_*` keys.
+    They are not used for the store.
+    """
     adapters: list[AdapterSpec] = Field(
         default_factory=list,
         max_length=16,
         json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
     )
-    """LoRA adapters to serve beside the model. Once there is one, they change with no restart."""
+    """LoRA adapters to serve with the model. As long as there is at least one, changes to this list
+    restart no replica.
+    """
     draft: DraftSpec | None = None
-    """A draft model for speculative decoding. The rest of `--speculative-config` stays in
-    `engine.args`."""
+    """A draft model for speculative decoding. Give the other settings of `--speculative-config` in
+    `engine.args`.
+    """
 
     rules = (
         *uri_rules("source"),
@@ -107,13 +117,15 @@ class ModelSpec(Schema):
 
 class Parallelism(Schema):
     tensor: Count = 1
-    """The tensor-parallel degree."""
+    """The tensor-parallel degree: the number of GPUs over which each layer is split."""
     pipeline: Count = 1
-    """The number of pipeline stages."""
+    """The number of pipeline-parallel stages."""
     context: Count = 1
     """vLLM's prefill context-parallel size."""
     nodes: Count = 1
-    """The pods over which a replica's tensor x pipeline x context GPUs are spread."""
+    """The number of pods in one replica. The replica's GPUs (tensor x pipeline x context) are
+    divided evenly among them.
+    """
 
     rules = (
         Rule(
@@ -135,35 +147,46 @@ class Parallelism(Schema):
 
 class Preprocess(Schema):
     enabled: bool = True
-    """When false, no shards are made and the source is served as it is."""
+    """Whether the checkpoint is sliced into shards. When false, each replica loads the source as it
+    is.
+    """
     tensor_parallel_degrees: list[Count] = Field(default_factory=list, max_length=8)
-    """Further degrees to keep ready. Serving does not wait for them."""
+    """Further tensor-parallel degrees for which shards are made in advance. Serving does not wait
+    for them.
+    """
     resources: Resources = Resources()
-    """The resources of the container that slices."""
+    """The resource requests and limits of the preprocess Job's `slicer` container."""
     scratch: Quantity | None = None
-    """The disk that a Job asks for. By default 256Mi, and more where the source is not
-    safetensors or vLLM computes large tensors."""
+    """The scratch disk space that a preprocess Job requests. By default 256Mi, or more if the
+    source is not safetensors or vLLM computes large tensors while it loads.
+    """
     scratch_class_name: ObjectName | None = None
-    """A StorageClass from which each Job takes that disk, instead of from its node."""
+    """A StorageClass that provides each Job's scratch disk. By default the node's disk is used."""
     node_selector: Labels = Field(default_factory=dict)
-    """Where the Jobs that inspect and slice run."""
+    """The node selector of the inspect and preprocess Jobs."""
 
 
 class Gpu(Schema):
     enabled: bool = True
-    """When false, pods ask for no GPU."""
+    """Whether pods request GPUs."""
     resource: Annotated[str, Field(max_length=253, pattern=r"^[-a-z0-9.]+/[-A-Za-z0-9_.+]+$")] = (
         "nvidia.com/gpu"
     )
-    """The extended resource that stands for one GPU, time slice, MPS share or MIG device."""
+    """The extended resource that pods request. One unit is one GPU, time slice, MPS share or MIG
+    device.
+    """
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
-    """The share of the device's memory that one replica may use."""
+    """The fraction of a device's memory that one replica may use."""
     memory: Quantity | None = None
-    """One device's memory, for the check that the model fits. By default from node labels."""
+    """The memory of one device, which is used to check that the model fits. By default it is read
+    from the nodes' labels.
+    """
     check_fit: bool = True
-    """When false, a model is started even if it seems not to fit the device's memory."""
+    """When false, a model is started even if it is estimated not to fit in the device's memory."""
     claim_template_name: ObjectName | None = None
-    """A ResourceClaimTemplate for all the GPUs of one pod. It takes the place of `resource`."""
+    """A ResourceClaimTemplate (Dynamic Resource Allocation) that requests all the GPUs of one pod.
+    It is used instead of `resource`.
+    """
 
     rules = (
         Rule(
@@ -175,39 +198,50 @@ class Gpu(Schema):
 
 
 class EngineContainer(Schema):
+    """The settings of the vLLM container that a ModelDeployment and an EnginePool share."""
+
     image: Image | None = None
-    """A stock vLLM image. By default the chart's."""
+    """The container image, which holds an unmodified vLLM. By default the chart's `engine.image`.
+    """
     env: list[EnvVar] = Field(default_factory=list, max_length=64)
-    """Further environment variables."""
+    """Additional environment variables for the engine container."""
     resources: Resources = Resources()
-    """The engine container's resources, apart from GPUs. By default the requests grow with the
-    pod's GPUs and weights."""
+    """The engine container's resource requests and limits, apart from GPUs. The default requests
+    grow with the pod's number of GPUs and the size of its weights.
+    """
     api_key_secret_ref: KeyRef | None = None
-    """The API key that clients must send."""
+    """The Secret entry that holds the API key that clients must send."""
     volume_mounts: EngineMounts = Field(default_factory=list)
-    """Where the engine sees some of `pod.volumes`."""
+    """Mounts of volumes from `pod.volumes` in the engine container."""
     capabilities: list[Capability] = Field(default_factory=list, max_length=16)
-    """Linux capabilities, such as IPC_LOCK for RDMA. They leave the `restricted` Pod Security
-    level, and take effect only with `pod.securityContext.runAsUser: 0`."""
+    """Linux capabilities to add, such as IPC_LOCK for RDMA. They take effect only with
+    `pod.securityContext.runAsUser: 0`, and violate the `restricted` Pod Security level.
+    """
 
 
 class Engine(EngineContainer):
     executor: Literal["Native", "Ray"] | None = None
-    """How vLLM runs its workers. By default Native on one node and Ray across nodes."""
+    """How vLLM runs its workers: as its own processes (Native) or through Ray. By default Native on
+    one node, and Ray across nodes.
+    """
     args: list[Annotated[str, Field(max_length=2048)]] = Field(default_factory=list, max_length=64)
-    """Further arguments of `vllm serve`. Those that a field stands for are refused."""
+    """Additional arguments for `vllm serve`. A flag that has a field of its own, such as `--dtype`,
+    is refused.
+    """
     fast_start: bool = True
-    """When false, vLLM is started without the speed-ups that use its private names."""
+    """When false, vLLM is started without the speed-ups that depend on its private APIs."""
 
     rules = RESERVED_ARGUMENT_RULES
 
 
 class LoaderCache(Schema):
     volume: ShortName
-    """One of `pod.volumes`: a `hostPath`, `persistentVolumeClaim` or `csi` that the pod's user
-    may write to. Only the loader mounts it."""
+    """The name of the volume in `pod.volumes` that holds the cache. It must be a `hostPath`,
+    `persistentVolumeClaim` or `csi` volume that the pod's user may write to. Only the loader mounts
+    it.
+    """
     size: Quantity
-    """The most that is kept there, for all the deployments that share it."""
+    """The maximum size of the cache, in total for all deployments that share the volume."""
 
     rules = (
         Rule(
@@ -220,11 +254,13 @@ class LoaderCache(Schema):
 
 class Loader(Schema):
     buffer_size: Quantity = "1Gi"
-    """The memory through which weights stream to the engine."""
+    """The size of the memory buffer through which weights are streamed to vLLM."""
     resources: Resources = Resources()
-    """The loader container's resources. Its memory must cover the buffer."""
+    """The loader container's resource requests and limits. Its memory must cover `bufferSize`."""
     cache: LoaderCache | None = None
-    """The node cache: a volume that keeps verified chunks for later starts."""
+    """The node cache: a volume that keeps verified chunks of the weights, so that later starts need
+    not download them.
+    """
 
     rules = (
         Rule(
@@ -237,18 +273,22 @@ class Loader(Schema):
 
 class Routing(Schema):
     policy: Literal["Service", "LeastLoaded", "PrefixAware"] = "Service"
-    """How requests are spread. With all but Service, they wait in a router until a replica
-    can start them."""
+    """How requests are distributed over the replicas. Service leaves it to the Kubernetes Service.
+    With the other policies, requests wait in a router until a replica can start them.
+    """
 
 
 class ServiceOptions(Schema):
     type: Literal["ClusterIP", "NodePort", "LoadBalancer"] = "ClusterIP"
-    """The last two open the model beyond the cluster: require a key too."""
+    """The type of the Service. NodePort and LoadBalancer expose it outside the cluster, so also
+    require an API key with them.
+    """
     annotations: ServiceAnnotations = Field(default_factory=dict)
-    """Added to the Service, as for a cloud's load balancer."""
+    """Annotations to add to the Service, for example to configure a cloud's load balancer."""
     deregistration_seconds: Annotated[int, Field(ge=0, le=3600)] | None = None
-    """How long a stopping pod goes on taking requests, while load balancers learn that it is
-    gone. By default 5, and 60 for a LoadBalancer."""
+    """How long a terminating pod still accepts requests, so that load balancers have time to remove
+    it. By default 5, or 60 for a LoadBalancer.
+    """
 
     @property
     def unroute_seconds(self) -> int:
@@ -260,13 +300,19 @@ class ServiceOptions(Schema):
 
 class Rollout(Schema):
     max_surge: Annotated[int, Field(ge=0, le=10_000)] = 1
-    """Extra replicas during an update. With 0, one old replica at a time makes room first."""
+    """The maximum number of extra replicas during an update. With 0, old replicas are removed one
+    at a time before their replacements start.
+    """
     max_unavailable: Annotated[int, Field(ge=0, le=10_000)] = 0
-    """Replicas that may be missing during an update. At least 1 when `maxSurge` is 0."""
+    """The maximum number of replicas that may be unavailable during an update. If `maxSurge` is 0,
+    a value of 0 counts as 1.
+    """
     drain_seconds: Seconds = 120
-    """How long a replica that is being removed may go on to finish its requests."""
+    """How long a replica that is being removed may take to finish its requests."""
     gate: EvaluationSettings | None = None
-    """An evaluation that a new spec must pass, on one candidate replica, before it serves."""
+    """An evaluation that a new spec must pass before it serves clients. It runs against one
+    candidate replica.
+    """
 
     rules = (
         Rule(
@@ -278,18 +324,21 @@ class Rollout(Schema):
 
     @property
     def unavailable(self) -> int:
+        """`max_unavailable`, raised to 1 if no surge is allowed, so that an update can proceed."""
         return max(self.max_unavailable, 0 if self.max_surge else 1)
 
 
 class PoolRef(NameRef):
     overflow: bool = True
-    """While the pool is full, run ordinary pods. When false, wait for one of the pool's."""
+    """Whether replicas run in ordinary pods of their own while the pool is full. When false, they
+    wait for one of the pool's pods.
+    """
 
 
 VOLUME_RULES = (
     EntriesRule(
         "has(self.pod.volumes) && self.pod.volumes.exists(volume, volume.name == entry.name)",
-        lambda spec: spec.pod.lacks(spec.engine.volume_mounts),
+        lambda spec: spec.pod.missing_volumes(spec.engine.volume_mounts),
         "engine.volumeMounts names a volume that pod.volumes lacks: add it, or correct the name",
         entries="self.engine.volumeMounts",
         name="name",
@@ -315,34 +364,38 @@ VOLUME_RULES = (
 
 class DeploymentSpec(Spec):
     model: ModelSpec
-    """What is served."""
+    """The model to serve."""
     parallelism: Parallelism = Parallelism()
     """How one replica is spread over GPUs."""
     preprocess: Preprocess = Preprocess()
-    """How shards are made."""
+    """How the checkpoint is sliced into shards, one file for each rank, before it is served."""
     gpu: Gpu = Gpu()
-    """The devices that replicas ask for."""
+    """The GPUs that replicas request."""
     engine: Engine = Engine()
     """The vLLM container."""
     loader: Loader = Loader()
-    """The container that streams the weights."""
+    """The loader container, which streams the weights from the store to vLLM."""
     scaling: Scaling = Scaling()
-    """How many replicas run."""
+    """The number of replicas, and how it is autoscaled."""
     routing: Routing = Routing()
-    """How requests reach them."""
+    """How requests reach the replicas."""
     service: ServiceOptions = ServiceOptions()
     """The Service that clients call."""
     rollout: Rollout = Rollout()
-    """How replicas are replaced."""
+    """How replicas are replaced when the spec changes."""
     pod: PodOptions = PodOptions()
-    """The replicas' pods. Jobs and proxies ignore the selector, affinity, spread, scheduler,
-    runtime, volumes and sidecars."""
+    """Options for the replicas' pods. They also apply to the deployment's Jobs and proxies, except
+    for the node selector, affinity, spread constraints, scheduler, runtime class, volumes and
+    sidecars.
+    """
     pool_ref: PoolRef | None = None
-    """An EnginePool in whose pods the replicas run. It decides `gpu`, `loader`, `pod` and the
-    engine's container."""
+    """An EnginePool in whose pods the replicas run. The pool then provides `gpu`, `loader`, `pod`
+    and the container settings in `engine`.
+    """
     suspend: bool = False
-    """Stop reconciling and autoscaling. What runs goes on running. At zero replicas, requests
-    are refused."""
+    """When true, the operator stops reconciling and autoscaling this deployment. Running replicas
+    keep running. At zero replicas, requests are refused.
+    """
 
     rules = (*VOLUME_RULES, *EXECUTOR_PORT_RULES)
 
@@ -368,7 +421,9 @@ class ModelDeployment(Resource):
 
     kind: str = "ModelDeployment"
     spec: DeploymentSpec
+    """The model, and how it is served."""
     status: DeploymentStatus = DeploymentStatus()
+    """The state of the model's shards and replicas."""
 
     @property
     def served_name(self) -> str:

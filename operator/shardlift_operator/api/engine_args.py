@@ -1,11 +1,15 @@
-"""vLLM's flags that a field of the spec stands for, or that would leave a replica unreachable."""
+"""The vLLM flags that `engine.args` may not hold.
+
+Each of them either has a field of its own in the spec, or would make a replica unreachable.
+"""
 
 import re
 
 from shardlift_operator.api.base import Rule
 
-# The API server cannot run the reader of arguments, so its rules match only the usual spellings.
-# The operator and `shardlift check` refuse every other spelling.
+# Each entry holds the flags, a pattern for their spellings, and what to do instead. The API server
+# cannot run our argument parser, so its rules match only the usual spellings. The operator and
+# `shardlift check` refuse all others.
 _RESERVED = (
     (("--tensor-parallel-size",), r"-tp|--tensor[-_]p[-_a-z]*", "set parallelism.tensor"),
     (("--pipeline-parallel-size",), r"-pp|--pipeline[-_a-z]*", "set parallelism.pipeline"),
@@ -39,5 +43,5 @@ def _refusal(flags: tuple[str, ...], spellings: str, fix: str) -> Rule:
 
 
 RESERVED_FLAGS = {flag: fix for flags, _, fix in _RESERVED for flag in flags}
-"""What to do instead of each."""
+"""Maps each reserved flag to what the user should do instead."""
 RESERVED_ARGUMENT_RULES = tuple(_refusal(*reserved) for reserved in _RESERVED)

@@ -1,4 +1,4 @@
-"""ModelEvaluation, and the settings that a rollout's gate shares with it."""
+"""The ModelEvaluation kind, and the settings that it shares with `rollout.gate`."""
 
 from typing import Annotated, Literal
 
@@ -14,23 +14,29 @@ TaskName = Annotated[str, Field(max_length=128, pattern=r"^[A-Za-z0-9_][-A-Za-z0
 
 class ModelRef(NameRef):
     candidate: bool = False
-    """Evaluate the replica that waits at the deployment's gate. The gate sets this."""
+    """Whether to evaluate the deployment's candidate replica instead of its serving ones. The
+    operator sets this for the evaluation of a `rollout.gate`.
+    """
 
 
 class TaskFiles(Schema):
     config_map_ref: NameRef | None = None
-    """A ConfigMap whose keys are the files' names."""
+    """A ConfigMap that holds the files, with each file's name as its key."""
     source: Uri | None = None
-    """A folder, store://path, for what is too large for a ConfigMap. Both may be given."""
+    """A folder, as `store://path`, for files that are too large for a ConfigMap. It may be combined
+    with `configMapRef`.
+    """
 
     rules = optional_uri_rules("source", ("store",))
 
 
 class Threshold(Schema):
     task: TaskName
-    """A task or group, or one of a group's tasks."""
+    """The task or task group whose score is checked. It may be a member of a group in `tasks`."""
     metric: Annotated[str, Field(min_length=1, max_length=128)]
-    """Such as acc. It holds for all of a task's filters, or for one: exact_match,strict-match."""
+    """The metric to check, such as `acc`. The threshold applies to all of the task's filters,
+    unless one is named after a comma, as in `exact_match,strict-match`.
+    """
     min: float | None = None
     """The lowest score that passes."""
     max: float | None = None
@@ -46,59 +52,69 @@ class Threshold(Schema):
 
 
 class EvaluationSettings(Schema):
+    """The settings that a ModelEvaluation and a deployment's `rollout.gate` share."""
+
     tasks: list[TaskName] = Field(min_length=1, max_length=32)
-    """Tasks of lm-evaluation-harness, such as mmlu and gsm8k, or your own from taskFiles."""
+    """The tasks to run: those of lm-evaluation-harness, such as `mmlu` and `gsm8k`, or your own
+    from `taskFiles`.
+    """
     task_files: TaskFiles | None = None
-    """Your own tasks' YAML files, with their data beside them."""
+    """The YAML files that define your own tasks, together with their data files."""
     endpoint: Literal["Completions", "Chat"] = "Completions"
-    """Chat applies the model's chat template, and suits only tasks that generate text."""
+    """The OpenAI endpoint to call. Chat applies the model's chat template, and suits only tasks
+    that generate text.
+    """
     limit: Annotated[int, Field(ge=1)] | None = None
-    """The most examples to take from each task."""
+    """The maximum number of examples to evaluate from each task."""
     few_shot: Annotated[int, Field(ge=0, le=256)] | None = None
-    """Solved examples in each prompt, instead of the task's own number."""
+    """The number of solved examples in each prompt. By default the task's own number."""
     parallelism: int = Field(default=32, ge=1, le=4096)
-    """Requests in flight, over all replicas."""
+    """The number of requests in flight, summed over all replicas."""
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
-    """For tasks that generate text, instead of the task's own setting."""
+    """The sampling temperature for tasks that generate text. By default the task's own."""
     top_p: Annotated[float, Field(gt=0, le=1)] | None = None
-    """For tasks that generate text, instead of the task's own setting."""
+    """The `top_p` sampling parameter for tasks that generate text. By default the task's own."""
     thresholds: list[Threshold] = Field(default_factory=list, max_length=16)
-    """The evaluation passes when all are met."""
+    """Limits on the scores. The evaluation passes if all of them are met."""
     env: list[EnvVar] = Field(default_factory=list, max_length=32)
-    """For the harness: HF_TOKEN for a gated data set, HF_ENDPOINT for a mirror."""
+    """Environment variables for lm-evaluation-harness, such as HF_TOKEN for a gated data set or
+    HF_ENDPOINT for a mirror.
+    """
     resources: Resources | None = None
-    """Of the harness's container."""
+    """The resource requests and limits of the evaluation's container."""
 
 
 class ModelEvaluationSpec(EvaluationSettings, Spec):
     model_ref: ModelRef
     """The ModelDeployment to evaluate."""
     pod: PodOptions = PodOptions()
-    """Options of the Job's pod."""
+    """Options for the Job's pod."""
 
 
 class Score(Schema):
     task: str
-    """The task or group."""
+    """The task or task group that was scored."""
     metric: str
-    """The metric, with its filter if the task has one."""
+    """The metric, followed by a comma and the filter if the task has one."""
     value: float
     """The score."""
     stderr: float | None = None
-    """Its standard error."""
+    """The standard error of the score."""
 
 
 class ModelEvaluationStatus(Status):
     inputs: str | None = None
     """A digest of the spec that the scores belong to."""
     passed: bool | None = None
-    """Whether every threshold is met. Absent until there are scores."""
+    """Whether every threshold is met. Unset until there are scores."""
     scores: list[Score] = Field(default_factory=list)
-    """The scores of the tasks and thresholds in the spec. A group's members are in `results`."""
+    """The scores of the tasks that `tasks` and `thresholds` name. The scores of a group's other
+    members are in the `results` file.
+    """
     summary: str | None = None
-    """The first scores, in a line."""
+    """The first few scores on one line, for `kubectl get`."""
     results: str | None = None
-    """Where the harness's full results are."""
+    """The location of the file with the full results of lm-evaluation-harness."""
 
 
 class ModelEvaluation(Resource):
@@ -116,4 +132,4 @@ class ModelEvaluation(Resource):
     spec: ModelEvaluationSpec
     """What to evaluate, and what counts as passing."""
     status: ModelEvaluationStatus = ModelEvaluationStatus()
-    """How far it is, and the scores."""
+    """The evaluation's progress and scores."""

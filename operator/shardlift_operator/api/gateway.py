@@ -1,4 +1,4 @@
-"""The ModelGateway kind."""
+"""The ModelGateway kind, with its spec and status."""
 
 import re
 from typing import Annotated
@@ -23,23 +23,30 @@ from shardlift_operator.api.rules import EntriesRule, distinct
 from shardlift_operator.api.scaling import Seconds
 from shardlift_operator.api.volumes import ShortName
 
-# As a browser writes its Origin header, which is compared letter by letter.
+# An origin must be written exactly as a browser sends it in the Origin header, because the two are
+# compared as strings.
 _ORIGIN = r"\*|[a-z][-+.a-z0-9]*://([-_.a-z0-9]*[a-z0-9]\.?|\[[0-9a-f:]+\])(:[1-9][0-9]{0,4})?"
 _WITH_DEFAULT_PORT = r"http://.*:80|https://.*:443"
 
 
 class AliasBackend(Schema):
     name: ObjectName
-    """A ModelDeployment of this namespace. It need not match `selector`."""
+    """The name of a ModelDeployment in this namespace. It need not match `selector`."""
     weight: Annotated[int, Field(ge=0, le=1_000_000)] = 1
-    """Its share of the requests, against the others' weights. With 0 it gets none."""
+    """This backend's share of the requests, relative to the other backends' weights. With 0 it gets
+    no requests.
+    """
 
 
 class Alias(Schema):
     name: ServedName
-    """The model name that clients ask for. It hides a deployment's model of the same name."""
+    """The model name that clients send. It takes precedence over a deployment's model of the same
+    name.
+    """
     backends: Annotated[list[AliasBackend], Field(min_length=1, max_length=8), distinct("name")]
-    """One that cannot answer gives its share to the others."""
+    """The deployments between which the requests are split. The share of a backend that cannot
+    answer goes to the others.
+    """
 
     rules = (
         Rule(
@@ -52,11 +59,11 @@ class Alias(Schema):
 
 class GatewayKey(Schema):
     name: ShortName
-    """What metrics call the key."""
+    """The name by which metrics identify this key."""
     secret_ref: KeyRef
-    """An entry with one or more keys, one a line."""
+    """The Secret entry that holds the API key, or several keys with one on each line."""
     models: Annotated[list[ServedName], Field(min_length=1, max_length=128)] | None = None
-    """The models, adapters and aliases that it may use. By default all."""
+    """The models, adapters and aliases that this key may use. By default all."""
 
 
 class Cors(Schema):
@@ -75,35 +82,41 @@ class Cors(Schema):
             "wildcard. A lone * allows every origin",
         ),
     ] = Field(default_factory=list)
-    """The origins of the pages, such as `https://app.example.com`, or `*` for all. By default
-    none."""
+    """The origins whose pages may call the gateway, such as `https://app.example.com`, or `*` for
+    all. By default none.
+    """
 
 
 class GatewaySpec(Spec):
     selector: LabelSelector | None = None
-    """The ModelDeployments that are offered under their own names. By default all."""
+    """Selects the ModelDeployments that the gateway serves under their own model names. By default
+    all in the namespace.
+    """
     aliases: Annotated[list[Alias], Field(max_length=64), distinct("name")] = Field(
         default_factory=list
     )
-    """Further names, each of which splits its requests between deployments."""
+    """Additional model names, each of which splits its requests between deployments."""
     keys: Annotated[list[GatewayKey], Field(max_length=128), distinct("name")] | None = None
-    """The keys that clients may send. An empty list admits nobody. Without this field, only a
-    model's own key is asked for."""
+    """The API keys that clients may send. An empty list admits nobody. Without this field, clients
+    need only the model's own key, if it has one.
+    """
     anonymous: bool | None = None
-    """Whether callers need no key of the gateway's. It must be true in an edit that drops `keys`,
-    and cannot be true beside them. By default, true if there is no `keys` field."""
+    """Whether clients may call without one of the gateway's keys. An edit that removes `keys` must
+    set this to true, and it cannot be true while `keys` is set. By default true if there is no
+    `keys` field.
+    """
     cors: Cors = Cors()
     """Which web pages may call the gateway from a browser."""
     replicas: Annotated[int, Field(ge=1, le=64)] = 2
-    """How many pods run."""
+    """The number of gateway pods."""
     drain_seconds: Seconds = 720
-    """How long a pod that is being removed may go on to finish its requests."""
+    """How long a gateway pod that is being removed may take to finish its requests."""
     service: ServiceOptions = ServiceOptions()
     """The Service that clients call."""
     resources: Resources = Resources()
-    """The proxy container's resources."""
+    """The resource requests and limits of the gateway's container."""
     pod: PodOptions = PodOptions()
-    """The gateway's pods."""
+    """Options for the gateway's pods."""
 
     rules = (
         Rule(
@@ -136,24 +149,24 @@ class GatewaySpec(Spec):
 
 class OfferedModel(Schema):
     name: str
-    """What clients ask for."""
+    """The model name that clients send."""
     backends: list[str]
-    """The ModelDeployments that answer, or will once they have started."""
+    """The ModelDeployments that serve this name, or will once they have started."""
     unavailable: str | None = None
-    """Why its requests get a 503, while none of them has started."""
+    """Why requests for this name get a 503. Set while none of the backends has started."""
     hides: str | None = None
-    """For an alias: the ModelDeployment whose served name it overrides."""
+    """For an alias, the ModelDeployment whose served name the alias overrides."""
 
 
 class GatewayStatus(Status):
     url: str | None = None
     """The base URL for OpenAI clients inside the cluster."""
     models: list[OfferedModel] = Field(default_factory=list)
-    """Each model, adapter and alias that is offered."""
+    """The models, adapters and aliases that the gateway serves."""
     ready_replicas: int = 0
-    """How many pods answer requests."""
+    """The number of gateway pods that are ready to answer requests."""
     restart: str | None = None
-    """The last value of the annotation `shardlift.dev/restart` that the operator has taken up."""
+    """The last value of the annotation `shardlift.dev/restart` that the operator has acted on."""
 
 
 class ModelGateway(Resource):
@@ -170,4 +183,6 @@ class ModelGateway(Resource):
 
     kind: str = "ModelGateway"
     spec: GatewaySpec = GatewaySpec()
+    """The models that the gateway serves, and who may call them."""
     status: GatewayStatus = GatewayStatus()
+    """The gateway's URL, models and readiness."""

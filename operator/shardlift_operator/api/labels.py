@@ -1,4 +1,4 @@
-"""Labels and annotations, held to the syntax that Kubernetes demands of a pod's."""
+"""The field types for labels and annotations, which enforce Kubernetes' syntax for them."""
 
 import re
 from collections.abc import Iterable
@@ -19,7 +19,10 @@ _KEY_SYNTAX = f"key must {_NAME_SYNTAX}. It may have a prefix such as example.co
 
 
 class KeysRule(EntriesRule):
-    """A CRD's schema can bound a map's values, but only a rule can bound its keys."""
+    """A rule that every key of a map matches a pattern.
+
+    A CRD's schema can constrain a map's values, but only a CEL rule can constrain its keys.
+    """
 
     def __init__(self, pattern: str, message: str) -> None:
         expression = re.compile(pattern, re.ASCII)
@@ -42,7 +45,8 @@ class KeysRule(EntriesRule):
 
 LabelKey = Annotated[str, Field(max_length=_LONGEST_KEY, pattern=f"^{LABEL_KEY}$")]
 LabelValue = Annotated[str, Field(max_length=63, pattern=f"^({LABEL_NAME})?$")]
-# A rule says what is wrong in words, but costs too much for an affinity's long lists of values.
+# A CEL rule gives a clearer error than a pattern does. It costs too much for an affinity's long
+# lists of values, so those use `LabelValue`.
 _ExplainedLabelValue = Annotated[
     str,
     Field(max_length=63),
@@ -60,6 +64,7 @@ Labels = Annotated[
 
 
 def _annotations(most_bytes: int, message: str) -> tuple[object, ...]:
+    """Returns the constraints for a map of annotations whose total size is at most `most_bytes`."""
     return (
         Field(max_length=64),
         # Unlike a label's, an annotation's prefix may hold capitals.
@@ -78,7 +83,8 @@ _Texts = dict[str, Annotated[str, Field(max_length=8192)]]
 Annotations = Annotated[_Texts, *_annotations(256 << 10, "Kubernetes gives a pod")]
 ServiceAnnotations = Annotated[
     _Texts,
-    # The operator reads 16 KiB of an object's annotations, and a cloud's controller adds its own.
+    # The operator reads only 16 KiB of an object's annotations. The limit is half of that, because
+    # a cloud's controller adds annotations of its own.
     *_annotations(8 << 10, "a Service may be given"),
     EntriesRule(
         "!entry.startsWith('shardlift.dev/')",

@@ -1,4 +1,4 @@
-"""Limits on a whole spec and a whole status, beside those that each field has."""
+"""The size limits on a whole spec and a whole status. Each field also has its own limit."""
 
 from typing import Any
 
@@ -12,25 +12,32 @@ SPEC_TOO_LARGE = (
 STATUS_CHARACTERS = 32_768
 STATUS_ENTRIES = 1024
 
-# What JSON spends on an entry's quotes, brackets and field names, roughly.
+# The approximate bytes of JSON that an entry's quotes, brackets and field names take.
 _ENTRY_BYTES = 16
-# Measuring each of an affinity's values would exceed what the API server lets one rule cost.
+# A longer list of strings is counted at its entries' maximum length. Measuring each of an
+# affinity's values would exceed the API server's cost limit for one rule.
 _MOST_STRINGS_MEASURED = 64
 _LONGEST_NAME = 317
 
 
 def size_validation(spec: JsonSchema) -> dict[str, str]:
-    """The CEL rule for SPEC_BYTES. CEL cannot serialize an object, so it adds up the parts."""
+    """Returns the CEL rule that limits a spec to SPEC_BYTES.
+
+    CEL cannot serialize an object, so the rule adds up the sizes of the spec's parts.
+    """
     return {"rule": f"{_size(spec, 'self', 0)} <= {SPEC_BYTES}", "message": SPEC_TOO_LARGE}
 
 
 def _size(node: JsonSchema, value: str, depth: int) -> str:
-    """CEL for the bytes in `value`, which lies in `depth` lists or maps. Empty if they are few."""
+    """Returns a CEL expression for the bytes in `value`, or "" if they are too few to matter.
+
+    `node` is the schema of `value`, and `depth` is the number of lists or maps that enclose it.
+    """
     entry = f"e{depth}"
     if node.get("type") == "string":
         if not depth or "enum" in node:
             return ""
-        # Names are ASCII, and to count characters costs the API server far less than bytes.
+        # Names are ASCII, and the API server counts characters far more cheaply than bytes.
         is_name = "pattern" in node and node["maxLength"] <= _LONGEST_NAME
         return f"size({value})" if is_name else f"size(bytes({value}))"
     if items := node.get("items"):
@@ -52,16 +59,16 @@ def _total(entries: str, entry: str, *sizes: str) -> str:
 
 
 def cel_sum(entries: str, entry: str, term: str) -> str:
-    """CEL for the sum of `term` over each `entry` of the list or map `entries`.
+    """Returns a CEL expression that sums `term` over each `entry` of the list or map `entries`.
 
-    Older API servers take the result of `map` for a list of endless length, and so refuse
+    Older API servers assume that the result of `map` has unlimited length, and so refuse
     `map(...).sum()` as too costly. They accept the same list once it is bound to a variable.
     """
     return f"[{entries}.map({entry}, {term})].map(terms, terms.sum())[0]"
 
 
 def bound_status(node: JsonSchema) -> None:
-    """Give every string, list and map the bound to which `clipped` cuts it."""
+    """Adds the limits of `clipped` to every string, list and map in a status schema, in place."""
     if node.get("type") == "string" and "enum" not in node:
         node["maxLength"] = STATUS_CHARACTERS
     for key, bound in (("items", "maxItems"), ("additionalProperties", "maxProperties")):
@@ -73,6 +80,7 @@ def bound_status(node: JsonSchema) -> None:
 
 
 def clipped(value: Any) -> Any:
+    """Returns a JSON value with every string, list and map truncated to the limits of a status."""
     if isinstance(value, str):
         return value[:STATUS_CHARACTERS]
     if isinstance(value, list):

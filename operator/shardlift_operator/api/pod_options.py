@@ -1,4 +1,4 @@
-"""The pieces of a pod's spec that users may set. The CRDs embed no PodSpec."""
+"""The parts of a pod's spec that users may set. The CRDs do not embed a whole PodSpec."""
 
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal
@@ -35,15 +35,15 @@ PodVariables = Annotated[
 
 class Toleration(Schema):
     key: Annotated[str, Field(max_length=317, pattern=f"^({LABEL_KEY})?$")] | None = None
-    """The taint's key."""
+    """The key of the taint to tolerate."""
     operator: Literal["Exists", "Equal"] | None = None
-    """How the value is matched."""
+    """Equal matches a taint with this `value`. Exists matches any value."""
     value: LabelValue | None = None
-    """The taint's value."""
+    """The value of the taint to tolerate."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
-    """The taint's effect."""
+    """The effect of the taint to tolerate. By default all effects."""
     toleration_seconds: int | None = None
-    """How long a NoExecute taint is borne."""
+    """How long the pod may stay on a node after a NoExecute taint appears."""
 
     rules = (
         Rule(
@@ -70,54 +70,61 @@ class Toleration(Schema):
 
 class SecurityContext(Schema):
     run_as_user: UnixId | None = None
-    """By default the chart's `pods.user`. 0 leaves the `restricted` Pod Security level."""
+    """The user ID of the containers. By default the chart's `pods.user`. 0 violates the
+    `restricted` Pod Security level.
+    """
     run_as_group: UnixId | None = None
-    """By default the chart's `pods.user`."""
+    """The group ID of the containers. By default the chart's `pods.user`."""
     fs_group: UnixId | None = None
-    """The group that is given writable volumes."""
+    """The group that is made the owner of writable volumes."""
     supplemental_groups: list[UnixId] = Field(default_factory=list, max_length=32)
-    """Further groups, such as one that may read a shared file system."""
+    """Additional group IDs, such as one that may read a shared file system."""
 
 
 class PodOptions(Schema):
     labels: Labels = Field(default_factory=dict)
-    """Added to the pods."""
+    """Labels to add to the pods."""
     annotations: Annotations = Field(default_factory=dict)
-    """Added to the pods."""
+    """Annotations to add to the pods."""
     node_selector: Labels = Field(default_factory=dict)
-    """As in a pod."""
+    """The labels that a node must have to run the pods."""
     tolerations: list[Toleration] = Field(default_factory=list, max_length=64)
-    """As in a pod."""
+    """The node taints that the pods tolerate."""
     affinity: Affinity | None = None
-    """As in a pod."""
+    """The pods' node affinity, pod affinity and anti-affinity, as in a Pod's spec."""
     service_account_name: ObjectName | None = None
-    """The identity with which pods reach the store, where workload identity is used."""
+    """The pods' ServiceAccount. With workload identity, it is what gives them access to the store.
+    """
     priority_class_name: ObjectName | None = None
-    """As in a pod."""
+    """The pods' PriorityClass."""
     runtime_class_name: ObjectName | None = None
-    """As in a pod."""
+    """The pods' RuntimeClass."""
     image_pull_secrets: list[NameRef] = Field(default_factory=list, max_length=16)
-    """As in a pod."""
+    """Secrets with credentials for pulling the pods' images."""
     scheduler_name: ObjectName | None = None
-    """As in a pod."""
+    """The scheduler that places the pods."""
     topology_spread_constraints: Annotated[list[SpreadConstraint], Field(max_length=4)] | None = (
         None
     )
-    """As in a pod. They replace the soft spread over nodes and zones, and `[]` turns it off."""
+    """Topology spread constraints, as in a Pod's spec. They replace the default preference for
+    different nodes and zones, and `[]` turns that preference off.
+    """
     security_context: SecurityContext | None = None
-    """Who the containers run as."""
+    """The user and groups that the containers run as."""
     env: PodVariables = Field(default_factory=list)
-    """For every container. A container's own `env` wins."""
+    """Environment variables for every container. A container's own `env` takes precedence."""
     volumes: Volumes = Field(default_factory=list)
-    """For `engine.volumeMounts`, `loader.cache` and sidecars."""
+    """Volumes that `engine.volumeMounts`, `loader.cache` and sidecars can use."""
     sidecars: Sidecars = Field(default_factory=list)
-    """Further containers. They start before the main one and stop after it."""
+    """Additional containers. They start before the main container and stop after it."""
 
     rules = (
         EntriesRule(
             "!has(entry.volumeMounts) || entry.volumeMounts.all(mount, has(self.volumes)"
             " && self.volumes.exists(volume, volume.name == mount.name))",
-            lambda pod: [each.name for each in pod.sidecars if pod.lacks(each.volume_mounts)],
+            lambda pod: [
+                each.name for each in pod.sidecars if pod.missing_volumes(each.volume_mounts)
+            ],
             "this sidecar mounts a volume that pod.volumes lacks: add it, or correct the name",
             entries="self.sidecars",
             name="name",
@@ -125,13 +132,17 @@ class PodOptions(Schema):
         ),
     )
 
-    def lacks(self, mounts: Iterable[VolumeMount]) -> list[str]:
-        """The names that `mounts` give, and that no volume has."""
+    def missing_volumes(self, mounts: Iterable[VolumeMount]) -> list[str]:
+        """Returns the volume names in `mounts` that are missing from `volumes`."""
         names = {volume.name for volume in self.volumes}
         return [mount.name for mount in mounts if mount.name not in names]
 
     def unplaced(self, node_selector: Mapping[str, str] | None = None) -> "PodOptions":
-        """For the pods beside the replicas: the same identity and variables, on any node."""
+        """Returns these options for a deployment's Jobs and proxies, which may run on any node.
+
+        The identity and variables are kept. The placement, runtime class, volumes and sidecars are
+        dropped, and `node_selector` replaces the replicas' selector.
+        """
         replicas_only: dict[str, object] = {
             "node_selector": dict(node_selector or {}),
             "affinity": None,

@@ -1,4 +1,4 @@
-"""Quantities, references, resources and variables, as Kubernetes spells them in a pod."""
+"""Quantities, references, resources and environment variables, in the form of a Pod's spec."""
 
 from typing import Annotated
 
@@ -37,26 +37,26 @@ def to_bytes(quantity: str) -> int:
 
 class NameRef(Schema):
     name: ObjectName
-    """The object's name, in the same namespace."""
+    """The name of the object, which must be in the same namespace."""
 
 
 class KeyRef(NameRef):
     key: DataKey
-    """The key that holds the value."""
+    """The key of the entry that holds the value."""
 
 
 class Resources(Schema):
     requests: ResourceAmounts = Field(default_factory=dict)
-    """As in a container."""
+    """The container's resource requests."""
     limits: ResourceAmounts = Field(default_factory=dict)
-    """As in a container."""
+    """The container's resource limits."""
 
 
 class EnvSource(Schema):
     secret_key_ref: KeyRef | None = None
-    """A key of a Secret."""
+    """The Secret entry that holds the value."""
     config_map_key_ref: KeyRef | None = None
-    """A key of a ConfigMap."""
+    """The ConfigMap entry that holds the value."""
 
     rules = (
         Rule(
@@ -71,9 +71,9 @@ class EnvVar(Schema):
     name: Annotated[str, Field(max_length=253, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
     """The variable's name."""
     value: Annotated[str, Field(max_length=8192)] | None = None
-    """Its value, taken literally."""
+    """The variable's value. It is taken literally, so `$(NAME)` is not expanded."""
     value_from: EnvSource | None = None
-    """Where its value comes from instead."""
+    """A Secret or ConfigMap to read the value from, instead of `value`."""
 
     rules = (
         Rule(

@@ -1,4 +1,4 @@
-"""The EnginePool kind."""
+"""The EnginePool kind, with its spec and status."""
 
 from typing import Annotated
 
@@ -22,19 +22,24 @@ from shardlift_operator.api.sidecars import taken_ports
 
 class PoolSpec(Spec):
     replicas: Annotated[int, Field(ge=0, le=256)] = 1
-    """How many pods run. Each has one model awake at a time."""
+    """The number of pods in the pool. Each pod serves one model at a time."""
     gpus: Count = 1
-    """The GPUs of one pod, and so the most that a replica may use."""
+    """The number of GPUs in each pod, which is also the most that one replica in the pool may use.
+    """
     parked: Annotated[int, Field(ge=0, le=16)] = 4
-    """The most engines that a pod keeps asleep."""
+    """The maximum number of parked engines in each pod. A parked engine sleeps beside the one that
+    serves, so that its model can be woken quickly.
+    """
     engine: EngineContainer = EngineContainer()
     """The vLLM container."""
     gpu: Gpu = Gpu()
-    """The devices that pods ask for."""
+    """The GPUs that the pool's pods request."""
     loader: Loader = Loader()
-    """The container that streams the weights."""
+    """The loader container, which streams the weights from the store to vLLM."""
     pod: PodOptions = PodOptions()
-    """The pool's pods. Its deployments' own pods and Jobs take these options too."""
+    """Options for the pool's pods. They also apply to the other pods and the Jobs of the
+    deployments that use the pool.
+    """
 
     rules = (
         *VOLUME_RULES,
@@ -50,72 +55,78 @@ class PoolSpec(Spec):
 
 class PoolEngine(Schema):
     deployment: str
-    """A ModelDeployment."""
+    """The name of the ModelDeployment."""
     revision: str
-    """One of its revisions."""
+    """The revision of that ModelDeployment."""
 
 
 class AwakeEngine(PoolEngine):
     since: Timestamp
-    """When the pod was given to it."""
+    """When the pod was assigned to this engine."""
     ready_at: Timestamp | None = None
-    """When it began to answer. Unset while it starts."""
+    """When the engine became ready. Unset while it is starting."""
     start: StartKind | None = None
-    """How it was started."""
+    """How the engine was started: as a new engine (Warm), or by waking a parked one (Parked)."""
     displaced: str | None = None
-    """The claim that lost the pod to it."""
+    """The claim that lost the pod to this engine, as DEPLOYMENT/REVISION/SERIAL. A claim is a
+    revision's request for the pool's pods.
+    """
     blocked: bool | None = None
-    """Set while it cannot start, because the pod is still finishing another model's requests."""
+    """True while the engine cannot start, because the pod is still finishing another model's
+    requests.
+    """
     has_stopped: bool | None = None
-    """Set if it has answered in this pod, and does not now."""
+    """True if the engine was ready in this pod earlier, and is not ready at present."""
 
 
 class PoolPodStatus(Schema):
     name: str
-    """The pod."""
+    """The pod's name."""
     ready: bool
-    """Whether it has imported vLLM."""
+    """Whether the pod has imported vLLM, and so can be given a model."""
     awake: AwakeEngine | None = None
-    """The model that it serves or starts."""
+    """The model that the pod is serving or starting."""
     parked: list[str] = Field(default_factory=list)
-    """The deployments that are asleep in it, the least recently used first."""
+    """The deployments whose engines are asleep in the pod, the least recently used first."""
 
 
 class WaitingEngine(PoolEngine):
     replicas: int
-    """How many of its replicas have no pod, or one that is blocked."""
+    """The number of the revision's replicas that have no pod, or whose pod is still finishing
+    another model's requests.
+    """
 
 
 class FailedEngine(PoolEngine):
     reason: str
-    """Why, in a word."""
+    """The reason for the failure, as one word."""
     message: str
-    """The cause, and what to do."""
+    """The cause of the failure, and what to do about it."""
     pod: str | None = None
-    """The pod in which it failed."""
+    """The pod in which the engine failed."""
     time: Timestamp | None = None
-    """When it failed."""
+    """When the engine failed."""
 
 
 class PoolStatus(Status):
     engine_image: str | None = None
-    """The image that the pods run, and for which the pool's models are sliced."""
+    """The vLLM image that the pods run. The shards of the pool's models are made for this image."""
     ready_replicas: int = 0
-    """How many pods have imported vLLM."""
+    """The number of pods that have imported vLLM."""
     awake_replicas: int = 0
-    """How many of them have a model."""
+    """The number of pods that are serving or starting a model."""
     pods: list[PoolPodStatus] = Field(default_factory=list)
-    """Each pod's models."""
+    """The pool's pods, each with its awake and parked models."""
     waiting: list[WaitingEngine] = Field(default_factory=list)
-    """Replicas for which the pool has no room."""
+    """The replicas that are waiting for one of the pool's pods."""
     failures: list[FailedEngine] = Field(default_factory=list)
     """Engines that failed in a pod, and have not been ready since."""
     restart: str | None = None
-    """The last value of the annotation `shardlift.dev/restart` that the operator has taken up."""
+    """The last value of the annotation `shardlift.dev/restart` that the operator has acted on."""
 
 
 class EnginePool(Resource):
-    """Pods that hold GPUs with vLLM imported, in which many models take turns."""
+    """A pool of GPU pods with vLLM already imported, which many ModelDeployments share in turn."""
 
     plural = "enginepools"
     short_name = "slp"
@@ -128,4 +139,6 @@ class EnginePool(Resource):
 
     kind: str = "EnginePool"
     spec: PoolSpec = PoolSpec()
+    """The number and configuration of the pool's pods."""
     status: PoolStatus = PoolStatus()
+    """The models that each pod holds, and those that are waiting or have failed."""

@@ -1,4 +1,4 @@
-"""How the operator reaches Prometheus: the chart's `prometheus` values."""
+"""The settings with which the operator queries Prometheus: the chart's `prometheus` values."""
 
 from pathlib import Path
 from typing import Annotated, Self
@@ -17,9 +17,11 @@ class BasicAuth(Schema):
 
 
 class SigV4(Schema):
+    """The settings for signing queries with AWS Signature Version 4."""
+
     region: str
     secret_folder: Path | None = None
-    """A mounted Secret of AWS_* keys. Without one, the pod's own identity signs."""
+    """A mounted Secret with AWS_* keys. Without one, the pod's own identity signs the queries."""
 
 
 class PrometheusSettings(Schema):

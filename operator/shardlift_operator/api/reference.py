@@ -8,7 +8,7 @@ from shardlift_operator.api.base import API_VERSION, Resource
 from shardlift_operator.api.crd import resource_schema
 from shardlift_operator.api.limits import SPEC_BYTES, STATUS_CHARACTERS, STATUS_ENTRIES, JsonSchema
 
-# These are Kubernetes' own types, which its reference describes.
+# These fields have Kubernetes' own types, so their subfields are left to its reference.
 _NOT_EXPANDED = ("conditions", "affinity", "topologySpreadConstraints")
 _COLUMNS = {
     "spec": ("Field", "Type", "Default", "Limit", "Meaning"),
@@ -63,7 +63,7 @@ def _has_plain_default(node: JsonSchema) -> bool:
 
 
 def _fields(parent: JsonSchema, prefix: str = "") -> Iterator[dict[str, str]]:
-    """Each field's cells, by their column."""
+    """Yields one table row for each field, nested ones included, as cells by column name."""
     for name, node in parent.get("properties", {}).items():
         default = f"`{json.dumps(node['default'])}`" if _has_plain_default(node) else ""
         yield {
@@ -86,6 +86,7 @@ def _table(part: JsonSchema, columns: tuple[str, ...]) -> Iterator[str]:
 
 
 def api_reference(kinds: Iterable[type[Resource]]) -> str:
+    """Returns the text of docs/api.md."""
     lines = [
         "# API reference",
         "",

@@ -1,4 +1,4 @@
-"""Rules about the entries of a list or map, whose refusals name the entry at fault."""
+"""Validation rules for the entries of a list or map, whose errors name the invalid entry."""
 
 import json
 import re
@@ -14,10 +14,12 @@ _LONGEST_NAME = 318
 
 
 class EntriesRule(Rule):
-    """In CEL, `is_valid` and `name` speak of `entry`, which is one of `entries`.
+    """A rule that every entry of a list or map is valid. Its error names the first invalid one.
 
-    `faulty` gives the names of the entries that are not valid. `unless` is CEL for when there
-    are no entries to look at.
+    `entries` is a CEL expression for the list or map, and `is_valid` is a CEL condition on the
+    variable that `entry` names. `name` is the field that identifies an entry in the error. `unless`
+    is a CEL condition under which there are no entries to check. `faulty` is the same check in
+    Python, and returns the names of the invalid entries.
     """
 
     def __init__(
@@ -41,14 +43,14 @@ class EntriesRule(Rule):
 
     def validation(self) -> dict[str, str]:
         template = json.dumps(f"'%s': {self.message}")
-        # Kubernetes 1.29 has no `format`, and it takes `+` on a string of unknown length for too
-        # costly.
+        # `replace` is used because Kubernetes 1.29 has no `format`, and rejects `+` on a string of
+        # unknown length as too costly.
         message = f"{template}.replace('%s', {self._first}, 1)"
         return super().validation() | {"messageExpression": message}
 
 
 def distinct(field: str) -> Rule:
-    """For a list in which no two entries may have the same `field`."""
+    """Returns the rule that no two entries of a list have the same `field`."""
     name = to_camel(field)
 
     def repeated(entries: Sequence[object]) -> list[str]:
@@ -64,7 +66,7 @@ def distinct(field: str) -> Rule:
 
 
 def reserved(field: str, pattern: str, message: str) -> Rule:
-    """For a list in which no entry's `field` may match `pattern`."""
+    """Returns the rule that no entry of a list has a `field` that matches `pattern`."""
     name, expression = to_camel(field), re.compile(pattern)
     return EntriesRule(
         f"!entry.{name}.matches(r'^({pattern})$')",

@@ -1,4 +1,4 @@
-"""How many replicas a ModelDeployment runs."""
+"""The `scaling` section of a ModelDeployment's spec."""
 
 from typing import Annotated
 
@@ -12,31 +12,40 @@ Seconds = Annotated[int, Field(ge=0, le=7 * 86400)]
 
 class Schedule(Schema):
     cron: Cron
-    """When a window opens, such as `0 8 * * MON-FRI`. Replicas are started ahead of that."""
+    """A cron expression for when the window opens, such as `0 8 * * MON-FRI`. Replicas are started
+    ahead of that time.
+    """
     duration_minutes: Annotated[int, Field(ge=1, le=31 * 24 * 60)]
-    """How long it stays open."""
+    """How long the window stays open."""
     time_zone: TimeZone = "UTC"
-    """The zone of `cron`, such as `Europe/Berlin`."""
+    """The IANA time zone in which `cron` is read, such as `Europe/Berlin`."""
     min_replicas: Annotated[int, Field(ge=1, le=10_000)]
-    """The fewest replicas while it is open."""
+    """The minimum number of replicas while the window is open."""
 
 
 class Scaling(Schema):
     min_replicas: Annotated[int, Field(ge=0, le=10_000)] = 1
-    """The fewest replicas. With 0, an idle model gives back its GPUs. `kubectl scale` sets it."""
+    """The minimum number of replicas. With 0, an idle model releases its GPUs, and the next request
+    starts it again. `kubectl scale` sets this field.
+    """
     max_replicas: Annotated[int, Field(ge=1, le=10_000)] | None = None
-    """The most replicas. By default the fewest that apply at the time, and at least 1."""
+    """The maximum number of replicas. By default it equals the minimum that applies at the time,
+    including `schedules`, and is at least 1.
+    """
     target_requests: Annotated[int, Field(ge=1, le=100_000)] = 16
-    """The running and waiting requests that one replica should carry."""
+    """The number of running and waiting requests per replica that the autoscaler aims for."""
     scale_down_delay_seconds: Seconds = 60
     """How long the load must stay low before replicas are removed. Slow starts and bursty traffic
     lengthen the wait."""
     idle_seconds: Seconds = 300
-    """How long there must be no request before the last replica is removed."""
+    """With `minReplicas: 0`, how long there must be no request before the last replica is removed.
+    """
     wake_timeout_seconds: Annotated[Seconds, Field(ge=1)] = 600
     """How long a request is held at zero replicas before it gets a 503."""
     schedules: list[Schedule] = Field(default_factory=list, max_length=16)
-    """Recurring windows in which `minReplicas` is raised. Where they overlap, the highest holds."""
+    """Recurring time windows in which `minReplicas` is raised. Where windows overlap, the highest
+    minimum applies.
+    """
 
     rules = (
         Rule(
@@ -57,9 +66,10 @@ class Scaling(Schema):
 
     @property
     def ceiling(self) -> int:
-        """Outside the schedules' windows."""
+        """The maximum number of replicas outside the windows of `schedules`."""
         return self.max_replicas or max(self.min_replicas, 1)
 
     @property
     def automatic(self) -> bool:
+        """Whether the autoscaler has more than one replica count to choose from."""
         return self.ceiling > self.min_replicas

@@ -1,4 +1,4 @@
-"""The operator's own settings, which the chart writes."""
+"""The operator's own settings, which the Helm chart writes to a ConfigMap."""
 
 from typing import Annotated, Literal
 
@@ -17,6 +17,8 @@ _VARIABLES = {
 
 
 class StoreSettings(Schema):
+    """The location of the object store that holds the artifacts, and how to connect to it."""
+
     uri: Annotated[str, Field(pattern=r"^(s3|gs|az)://[-\w.]+(/.*)?$")]
     endpoint: str = ""
     region: str = ""
@@ -25,9 +27,14 @@ class StoreSettings(Schema):
     secret_name: str = "shardlift-store"
 
     def folder(self, namespace: str) -> str:
+        """Returns the URI of a namespace's folder in the store."""
         return f"{self.uri.rstrip('/')}/{namespace}"
 
     def variables(self, ca_file: str) -> dict[str, str]:
+        """Returns the environment variables that point a client at the store.
+
+        `ca_file` is the path of a file that holds `ca`.
+        """
         endpoint, ca_bundle = _VARIABLES.get(self.uri.partition(":")[0], _S3_VARIABLES)
         values = {
             endpoint: self.endpoint,
@@ -40,18 +47,25 @@ class StoreSettings(Schema):
 
 
 class EngineDefaults(Schema):
+    """The chart's `engine` values, which are the defaults for every vLLM container."""
+
     image: Image
     args: tuple[str, ...] = ()
     env: dict[str, str] = Field(default_factory=dict)
 
 
 class LeaseSettings(Schema):
+    """The Lease by which the operator's pods elect a leader."""
+
     namespace: str
     name: str
     rivals: str
-    """Selects this release's operator pods that take no Lease. Nobody leads while one runs."""
+    """A label selector for the operator pods of this Helm release that do not take the Lease.
+
+    No pod becomes the leader while one of those runs.
+    """
     sole: bool = False
-    """Whether there is no standby."""
+    """Whether the operator runs as a single pod, with no standby."""
 
 
 OwnContainer = Literal[
@@ -60,19 +74,21 @@ OwnContainer = Literal[
 
 
 class PodDefaults(Schema):
-    """For every pod that the operator makes."""
+    """The chart's `pods` values, which are the defaults for every pod that the operator makes."""
 
     user: Annotated[int, Field(ge=1)] | None = 1000
-    """Also the group. None leaves both to the cluster."""
+    """The user ID and group ID of the containers. None leaves both to the cluster."""
     env: dict[str, str] = Field(default_factory=dict)
     secret_env: dict[str, KeyRef] = Field(default_factory=dict)
     """Variables whose values each pod takes from a Secret of its own namespace."""
     ca: str = ""
-    """Authorities that are trusted beside the public ones, as PEM."""
+    """Certificate authorities, as PEM, that are trusted in addition to the public ones."""
     resources: dict[OwnContainer, Resources] = Field(default_factory=dict)
 
 
 class Settings(Schema):
+    """The whole settings file that `shardlift operator` reads."""
+
     image: Image
     workloads_image: Image
     engine: EngineDefaults
@@ -87,4 +103,4 @@ class Settings(Schema):
     )
     scrape_annotations: bool = True
     namespaces: tuple[str, ...] = ()
-    """The only namespaces that are watched. Empty means all."""
+    """The namespaces that the operator watches. Empty means all."""

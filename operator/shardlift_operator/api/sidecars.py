@@ -1,4 +1,4 @@
-"""Containers that users add to a pod."""
+"""The sidecar containers that users add to a pod, and the rules against port conflicts."""
 
 import re
 from collections.abc import Callable, Container
@@ -30,11 +30,11 @@ Words = Annotated[list[Annotated[str, Field(max_length=8192)]], Field(max_length
 
 class Port(Schema):
     name: Annotated[str, Field(max_length=15, pattern=f"^{DNS_LABEL}$")] | None = None
-    """For a Service or a PodMonitor of your own."""
+    """The port's name, for use in a Service or a PodMonitor of your own."""
     container_port: Annotated[int, Field(ge=1, le=65535)]
-    """Its number."""
+    """The port's number."""
     protocol: Literal["TCP", "UDP"] | None = None
-    """By default TCP."""
+    """The port's protocol. By default TCP."""
 
     rules = (
         Rule(
@@ -54,19 +54,19 @@ class Sidecar(Schema):
     name: ShortName
     """The container's name."""
     image: Image
-    """As in a container."""
+    """The container's image."""
     command: Words = Field(default_factory=list)
-    """As in a container."""
+    """The command to run, instead of the image's entrypoint."""
     args: Words = Field(default_factory=list)
-    """As in a container."""
+    """The arguments of the command."""
     env: list[EnvVar] = Field(default_factory=list, max_length=32)
-    """Its environment variables."""
+    """The container's environment variables."""
     ports: list[Port] = Field(default_factory=list, max_length=8)
-    """As in a container."""
+    """The ports on which the container listens."""
     resources: Resources | None = None
-    """As in a container."""
+    """The container's resource requests and limits."""
     volume_mounts: Mounts = Field(default_factory=list)
-    """Where it sees some of `pod.volumes`."""
+    """Mounts of volumes from `pod.volumes` in this container."""
 
 
 Sidecars = Annotated[
@@ -84,10 +84,10 @@ Sidecars = Annotated[
 def taken_ports(
     is_taken: str, ports: Callable[[Any], Container[int]], message: str, *, unless: str = ""
 ) -> Rule:
-    """A rule for a spec whose pods take further TCP ports, which its sidecars then may not use.
+    """Returns the rule that no sidecar uses a TCP port that the spec's pods need for themselves.
 
-    `is_taken` is CEL about `port.containerPort`, and `ports` gives the same ports for a spec.
-    `unless` is CEL for when none is taken.
+    `is_taken` is a CEL condition on `port.containerPort`, and `ports` returns the same ports for a
+    spec in Python. `unless` is a CEL condition under which no port is taken.
     """
     return EntriesRule(
         "!has(entry.ports) || entry.ports.all(port,"
@@ -126,4 +126,4 @@ EXECUTOR_PORT_RULES = (
         f" && self.engine.args.exists(arg, arg.matches('{_MASTER_PORT_FLAG}')))",
     ),
 )
-"""For a ModelDeployment's spec."""
+"""The rules that keep a ModelDeployment's sidecars off the ports of vLLM's executor."""

@@ -1,4 +1,4 @@
-"""The URIs with which manifests name data."""
+"""The URIs by which resources refer to models and data, and their validation rules."""
 
 import re
 from typing import Annotated
@@ -21,7 +21,10 @@ _DOT_SEGMENT = r"/\.\.?(/|$)"
 
 
 def uri_rules(field: str, schemes: tuple[str, ...] = tuple(_FORMS)) -> tuple[Rule, Rule]:
-    """Rules for a required field, whose name is one word, that holds a Uri."""
+    """Returns the rules that a required field holds a URI with one of these schemes.
+
+    The field's name must be one word, because it is used unchanged in both CEL and Python.
+    """
     pattern = "^(" + "|".join(_FORMS[scheme][1] for scheme in schemes) + ")$"
     return (
         Rule(
@@ -38,6 +41,8 @@ def uri_rules(field: str, schemes: tuple[str, ...] = tuple(_FORMS)) -> tuple[Rul
 
 
 def optional_uri_rules(field: str, schemes: tuple[str, ...]) -> tuple[Rule, ...]:
+    """Returns `uri_rules` for a field that may be absent."""
+
     def relax(rule: Rule) -> Rule:
         return Rule(
             f"!has(self.{field}) || {rule.cel}",

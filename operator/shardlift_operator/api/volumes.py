@@ -1,4 +1,4 @@
-"""The commonly used kinds of volume, and their mounts."""
+"""The kinds of volume that users may add to a pod, and their mounts."""
 
 from typing import Annotated, Literal
 
@@ -13,7 +13,8 @@ from shardlift_operator.api.rules import distinct, reserved
 OWN_VOLUME_PREFIX = "shardlift-"
 
 ShortName = Annotated[str, Field(max_length=63, pattern=f"^{DNS_LABEL}$")]
-# No segment is empty, . or .., so that no other spelling leads to a folder of ours.
+# No segment may be empty, . or .., so that a path cannot reach one of the operator's own folders
+# under another spelling.
 _SEGMENT = r"\.?[^/.:][^/:]*"
 _SEGMENTS = rf"{_SEGMENT}(/{_SEGMENT})*/?"
 AbsolutePath = Annotated[str, Field(max_length=255, pattern=f"^/{_SEGMENTS}$")]
@@ -22,18 +23,18 @@ RelativePath = Annotated[str, Field(max_length=255, pattern=f"^{_SEGMENTS}$")]
 
 class KeyToPath(Schema):
     key: DataKey
-    """A key."""
+    """The key of an entry in the ConfigMap or Secret."""
     path: RelativePath
-    """Its file in the volume."""
+    """The path of the entry's file, relative to the volume."""
 
 
 class _Files(Schema):
     items: list[KeyToPath] = Field(default_factory=list, max_length=32)
-    """The only keys that become files. By default all, under their own names."""
+    """The entries that become files. By default all do, each named after its key."""
     default_mode: Annotated[int, Field(ge=0, le=0o777)] | None = None
-    """The files' permissions."""
+    """The files' permission bits."""
     optional: bool | None = None
-    """Start without it if it is missing."""
+    """Whether the pod may start if the ConfigMap or Secret is missing."""
 
 
 class ConfigMapVolume(_Files, NameRef):
@@ -42,26 +43,26 @@ class ConfigMapVolume(_Files, NameRef):
 
 class SecretVolume(_Files):
     secret_name: ObjectName
-    """The Secret's name, in the same namespace."""
+    """The name of the Secret, which must be in the same namespace."""
 
 
 class ClaimVolume(Schema):
     claim_name: ObjectName
-    """The claim's name, in the same namespace."""
+    """The name of the PersistentVolumeClaim, which must be in the same namespace."""
     read_only: bool | None = None
-    """As in a pod."""
+    """Whether the volume is read-only."""
 
 
 class EmptyVolume(Schema):
     medium: Literal["", "Memory"] | None = None
-    """By default the node's disk."""
+    """Where the volume is stored: in Memory or, by default, on the node's disk."""
     size_limit: Quantity | None = None
-    """As in a pod."""
+    """The maximum size of the volume."""
 
 
 class HostVolume(Schema):
     path: AbsolutePath
-    """On the node."""
+    """The path on the node."""
     type: (
         Literal[
             "",
@@ -75,22 +76,22 @@ class HostVolume(Schema):
         ]
         | None
     ) = None
-    """What must be there."""
+    """The type of file that must be at the path, as in a Pod's spec."""
 
 
 class CsiVolume(Schema):
     driver: Annotated[ObjectName, Field(max_length=63)]
-    """As in a pod."""
+    """The name of the CSI driver."""
     read_only: bool | None = None
-    """As in a pod."""
+    """Whether the volume is read-only."""
     volume_attributes: Annotated[
         dict[str, Annotated[str, Field(max_length=2048)]],
         Field(max_length=16),
         KeysRule(LABEL_KEY, "an attribute's key must look like a label's"),
     ] = Field(default_factory=dict)
-    """As the driver documents them."""
+    """Driver-specific attributes. See the driver's documentation."""
     node_publish_secret_ref: NameRef | None = None
-    """A Secret for the driver."""
+    """A Secret that is passed to the driver."""
 
 
 _KINDS = ("config_map", "secret", "persistent_volume_claim", "empty_dir", "host_path", "csi")
@@ -98,19 +99,19 @@ _KINDS = ("config_map", "secret", "persistent_volume_claim", "empty_dir", "host_
 
 class Volume(Schema):
     name: ShortName
-    """What mounts call it."""
+    """The name by which mounts refer to the volume."""
     config_map: ConfigMapVolume | None = None
-    """A ConfigMap's keys as files."""
+    """A ConfigMap whose entries appear as files."""
     secret: SecretVolume | None = None
-    """A Secret's keys as files."""
+    """A Secret whose entries appear as files."""
     persistent_volume_claim: ClaimVolume | None = None
-    """A claim, which all replicas share."""
+    """A PersistentVolumeClaim, which all replicas share."""
     empty_dir: EmptyVolume | None = None
-    """A folder that lasts as long as the pod."""
+    """A temporary folder that lasts as long as the pod."""
     host_path: HostVolume | None = None
-    """A path of the node. It leaves the `restricted` Pod Security level."""
+    """A file or folder on the node. It violates the `restricted` Pod Security level."""
     csi: CsiVolume | None = None
-    """What a CSI driver provides for one pod."""
+    """An ephemeral volume that a CSI driver provides for each pod."""
 
     rules = (
         Rule(
@@ -123,13 +124,13 @@ class Volume(Schema):
 
 class VolumeMount(Schema):
     name: ShortName
-    """One of `pod.volumes`."""
+    """The name of a volume in `pod.volumes`."""
     mount_path: AbsolutePath
-    """Where it appears."""
+    """The path in the container at which the volume is mounted."""
     sub_path: RelativePath | None = None
-    """The only file or folder of it that appears."""
+    """A file or folder within the volume to mount, instead of the whole volume."""
     read_only: bool | None = None
-    """As in a container."""
+    """Whether the mount is read-only."""
 
 
 Volumes = Annotated[
