@@ -1,1 +1,1 @@
-"""The Shardlift controller and command line."""
+"""The Shardlift operator, with its proxies, its Jobs and the `shardlift` command."""

@@ -1,3 +1,5 @@
+"""`shardlift batch`, which runs a batch against any OpenAI-compatible server, with no cluster."""
+
 import logging
 import sys
 import time
@@ -31,16 +33,16 @@ def command(
     ],
     output: Annotated[str, Argument(help="The .jsonl file to write; for Index, a folder.")],
     endpoint: Annotated[str, Option(help="The server's URL. Its key comes from VLLM_API_KEY.")],
-    model: Annotated[str, Option(help="The name under which it serves the model.")],
+    model: Annotated[str, Option(help="The model name to send in requests.")],
     mode: Annotated[Mode, Option(case_sensitive=False)] = Mode.GENERATE,
     column: Annotated[str, Option(help="The column or field of the prompts.")] = "prompt",
     template: Annotated[
-        str | None, Option(help="Wraps each prompt: {prompt}, {other column}, {context}.")
+        str | None, Option(help="A prompt template, with {prompt}, {COLUMN} and {context}.")
     ] = None,
     answer_schema: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A JSON Schema for the answers.")
     ] = None,
-    max_tokens: Annotated[int | None, Option(min=1, help="The longest answer.")] = None,
+    max_tokens: Annotated[int | None, Option(min=1, help="The most tokens in an answer.")] = None,
     temperature: Annotated[float | None, Option(min=0, max=2)] = None,
     index: Annotated[str | None, Option(help="Put this index's best chunks into prompts.")] = None,
     embed_endpoint: Annotated[
@@ -48,19 +50,23 @@ def command(
     ] = None,
     embed_model: Annotated[str | None, Option(help="The embedding model for --index.")] = None,
     top_k: Annotated[int, Option(min=1, max=100, help="The most chunks in a prompt.")] = 4,
-    chunk_size: Annotated[int, Option(min=50, help="For Index, in characters.")] = 800,
-    chunk_overlap: Annotated[int, Option(min=0, help="For Index, in characters.")] = 150,
+    chunk_size: Annotated[
+        int, Option(min=50, help="For Index: the most characters in a chunk.")
+    ] = 800,
+    chunk_overlap: Annotated[
+        int, Option(min=0, help="For Index: the most characters that two chunks share.")
+    ] = 150,
     concurrency: Annotated[int, Option(min=1, max=4096, help="The most requests in flight.")] = 64,
     ray_address: Annotated[
         str | None, Option(help="Your own Ray cluster: ray://HOST:10001.")
     ] = None,
     wait: Annotated[
-        float, Option(min=0, help="Seconds that the server may stay away during the run.")
+        float, Option(min=0, help="Seconds that the server may be unavailable during the run.")
     ] = 900,
 ) -> None:
     """Answer a file of prompts, or index a folder of documents. Paths may be in s3://, gs:// or az://.
 
-    If it is stopped, the same command goes on from where it was.
+    If a run is interrupted, the same command resumes it.
     """
     from shardlift_operator.contract.batch import BatchTask, Retrieval, output_files
 
@@ -104,6 +110,7 @@ def command(
 
 
 def _require_extra() -> None:
+    """Raises an error if the packages of the `workloads` extra are not installed."""
     from importlib.util import find_spec
 
     from shardlift.errors import ShardliftError
@@ -117,6 +124,7 @@ def _require_extra() -> None:
 
 @contextmanager
 def _bar() -> Iterator[Callable[["Tally"], None]]:
+    """Yields a callback that shows progress as a bar on the terminal."""
     from rich import progress
     from rich.console import Console
 
@@ -130,6 +138,7 @@ def _bar() -> Iterator[Callable[["Tally"], None]]:
 
 @contextmanager
 def _log_lines() -> Iterator[Callable[["Tally"], None]]:
+    """Yields a callback that logs progress at intervals, for output that is not a terminal."""
     logged_at = time.monotonic()
 
     def show(tally: "Tally") -> None:

@@ -1,4 +1,4 @@
-"""shardlift check"""
+"""`shardlift check`, which validates a manifest without a cluster."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""shardlift gc"""
+"""`shardlift gc`, which lists or deletes the unused artifacts in the store."""
 
 from typing import Annotated
 
@@ -12,7 +12,7 @@ def command(
         list[str] | None, typer.Option(help="Only this namespace's part of the store. Repeatable.")
     ] = None,
     min_age_hours: Annotated[
-        int, typer.Option(min=0, max=100_000, help="Spare whatever was written more recently.")
+        int, typer.Option(min=0, max=100_000, help="Keep anything that is newer than this.")
     ] = 24,
 ) -> None:
     """List the artifacts that nothing in the cluster uses, and abandoned uploads."""

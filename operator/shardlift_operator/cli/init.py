@@ -1,4 +1,4 @@
-"""shardlift init"""
+"""`shardlift init`, which prints a ModelDeployment that is sized for a model."""
 
 from typing import Annotated, Any
 
@@ -9,19 +9,21 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.cli.check import GpuMemory, LocalCopy
 
 _ASSUMED_MEMORY = "24Gi"
-_PATIENCE_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 def command(
     source: Annotated[
         str, typer.Argument(help="A hub name, hf://, s3://, gs://, az://, pvc:// or store://.")
     ],
-    name: Annotated[str | None, typer.Option(help="By default the model's own.")] = None,
+    name: Annotated[
+        str | None, typer.Option(help="The resource's name. By default the model's.")
+    ] = None,
     gpu_memory: GpuMemory = None,
     local_copy: LocalCopy = None,
     task: Annotated[
         Task | None,
-        typer.Option(case_sensitive=False, help="By default the one that suits the model."),
+        typer.Option(case_sensitive=False, help="By default the task that suits the model."),
     ] = None,
     embed: Annotated[bool, typer.Option("--embed", help="The same as --task Embed.")] = False,
     trust_remote_code: Annotated[
@@ -66,7 +68,7 @@ def command(
         deployment = validate(manifest | {"spec": {"model": model | {"task": task}}})
         if not isinstance(deployment, ModelDeployment):
             raise ShardliftError("; ".join(map(str, deployment or ())))
-        return sizing.read_facts(deployment.spec, local_copy, _PATIENCE_SECONDS)
+        return sizing.read_facts(deployment.spec, local_copy, _TIMEOUT_SECONDS)
 
     try:
         facts = read_facts(task or "Generate")

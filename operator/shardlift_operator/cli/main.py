@@ -1,4 +1,7 @@
-"""The entry point. A subcommand's module is imported only when it is run or listed."""
+"""The entry point of the `shardlift` command.
+
+A subcommand's module is imported only when that subcommand is run or listed in the help.
+"""
 
 import importlib
 import logging
@@ -34,6 +37,7 @@ def _print_version(wanted: bool) -> None:
 
 
 def build_app(arguments: list[str]) -> typer.Typer:
+    """Returns the Typer app, with only the subcommands that these arguments need."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
     @app.callback()

@@ -1,4 +1,4 @@
-"""shardlift merge"""
+"""`shardlift merge`, which turns an artifact's shards back into a checkpoint."""
 
 from pathlib import Path
 from typing import Annotated

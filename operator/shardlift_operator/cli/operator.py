@@ -1,3 +1,5 @@
+"""`shardlift operator`, which runs the controller."""
+
 import asyncio
 import logging
 import os
@@ -11,8 +13,8 @@ from shardlift.errors import ShardliftError
 
 def command(
     settings: Annotated[Path, typer.Option(help="The settings file that the chart writes.")],
-    host: Annotated[str, typer.Option(help="Where probes and metrics are served.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(help="Their port.")] = 8080,
+    host: Annotated[str, typer.Option(help="The address for probes and metrics.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(help="The port for probes and metrics.")] = 8080,
 ) -> None:
     """Run the controller."""
     import yaml
@@ -21,7 +23,7 @@ def command(
     from shardlift.container.authority import trust_private_authorities
     from shardlift_operator.api.settings import Settings
 
-    trust_private_authorities()  # before aiohttp is imported, which is when it reads its roots
+    trust_private_authorities()  # aiohttp reads its root certificates when it is imported
     from shardlift_operator.controller.runtime.operator import run_operator
 
     try:
@@ -35,6 +37,6 @@ def command(
             "The chart writes these settings; `helm template` shows an example."
         ) from error
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
-    # kopf names the process after its user otherwise, and a restricted pod's has no name.
+    # Without POD_ID, kopf looks up the user's name, and a restricted pod's user has none.
     os.environ.setdefault("POD_ID", "shardlift")
     asyncio.run(run_operator(parsed, host, port))

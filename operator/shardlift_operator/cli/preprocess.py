@@ -1,4 +1,4 @@
-"""shardlift preprocess"""
+"""`shardlift preprocess`, which makes an artifact from a checkpoint on this machine."""
 
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +17,10 @@ def command(
     artifact: Annotated[str, typer.Argument(help="A folder, or a path in s3://, gs:// or az://.")],
     engine_args: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[-- VLLM_ARGS]", help="Those that change tensors are applied."),
+        typer.Argument(
+            metavar="[-- VLLM_ARGS]",
+            help="Arguments of vLLM. Those that change tensors are applied.",
+        ),
     ] = None,
     tp_degree: Annotated[
         list[int] | None, typer.Option(min=1, help="A tensor-parallel degree. May be repeated.")
@@ -43,7 +46,7 @@ def command(
     """Slice a model into one file for each rank, or copy one that cannot be sliced.
 
     Safetensors go straight from the source to the artifact. Other formats are converted under
-    $TMPDIR. A run that is cut off goes on when it is started again.
+    $TMPDIR. If a run is interrupted, the same command resumes it.
     """
     import signal
     import tempfile
@@ -77,7 +80,7 @@ def command(
         layout_args=layout_arguments(arguments),
     )
     degrees = [Degree(tensor=tensor, pipeline=pp_degree) for tensor in tp_degree or ()]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that working files go too
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     with (
         tempfile.TemporaryDirectory(prefix="shardlift-", ignore_cleanup_errors=True) as scratch,
         ChildSlicer() as slicer,

@@ -1,4 +1,4 @@
-"""shardlift pull"""
+"""`shardlift pull`, which downloads and verifies the shards of one degree."""
 
 from pathlib import Path
 from typing import Annotated

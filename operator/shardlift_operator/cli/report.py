@@ -1,4 +1,4 @@
-"""shardlift report"""
+"""`shardlift report`, which writes a redacted archive for a bug report."""
 
 from pathlib import Path
 from typing import Annotated

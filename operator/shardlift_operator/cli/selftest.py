@@ -1,4 +1,4 @@
-"""shardlift selftest"""
+"""`shardlift selftest`, which compares Shardlift with stock vLLM on the user's cluster."""
 
 from typing import Annotated
 

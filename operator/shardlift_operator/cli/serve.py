@@ -1,4 +1,4 @@
-"""shardlift serve"""
+"""`shardlift serve`, which serves an artifact on this machine, with no cluster."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""shardlift status"""
+"""`shardlift status`, which shows the status of one resource or of a namespace."""
 
 from typing import Annotated
 
@@ -19,7 +19,7 @@ def command(
         typer.Option(help="Where to look for the operator's Lease. By default everywhere."),
     ] = None,
 ) -> None:
-    """Show how a resource stands, or list a namespace's resources with their problems."""
+    """Show a resource's status, or list a namespace's resources with their problems."""
     import asyncio
 
     from shardlift_operator.cli.manifests.following import show_status

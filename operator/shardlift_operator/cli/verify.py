@@ -1,4 +1,4 @@
-"""shardlift verify"""
+"""`shardlift verify`, which checks an artifact's files against their checksums."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""The arguments that a command passes on to vLLM."""
+"""Checks the arguments that a subcommand passes on to vLLM."""
 
 import sys
 
@@ -6,7 +6,10 @@ from shardlift.errors import ShardliftError
 
 
 def checked(words: list[str] | None) -> tuple[str, ...]:
-    """Refuse what vLLM is sure to, before any long work, and warn of the rest."""
+    """Returns vLLM's arguments after checking them, so that a mistake shows before any long work.
+
+    Arguments that vLLM is certain to refuse raise an error. Other problems print a warning.
+    """
     from shardlift.contract.argument_checks import argument_problems
 
     arguments = tuple(words or ())

@@ -1,1 +1,4 @@
-"""The messages between the controller and the proxy, a batch or an evaluation. No I/O."""
+"""The messages that the controller exchanges with proxies and with batch and evaluation Jobs.
+
+This package does no I/O.
+"""

@@ -1,4 +1,4 @@
-"""What a batch is asked to do, and what it reports. The operator imports this too."""
+"""The task that the operator gives a batch Job, the Job's progress, and its output files."""
 
 from typing import Literal
 
@@ -9,10 +9,12 @@ EMBED_API_KEY_VARIABLE = "EMBED_API_KEY"
 DEFAULT_COLUMN = "prompt"
 INDEX_MANIFEST = "index.json"
 ALL_ROWS_FAILED = "AllRowsFailed"
-"""The one failure that leaves a preview."""
+"""The reason for a run in which every row failed. No other failed run leaves a preview."""
 
 
 class Retrieval(Record):
+    """The index that a batch searches, and the embedding server that embeds its queries."""
+
     index: str
     endpoint: str
     model: str
@@ -20,6 +22,8 @@ class Retrieval(Record):
 
 
 class BatchTask(Record):
+    """The settings of one run of a batch, from a ModelBatch's spec or from `shardlift batch`."""
+
     mode: Literal["Generate", "Index"] = "Generate"
     input: str
     output: str
@@ -36,15 +40,18 @@ class BatchTask(Record):
     concurrency: int = 64
     ray_address: str | None = None
     wait_seconds: float = 900
-    """How long a server may stay away before the run stops."""
+    """How long a server may be unavailable before the run stops."""
     first_wait_seconds: float = 900
-    """The same for the first contact, where a person wants a wrong URL reported at once."""
+    """The same timeout for the first contact with a server.
+
+    The command line shortens it, so that a wrong URL is reported at once.
+    """
     run: str = ""
-    """Runs with different names share no results."""
+    """The run's name. Runs with different names share no results."""
 
 
 class Tally(Record):
-    """Every row ends up in either `done` or `failed`."""
+    """The row counts of a run. Every row is eventually counted in either `done` or `failed`."""
 
     done: int = 0
     failed: int = 0
@@ -54,24 +61,28 @@ class Tally(Record):
         return f"{self.done:,} done and {self.failed:,} failed of {self.total:,} rows"
 
     def plus(self, more: "Tally") -> "Tally":
+        """Returns these counts with the `done` and `failed` of `more` added. `total` is kept."""
         return Tally(done=self.done + more.done, failed=self.failed + more.failed, total=self.total)
 
 
 class OutputFiles(Record):
-    """What a run writes: names within one folder."""
+    """The files that a run writes. The other fields are names within `folder`."""
 
     folder: str
     main: str
+    """The file of answers, or the manifest of an index."""
     preview: str
     state: str
+    """The file that records the run's state."""
     parts: str
+    """The folder of partial results, from which an interrupted run resumes."""
 
     def uri(self, name: str) -> str:
         return f"{self.folder.rstrip('/')}/{name}"
 
 
 def split_uri(uri: str) -> tuple[str, str]:
-    """A file's folder and name."""
+    """Splits a file's URI or path into its folder and its name."""
     folder, slash, name = uri.rpartition("/")
     if folder.endswith(":/"):
         return uri, ""
@@ -79,6 +90,7 @@ def split_uri(uri: str) -> tuple[str, str]:
 
 
 def output_files(mode: str, output: str) -> OutputFiles:
+    """Returns the files that a run in this mode writes for this `output`."""
     if mode == "Index":
         return OutputFiles(
             folder=output,

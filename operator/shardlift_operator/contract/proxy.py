@@ -1,7 +1,7 @@
-"""What the operator and a proxy agree on.
+"""The messages between the operator and a proxy, which is an activator, a router or a gateway.
 
-All that a proxy is told comes through the API server, as a variable or as a file that the kubelet
-keeps. Its control port only answers questions.
+Everything that the operator sends goes through the API server, and reaches the proxy as an
+environment variable or as a file that the kubelet updates. The proxy's control port is read-only.
 """
 
 import hashlib
@@ -13,60 +13,74 @@ PROXY_COMMAND = ("python", "-m", "shardlift_operator.proxy")
 CONTROL_PORT, DEMAND_PATH, HEALTH_PATH, METRICS_PATH = 8001, "/demand", "/health", "/metrics"
 LONG_POLL_SECONDS = 20
 HINT_SECONDS = 60
-"""For how long a notice's addresses are trusted. By then DNS has them."""
+"""How long a proxy uses the addresses in a `ProxyNotification`. After that, DNS has them."""
 
 
 class Route(Record):
-    """The way to one ModelDeployment's replicas."""
+    """Tells a proxy how to reach the replicas of one ModelDeployment."""
 
     deployment: str
     names: tuple[str, ...]
     """The served name, then the adapters' names."""
     hosts: tuple[str, ...] = ()
-    """Headless Services that name its replicas, ready or not."""
+    """The headless Services that resolve to the deployment's replicas, ready or not."""
     pool_hosts: tuple[str, ...] = ()
-    """The same for pools. Their pods count only while they say that they serve this deployment."""
+    """The headless Services of pools.
+
+    A pool's pod counts as a replica only while it reports that it serves this deployment.
+    """
     service: str | None = None
-    """The URL of a Service that takes the requests while no replica is known to be ready. A gateway
-    reports no demand for such a route: the proxy behind it checks the key and wakes the model."""
+    """The URL of a Service that takes the requests while no replica is known to be ready.
+
+    A gateway reports no demand for such a route, because the proxy behind that Service checks the
+    key and wakes the model.
+    """
     prefix_aware: bool = False
     wake_timeout_seconds: float = 600
     key_file: str | None = None
-    """In the keys' folder. Its first key is sent in place of the caller's."""
+    """A file in `ProxyTask.keys_folder`. Its first key is sent to replicas instead of the caller's.
+    """
     max_length: int | None = None
     """The model's `max_model_len`, for /v1/models while no replica can be asked."""
 
 
 class Share(Record):
+    """One deployment's weight among those that serve a model name."""
+
     deployment: str
     weight: int = 1
 
 
 class Model(Record):
-    """A name that clients may ask a gateway for."""
+    """The deployments behind one model name that clients may ask a gateway for."""
 
     shares: tuple[Share, ...]
     alias: bool = False
-    """If so, the request's `model` becomes the backend's served name."""
+    """Whether the name is an alias. If so, the request's `model` is rewritten to the served name.
+    """
     unavailable: str | None = None
-    """Why no backend can answer, if none of `shares` has a route. Clients read it in a 503."""
+    """Why no backend can answer, if none of `shares` has a route. It is sent to clients in a 503.
+    """
 
 
 class ClientKey(Record):
+    """One of the API keys that a gateway accepts from clients."""
+
     name: str
     file: str
-    """In the keys' folder, with one key a line."""
+    """A file in `ProxyTask.keys_folder`, with one key on each line."""
     models: tuple[str, ...] | None = None
-    """None allows all."""
+    """The model names that the key may use. None allows all."""
 
 
 class Routes(Record):
-    """All that a gateway serves."""
+    """A gateway's configuration: its routes, model names, keys and allowed origins."""
 
     routes: tuple[Route, ...] = ()
     models: dict[str, Model] = {}  # noqa: RUF012
     keys: tuple[ClientKey, ...] = ()
-    """With none, every caller is let in, unless `requires_key` is set."""
+    """The accepted keys. If there are none, every caller is admitted unless `requires_key` is set.
+    """
     requires_key: bool = False
     """Whether a caller needs one of `keys` even while there are none."""
     cors_origins: tuple[str, ...] = ()
@@ -74,60 +88,76 @@ class Routes(Record):
 
 
 class Notice(Record):
-    """The operator's word to a proxy on which deployments start, fail or are suspended."""
+    """The operator's message to a proxy about deployments that are starting, failing or suspended.
+
+    It is delivered as an annotation on the proxy's pod.
+    """
 
     at: float = 0
+    """The Unix time to which `starting` refers."""
     starting: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
-    """The addresses of replicas that were new at that time, which cached DNS answers may lack."""
+    """The addresses of new replicas, by deployment. Cached DNS answers may still lack them."""
     suspended: tuple[str, ...] = ()
-    """No replica will be started, and so no request is held."""
+    """The suspended deployments. No replica will be started for them, so no request is held."""
     failing: tuple[str, ...] = ()
-    """No replica is ready, and starts fail. An alias tries its other backends first."""
+    """The deployments with no ready replica whose starts fail. An alias tries these last."""
     adapters: tuple[str, ...] = ()
-    """For an activator or a router: further names of its route."""
+    """For an activator or a router, the adapter names that its route also serves."""
     max_length: int | None = None
-    """For an activator or a router: the `max_length` of its route."""
+    """For an activator or a router, the `max_length` of its route."""
 
 
 class ProxyTask(Record):
+    """The settings with which a proxy is started."""
+
     namespace: str
     route: Route | None = None
-    """An activator's or a router's only one. Callers send the model's own key."""
+    """The single route of an activator or a router, whose callers send the model's own key."""
     routes_file: str | None = None
-    """A gateway's Routes."""
+    """For a gateway, the file that holds its `Routes`."""
     keys_folder: str = ""
     notice_file: str | None = None
-    """It is empty until the operator has something to say."""
+    """The file that holds the `ProxyNotification`. It is empty until the operator sends one."""
     keeps_connections: bool = True
-    """False for an activator that leaves the data path once a replica is ready."""
+    """Whether clients' connections are kept alive.
+
+    It is false for an activator, which leaves the data path once a replica is ready.
+    """
     replicas_keep_their_key: bool = False
-    """They read their Secret only when they start, so the key of that time must still pass."""
+    """Whether the replicas read their API key's Secret only when they start.
+
+    If so, the proxy goes on accepting the key that it started with after the Secret changes.
+    """
     drain_seconds: float = 120
-    """After SIGTERM and `unroute_seconds`, for the requests that are held or under way."""
+    """How long held and running requests get to finish, after SIGTERM and `unroute_seconds`."""
     unroute_seconds: float = UNROUTE_SECONDS
     max_connections: int = 8192
     max_held: int = 4096
     max_body_bytes: int = 64 << 20
     max_held_bytes: int = 256 << 20
     host: str | None = None
-    """The address to listen on. None is all of them."""
+    """The address to listen on. None means all addresses."""
     port: int = HTTP_PORT
     control_port: int = CONTROL_PORT
     replica_ready_port: int = READY_PORT
 
 
 class Demand(Record):
+    """A proxy's answer to the operator's long poll, mainly how many requests it is holding."""
+
     held: int = 0
-    """Requests that wait for a replica. An earlier release's proxy says nothing else."""
+    """The number of requests that wait for a replica. An earlier release's proxy sends only this.
+    """
     by_deployment: dict[str, int] = {}  # noqa: RUF012
-    """The same by deployment, without zeros."""
+    """The number of waiting requests for each deployment that has any."""
     routes: str | None = None
-    """The `text_digest` of the routes file that a gateway follows."""
+    """The `text_digest` of the routes file that a gateway is using."""
     missing_keys: tuple[str, ...] = ()
-    """The key files that its routes name, and that are absent or blank."""
+    """The key files that a gateway's routes name, but that are absent or blank."""
 
     @property
     def version(self) -> str:
+        """A digest of this answer, by which a long poll tells that the answer has changed."""
         return text_digest(self.model_dump_json())
 
 

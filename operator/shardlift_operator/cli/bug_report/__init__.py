@@ -1,1 +1,1 @@
-"""The archive that `shardlift report` writes. Only `cluster.py` and `archive.py` do I/O."""
+"""Builds the archive that `shardlift report` writes. Only `cluster.py` and `archive.py` do I/O."""

@@ -20,7 +20,7 @@ _FOLDER = "shardlift-report"
 
 
 def write_archive(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
-    """The archive appears whole or not at all, and only its owner may read it."""
+    """Writes the files as a .tar.gz archive, atomically, so that only its owner may read it."""
     now, target = int(time.time()), path.resolve()
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{_FOLDER}-") as folder:
@@ -41,7 +41,10 @@ def write_archive(path: Path, files: Iterable[tuple[str, bytes]]) -> None:
 async def write_report(
     names: Collection[str], namespace: str | None, output: Path | None, operator: str | None
 ) -> None:
-    """`operator` is the operator's namespace, and `names` are resources whose logs come first."""
+    """Collects a report on a namespace, writes the archive, and prints a summary.
+
+    `operator` is the operator's namespace. The logs of the resources in `names` are taken first.
+    """
     names = [name.rpartition("/")[2] for name in names]
     check_names(*names, namespace, operator)
     if output and output.exists() and not output.is_file():

@@ -12,7 +12,7 @@ from shardlift_operator.cli.bug_report.credentials import names_a_credential
 from shardlift_operator.controller.clients.decoding import decode
 
 Remove = Callable[[str], str]
-"""Takes a private value, and returns what stands in its place."""
+"""A function that takes a private value and returns the text that replaces it."""
 
 _FLAG = re.compile(r"(--?[A-Za-z][-\w.+]*)(?:(=|\s+)(.*))?", re.DOTALL)
 _LITERAL = re.compile(r"-?[\d.]+(e-?\d+)?[kKmMgGtT]?|[Tt]rue|[Ff]alse|None|auto|")
@@ -30,7 +30,11 @@ def is_public_setting(name: str, value: str) -> bool:
 
 
 def redact_arguments(words: Iterable[str], remove: Remove) -> Iterator[str]:
-    """Works word by word, since a report matters most for arguments that vLLM cannot read."""
+    """Yields vLLM's arguments with their private values replaced by `remove`.
+
+    The words are handled one by one instead of being parsed, because a report matters most when
+    vLLM cannot parse them.
+    """
     flag, awaits_credential = "", False
     for word in words:
         found = _FLAG.fullmatch(word)
@@ -45,7 +49,7 @@ def redact_arguments(words: Iterable[str], remove: Remove) -> Iterator[str]:
 
 @cache
 def _known_spellings(flag: str) -> dict[str, tuple[str, ...]]:
-    """The flags that this one is or abbreviates, each with its choices."""
+    """Returns the vLLM flags that `flag` names or abbreviates, each with its allowed values."""
     return {
         name: flags_of(release)[name].choices
         for release in RELEASES
@@ -58,6 +62,7 @@ def _takes_a_credential(flag: str) -> bool:
 
 
 def _value(flag: str, text: str, remove: Remove) -> str:
+    """Returns a flag's value if it is safe to show, and otherwise its redacted form."""
     if _takes_a_credential(flag):
         return remove(text)
     is_choice = any(text in choices for choices in _known_spellings(flag).values())

@@ -1,4 +1,4 @@
-"""Reads what a report needs from the cluster, and notes what the user may not read."""
+"""Reads what a report needs from the cluster, and records what could not be read."""
 
 import asyncio
 import platform
@@ -38,16 +38,16 @@ _NAMES_SHOWN = 5
 
 
 class PlainReader:
-    """Reads the API server's two answers that are no objects: its version, and a pod's log."""
+    """Reads the API server's version and pods' logs, which are not Kubernetes objects."""
 
     def __init__(self, server: str, session: aiohttp.ClientSession) -> None:
         self._server, self._session = server, session
 
     async def version(self) -> str:
         try:
-            return str(decode(await self._end_of("/version", {}))["gitVersion"])
+            return str(decode(await self._read_tail("/version", {}))["gitVersion"])
         except (ValueError, KeyError):
-            raise ApiError(0, f"{self._server} is no Kubernetes API server") from None
+            raise ApiError(0, f"{self._server} is not a Kubernetes API server") from None
 
     async def log(self, source: LogSource) -> str:
         query = {
@@ -57,10 +57,13 @@ class PlainReader:
             "timestamps": "true",
         }
         path = f"/api/v1/namespaces/{source.namespace}/pods/{source.pod}/log"
-        return (await self._end_of(path, query)).decode(errors="replace")
+        return (await self._read_tail(path, query)).decode(errors="replace")
 
-    async def _end_of(self, path: str, query: dict[str, str]) -> bytes:
-        """The server's own limitBytes would keep the beginning, and a crash is at the end."""
+    async def _read_tail(self, path: str, query: dict[str, str]) -> bytes:
+        """Returns the last LOG_BYTES of a response, without a first line that was cut.
+
+        The API server's own `limitBytes` would keep the beginning, but a crash is at the end.
+        """
         kept, was_cut = b"", False
         try:
             request = self._session.get(self._server + path, params=query, timeout=_TIMEOUT)
@@ -83,7 +86,7 @@ def _message_in(content: bytes) -> str:
 
 
 class Collector:
-    """Takes one Snapshot. Only an API server that cannot be used at all makes it fail."""
+    """Collects one `ClusterSnapshot`. It fails only if the API server cannot be used at all."""
 
     def __init__(self, cluster: Kubernetes, reader: PlainReader, namespace: str) -> None:
         self._cluster, self._reader, self._namespace = cluster, reader, namespace
@@ -122,6 +125,7 @@ class Collector:
         )
 
     def _note(self, sort: str, name: str, error: ApiError) -> None:
+        """Records that something could not be read, for the report's list of what is missing."""
         causes = {403: "you may not read them", 404: "the cluster has none"}
         self._failures[sort, causes.get(error.status, str(error))].append(name)
 
@@ -150,7 +154,11 @@ class Collector:
             return []
 
     async def _operator_objects(self, operator_namespace: str | None) -> list[Object]:
-        """Looks in all namespaces unless one is named, and then in the report's own."""
+        """Returns the operator's Deployments, pods, ConfigMaps and Leases.
+
+        Without `operator_namespace`, all namespaces are searched. If that fails, only the report's
+        namespace is searched.
+        """
         found: list[Object] = []
         cause = "no operator was found"
         for place in [operator_namespace] if operator_namespace else [None, self._namespace]:

@@ -1,4 +1,4 @@
-"""Decides which logs a report takes, and which files it is made of."""
+"""Chooses the logs that a report includes, and builds the files of its archive."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -21,7 +21,7 @@ from shardlift_operator.controller.render.objects import (
 )
 
 MOST_PODS = 40
-"""How many pods' logs a report holds."""
+"""The maximum number of pods whose logs a report includes."""
 _NODE_LABEL = re.compile(
     r"gpu|nvidia\.com/|accelerator|instance-type$|kubernetes\.io/(arch|os|zone)$"
 )
@@ -42,6 +42,8 @@ free text. JSON that an object holds as a string is shown unfolded.
 
 @dataclass(frozen=True)
 class LogSource:
+    """Identifies one container's log. `previous` selects the log from before its last restart."""
+
     namespace: str
     pod: str
     container: str
@@ -55,7 +57,7 @@ class LogSource:
 
 @dataclass
 class Snapshot:
-    """What was read from the cluster, before any redaction."""
+    """Everything that was read from the cluster for a report, before any redaction."""
 
     namespace: str
     versions: dict[str, str] = field(default_factory=dict)
@@ -65,7 +67,7 @@ class Snapshot:
     logs: dict[LogSource, str] = field(default_factory=dict)
     operator_warning: str | None = None
     missing: list[str] = field(default_factory=list)
-    """What the report lacks, and why."""
+    """One line for each thing that the report lacks, with the cause."""
 
 
 def _statuses(pod: Object) -> list[Object]:
@@ -78,7 +80,7 @@ def _containers(pod: Object) -> list[Object]:
 
 
 def log_sources(pod: Object) -> list[LogSource]:
-    """The logs that a pod has. Those of users' sidecars could hold anything, and are left out."""
+    """Returns the logs that a pod has. Users' sidecars could log anything, so they are left out."""
     own = {each["name"] for each in _containers(pod) if is_own_container(each)}
     sources = []
     for status in _statuses(pod):
@@ -96,7 +98,10 @@ def log_sources(pod: Object) -> list[LogSource]:
 
 
 def pods_by_interest(objects: list[Object], names: Collection[str]) -> list[Object]:
-    """The pods that have logs: the operator's, then the named resources', then failing ones."""
+    """Returns the pods that have logs, with the most useful first.
+
+    The operator's pods come first, then those of the resources in `names`, then failing pods.
+    """
     failing = {
         f"{item['kind']}/{name_of(item)}"
         for item in objects
@@ -119,7 +124,11 @@ def pods_by_interest(objects: list[Object], names: Collection[str]) -> list[Obje
 
 
 def _events_of(objects: list[Object], events: Iterable[Object]) -> list[Object]:
-    """Also the Events of ReplicaSets and of pods that are gone, which are named after an owner."""
+    """Returns the Events about these objects, oldest first.
+
+    Events about their ReplicaSets and deleted pods are included. They are recognized by name,
+    because those objects are named after their owners.
+    """
     known = {(item["metadata"]["namespace"], item["kind"], name_of(item)) for item in objects}
 
     def is_ours(event: Object) -> bool:
@@ -172,11 +181,12 @@ def _versions(snapshot: Snapshot, objects: list[Object]) -> Object:
 
 
 def missing_lines(snapshot: Snapshot) -> list[str]:
+    """Returns the lines that say what the report lacks, with credentials removed."""
     return [without_credentials(line) for line in snapshot.missing]
 
 
 def report_files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
-    """The path and the redacted content of each file of the archive."""
+    """Yields the path and the redacted content of each file of the archive."""
     namespace, count = snapshot.namespace, len(snapshot.objects)
     events = _events_of(snapshot.objects, snapshot.events)
     redacted, values = redact_objects([*snapshot.objects, *events], namespace)

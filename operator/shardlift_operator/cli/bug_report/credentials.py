@@ -1,4 +1,4 @@
-"""Recognizes credentials by their form, since the values of Secrets are never read."""
+"""Finds credentials in text by their form, because a report never reads the values of Secrets."""
 
 import re
 
@@ -17,7 +17,8 @@ _RULES = tuple(
         # A password that was not escaped may hold / and @.
         (r"""://(?:[^\s/"']+|[^\s/:"']*:(?!\d+/)[^\s"']+)@""", f"://{REMOVED}@"),
         (r"""\?[-\w.%]+=[^\s"']*""", f"?{REMOVED}"),
-        # With a space and a colon after it, a bare name is prose: "has no token: set one".
+        # A bare word before ": " is usually prose, as in "has no token: set one". So this rule
+        # skips that form, and the next one matches it only for more specific names.
         (
             rf"""(?i)({_NAME_END}(?:\\?["']\s*:\s*|\s?=\s?|:(?=\S)))(?!None\b|null\b){_VALUE}""",
             rf"\1{REMOVED}",
@@ -40,7 +41,7 @@ _HINT = re.compile(
     r"[@?]|key|token|secret|pass|credential|signature|authorization|cookie|bearer|basic"
     r"|hf_|sk-|akia|asia|gh[opsu]_|aiza|ya29|eyj"
 )
-"""Text in lower case that lacks all of these matches no rule, and most text does."""
+"""A fast pre-check. Most text has no match once it is in lower case, and then no rule applies."""
 
 
 def names_a_credential(name: str) -> bool:
@@ -49,6 +50,7 @@ def names_a_credential(name: str) -> bool:
 
 
 def without_credentials(text: str) -> str:
+    """Returns the text with everything that looks like a credential replaced by REMOVED."""
     if _HINT.search(text.lower()):
         for pattern, replacement in _RULES:
             text = pattern.sub(replacement, text)

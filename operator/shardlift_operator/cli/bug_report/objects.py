@@ -1,7 +1,7 @@
-"""Removes private values from Kubernetes objects, wherever in them they are nested.
+"""Removes private values from Kubernetes objects, however deeply they are nested.
 
-The rules go by the names of fields. So the same rule reaches a resource's spec, a pod, the pod
-template in a ControllerRevision, and the JSON in our own variables, annotations and ConfigMaps.
+The rules match on field names. So one rule covers a resource's spec, a pod, the pod template in a
+ControllerRevision, and the JSON in Shardlift's own variables, annotations and ConfigMaps.
 """
 
 import re
@@ -41,14 +41,17 @@ _ABOUT_ARGUMENTS = re.compile(r"Invalid(\w*Arguments|Spec|Template|Task)")
 
 
 def is_own_container(container: Object) -> bool:
-    """Whether a container runs one of our programs. No spec can set the variable that shows it."""
+    """Whether a container runs one of Shardlift's programs, and is not a user's sidecar.
+
+    Such a container is the operator's or has TASK_VARIABLE, which no spec is allowed to set.
+    """
     if container.get("name") == "operator":
         return "shardlift_operator" in container.get("command", ())
     return any(each.get("name") == TASK_VARIABLE for each in container.get("env") or ())
 
 
 def redact_objects(items: Iterable[Object], namespace: str) -> tuple[list[Object], PrivateValues]:
-    """Returns redacted copies of the objects, and the values that must also go from logs."""
+    """Returns redacted copies of the objects, and the values that must be removed from logs too."""
     fields = _FieldRedactor()
     stripped = [fields.redact(item) for item in items]
     values = PrivateValues(fields.removed)
@@ -57,7 +60,7 @@ def redact_objects(items: Iterable[Object], namespace: str) -> tuple[list[Object
 
 
 class _FieldRedactor:
-    """The first pass: empties the fields that hold private values, and collects the values."""
+    """The first step of redaction: blanks the fields with private values, and collects those."""
 
     def __init__(self) -> None:
         self.removed: set[str] = set()
@@ -129,7 +132,10 @@ class _FieldRedactor:
         return self._remove(text) if names_a_credential(key) else REMOVED
 
     def _embedded(self, text: str) -> Any:
-        """Text of our own. JSON is shown as the object that it holds, so that rules reach it."""
+        """Redacts the value of one of Shardlift's own variables or annotations.
+
+        JSON is decoded and shown as an object, so that the rules for fields apply to it.
+        """
         if not text.lstrip().startswith("{"):
             return text
         try:
@@ -146,7 +152,7 @@ class _FieldRedactor:
 
 
 class _TextRedactor:
-    """The second pass: removes what messages quote, and credentials in any other string."""
+    """The second step of redaction: removes values that messages quote, and any credentials."""
 
     def __init__(self, values: PrivateValues, namespace: str) -> None:
         self._values, self._namespace = values, namespace
@@ -160,7 +166,8 @@ class _TextRedactor:
 
     def _walk(self, value: Any, name: str) -> Any:
         if isinstance(value, str):
-            # Names and IDs stay even if they equal some variable's value, or nothing would match.
+            # Names and IDs are kept even if they equal some variable's value. Otherwise a reader
+            # could not match the report's objects with each other.
             return self._string(value, name == "message" or " " in value)
         if isinstance(value, list):
             return [self._walk(each, name) for each in value]
@@ -192,7 +199,11 @@ class _TextRedactor:
         return status
 
     def _termination_message(self, text: str, container: str) -> Any:
-        """Our programs leave JSON. After a crash, the kubelet puts the end of the log there."""
+        """Returns a container's termination message as a JSON object, or else as redacted lines.
+
+        Shardlift's programs write JSON there. After a crash, the kubelet puts the end of the log
+        there instead.
+        """
         try:
             outcome = decode(text.encode())
         except ValueError:

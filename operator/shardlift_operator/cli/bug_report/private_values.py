@@ -1,4 +1,4 @@
-"""Finds the values that were removed from objects wherever a log or a message quotes them."""
+"""Removes the private values that were found in objects from logs and messages that quote them."""
 
 import json
 import re
@@ -7,11 +7,11 @@ from urllib.parse import quote
 
 REMOVED = "[removed]"
 SHORTEST = 6
-"""Shorter values, such as 1, true and INFO, would match all over a log."""
+"""The shortest value that is searched for. Values such as 1, true and INFO match all over a log."""
 _PHRASE_WORDS = 4
 _PREFIX_LENGTH = 12
 _WORD = re.compile(r"\\[nrt]|([^\W_]+)")
-"""An escaped line break separates words, as the line break itself does."""
+"""Matches a word in group 1. An escaped line break separates words, as a real one does."""
 
 
 def _words(text: str) -> list[str]:
@@ -21,8 +21,9 @@ def _words(text: str) -> list[str]:
 class PrivateValues:
     """A set of values to remove from text.
 
-    A quote may be escaped, broken into lines or cut short. So values are compared by their words:
-    a match is a whole short value, any four words in a row, or the beginning of a long word.
+    A quoted value may be escaped, broken into lines or truncated, so values are compared word by
+    word. A match is a whole short value, any four consecutive words of a value, or the beginning of
+    a long word.
     """
 
     def __init__(self, values: Iterable[str] = ()) -> None:
@@ -43,6 +44,7 @@ class PrivateValues:
         self._prefixes.update(w[:_PREFIX_LENGTH] for w in words if len(w) >= _PREFIX_LENGTH)
 
     def _words_matched(self, words: list[str], start: int) -> int:
+        """Returns how many words from index `start` match a private value, or 0 if none does."""
         if words[start] in self._first_words:
             for count in range(min(_PHRASE_WORDS, len(words) - start), 0, -1):
                 if tuple(words[start : start + count]) in self._phrases:

@@ -9,10 +9,13 @@ from shardlift_operator.cli.bug_report.credentials import without_credentials
 from shardlift_operator.cli.bug_report.private_values import REMOVED, PrivateValues
 
 LINE_LENGTH = 6000
-"""Enough for the line in which vLLM logs its configuration."""
+"""The length at which log lines are cut. The line with vLLM's configuration fits in it."""
 _SHORTEST_CUT_LOG = 2000
-"""The kubelet cuts a termination message to 2,048 bytes, and a log to more."""
-_READ_DATA_SETS = ("batch", "evaluation")
+"""The size from which a log may have been cut, so that its first line may be a fragment.
+
+The kubelet cuts a termination message to 2,048 bytes. A container's log is cut at a larger size.
+"""
+_DATA_SET_CONTAINERS = ("batch", "evaluation")
 """The containers whose libraries print rows of a user's data, in no fixed form."""
 
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
@@ -25,7 +28,7 @@ _PREFIX = re.compile(
 _FRAME = re.compile(r'\s*(?:Traceback \(most recent call last\):|File "[^"]*", line \d+, in \S+)$')
 _EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception)\b(?:: |$)")
 _QUOTES_ANSWERS = re.compile(r"parser|request_logger|backend_(?:xgrammar|guidance|outlines|lm_)")
-"""vLLM's source files whose messages quote a model's output or a request's grammar."""
+"""Matches the vLLM source files whose messages quote a model's output or a request's grammar."""
 _BEFORE_CONTENT = re.compile(
     "|".join(
         (
@@ -36,7 +39,7 @@ _BEFORE_CONTENT = re.compile(
             r"\b(?:prompts?|prompt_token_ids|messages|content|input|text)\\?['\"]\s*: ?",
             r"\b(?:prompts?|prompt_token_ids|messages|content|input_value|input|text)=",
             r"\b[Pp]rompt: |Model output: |user input: ",
-            # Our own messages that quote a row, an answer, a task's file or some line of a log
+            # Shardlift's messages that quote a row, an answer, a task's file or a log line
             r"The first says: |does not fit the schema: |is no JSON Schema: |is not valid YAML: ",
             r"the index is unchanged\. |the harness failed: \w+: |Ray failed: |last line was: ",
         )
@@ -57,7 +60,10 @@ _NAMESPACE_IN_OPERATORS_LOG = re.compile(
 
 
 def without_quoted_text(text: str) -> str:
-    """For text about arguments. It keeps the names of flags and fields, and public settings."""
+    """Removes the quoted strings from a message about vLLM's arguments.
+
+    The names of flags and fields are kept, and so are the values of public settings.
+    """
 
     def replace(found: re.Match[str]) -> str:
         name, value, is_key = found[1] or found[2] or "", found[3][1:-1], bool(found[4])
@@ -79,6 +85,10 @@ def _without_values(text: str, values: PrivateValues) -> str:
 
 
 def _without_exit_line(found: re.Match[str]) -> str:
+    """Removes the log line that a "container exited" message quotes.
+
+    The line is kept if it is an exception from one of _SERVING_CONTAINERS.
+    """
     is_error = _EXCEPTION.match(_split(found[3])[1])
     return found[0] if is_error and found[2] in _SERVING_CONTAINERS else found[1] + REMOVED
 
@@ -92,13 +102,14 @@ def redact_message(text: str, values: PrivateValues) -> str:
 
 
 def _split(line: str) -> tuple[re.Match[str], str]:
+    """Splits a log line into its prefix (time, process and level) and its body."""
     prefix = _PREFIX.match(line)
     assert prefix  # every part of it is optional
     return prefix, line[prefix.end() :]
 
 
 def _only_traceback(body: str) -> str:
-    """What is safe of a line that may hold anything: a stack frame, or an exception's type."""
+    """Redacts a line that may hold anything, keeping only a stack frame or an exception's type."""
     if _FRAME.match(body) or not body.strip():
         return body
     found = _EXCEPTION.match(body)
@@ -106,23 +117,28 @@ def _only_traceback(body: str) -> str:
 
 
 def _content_start(body: str, container: str, namespace: str) -> int | None:
-    """Where in a line of a log the text begins that must go, with the rest of its record."""
+    """Returns the index at which private text begins in a log line, or None if it has none.
+
+    The caller removes everything from there to the end of the log record.
+    """
     about = _NAMESPACE_IN_OPERATORS_LOG.search(body) if container == "operator" else None
     if about and namespace not in about.groups():
         return 0
     starts = [found.end()] if (found := _BEFORE_CONTENT.search(body)) else []
     if "PRIVATE KEY-----" in body:
         starts.append(max(body.find("-----BEGIN"), 0))
-    if container in _READ_DATA_SETS and (found := re.search(r"""[{\["]|(?<!\w)'""", body)):
+    if container in _DATA_SET_CONTAINERS and (found := re.search(r"""[{\["]|(?<!\w)'""", body)):
         starts.append(found.start())
     return min(starts, default=None)
 
 
 def _redacted_lines(log: str, container: str, namespace: str) -> Iterator[tuple[str, str]]:
+    """Yields the prefix and body of each line of a log, with the contents of requests removed."""
     in_private_record, record = False, None
     for number, line in enumerate(_COLOURS.sub("", log).split("\n")):
         prefix, body = _split(line[:LINE_LENGTH])
-        # vLLM repeats a record's prefix on each of its lines. Others give further lines none.
+        # vLLM repeats a record's prefix on each of its lines. Other loggers put it on the first
+        # line only.
         if prefix["record"] != record or (prefix["record"] and not prefix["source"]):
             in_private_record = False
         record = prefix["record"] if prefix["source"] else None
@@ -132,7 +148,7 @@ def _redacted_lines(log: str, container: str, namespace: str) -> Iterator[tuple[
             is_unknown = False
         else:
             may_be_a_fragment = number == 0 and len(log.encode()) >= _SHORTEST_CUT_LOG
-            is_unknown = may_be_a_fragment or container in _READ_DATA_SETS
+            is_unknown = may_be_a_fragment or container in _DATA_SET_CONTAINERS
         if in_private_record or is_unknown:
             body = _only_traceback(body)
         elif (start := _content_start(body, container, namespace)) is not None:
@@ -141,7 +157,7 @@ def _redacted_lines(log: str, container: str, namespace: str) -> Iterator[tuple[
 
 
 def redact_log(log: str, container: str, namespace: str, values: PrivateValues) -> str:
-    """Redacts the log of one of our containers, for a report about `namespace`."""
+    """Redacts the log of one of Shardlift's containers, for a report about `namespace`."""
     return "\n".join(
         prefix + _without_values(_EXIT.sub(_without_exit_line, body), values)
         for prefix, body in _redacted_lines(log, container, namespace)

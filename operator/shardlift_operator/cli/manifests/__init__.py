@@ -1,1 +1,4 @@
-"""What the commands `check`, `init` and `status` do with manifests."""
+"""Reads, validates and reviews manifests, and shows the status of resources.
+
+These are the parts of `shardlift check`, `init` and `status`.
+"""

@@ -1,4 +1,4 @@
-"""Checks of a deployment's adapters from outside the cluster, with or without their model."""
+"""Parses `--local-adapter`, and checks a LoRA adapter whose base model could not be read."""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -49,10 +49,10 @@ def inspect_adapter_alone(source: Source, spec: DeploymentSpec) -> None:
 
 
 def _unknown_base(spec: DeploymentSpec) -> Base:
-    """Returns a base model that rules out no adapter for its shapes or its layers' names.
+    """Returns a placeholder base model that rejects no adapter for its shapes or layer names.
 
-    It lists no tensors and has no sizes to compare. It is multimodal, with adapters allowed in its
-    encoders, since such a model takes the most names.
+    The placeholder lists no tensors and has no sizes to compare. It is multimodal, with adapters
+    allowed in its encoders, because such a model accepts the most layer names.
     """
     return Base(
         facts=ModelFacts.model_construct(layers=0, hidden_size=0),

@@ -1,4 +1,4 @@
-"""Fetching the status of one resource or of all, once or again and again."""
+"""Fetches and prints the status for `shardlift status`, once or repeatedly with `--watch`."""
 
 import asyncio
 import contextlib
@@ -33,7 +33,11 @@ def check_names(*words: str | None) -> None:
 async def show_status(
     reference: str | None, namespace: str | None, watch: bool, operator_namespace: str | None = None
 ) -> None:
-    """`reference` is KIND/NAME, or a name alone, for the first kind that has it. None lists all."""
+    """Prints the status of one resource, or of the whole namespace if `reference` is None.
+
+    `reference` is KIND/NAME or a bare name. A bare name selects the first kind that has a resource
+    of that name.
+    """
     kind, _, name = (reference or "").rpartition("/")
     kinds = [_kind_named(kind)] if kind else KINDS
     check_names(None if reference is None else name, namespace or None, operator_namespace or None)
@@ -64,7 +68,7 @@ async def show_status(
 
 
 def _kind_named(word: str) -> type[Resource]:
-    """By any name that kubectl takes or prints."""
+    """Returns the kind for any name that kubectl accepts or prints for it."""
     spelling = word.lower().removesuffix(f".{GROUP}")
     for kind in KINDS:
         if spelling in (kind.__name__.lower(), kind.plural, kind.short_name):
@@ -74,6 +78,7 @@ def _kind_named(word: str) -> type[Resource]:
 
 
 async def _report_or_outage(fetch: Callable[[], Awaitable[str]]) -> str:
+    """Returns the fetched status, or a line about the error if the API server's is transient."""
     try:
         return await fetch()
     except ApiError as error:
@@ -116,7 +121,7 @@ async def _report(
     for kind in kinds:
         if found := await cluster.get(kind.__name__, namespace, name):
             status_kind: Any = kind.model_fields["status"].annotation
-            # Lenient, since the operator may be newer than this command.
+            # Unknown fields are ignored, since the operator may be newer than this command.
             status = status_kind.model_validate(found.get("status", {}), extra="ignore")
             logs = log_command(kind.__name__, namespace, name)
             generation = found["metadata"]["generation"]

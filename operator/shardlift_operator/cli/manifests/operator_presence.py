@@ -1,4 +1,4 @@
-"""Finds out from its Lease whether an operator is acting on a namespace."""
+"""Finds out whether an operator is running for a namespace, by reading the operator's Lease."""
 
 import asyncio
 import time
@@ -12,7 +12,7 @@ from shardlift_operator.controller.runtime.election import (
 )
 
 _RENEWAL_WAIT_SECONDS = 5
-"""Long enough for a leader to renew its Lease twice."""
+"""How long a Lease is watched for a renewal. A leader renews it twice in this time."""
 _POLL_SECONDS = 0.5
 _CONSEQUENCE = (
     "this status may be out of date, no edit takes effect, and nothing scales or wakes from zero"
@@ -35,7 +35,7 @@ class OperatorPresence:
         self._began_at = asyncio.get_running_loop().time()
 
     async def warning(self) -> str | None:
-        """What the user must know about the operator. None if it holds its Lease."""
+        """Returns a warning if the operator is down or its state is unknown, and otherwise None."""
         loop = asyncio.get_running_loop()
         while True:
             leases = await self._leases()
@@ -58,7 +58,10 @@ class OperatorPresence:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _leases(self) -> list[Object] | None:
-        """None if the operator's may be among those that the user may not read."""
+        """Returns the Leases of the operators that watch the namespace.
+
+        Returns None if such a Lease may exist where the user is not allowed to look.
+        """
         try:
             return await self._list(self._operator_namespace)
         except ApiError as error:
@@ -80,6 +83,7 @@ class OperatorPresence:
         return not watched or self._namespace in watched.split(",")
 
     def _absence(self, leases: list[Object]) -> str:
+        """Returns the warning that no operator holds a Lease, with what to check."""
         if not leases:
             where = f" in {self._operator_namespace}" if self._operator_namespace else ""
             return (

@@ -1,4 +1,4 @@
-"""YAML files as people save them, read the way kubectl reads them."""
+"""Reads YAML manifests as kubectl does, with clear errors for common mistakes in saved files."""
 
 import codecs
 import sys
@@ -17,11 +17,13 @@ FieldPath = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Document:
+    """One object of a YAML file: its value as JSON, and its YAML node, which has line numbers."""
+
     body: Any
     node: yaml.Node
 
     def line(self, path: FieldPath = ()) -> int:
-        """Of the field, or else of its nearest parent that is written out."""
+        """Returns the line number of a field, or of its nearest parent that is in the file."""
         node, mark = self.node, self.node.start_mark
         for part in path:
             if isinstance(node, yaml.SequenceNode) and isinstance(part, int):
@@ -36,6 +38,8 @@ class Document:
 
 
 class _Loader(yaml.SafeLoader):
+    """A YAML loader that refuses duplicate keys."""
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         seen = set()
@@ -53,7 +57,7 @@ for _tag in ("timestamp", "value", "binary"):  # JSON has no such types
 
 
 def read_file(file: str) -> list[Document]:
-    """The documents in a file, or with `-` those on standard input."""
+    """Returns the documents in a file, or those on standard input if `file` is `-`."""
     try:
         with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
             content = stream.read(MAX_BYTES + 1)
@@ -113,7 +117,10 @@ def _documents(text: str) -> Iterator[Document]:
 
 
 def _as_json(value: Any, allowance: Iterator[int]) -> Any:
-    """The API server drops nulls, and takes 2.0 for 2."""
+    """Converts a YAML value as the API server would: drops nulls, and reads 2.0 as 2.
+
+    Each value consumes one item of `allowance`. Raises OverflowError when none is left.
+    """
     if next(allowance, None) is None:
         raise OverflowError
     if isinstance(value, dict):

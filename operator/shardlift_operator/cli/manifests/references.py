@@ -1,4 +1,4 @@
-"""What the resources of one file say of each other."""
+"""Checks the references between the deployments, pools and gateways of one manifest file."""
 
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
@@ -17,10 +17,13 @@ from shardlift_operator.controller.plan.gateway.problems import spec_problems
 Kind = TypeVar("Kind", bound=Resource)
 
 _MISSING_NAMES = ("BackendMissing", "KeyModelMissing")
-"""The reasons of a gateway's problems that a deployment in another file may solve."""
+"""The reasons for gateway problems that a deployment in another file might resolve."""
 
 
-def _beside(resource: Resource, kind: type[Kind], others: Sequence[Resource]) -> dict[str, Kind]:
+def _in_same_namespace(
+    resource: Resource, kind: type[Kind], others: Sequence[Resource]
+) -> dict[str, Kind]:
+    """Returns the resources of `kind` that are in the same namespace as `resource`, by name."""
     return {
         other.metadata.name: other
         for other in others
@@ -31,11 +34,15 @@ def _beside(resource: Resource, kind: type[Kind], others: Sequence[Resource]) ->
 def review_pooling(
     deployment: ModelDeployment, others: Sequence[Resource]
 ) -> tuple[DeploymentSpec, Review]:
-    """With the spec as it is in its pool."""
+    """Checks a deployment against its EnginePool, if it has one.
+
+    Returns the spec and the findings. The spec has the pool's settings merged in, if the pool is in
+    the file and does not conflict with it.
+    """
     spec = deployment.spec
     if spec.pool_ref is None:
         return spec, Review([], [])
-    pool = _beside(deployment, EnginePool, others).get(spec.pool_ref.name)
+    pool = _in_same_namespace(deployment, EnginePool, others).get(spec.pool_ref.name)
     if conflict := pool_conflict(spec, pool.spec if pool else None):
         return spec, Review([conflict.message], notes_after_refusal(spec))
     if pool is None:
@@ -45,10 +52,10 @@ def review_pooling(
 
 
 def pool_notes(pool: EnginePool, others: Sequence[Resource]) -> list[str]:
-    """Warns if the replicas that are always awake fill more pods than the pool has, or all."""
+    """Warns if the `minReplicas` of a pool's deployments leave some replicas without a pod."""
     members = [
         each
-        for each in _beside(pool, ModelDeployment, others).values()
+        for each in _in_same_namespace(pool, ModelDeployment, others).values()
         if each.spec.pool_ref and each.spec.pool_ref.name == pool.metadata.name
     ]
     awake = [each for each in members if each.spec.scaling.min_replicas]
@@ -57,19 +64,23 @@ def pool_notes(pool: EnginePool, others: Sequence[Resource]) -> list[str]:
         return []
     left_out = members if needed > pods else [each for each in members if each not in awake]
     overflows = {each.spec.pool_ref and each.spec.pool_ref.overflow for each in left_out}
-    fates = {True: "take further GPUs in ordinary pods", False: "wait and never start"}
-    fate = ", or ".join(text for overflow, text in fates.items() if overflow in overflows)
+    outcomes = {True: "take further GPUs in ordinary pods", False: "wait and never start"}
+    outcome = ", or ".join(text for overflow, text in outcomes.items() if overflow in overflows)
     minimums = ", ".join(f"{each.metadata.name} {each.spec.scaling.min_replicas}" for each in awake)
     return [
         f"Warning: it has replicas: {pods}, and scaling.minReplicas keeps {needed} awake at all "
-        f"times ({minimums}), so the other replicas {fate}. Set minReplicas: 0 on the models that "
-        "should take turns (the default is 1), or raise the pool's replicas."
+        f"times ({minimums}), so the other replicas {outcome}. Set minReplicas: 0 on the models "
+        "that should take turns (the default is 1), or raise the pool's replicas."
     ]
 
 
 def gateway_notes(gateway: ModelGateway, others: Sequence[Resource]) -> list[str]:
-    """Warns of what the operator would report in the gateway's status, and of an open Service."""
-    spec, deployments = gateway.spec, _beside(gateway, ModelDeployment, others)
+    """Returns warnings about a gateway.
+
+    They cover the problems that the operator would report in its status, and a Service that is
+    exposed outside the cluster with no keys.
+    """
+    spec, deployments = gateway.spec, _in_same_namespace(gateway, ModelDeployment, others)
     warnings = []
     if spec.is_open and spec.service.type != "ClusterIP":
         warnings.append("it has no keys, and its Service is open beyond the cluster.")
@@ -111,9 +122,10 @@ def _offerings(
 
 
 def _misspelled_aliases(spec: GatewaySpec) -> list[str]:
-    """Finds the keys' models that are nearly an alias's name.
+    """Returns a warning for each model in a key's `models` that looks like a misspelled alias.
 
-    In a file with no deployments, any other name is probably served by one that is elsewhere.
+    In a file with no deployments, any other unknown name probably belongs to a deployment in
+    another file.
     """
     aliases = [alias.name for alias in spec.aliases]
     backends = {backend.name for alias in spec.aliases for backend in alias.backends}

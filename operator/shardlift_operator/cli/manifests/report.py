@@ -1,4 +1,4 @@
-"""The status of a resource, or of a whole namespace, as text."""
+"""Formats the status of a resource, or of a whole namespace, as text for `shardlift status`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -18,7 +18,7 @@ from shardlift_operator.controller.render.metadata import as_query, owner_label
 from shardlift_operator.controller.render.objects import Object, name_of
 
 _BAR_WIDTH = 30
-_TROUBLE_WHEN_TRUE = ("Stalled", "Degraded", "Reconciling")
+_PROBLEM_WHEN_TRUE = ("Stalled", "Degraded", "Reconciling")
 _SHORT_NAMES = {kind.__name__: kind.short_name for kind in KINDS}
 
 
@@ -29,6 +29,7 @@ def describe_status(
     logs: str | None = None,
     operator_warning: str | None = None,
 ) -> str:
+    """Formats one resource's status. `logs` is the command that shows its pods' logs."""
     lines = [f"{title}: {status.phase or 'Pending'}"]
     if operator_warning:
         lines[0] += " (as last recorded)"
@@ -47,7 +48,10 @@ def describe_namespace(
     operator_warning: str | None = None,
     notes: Iterable[str] = (),
 ) -> str:
-    """Lists resources as the API server returns them. Those with a problem come first."""
+    """Formats a namespace's resources as a list, with those that have a problem first.
+
+    `resources` are raw objects, as the API server returns them.
+    """
     rows = sorted(map(_row, resources))
     failing = sum(not is_healthy for is_healthy, *_ in rows)
     count = f"{len(rows)} resource{'s' * (len(rows) != 1)}, {failing} stalled or degraded"
@@ -64,9 +68,9 @@ def describe_namespace(
 
 
 def _row(resource: Object) -> tuple[bool, bool, str, str, list[tuple[str, str]]]:
-    """A resource's place in the order, its name, its summary and its problems."""
+    """Returns two sort keys for a resource, followed by its name, summary and problems."""
     stored = resource.get("status", {})
-    # Only the fields that all kinds share, so that a newer operator's status can be read too.
+    # Only the fields that all kinds share are parsed, so a newer operator's status can be read too.
     status = Status.model_validate(stored, extra="ignore")
     problems = [*problems_of(resource["metadata"]["generation"], status)]
     progress = ""
@@ -84,11 +88,15 @@ def _row(resource: Object) -> tuple[bool, bool, str, str, list[tuple[str, str]]]
 
 
 def printable(line: str) -> str:
-    """Messages quote pods' logs, which must not be able to drive the terminal."""
+    """Returns the line with its control characters replaced by spaces.
+
+    Messages quote pods' logs, which must not be able to send escape sequences to the terminal.
+    """
     return "".join(c if c.isprintable() else " " for c in line)
 
 
 def log_command(kind: str, namespace: str, name: str) -> str:
+    """Returns the kubectl command that prints the logs of all of a resource's pods."""
     selector = as_query(owner_label(kind, name))
     return f"kubectl logs -n {namespace} -l {selector} --all-containers --prefix --tail=-1"
 
@@ -99,9 +107,10 @@ def _bar(share: float) -> str:
 
 
 def problems_of(generation: int, status: Status) -> Iterator[tuple[str, str]]:
+    """Yields a label and a message for each problem in a status, an unseen spec included."""
     if status.observed_generation != generation:
         yield "Note", "the operator has not seen this spec yet. If that lasts, check that it runs"
-    yield from _troubles(status)
+    yield from _condition_problems(status)
 
 
 def _facts(generation: int, status: Status) -> Iterator[tuple[str, str]]:
@@ -192,15 +201,18 @@ def _deployment_facts(status: DeploymentStatus) -> Iterator[tuple[str, str]]:
         yield "Scaled", f"{step} ({scaling.reason}). {scaling.message}"
 
 
-def _troubles(status: Status) -> Iterator[tuple[str, str]]:
-    """One line for each problem, also if several conditions carry it or one carries several."""
-    said = {""}
-    for found in sorted(status.conditions, key=lambda c: c.type not in _TROUBLE_WHEN_TRUE):
-        calm = "False" if found.type in _TROUBLE_WHEN_TRUE else "True"
-        label = found.type if calm == "False" else "Note"
+def _condition_problems(status: Status) -> Iterator[tuple[str, str]]:
+    """Yields a label and a message for each problem that the conditions report.
+
+    A problem that several conditions share appears once, and a condition with several is split.
+    """
+    shown = {""}
+    for found in sorted(status.conditions, key=lambda c: c.type not in _PROBLEM_WHEN_TRUE):
+        healthy = "False" if found.type in _PROBLEM_WHEN_TRUE else "True"
+        label = found.type if healthy == "False" else "Note"
         for number, message in enumerate(found.message.split(SEPARATOR)):
-            if found.status != calm and message not in said:
-                said.add(message)
+            if found.status != healthy and message not in shown:
+                shown.add(message)
                 yield label, message if number else f"{found.reason}: {message}"
 
 

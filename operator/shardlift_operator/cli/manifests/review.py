@@ -1,4 +1,4 @@
-"""What the operator would say of a ModelDeployment, worked out without a cluster."""
+"""Predicts, without a cluster, what the operator would report about a ModelDeployment."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -21,8 +21,9 @@ from shardlift_operator.controller.plan.deployment.gpus import gpu_memory
 from shardlift_operator.controller.plan.fit import Fit, gib
 
 _TIMEOUT_SECONDS = 15
-# The cluster would find the same. Any other failure may come from this machine's network or keys.
-_FAULTS_OF_THE_FILES = (
+# The cluster would hit these errors too. Any other error may be caused by this machine's network or
+# credentials.
+_SOURCE_FILE_ERRORS = (
     "ArtifactMismatch",
     "BrokenCheckpoint",
     "InvalidAdapter",
@@ -36,9 +37,12 @@ _FAULTS_OF_THE_FILES = (
 
 
 class Review(NamedTuple):
+    """The findings about one resource."""
+
     refusals: list[str]
-    """What would stall the deployment."""
+    """The errors that would stall the deployment."""
     notes: list[str]
+    """Warnings and other information, such as what could not be checked."""
 
     def add(self, other: "Review") -> None:
         self.refusals.extend(other.refusals)
@@ -47,7 +51,7 @@ class Review(NamedTuple):
 
 @dataclass(frozen=True)
 class Options:
-    """What the command line adds to a manifest."""
+    """The options of `shardlift check` that affect a review."""
 
     engine_image: str | None
     gpu_memory: int | None
@@ -57,7 +61,10 @@ class Options:
 
 
 def review(spec: DeploymentSpec, options: Options) -> Review:
-    """Checks all that can be read from here, and notes what was left out."""
+    """Checks a deployment's engine arguments, model, adapters, draft model and GPU memory.
+
+    Whatever cannot be read from this machine is skipped, with a note that says so.
+    """
     engine = engine_setup(spec, options.engine_image, spec.engine.args, {})
     result, model = _review_model(spec, engine, options)
     if result.refusals:
@@ -76,7 +83,7 @@ def review(spec: DeploymentSpec, options: Options) -> Review:
 
 
 def notes_after_refusal(spec: DeploymentSpec) -> list[str]:
-    """Says that the adapters are unchecked, for a review that ends before it gets to them."""
+    """Returns a note that the adapters were not checked, for a review that an error ended early."""
     note = "The adapters were not checked. Correct the error, and run again."
     return [note] if spec.model.adapters else []
 
@@ -146,14 +153,19 @@ def _review_draft(
 
 
 def _why_unread(uri: str, options: Options) -> str | None:
+    """Returns why a source will not be read, or None if it will be."""
     if not is_reachable(uri):
         return f"{uri} can be read only in the cluster"
     return f"{uri} is not read with --offline" if options.offline else None
 
 
 def _read_failure(subject: str, error: ShardliftError, is_local: bool) -> Review:
-    """Makes a refusal of an error that the files or a local folder caused, and a note of others."""
-    if is_local or error.reason in _FAULTS_OF_THE_FILES:
+    """Turns an error from reading a source into a finding.
+
+    The finding is a refusal if the source's files or a local folder caused the error, and a note
+    otherwise.
+    """
+    if is_local or error.reason in _SOURCE_FILE_ERRORS:
         return Review([str(error)], [])
     return Review([], [f"{subject} was not checked: {error}"])
 

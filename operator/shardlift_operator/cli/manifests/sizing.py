@@ -1,4 +1,4 @@
-"""A model's size, seen from outside the cluster, and the smallest layout that holds it."""
+"""Inspects a model from outside the cluster, and finds the fewest GPUs that hold it."""
 
 import re
 from collections.abc import Callable
@@ -25,7 +25,7 @@ _MARGIN = 0.9  # the fit is an estimate, and a new manifest should be sure to st
 
 
 def parse_memory(text: str) -> int:
-    """GPUs are sold in binary gigabytes, however they are spelled."""
+    """Parses `--gpu-memory` into bytes. GB is read as GiB, the unit in which GPUs are sold."""
     found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([GM])i?B?\s*", text, re.IGNORECASE | re.ASCII)
     if not found or not float(found[1]):
         raise ShardliftError(f"--gpu-memory {text} is not a size. Write it like 24Gi.")
@@ -37,6 +37,7 @@ def read_facts(spec: DeploymentSpec, local_copy: Path | None, timeout: float) ->
 
 
 def read_model(spec: DeploymentSpec, local_copy: Path | None, timeout: float) -> Inspected:
+    """Inspects a deployment's model, from `local_copy` if given and otherwise from its source."""
     model = spec.model
     if local_copy:
         source = Source(uri=str(local_copy.absolute()))
@@ -57,13 +58,15 @@ def read_model(spec: DeploymentSpec, local_copy: Path | None, timeout: float) ->
 
 
 def is_reachable(uri: str) -> bool:
+    """Whether a source can be read from outside the cluster."""
     return not uri.startswith(("pvc://", "store://"))
 
 
 def within(timeout: float, source: Source, read: Callable[[], T], option: str | None) -> T:
-    """Calls `read` with a timeout. `option` is the one that gives a local copy of the source.
+    """Returns the result of `read`, or raises an error after `timeout` seconds.
 
-    With no network, a source's own retries would keep the user waiting for minutes.
+    With no network, a source's own retries would keep the user waiting for minutes. `option` is the
+    command-line option for a local copy of the source, which the error suggests.
     """
     result: Future[T] = Future()
 
@@ -82,7 +85,11 @@ def within(timeout: float, source: Source, read: Callable[[], T], option: str | 
 
 
 def smallest_placement(model: ModelFacts, gpu_bytes: int, generates: bool) -> Placement:
-    """The fewest GPUs that hold a useful length, and then the longest length that they hold."""
+    """Returns the placement with the fewest GPUs that holds the model.
+
+    If the model's full context length does not fit, a placement is still accepted if it holds
+    _USEFUL_LENGTH tokens. Its `max_length` is then the largest power of two that fits.
+    """
     tensors = sorted(n for n in model.tensor_degrees if n <= GPUS_ON_A_NODE)
     layouts = [(n, 1) for n in tensors] + [(tensors[-1], n) for n in range(2, model.layers + 1)]
     for tensor, pipeline in layouts:

@@ -1,4 +1,4 @@
-"""What the API server would refuse, said with the field that was probably meant."""
+"""Validates a manifest as the API server would, and suggests corrections for misspelled fields."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -18,6 +18,8 @@ _KINDS = {kind.__name__: kind for kind in KINDS}
 
 @dataclass(frozen=True)
 class Mistake:
+    """One validation error, with the path of the field that caused it."""
+
     path: FieldPath
     message: str
 
@@ -26,13 +28,13 @@ class Mistake:
 
 
 def validate(body: Any) -> Resource | list[Mistake] | None:
-    """None for an object that is not ours."""
+    """Returns the parsed resource or its errors, or None if the object is not Shardlift's."""
     if not isinstance(body, dict):
         return [Mistake((), "this is no Kubernetes object: it needs apiVersion and kind")]
     for field in ("apiVersion", "kind"):
         if field not in body:
             typo = _closest(field, body)
-            hint = f"; you may have meant it by {typo!r}" if typo else ""
+            hint = f"; {typo!r} may be a misspelling of it" if typo else ""
             return [Mistake((typo or field,), f"{field} is missing{hint}")]
     name, group = str(body["kind"]), str(body["apiVersion"]).partition("/")[0]
     if not _closest(group, [GROUP], 0.8) and (name not in _KINDS or "." in group):
@@ -69,8 +71,12 @@ def _field_paths(annotation: Any, parent: tuple[str, ...] = ()) -> Iterator[tupl
         yield from _field_paths(argument, parent)
 
 
-def _meant(kind: type[Resource], path: FieldPath) -> tuple[str, ...] | None:
-    """A like name beside it wins, unless this very name belongs somewhere else."""
+def _intended_field(kind: type[Resource], path: FieldPath) -> tuple[str, ...] | None:
+    """Returns the path of the field that an unknown field was probably meant to be.
+
+    A very similar name at the same level is preferred, then the exact name elsewhere in the spec,
+    and then less similar names.
+    """
     *parent, word = (part for part in path if isinstance(part, str))
     paths = sorted(_field_paths(kind), key=len, reverse=True)
     siblings = {found[-1]: found for found in paths if list(found[:-1]) == parent}
@@ -82,7 +88,9 @@ def _meant(kind: type[Resource], path: FieldPath) -> tuple[str, ...] | None:
 
 
 def _mistakes(kind: type[Resource], errors: list[ErrorDetails]) -> Iterator[Mistake]:
-    meant = {e["loc"]: _meant(kind, e["loc"]) for e in errors if e["type"] == "extra_forbidden"}
+    meant = {
+        e["loc"]: _intended_field(kind, e["loc"]) for e in errors if e["type"] == "extra_forbidden"
+    }
     for error in errors:
         path = error["loc"]
         if path in meant:
@@ -96,6 +104,7 @@ def _mistakes(kind: type[Resource], errors: list[ErrorDetails]) -> Iterator[Mist
 
 
 def _wrong_value(error: ErrorDetails) -> str:
+    """Rewords pydantic's error about a value for someone who writes YAML."""
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
     value = error["input"]
     if error["type"] == "string_pattern_mismatch" and error["loc"] == ("metadata", "name"):

@@ -1,4 +1,4 @@
-"""Takes a self-test's steps in order, so that only one pod holds GPUs at a time."""
+"""Runs the self-test's checks one after another, so that only one pod holds GPUs at a time."""
 
 import asyncio
 import contextlib
@@ -56,7 +56,7 @@ async def run_selftest(
 
 
 async def _absence(presence: OperatorPresence) -> str | None:
-    """What to say if the operator is known to be down."""
+    """Returns a warning if the operator is known to be down, and otherwise None."""
     with contextlib.suppress(ApiError):
         if (warning := await presence.warning()) and not warning.startswith("unknown"):
             return warning
@@ -64,7 +64,7 @@ async def _absence(presence: OperatorPresence) -> str | None:
 
 
 async def _require_rights(cluster: Kubernetes, manifests: Manifests) -> None:
-    """Has the API server judge each kind of object before any is made."""
+    """Applies each kind of object as a dry run, to fail before anything has been created."""
     for item in (
         manifests.to_apply(manifests.deployment(1)),
         manifests.to_apply(manifests.pool()),
@@ -75,7 +75,7 @@ async def _require_rights(cluster: Kubernetes, manifests: Manifests) -> None:
         except ApiError as error:
             if error.transient and error.status != 404:
                 raise
-            fix = "ask for the role edit" if "cannot patch" in str(error) else "put that right"
+            fix = "ask for the role edit" if "cannot patch" in str(error) else "correct that error"
             raise ShardliftError(
                 f"cannot make a {item['kind']} in namespace {manifests.namespace}: {error}. Name "
                 f"another namespace with -n, or {fix}."
@@ -83,6 +83,7 @@ async def _require_rights(cluster: Kubernetes, manifests: Manifests) -> None:
 
 
 async def _run_and_clean_up(checks: "Checks", gpus: int) -> int:
+    """Runs the checks, cleans up even after a signal, and returns the exit status."""
     running = asyncio.create_task(checks.run(gpus))
     loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
     for number in signals:
@@ -104,7 +105,7 @@ async def _run_and_clean_up(checks: "Checks", gpus: int) -> int:
 
 
 class Checks:
-    """The checks of one run. Later ones use what earlier ones have started and seen."""
+    """The checks of one self-test run. Later checks use the objects and results of earlier ones."""
 
     def __init__(self, manifests: Manifests, objects: Objects, presence: OperatorPresence) -> None:
         self._manifests, self._objects, self._presence = manifests, objects, presence
@@ -122,9 +123,10 @@ class Checks:
         self._judge_starts()
         if gpus > 1:
             await self._check(verdicts.TP2, self._compare_at_tp2, verdicts.TP1)
-        await self._check(verdicts.POOL, self._take_turns, verdicts.TP1)
+        await self._check(verdicts.POOL, self._share_a_pool, verdicts.TP1)
 
     async def clean_up(self) -> None:
+        """Deletes the run's objects from the cluster, and its files from the store."""
         manifests, objects = self._manifests, self._objects
         by_hand = f"kubectl delete sld,slp,pod -n {manifests.namespace} -l {self._label}"
         objects.say(f"Removing what was made. If this is cut short, run: {by_hand}")
@@ -144,7 +146,7 @@ class Checks:
             problem = f"the self-test may have left files in {', '.join(sorted(folders))}"
             if self._has_probed:
                 raise ShardliftError(f"{problem}: {error}") from None
-            objects.say(problem)  # the store's own row has the cause
+            objects.say(problem)  # the table's row for the store gives the cause
         finally:
             await objects.remove("Pod")
 
@@ -155,6 +157,7 @@ class Checks:
     async def _check(
         self, check: str, step: Callable[[], Awaitable[Verdict]], needs: str | None = None
     ) -> None:
+        """Runs one check and records its verdict. It is skipped unless the check `needs` passed."""
         if needs and not self._has_passed(needs):
             self.rows.append(Row(check, Verdict("skip", f'needs "{needs}"')))
             return
@@ -181,7 +184,7 @@ class Checks:
         return verdicts.judge_store(result)
 
     async def _compare_at_tp1(self) -> Verdict:
-        """Compares a replica with stock vLLM. For the wake, it leaves the deployment at zero."""
+        """Compares a replica with stock vLLM, and leaves the deployment at zero for `_wake`."""
         deployment = await self._start(self._manifests.deployment(1))
         caches = f"{self._resolved(deployment).artifact}/caches"
         result = await self._in_a_pod(SelftestTask(ask=(_request(deployment),), await_files=caches))
@@ -197,12 +200,14 @@ class Checks:
         return await self._compare_with_stock(deployment, self._expected)
 
     async def _wake(self) -> Verdict:
+        """Sends a request to the deployment at zero replicas, and checks the answer."""
         (answer,) = await self._ask(self._first)
         self._second_start = await self._start_after(self._first)
         verdict = verdicts.judge_tokens(answer, self._expected, "the first replica")
         return Verdict(verdict.result, f"answered after {answer.seconds:.1f} s: {verdict.detail}")
 
     def _judge_starts(self) -> None:
+        """Records whether the woken replica forked its workers and used the compile cache."""
         if not self._has_passed(verdicts.WAKE):
             skipped = Verdict("skip", f'needs "{verdicts.WAKE}"')
             self.rows += [Row(verdicts.FORK, skipped), Row(verdicts.COMPILE_CACHE, skipped)]
@@ -223,7 +228,8 @@ class Checks:
         await self._objects.remove()
         return await self._compare_with_stock(deployment, answer)
 
-    async def _take_turns(self) -> Verdict:
+    async def _share_a_pool(self) -> Verdict:
+        """Has two deployments share one pod of a pool, and checks that the first is woken again."""
         manifests, objects = self._manifests, self._objects
         if manifests.spec.engine.executor == "Ray":
             return Verdict("skip", "pools do not run engines with `engine.executor: Ray`")
@@ -269,6 +275,7 @@ class Checks:
         return found.status.last_start
 
     async def _ask(self, *deployments: ModelDeployment) -> tuple[Completion, ...]:
+        """Sends the test request to each deployment in turn, from a pod in the cluster."""
         task = SelftestTask(ask=tuple(map(_request, deployments)))
         return (await self._in_a_pod(task)).completions
 

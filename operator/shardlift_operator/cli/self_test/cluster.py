@@ -1,4 +1,4 @@
-"""Makes, follows and removes a self-test's objects in the cluster."""
+"""Creates, watches and deletes a self-test's objects in the cluster."""
 
 import asyncio
 import contextlib
@@ -34,7 +34,10 @@ _KINDS = ("ModelDeployment", "EnginePool", "Pod")
 
 
 async def find_settings(cluster: Kubernetes, namespace: str, where: str | None) -> Settings:
-    """The settings of the operator that watches `namespace`, sought in `where` or everywhere."""
+    """Returns the settings of the operator that watches `namespace`.
+
+    They are searched for in the namespace `where`, or in all namespaces if that is None.
+    """
     try:
         found = await cluster.list(
             "ConfigMap", where, labelSelector="app.kubernetes.io/name=shardlift"
@@ -60,7 +63,7 @@ async def find_settings(cluster: Kubernetes, namespace: str, where: str | None) 
 
 
 def pod_problem(pod: Object) -> tuple[str, bool]:
-    """What keeps a pod from running, if anything, and whether waiting cannot help."""
+    """Returns what keeps a pod from running ("" if nothing), and whether that is permanent."""
     status = pod["status"]
     for each in (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())):
         ended, waiting = (each["state"].get(state, {}) for state in ("terminated", "waiting"))
@@ -74,7 +77,7 @@ def pod_problem(pod: Object) -> tuple[str, bool]:
 
 
 def _cause(ended: Object) -> str:
-    """Why a container failed: the problem that ours report, or else the end of its log."""
+    """Returns why a container failed: the problem that it reported, or else the end of its log."""
     message = ended.get("message", "")
     try:
         problem = Outcome.model_validate_json(message).problem
@@ -85,19 +88,25 @@ def _cause(ended: Object) -> str:
 
 
 class Objects:
-    """The objects of one run. Each wait raises a ShardliftError that names what it last saw."""
+    """The Kubernetes objects of one self-test run.
+
+    A wait that times out raises a ShardliftError that names the last problem seen.
+    """
 
     def __init__(self, cluster: Kubernetes, namespace: str, run: str, timeout: float) -> None:
         self._cluster, self._namespace, self._timeout = cluster, namespace, timeout
         self._selector = f"{LABEL}={run}"
         self._began = time.monotonic()
         self._pod_selectors = {self._selector}
-        self._said: set[str] = set()
+        self._printed: set[str] = set()
         self.seen: dict[str, ModelDeployment] = {}
         """Each deployment, as it was last read."""
 
     def say(self, text: str) -> None:
-        """Prints a line of progress. A terminal that is gone must not stop the clean-up."""
+        """Prints a line of progress.
+
+        Write errors are ignored, because a closed terminal must not stop the clean-up.
+        """
         with contextlib.suppress(OSError):
             print(f"[{time.monotonic() - self._began:4.0f} s] {printable(text)}", file=sys.stderr)
 
@@ -110,7 +119,7 @@ class Objects:
         await self._retry(partial(self._cluster.patch, item, patch))
 
     async def run_pod(self, pod: Object) -> SelftestResult:
-        """Starts a pod of `Manifests.helper_pod`, and returns what it reports."""
+        """Runs a pod from `Manifests.helper_pod` to its end, and returns the result it reports."""
 
         def ending(found: Object) -> Object:
             statuses = found["status"].get("containerStatuses", ())
@@ -121,7 +130,7 @@ class Objects:
         return SelftestResult.model_validate_json(ending(found)["message"])
 
     async def start_server(self, pod: Object) -> str:
-        """Returns the pod's address, once it is ready."""
+        """Starts a pod, and returns its IP address once it is ready."""
         found = await self._start_pod(pod, lambda each: true_condition(each, "Ready"), "be ready")
         return str(found["status"]["podIP"])
 
@@ -129,7 +138,7 @@ class Objects:
         await self.apply(pod)
         name, found = name_of(pod), pod
 
-        async def look() -> str | None:
+        async def poll() -> str | None:
             nonlocal found
             found = await self._get("Pod", name)
             problem, is_final = pod_problem(found)
@@ -137,16 +146,19 @@ class Objects:
                 raise ShardliftError(f"pod {name}: {problem}")
             return None if holds(found) else problem
 
-        await self._wait(look, f"pod {name} to {verb}")
+        await self._wait(poll, f"pod {name} to {verb}")
         return found
 
     async def await_deployment(
         self, name: str, holds: Callable[[ModelDeployment], object], what: str
     ) -> ModelDeployment:
-        """Returns the deployment once `holds` is true of it. `what` says that, as "be ready"."""
+        """Waits until `holds` is true of a deployment, and returns it. A stall raises an error.
 
-        async def look() -> str | None:
-            found = self._note(await self._get("ModelDeployment", name))
+        `what` describes the condition in the timeout's message, as in "be ready".
+        """
+
+        async def poll() -> str | None:
+            found = self._record(await self._get("ModelDeployment", name))
             status, generation = found.status, found.metadata.generation
             problems = "\n".join(text for _, text in problems_of(generation, status))
             if status.observed_generation != generation:
@@ -156,33 +168,34 @@ class Objects:
                 raise ShardliftError(f"{name} is stalled ({stall.reason}): {stall.message}", reason)
             return None if holds(found) else problems
 
-        await self._wait(look, f"{name} to {what}")
+        await self._wait(poll, f"{name} to {what}")
         return self.seen[name]
 
     async def await_no_pod(self, selector: str) -> None:
-        async def look() -> str | None:
+        async def poll() -> str | None:
             pods = await self._cluster.list("Pod", self._namespace, labelSelector=selector)
             return "" if pods else None
 
-        await self._wait(look, f"the pods with {selector} to go")
+        await self._wait(poll, f"the pods with {selector} to go")
 
     async def remove(self, *kinds: str) -> None:
-        """Deletes the run's objects of these kinds, or of all. Returns once their pods are gone."""
+        """Deletes the run's objects of these kinds, or of all, and waits for their pods to go."""
 
         async def delete() -> None:
             for kind in kinds or _KINDS:
                 found = self._cluster.list(kind, self._namespace, labelSelector=self._selector)
                 for item in await found:
                     if kind == "ModelDeployment":
-                        self._note(item)
+                        self._record(item)
                     await self._cluster.delete(item)
 
         await self._retry(delete)
         for selector in (self._selector,) if kinds == ("Pod",) else self._pod_selectors:
             await self.await_no_pod(selector)
 
-    def _note(self, item: Object) -> ModelDeployment:
-        # Lenient, since the operator may be newer than this command.
+    def _record(self, item: Object) -> ModelDeployment:
+        """Parses a ModelDeployment, and records it in `seen`."""
+        # Unknown fields are ignored, since the operator may be newer than this command.
         self.seen[name_of(item)] = ModelDeployment.model_validate(item, extra="ignore")
         return self.seen[name_of(item)]
 
@@ -192,19 +205,23 @@ class Objects:
         raise ShardliftError(f"{kind} {name} was deleted while the self-test ran")
 
     async def _retry(self, call: Callable[[], Awaitable[object]]) -> None:
-        """Makes a call again for as long as the API server is away or busy."""
+        """Repeats a call while the API server is unreachable or busy, up to the timeout."""
 
-        async def look() -> None:
+        async def poll() -> None:
             await call()
 
-        await self._wait(look, "the API server")
+        await self._wait(poll, "the API server")
 
-    async def _wait(self, look: Callable[[], Awaitable[str | None]], what: str) -> None:
-        """Calls `look` until it returns None. Before that, it returns the obstacles as lines."""
+    async def _wait(self, poll: Callable[[], Awaitable[str | None]], what: str) -> None:
+        """Calls `poll` until it returns None, or until the timeout.
+
+        Any other result lists what is still in the way, one item on each line. New lines are
+        printed as progress.
+        """
         deadline = time.monotonic() + self._timeout
         while True:
             try:
-                cause = await look()
+                cause = await poll()
             except ApiError as error:
                 if not error.transient:
                     raise
@@ -215,7 +232,7 @@ class Objects:
                 waited = f"waited {self._timeout:g} s (--timeout) for {what}"
                 raise ShardliftError(f"{waited}: {cause}" if cause else waited)
             for line in cause.splitlines():
-                if line not in self._said:
-                    self._said.add(line)
+                if line not in self._printed:
+                    self._printed.add(line)
                     self.say(f"  {line}")
             await asyncio.sleep(_POLL_SECONDS)

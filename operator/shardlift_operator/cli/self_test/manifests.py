@@ -1,4 +1,4 @@
-"""The resources and pods that one self-test applies. No I/O."""
+"""Builds the resources and pods that one self-test applies. This module does no I/O."""
 
 import json
 from collections.abc import Iterable
@@ -31,14 +31,14 @@ from shardlift_operator.controller.render.resolved_spec import ResolvedSpec
 
 DEFAULT_MODEL = "hf://HuggingFaceTB/SmolLM2-135M-Instruct"
 DEFAULT_TP2_MODEL = "hf://Qwen/Qwen2.5-0.5B-Instruct"
-"""The default at TP 2. DEFAULT_MODEL has nine attention heads, which two ranks cannot share."""
+"""The default model at TP 2. DEFAULT_MODEL's nine attention heads do not divide over two ranks."""
 LABEL = "shardlift.dev/selftest"
 HELPER = "selftest"
 """The name of the container that carries out a SelftestTask."""
 STOCK_NAME = "stock"
 """The model name that the stock pod serves."""
 TO_ZERO = Scaling(min_replicas=0, idle_seconds=15)
-"""Scaling for the wake from zero. The idle time lets the operator record the replica's start."""
+"""The scaling for the wake-from-zero check. The idle time lets the operator record the start."""
 _NO_START_LIMIT = pod.variables({"VLLM_ENGINE_READY_TIMEOUT_S": "86400"})
 _OVERRIDES = "--hf-overrides"
 _UTILIZATION = "--gpu-memory-utilization"
@@ -46,7 +46,7 @@ _DRAFTING = (SPECULATIVE_CONFIG, *SPECULATIVE_SHORTHANDS)
 
 
 def unexposed(spec: DeploymentSpec, services: Iterable[Object]) -> DeploymentSpec:
-    """The spec without those pod labels that would make its pods endpoints of these Services."""
+    """Returns the spec without the pod labels by which these Services would select its pods."""
     labels = spec.pod.labels
     selectors = (service["spec"].get("selector", {}) for service in services)
     selected = {key for each in selectors if each.items() <= labels.items() for key in each}
@@ -56,8 +56,10 @@ def unexposed(spec: DeploymentSpec, services: Iterable[Object]) -> DeploymentSpe
 
 @dataclass(frozen=True)
 class Manifests:
+    """Builds the objects of one self-test run from the user's spec and the operator's settings."""
+
     run: str
-    """Random hexadecimal text that is in every name, and is the value of LABEL."""
+    """The run's random hexadecimal ID, which is part of every name and is the value of LABEL."""
     namespace: str
     spec: DeploymentSpec
     settings: Settings
@@ -85,6 +87,7 @@ class Manifests:
         return EnginePool(metadata=self._metadata("pool"), spec=shape)
 
     def pooled(self, suffix: str) -> ModelDeployment:
+        """Returns a deployment that runs only in the pool of `pool()`, and scales to zero."""
         changes = {
             "pool_ref": PoolRef(name=self.name("pool"), overflow=False),
             "scaling": Scaling(min_replicas=0),
@@ -93,6 +96,7 @@ class Manifests:
         return ModelDeployment(metadata=self._metadata(suffix), spec=spec)
 
     def to_apply(self, resource: ModelDeployment | EnginePool) -> Object:
+        """Returns a resource as the object to send to the API server, with the run's label."""
         return {
             "apiVersion": resource.api_version,
             "kind": resource.kind,
@@ -101,16 +105,17 @@ class Manifests:
         }
 
     def helper_pod(self, suffix: str, task: SelftestTask) -> Object:
-        """A pod with no GPU that carries out the task, with the replicas' identity."""
+        """Returns a pod with no GPU that carries out the task, under the replicas' identity."""
         memory = pod.empty_dir("scratch", layout.SCRATCH_DIR, medium="Memory")
         container = self._helper(task, memory, {"memory": pod.size(2 * PROBE_BYTES)})
         options = self.spec.pod.unplaced(self.spec.preprocess.node_selector)
         return self._pod(suffix, options, container)
 
     def stock_pod(self, resolved: ResolvedSpec) -> Object:
-        """A pod that downloads the checkpoint and runs `vllm serve`, with none of our code in it.
+        """Returns a pod that downloads the checkpoint and serves it with plain `vllm serve`.
 
-        It has the image, arguments, GPUs and placement of the resolved deployment's replicas.
+        Its engine container runs none of Shardlift's code. It has the image, arguments, GPUs and
+        placement of the resolved deployment's replicas.
         """
         spec = resolved.deployment.spec
         files = SCRATCH_ON_NODE + claim_access([spec.model.source])
@@ -136,12 +141,12 @@ class Manifests:
             capabilities=spec.engine.capabilities,
         )
         made = self._pod(f"stock-tp{spec.parallelism.tensor}", spec.pod, engine, download)
-        del made["spec"]["initContainers"][0]["restartPolicy"]  # it ends before vLLM starts
+        del made["spec"]["initContainers"][0]["restartPolicy"]  # the download must finish first
         made["spec"] |= serving_pod.gpu_claims(spec)
         return made
 
     def _plain_spec(self) -> DeploymentSpec:
-        """The user's settings for one replica, with no adapter, draft, key, sidecar or cache."""
+        """Returns the spec for one replica, with no adapter, draft, key, sidecar or cache."""
         spec, arguments = self.spec, read_arguments(self.spec.engine.args)
         # --hf-overrides is part of an artifact's name. An unused key in it gives the run shards
         # and caches of its own, which it can remove without harm to any deployment.
@@ -180,7 +185,8 @@ class Manifests:
         template = pod_template(
             owner, "selftest", self.settings.pods, options, main, first, annotations=UNDISTURBED
         )
-        # The operator would take a pod with its labels and this annotation for one of its own.
+        # With this annotation and the template's labels, the operator would treat the pod as its
+        # own. So the annotation is removed, and the labels are replaced.
         annotations = template["metadata"]["annotations"]
         del annotations[OWNER_ANNOTATION]
         metadata = self._object_metadata(owner.metadata.name) | {"annotations": annotations}
@@ -196,6 +202,7 @@ class Manifests:
 
 
 def _stock_arguments(resolved: ResolvedSpec) -> Iterable[str]:
+    """Yields the arguments of `vllm serve` that match the deployment's replicas."""
     spec = resolved.deployment.spec
     yield from (CHECKPOINT_DIR, f"--dtype={spec.model.dtype}")
     if spec.model.max_length:

@@ -1,4 +1,4 @@
-"""Turns the options of `shardlift selftest` into the spec that it starts from."""
+"""Turns the options of `shardlift selftest` into the deployment spec that it tests."""
 
 from shardlift.errors import ShardliftError
 from shardlift.sources.uri import parse_source
@@ -12,7 +12,10 @@ from shardlift_operator.controller.plan.deployment.joining import joined_spec
 
 
 def read_options(file: str | None, model: str | None) -> tuple[DeploymentSpec, str | None]:
-    """The spec to test, and the namespace if the file names one. `model` replaces its model."""
+    """Returns the spec to test, and the namespace if `file` names one.
+
+    `file` is the value of `--like`. If `model` is given, it replaces the model in the spec.
+    """
     spec, namespace = _first_deployment(file) if file else (_spec_for(DEFAULT_MODEL), None)
     if model is not None:
         source = _spec_for(model).model.source
@@ -42,7 +45,10 @@ def _spec_for(model: str) -> DeploymentSpec:
 
 
 def _first_deployment(file: str) -> tuple[DeploymentSpec, str | None]:
-    """Its spec, with the fields that any pool gives it, and its namespace."""
+    """Returns the spec of the file's first ModelDeployment, and its namespace if it names one.
+
+    If the deployment uses a pool, the pool's settings are merged into the spec.
+    """
     resources = _resources_in(file)
     first = next((each for each in resources if isinstance(each, ModelDeployment)), None)
     if first is None:

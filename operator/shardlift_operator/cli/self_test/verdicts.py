@@ -1,4 +1,4 @@
-"""Judges what a self-test has seen, and lays the verdicts out as a table. No I/O."""
+"""Judges the self-test's results, and formats the verdicts as a table. This module does no I/O."""
 
 import textwrap
 from collections.abc import Sequence
@@ -16,15 +16,15 @@ TP1, TP2 = "tokens at TP 1", "tokens at TP 2"
 WAKE, FORK, COMPILE_CACHE = "wake from zero", "forked workers", "compile cache"
 POOL = "turns in a pool"
 
-_OWN_LOADING = (
+_STOCK_LOADING_ADVICE = (
     "`preprocess.enabled: false` has vLLM load the checkpoint itself, and `engine.fastStart: "
     "false` leaves out the speed-ups."
 )
-_WAYS_AROUND = {
+_WORKAROUNDS = {
     STORE: "Every model needs the store. Check the chart's `store` values, and the namespace's "
     "Secret or `pod.serviceAccountName`.",
-    TP1: _OWN_LOADING,
-    TP2: f"`parallelism.tensor: 1` uses one GPU. {_OWN_LOADING}",
+    TP1: _STOCK_LOADING_ADVICE,
+    TP2: f"`parallelism.tensor: 1` uses one GPU. {_STOCK_LOADING_ADVICE}",
     WAKE: "`scaling.minReplicas: 1` keeps a replica running.",
     FORK: "This costs only time. `engine.fastStart: false` does not try to fork.",
     COMPILE_CACHE: "This costs only time. `--enforce-eager` in `engine.args` compiles nothing.",
@@ -32,7 +32,7 @@ _WAYS_AROUND = {
     "of its own.",
 }
 NOT_INSPECTED = "NotInspected"
-"""The reason of an error for a deployment whose source could not be read or used."""
+"""The error reason for a deployment whose source could not be read or used."""
 _ADVICE_BY_REASON = {
     NOT_INSPECTED: "For the self-test, give --model a small model that generates text. If pods "
     "cannot reach the hub, put one in the store, and give --model store://PATH.",
@@ -41,29 +41,34 @@ _ADVICE_BY_REASON = {
 }
 _ENGINE_FAULTS = ("EngineCrashed", "EngineHung", "FirstRequestRefused", "SlicingFailed")
 _NEAR_TIE = 0.125
-"""The largest lead in log-probability that rounding can undo: a large logit's bfloat16 step."""
+"""The largest lead in log-probability that rounding can undo: one bfloat16 step of a large logit.
+"""
 _WIDTH = 100
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of one check, with its explanation."""
+
     result: Literal["pass", "FAIL", "skip"]
     detail: str
     advice: str | None = None
-    """What follows a failure in the table. By default, the setting that avoids the check's path."""
+    """The advice printed after a failure. None selects the check's entry in _WORKAROUNDS."""
 
 
 @dataclass(frozen=True)
 class Row:
+    """One row of the table of results."""
+
     check: str
     verdict: Verdict
     seconds: float | None = None
 
 
 def judge_error(check: str, error: ShardliftError) -> Verdict:
-    """The verdict of a check that could not be finished.
+    """Returns the verdict of a check that ended with an error.
 
-    No setting is offered for a first start that fails outside the engine, as for want of a GPU.
+    No workaround is offered if a first start fails outside the engine, as when no GPU is free.
     """
     if check in (TP1, TP2) and error.reason not in _ENGINE_FAULTS:
         return Verdict("FAIL", str(error), _ADVICE_BY_REASON.get(error.reason, ""))
@@ -76,7 +81,10 @@ def judge_store(result: SelftestResult) -> Verdict:
 
 
 def judge_tokens(found: Completion, expected: Completion, reference: str) -> Verdict:
-    """Passes if the tokens are equal, or part only where both engines saw a near tie."""
+    """Passes if the tokens are equal, or first differ where both engines saw a near tie.
+
+    `reference` says in the verdict's text where the expected tokens came from.
+    """
     pairs = zip(found.tokens, expected.tokens, strict=False)
     at = next((at for at, (one, other) in enumerate(pairs) if one != other), None)
     if at is None and len(found.tokens) != len(expected.tokens):
@@ -93,7 +101,7 @@ def judge_tokens(found: Completion, expected: Completion, reference: str) -> Ver
 def judge_shards(
     found: Completion, stock: Completion, status: DeploymentStatus, sliced: bool
 ) -> Verdict:
-    """Passes if the tokens are stock vLLM's, and came from shards if `sliced` asks for those."""
+    """Passes if the tokens match stock vLLM's and, if `sliced`, the replica loaded shards."""
     verdict = judge_tokens(found, stock, "stock vLLM")
     shards, gpu = status.condition("UsingShards"), status.condition("UsingGpu")
     if verdict.result == "pass" and sliced and shards and shards.status != "True":
@@ -103,7 +111,11 @@ def judge_shards(
 
 
 def judge_fork(start: Start, tries: bool) -> Verdict:
-    """Passes if the workers were forked. Skipped unless the launcher `tries` with this spec."""
+    """Passes if vLLM's workers were forked.
+
+    `tries` is whether the launcher attempts to fork with this spec. If it does not, workers that
+    were not forked give a skip instead of a failure.
+    """
     if start.workers == "Forked":
         left_out = "; ".join(start.speed_ups_left_out or ())
         return Verdict("pass", f"speed-ups left out: {left_out or 'none'}")
@@ -112,6 +124,10 @@ def judge_fork(start: Start, tries: bool) -> Verdict:
 
 
 def judge_compile_cache(first: Start, second: Start, published: bool) -> Verdict:
+    """Passes if the second start hit the compile cache. Skipped if vLLM compiled nothing.
+
+    `published` is whether the first replica uploaded its caches to the store.
+    """
     before, after = (each.phases.get("compile", 0) for each in (first, second))
     times = f"compiling and graph capture took {before:g} s, and {after:g} s in the next replica"
     if second.compile_cache == "Hit":
@@ -123,9 +139,10 @@ def judge_compile_cache(first: Start, second: Start, published: bool) -> Verdict
 
 
 def judge_pool(turns: Sequence[Completion], expected: Completion, start: Start) -> Verdict:
-    """Passes if all answers are right, and the first model was woken.
+    """Passes if all answers are right, and the first model was woken from its parked engine.
 
-    `turns` are the answers of one model, of another, and of the first again after `start`.
+    `turns` are the answers of the first model, of the second, and of the first again. `start` is
+    the first model's second start.
     """
     before, other, after = turns
     for verdict in (
@@ -142,7 +159,7 @@ def judge_pool(turns: Sequence[Completion], expected: Completion, start: Start) 
 
 
 def gpu_warning(status: DeploymentStatus) -> str | None:
-    """What to say if a replica was given a GPU and did not use it."""
+    """Returns a warning if a replica was given a GPU and did not use it, and otherwise None."""
     if (found := status.condition("UsingGpu")) and found.status == "False":
         return printable(f"Warning: no GPU was tested, since {found.message}")
     return None
@@ -156,7 +173,7 @@ def table(rows: Sequence[Row]) -> str:
         head = f"{row.check:<{width}}  {row.verdict.result:<7}{seconds:>8}  "
         notes, advice = [printable(row.verdict.detail)], row.verdict.advice
         if row.verdict.result == "FAIL":
-            notes.append(_WAYS_AROUND[row.check] if advice is None else advice)
+            notes.append(_WORKAROUNDS[row.check] if advice is None else advice)
         wrapped = [
             line
             for note in notes
