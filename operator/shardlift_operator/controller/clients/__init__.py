@@ -1,1 +1,1 @@
-"""I/O with Kubernetes, the store, Prometheus and pods."""
+"""The controller's clients for the API server, the store, Prometheus and pods."""

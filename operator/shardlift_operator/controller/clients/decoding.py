@@ -1,8 +1,8 @@
-"""JSON to and from the API server.
+"""Encodes and decodes the API server's JSON, and limits the size of the objects that are kept.
 
-Tenants write what we read. An object may hold megabytes, or be nested 10,000 deep, and it arrives
-on a stream that all tenants share. So decoding never fails on valid JSON, and what we keep of an
-object is bounded.
+Tenants write what the operator reads. An object may hold megabytes, or be nested 10,000 deep, and
+it arrives on a stream that all tenants share. So decoding never fails on valid JSON, and only a
+bounded part of each object is kept.
 """
 
 import json
@@ -16,36 +16,44 @@ from shardlift_operator.api.limits import SPEC_BYTES
 from shardlift_operator.controller.render.objects import MANAGED_BY_LABEL, Object
 
 RESOURCE_PART_BYTES = SPEC_BYTES + (16 << 10)
-"""For the spec and for the status of our own kinds, with room for the CRD's defaults."""
+"""The size limit of a custom resource's spec, and of its status. It allows for CRD defaults."""
 CHILD_PART_BYTES = SPEC_BYTES + (256 << 10)
 OMITTED = "omitted"
-"""In `metadata`: for each part that was too large, its size and the largest field left out."""
+"""The key in `metadata` under which `bounded` lists the top-level fields that it has cut down.
+
+Each entry holds the field's original size and the name of its largest subfield.
+"""
 
 _DEPTH = 100
-_MARKS_BYTES = 16 << 10
+_LABELS_BYTES = 16 << 10
 _UP_TO_A_BRACKET = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+([\[\]{}])')
 # Server-side apply reads YAML, which refuses these characters or takes them for line breaks.
 _SPECIAL_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def encode(body: Object) -> bytes:
-    """As UTF-8, since YAML has no escaped surrogate pairs, which is how JSON would spell emoji."""
+    """Returns `body` as JSON that is also valid YAML, which server-side apply requires.
+
+    Non-ASCII text is written as UTF-8. JSON would escape an emoji as a surrogate pair, which YAML
+    does not have.
+    """
     text = json.dumps(body, ensure_ascii=False, separators=(",", ":"))
     return _SPECIAL_IN_YAML.sub(lambda m: f"\\u{ord(m[0]):04x}", text).encode(errors="replace")
 
 
 def decode(content: bytes) -> Any:
-    """Raises ValueError for what is not JSON."""
+    """Parses any valid JSON, however extreme. Raises ValueError if `content` is not JSON."""
     try:
         return from_json(content)
     except ValueError:
-        # Too deep, or with a broken character or an endless number, all of which the server keeps.
+        # The API server also stores JSON that pydantic refuses: very deep nesting, invalid
+        # characters and very long numbers.
         text = _flattened(content.decode(errors="replace"))
         return from_json(encode(json.loads(text, parse_int=lambda digits: int(digits[:100]))))
 
 
 def _flattened(text: str) -> str:
-    """With null for whatever lies too deep."""
+    """Returns the JSON text with null for each array or object that is `_DEPTH` levels deep."""
     pieces, depth, kept_from, position = [], 0, 0, 0
     while match := _UP_TO_A_BRACKET.match(text, position):
         position = match.end()
@@ -62,26 +70,30 @@ def _flattened(text: str) -> str:
 
 
 def bounded(item: Object) -> bytes:
-    """What we keep of an object, encoded. A part that is too large loses its largest fields."""
+    """Returns the object as JSON of a limited size, without its `managedFields`.
+
+    A top-level field that is too large, such as `spec`, loses its largest subfields, and is listed
+    under `OMITTED`.
+    """
     metadata = {name: value for name, value in item["metadata"].items() if name != "managedFields"}
     item = item | {"metadata": metadata}
-    if len(encoded := to_json(item)) <= _MARKS_BYTES:
+    if len(encoded := to_json(item)) <= _LABELS_BYTES:
         return encoded
     for name in metadata.keys() & {"labels", "annotations"}:
-        metadata[name] = _smallest(metadata[name], _MARKS_BYTES)
-    item["metadata"] = metadata = _smallest(metadata, 3 * _MARKS_BYTES)
+        metadata[name] = _smallest(metadata[name], _LABELS_BYTES)
+    item["metadata"] = metadata = _smallest(metadata, 3 * _LABELS_BYTES)
     limit = RESOURCE_PART_BYTES if item.get("apiVersion") == API_VERSION else CHILD_PART_BYTES
     for name, part in item.items():
         if (size := len(to_json(part))) > limit:
             fields = part if isinstance(part, dict) else {}
-            item[name] = _smallest(fields, 2 * _MARKS_BYTES)
+            item[name] = _smallest(fields, 2 * _LABELS_BYTES)
             largest = max(fields, key=lambda field: len(to_json(fields[field])), default="")
             metadata[OMITTED] = metadata.get(OMITTED, {}) | {name: [size, largest[:64]]}
     return to_json(item)
 
 
 def _smallest(fields: Object, budget: int) -> Object:
-    """As many of the fields as fit, our own labels and annotations first."""
+    """Returns as many fields as fit in `budget` bytes: Shardlift's own first, then the smallest."""
     if len(to_json(fields)) <= budget:
         return fields
     sizes = {name: len(name) + len(to_json(value)) + 4 for name, value in fields.items()}

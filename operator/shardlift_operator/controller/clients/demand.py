@@ -11,19 +11,22 @@ _DEMAND_BYTES = 256 << 10
 async def next_demand(
     session: aiohttp.ClientSession, address: str, known: Demand | None, port: int = CONTROL_PORT
 ) -> Demand | None:
-    """The demand once it differs from `known`, or after a while. None if there is no answer."""
+    """Returns the proxy's demand once it differs from `known`, or when the long poll ends.
+
+    Returns None if the proxy gives no valid answer.
+    """
     url = URL.build(scheme="http", host=address, port=port, path=DEMAND_PATH)
     try:
         async with session.get(
             url,
-            # An earlier release's proxy goes by `held`.
+            # A proxy of an earlier release compares `held` instead of `version`.
             params={"version": known.version, "held": known.held} if known else {},
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(total=LONG_POLL_SECONDS + 5, sock_connect=2),
         ) as response:
             response.raise_for_status()
             if (response.content_length or _DEMAND_BYTES) >= _DEMAND_BYTES:
-                return None  # the pod is a tenant's
+                return None  # a tenant's pod must not fill the operator's memory
             return Demand.model_validate_json(await response.read())
     except (TimeoutError, aiohttp.ClientError, ValueError):
         return None

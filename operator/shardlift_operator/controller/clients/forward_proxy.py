@@ -1,4 +1,4 @@
-"""Sends an aiohttp session's requests through the proxy that the environment names.
+"""Sends an aiohttp session's requests through the HTTP proxy that the environment names.
 
 aiohttp's own `trust_env` ignores a proxy whose URL begins with https://, connects directly, and
 logs a warning for every request.
@@ -14,7 +14,7 @@ from shardlift.transfer.http.proxies import Proxy
 async def use_environment_proxy(
     request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
 ) -> aiohttp.ClientResponse:
-    """A client middleware. A request that already has a proxy keeps it."""
+    """An aiohttp middleware that sets the environment's proxy on each request that has none."""
     try:
         proxy = None if request.proxy else Proxy.for_url(str(request.url))
     except ShardliftError as error:

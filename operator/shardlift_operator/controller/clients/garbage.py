@@ -1,4 +1,7 @@
-"""Finds and removes what `core.garbage` judges to be of no use."""
+"""The I/O of garbage collection: lists a store's artifacts, and removes the unused ones.
+
+`controller.plan.garbage` decides which are unused.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 
@@ -11,7 +14,10 @@ from shardlift_operator.controller.plan.garbage import Artifact, Usage
 
 
 async def read_usage(store: str) -> Usage:
-    """From every namespace, since one may use another's artifact by its full URI."""
+    """Returns which of the store's artifacts the cluster's objects refer to.
+
+    All namespaces are read, since one namespace may use another's artifact by its full URI.
+    """
     usage = Usage()
     cluster = await Kubernetes.connect()
     try:
@@ -49,34 +55,39 @@ def find_artifacts(store: Location, namespaces: Iterable[str]) -> list[Artifact]
 def remove(
     store: Location, artifacts: Sequence[Artifact], usage_now: Callable[[], Usage]
 ) -> list[Artifact]:
-    """Remove these, but for any that has come into use meanwhile. Returns those removed.
+    """Deletes `artifacts`, except any that has come into use meanwhile. Returns those deleted.
 
-    Manifests go first, so that nothing more can take an artifact up and none is ever seen half
-    gone. Only then is the cluster asked again.
+    The manifests are deleted first, so that nothing can start to use an artifact, and none is ever
+    seen half deleted. Only then is `usage_now` called. An artifact that it shows to be in use gets
+    its manifests back.
     """
     hidden: dict[str, bytes] = {}
-    doomed: list[Artifact] = []
+    unused: list[Artifact] = []
     try:
         for path in (path for artifact in artifacts for path in _manifests(artifact)):
             hidden[path] = store.read(path)
             store.delete(path)
         in_use = usage_now().named
-        doomed = [artifact for artifact in artifacts if artifact.folder not in in_use]
+        unused = [artifact for artifact in artifacts if artifact.folder not in in_use]
     finally:
-        for path in hidden.keys() - {path for each in doomed for path in _manifests(each)}:
+        for path in hidden.keys() - {path for each in unused for path in _manifests(each)}:
             store.write(path, hidden[path])
-    for file in (file for artifact in doomed for file in artifact.files):
+    for file in (file for artifact in unused for file in artifact.files):
         # A Job that started a moment ago may have written this file anew.
         if (current := store.stat(file.path)) and _is_same(current, file):
             store.delete(file.path)
-    return doomed
+    return unused
 
 
 def _manifests(artifact: Artifact) -> list[str]:
-    """Of degrees, of the copy and of drafts' copies."""
+    """Returns the paths of an artifact's manifests: for its degrees, its copy and its drafts."""
     return [file.path for file in artifact.files if file.path.endswith(f"/{MANIFEST_NAME}")]
 
 
 def _is_same(current: Entry, listed: Entry) -> bool:
-    """By time, since slicing again gives the same bytes. S3's HEAD rounds it to the second."""
+    """Whether a file is unchanged since it was listed, judged by its modification time.
+
+    The content cannot show that, since slicing again gives the same bytes. One second of difference
+    is allowed, because S3's HEAD rounds the time to the second.
+    """
     return abs(current.modified - listed.modified).total_seconds() <= 1

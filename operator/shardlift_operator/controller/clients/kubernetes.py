@@ -1,4 +1,4 @@
-"""The API server, spoken to in plain JSON."""
+"""A small client for the Kubernetes API server, which handles objects as plain JSON."""
 
 import asyncio
 import os
@@ -38,16 +38,20 @@ _PAGE_ITEMS = 128
 _PAGE_BYTES = 2 << 20
 _MESSAGE_LENGTH = 1500
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
-# The server answers these with a 500, although asking again cannot help.
-_LASTING_FAULTS = ("failed to create typed patch object", "request is too large", "larger than max")
+# The server reports these errors with status 500, although a retry cannot help.
+_PERMANENT_ERRORS = (
+    "failed to create typed patch object",
+    "request is too large",
+    "larger than max",
+)
 
 
 class ApiError(ShardliftError):
-    """`status` is the HTTP status, or 0 when no answer came."""
+    """A failed request to the API server. `status` is the HTTP status, or 0 if no answer came."""
 
     def __init__(self, status: int, message: str) -> None:
-        lasting = status in (400, 403, 413, 422) or any(f in message for f in _LASTING_FAULTS)
-        super().__init__(message, "ApiServerError", transient=not lasting)
+        permanent = status in (400, 403, 413, 422) or any(f in message for f in _PERMANENT_ERRORS)
+        super().__init__(message, "ApiServerError", transient=not permanent)
         self.status = status
 
 
@@ -77,6 +81,8 @@ async def _read(response: aiohttp.ClientResponse, max_bytes: int | None) -> byte
 
 
 class Kubernetes:
+    """A connection to the API server. Its methods raise ApiError when a request fails."""
+
     def __init__(self, configuration: client.Configuration, namespace: str) -> None:
         self._configuration = configuration
         self._tls = RESTClientObject(configuration).ssl_context
@@ -86,25 +92,27 @@ class Kubernetes:
 
     @classmethod
     async def connect(cls) -> Self:
-        """With the pod's service account, or else the kubeconfig."""
+        """Returns a client that uses the pod's service account, or else the kubeconfig."""
         configuration = client.Configuration()
         namespace = "default"
         try:
             config.load_incluster_config(client_configuration=configuration)
         except config.ConfigException:
-            files = os.environ.get("KUBECONFIG") or None  # the library reads it only on import
+            # the library reads KUBECONFIG only on import
+            files = os.environ.get("KUBECONFIG") or None
             try:
                 await config.load_kube_config(files, client_configuration=configuration)
                 context = config.list_kube_config_contexts(files)[1]["context"]
             except (config.ConfigException, OSError) as error:
                 raise ShardliftError(
-                    f"no cluster to talk to ({error}). Point KUBECONFIG at one.", "NoCluster"
+                    f"cannot find a Kubernetes cluster ({error}). Point KUBECONFIG at one.",
+                    "NoCluster",
                 ) from error
             namespace = context.get("namespace", namespace)
         return cls(configuration, namespace)
 
     def new_session(self, **options: Any) -> aiohttp.ClientSession:
-        """One that is trusted by the API server, and renews its token."""
+        """Returns an HTTP session that authenticates to the API server and renews its token."""
         return aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
             middlewares=[self._authenticate, *([use_environment_proxy] if getproxies() else [])],
@@ -165,7 +173,7 @@ class Kubernetes:
     async def pages(
         self, kind: str, namespace: str | None, **selectors: str
     ) -> AsyncIterator[tuple[list[Object], int]]:
-        """Pages of objects, each with the resource version at which the list was taken."""
+        """Yields a list's objects page by page, each page with the list's resource version."""
         query = {name: text for name, text in selectors.items() if text}
         identity = {"apiVersion": ROUTES[kind][0], "kind": kind}
         path, limit = _path(kind, namespace), _PAGE_ITEMS
@@ -190,6 +198,7 @@ class Kubernetes:
         return [item async for page, _ in self.pages(kind, namespace, **selectors) for item in page]
 
     async def apply(self, item: Object, subresource: str = "", *, dry_run: bool = False) -> Object:
+        """Writes the object with server-side apply, taking over fields that others manage."""
         query = {"fieldManager": MANAGER, "force": "true"} | ({"dryRun": "All"} if dry_run else {})
         path = _path_of(item) + subresource
         return await self._call("PATCH", path, query, item, "application/apply-patch+yaml")
@@ -205,7 +214,7 @@ class Kubernetes:
         return await self._call("POST", path, {"fieldManager": MANAGER}, item)
 
     async def delete(self, item: Object) -> None:
-        """Delete this very object, and not a namesake that has taken its place."""
+        """Deletes the object by its UID, so that a newer object of the same name is left alone."""
         options = {
             "propagationPolicy": "Background",
             "preconditions": {"uid": item["metadata"]["uid"]},

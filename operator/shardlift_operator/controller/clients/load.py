@@ -1,4 +1,4 @@
-"""The engines' load, from Prometheus or from the pods themselves."""
+"""Reads the vLLM metrics that drive autoscaling, from Prometheus or from the pods themselves."""
 
 import asyncio
 import contextlib
@@ -38,12 +38,13 @@ _METRICS = {
 
 class LoadSource(Protocol):
     async def read(self, pods: Mapping[PodKey, str]) -> dict[PodKey, Load]:
-        """The load of those `pods` (key to IP address) that have a fresh, sound sample."""
+        """Returns the load of those `pods` (key to IP address) that have a fresh, valid sample."""
 
     async def close(self) -> None: ...
 
 
-def _sound_load(values: Mapping[str, float]) -> Load | None:
+def _valid_load(values: Mapping[str, float]) -> Load | None:
+    """Returns the metric values as a `Load`, or None if one is missing, negative or not finite."""
     complete = {"finished": 0.0, **values}  # a counter may be absent until it first counts
     if len(complete) <= len(_METRICS) or not all(0 <= v < math.inf for v in complete.values()):
         return None
@@ -51,7 +52,10 @@ def _sound_load(values: Mapping[str, float]) -> Load | None:
 
 
 def _load_query(stale_seconds: float) -> str:
-    """One query for the whole cluster. It holds no name, so no user's text can reach it."""
+    """Returns one PromQL query for the load of all pods in the cluster.
+
+    The query names no pod or namespace, so no user's text can be injected into it.
+    """
     pod = "namespace, pod"
     parts = {"sampled_at": f"max by ({pod}) (timestamp({_METRICS['running']}))"}
     for name, metric in _METRICS.items():
@@ -65,13 +69,14 @@ def _load_query(stale_seconds: float) -> str:
 
 
 class PrometheusLoad:
-    """Raises ShardliftError when Prometheus gives no answer that can be used."""
+    """Reads the pods' load from Prometheus. Raises ShardliftError if no usable answer comes."""
 
     def __init__(self, settings: PrometheusSettings, stale_seconds: float = STALE_SECONDS) -> None:
         self._url = URL(settings.url.rstrip("/")) / "api/v1/query"
         self._name = f"Prometheus at {self._url.origin().with_user(None)}"
         self._authorizer = Authorizer(settings)
-        # Its own, so that an STS that hangs does not hold up name lookups.
+        # Credentials are fetched on a separate thread, so that a call to AWS STS that hangs does
+        # not hold up DNS lookups in the default executor.
         self._thread = ThreadPoolExecutor(1, "prometheus")
         self._form = urlencode({"query": _load_query(stale_seconds)}).encode()
         tls = ssl.create_default_context()
@@ -80,7 +85,7 @@ class PrometheusLoad:
                 tls.load_verify_locations(ca_file)
             except OSError as error:
                 raise ShardliftError(
-                    f"{ca_file} is no readable PEM certificate ({error}). Check prometheus.ca.",
+                    f"{ca_file} is not a readable PEM certificate ({error}). Check prometheus.ca.",
                     "InvalidSettings",
                 ) from error
         self._session = aiohttp.ClientSession(
@@ -106,7 +111,7 @@ class PrometheusLoad:
             ) from error
         except (ValueError, KeyError, TypeError) as error:
             raise self._error("did not answer as Prometheus does. Check prometheus.url") from error
-        return {key: load for key, fields in values.items() if (load := _sound_load(fields))}
+        return {key: load for key, fields in values.items() if (load := _valid_load(fields))}
 
     async def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
@@ -132,7 +137,7 @@ class PrometheusLoad:
 
 _PAGE_BYTES = 2 << 20
 _FIELDS = {metric.encode(): name for name, metric in _METRICS.items()}
-# A page is mostly histograms. Parsing it all would cost a hundred times as much.
+# A metrics page is mostly histograms. Parsing all of it would cost a hundred times as much.
 _SAMPLE = re.compile(rb"\n(%b)(?:\{.*\})? (\S+)" % b"|".join(_FIELDS))
 
 
@@ -142,11 +147,14 @@ def _parse_page(page: bytes, sampled_at: float) -> Load | None:
         name, value = _FIELDS[metric], float(text)
         known = values.get(name, 0.0)
         values[name] = max(value, known) if name == "cache_usage" else value + known
-    return _sound_load(values)
+    return _valid_load(values)
 
 
 class PodLoad:
-    """Scrapes the pods. One that hangs delays no other, and has no load until it answers."""
+    """Reads the load by scraping each pod's /metrics in the background.
+
+    A pod that hangs delays no other pod, and has no load until it answers.
+    """
 
     def __init__(self, interval: float = 2.0, port: int = HTTP_PORT) -> None:
         self._interval = interval

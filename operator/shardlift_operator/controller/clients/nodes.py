@@ -1,4 +1,4 @@
-"""The cluster's nodes, reduced to their labels and devices."""
+"""Reads the cluster's nodes: their labels and devices, and which of them are cordoned."""
 
 from kubernetes.utils.quantity import parse_quantity
 
@@ -7,7 +7,7 @@ from shardlift_operator.controller.plan.deployment.observed import Node
 
 
 async def read_nodes(api: Kubernetes) -> tuple[Node, ...] | None:
-    """Those that have an extended resource. None when they cannot be listed."""
+    """Returns the nodes that have an extended resource, such as GPUs, or None if listing fails."""
     nodes = []
     try:
         async for page, _ in api.pages("Node", None):
@@ -22,7 +22,7 @@ async def read_nodes(api: Kubernetes) -> tuple[Node, ...] | None:
 
 
 async def read_cordoned(api: Kubernetes) -> frozenset[str] | None:
-    """The names of the nodes that are being drained. None when they cannot be listed."""
+    """Returns the names of the cordoned nodes, or None if listing fails."""
     try:
         nodes = await api.list("Node", None, fieldSelector="spec.unschedulable=true")
     except ApiError:

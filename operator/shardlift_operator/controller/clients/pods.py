@@ -1,4 +1,7 @@
-"""Asks pods how they stand. They are tenants', so they are not trusted far."""
+"""Reads a replica's report and a pool pod's state over HTTP.
+
+The pods belong to tenants, so their answers are limited in size and redirects are not followed.
+"""
 
 import aiohttp
 from yarl import URL
@@ -13,7 +16,7 @@ _FAILURES = (TimeoutError, aiohttp.ClientError, ValueError)
 
 
 async def read_report(session: aiohttp.ClientSession, address: str) -> ReplicaReport | None:
-    """How a replica's start is going. None when there is no sound answer."""
+    """Returns a replica's report on its start, or None if it gives no valid answer."""
     url = URL.build(scheme="http", host=address, port=REPORT_PORT, path=REPORT_PATH)
     timeout = aiohttp.ClientTimeout(total=3)
     try:
@@ -26,7 +29,11 @@ async def read_report(session: aiohttp.ClientSession, address: str) -> ReplicaRe
 async def next_pool_state(
     session: aiohttp.ClientSession, address: str, version: str | None
 ) -> tuple[PoolState | None, str | None]:
-    """A pool pod's state and its version, once that differs from `version` or after a while."""
+    """Returns a pool pod's state and its version, from a long poll.
+
+    The pod answers once its version differs from `version`, or when the poll ends. Both values are
+    None if it gives no valid answer.
+    """
     url = URL.build(scheme="http", host=address, port=READY_PORT, path=POOL_PATH)
     try:
         async with session.get(

@@ -1,4 +1,4 @@
-"""The headers that let a query into a hosted Prometheus. Secrets are read for each query."""
+"""Authenticates queries to a hosted Prometheus. Secrets are read again for each query."""
 
 import base64
 import os
@@ -19,16 +19,18 @@ _SERVICE = "aps"  # Amazon Managed Service for Prometheus
 
 
 class LackingError(Exception):
-    """Its message completes the sentence "Prometheus ..."."""
+    """A credential is missing or unusable. The message completes the sentence "Prometheus ..."."""
 
 
 class Authorizer:
+    """Makes a query's headers, with a bearer token, basic authentication or AWS SigV4."""
+
     def __init__(self, settings: PrometheusSettings) -> None:
         self._settings = settings
 
     @property
     def advice(self) -> str:
-        """What to look at when a query is refused."""
+        """The sentence that tells a user which chart values to check when a query is refused."""
         settings, tenant = self._settings, "prometheus.headers if it wants X-Scope-OrgID"
         if settings.sigv4:
             return "Check prometheus.sigv4.region, and that the role may call aps:QueryMetrics"
@@ -39,7 +41,10 @@ class Authorizer:
         return f"Set prometheus.bearerTokenSecret, .basicAuthSecret or .sigv4, or {tenant}"
 
     def headers(self, url: str, form: bytes) -> dict[str, str]:
-        """For a POST of this form. It blocks while workload identity is exchanged for keys."""
+        """Returns the headers for a POST of `form` to `url`.
+
+        The call blocks while a workload identity is exchanged for keys.
+        """
         settings = self._settings
         headers = settings.headers | {"Content-Type": "application/x-www-form-urlencoded"}
         if settings.token_file:
@@ -82,7 +87,7 @@ class Authorizer:
     def _session(self) -> botocore.session.Session:
         assert self._settings.sigv4
         session = botocore.session.Session()
-        session.set_config_variable("region", self._settings.sigv4.region)  # and so its STS
+        session.set_config_variable("region", self._settings.sigv4.region)  # also selects the STS
         session.get_component("credential_provider").remove("env")  # those keys are the store's
         return session
 

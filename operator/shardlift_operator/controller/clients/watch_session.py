@@ -1,9 +1,9 @@
 """The HTTP session that kopf's watches use.
 
 kopf decodes whole pages and lines with `json.loads`, and stops at the first that fails. One
-tenant's object could thus fill its memory, or stop it for all. So what kopf reads passes through
-here first: each event is cut to what we keep, and each list is left to our own reader, which
-pages by size and notices what has vanished.
+tenant's object could thus fill the operator's memory, or stop it for all tenants. So this session
+filters what kopf reads. Each watch event is cut down with `bounded`. Each list is left to the
+`relist` callback, which limits pages by size and finds the objects that have been deleted.
 
 This relies on kopf reading a list with `json()` and a watch with `content.iter_chunked()`.
 """
@@ -21,16 +21,18 @@ from shardlift_operator.controller.clients.decoding import bounded, decode
 from shardlift_operator.controller.clients.kubernetes import ROUTES, Kubernetes
 
 Relist = Callable[[str, str | None], Awaitable[int]]
-"""Reads all objects of a kind in a namespace, and returns the version at which it did."""
+"""A callback that reads all objects of a kind in a namespace, and returns the list's version."""
 
 _KINDS = {plural: kind for kind, (_, plural) in ROUTES.items()}
 _START_OVER = b'{"type":"ERROR","object":{"code":410}}\n'
 _SILENCE_SECONDS = 70
-"""The API server sends a bookmark every minute."""
+"""How long a watch may be silent before it is reopened. The server sends a bookmark each minute."""
 log = logging.getLogger(__name__)
 
 
 def watch_session(api: Kubernetes, relist: Relist) -> aiohttp.ClientSession:
+    """Returns a session that bounds kopf's watch events, and hands its lists to `relist`."""
+
     class Response(aiohttp.ClientResponse):
         async def start(self, connection: Any) -> aiohttp.ClientResponse:
             await super().start(connection)
@@ -54,6 +56,8 @@ def _namespace(url: URL) -> str | None:
 
 
 class _Events:
+    """Wraps a watch's response stream, and limits the size of each event in it."""
+
     def __init__(self, stream: aiohttp.StreamReader) -> None:
         self._stream = stream
 
@@ -65,7 +69,7 @@ class _Events:
             event = decode(line)
             kind, item = event["type"], event["object"]
             if kind == "ERROR":
-                # kopf would stop for any but a 410.
+                # kopf would stop for any error but a 410, after which it lists again.
                 if item.get("code") != 410:
                     log.warning("a watch was ended: %s", item.get("message"))
                     await asyncio.sleep(item.get("details", {}).get("retryAfterSeconds", 1))
@@ -76,7 +80,7 @@ class _Events:
             await asyncio.sleep(0)  # a buffer full of large events must not hold up the loop
 
     async def _lines(self) -> AsyncIterator[bytes]:
-        """aiohttp's own `readline` refuses long lines."""
+        """Yields the stream's lines at any length. aiohttp's own `readline` refuses long ones."""
         pieces: list[bytes] = []
         while chunk := await self._next_chunk():
             *ends, rest = chunk.split(b"\n")

@@ -1,1 +1,1 @@
-"""Pure builders of child objects."""
+"""Pure functions that build the Kubernetes objects that a custom resource owns."""

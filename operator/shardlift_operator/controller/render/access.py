@@ -1,4 +1,4 @@
-"""How a container reaches the store, a source's credentials, API keys and volume claims."""
+"""Variables and volumes that give a container the store, credentials, API keys and PVCs."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ from shardlift_operator.controller.render.pod import (
 )
 
 GATEWAY_KEY = KeyRef(name="shardlift-gateway-key", key="key")
-"""What a namespace's gateways send to models that have keys of their own."""
+"""The Secret entry with the key that a namespace's gateways send to models that require a key."""
 _CA_ANNOTATION = "shardlift.dev/store-ca"
 _CA_DIR = "/shardlift/store-ca"
 
@@ -33,14 +33,14 @@ def store_access(store: StoreSettings) -> Wiring:
     if store.secret_name:
         wiring += _store_secret(store.secret_name)
     if store.ca:
-        # The certificate rides on the pod itself, so no namespace needs a copy of it.
+        # The certificate is an annotation of the pod, so no namespace needs a copy of it.
         wiring += annotation_file("store-ca", _CA_DIR, "ca.crt", _CA_ANNOTATION)
         wiring += Wiring(annotations=((_CA_ANNOTATION, store.ca),))
     return wiring
 
 
 def _store_secret(name: str) -> Wiring:
-    # Optional, since a namespace may use workload identity instead.
+    # The Secret is optional, since a namespace may use workload identity instead.
     source, folder = {"secretRef": {"name": name, "optional": True}}, f"{SECRETS_DIR}/store"
     files = {"secret": {"secretName": name, "optional": True}}
     return (
@@ -52,7 +52,7 @@ def _store_secret(name: str) -> Wiring:
 
 
 def api_key_access(variable: str, reference: KeyRef | None) -> Wiring:
-    """What `ApiKeys.from_environment(variable)` reads."""
+    """Provides a Secret's API keys as the variable and file for `ApiKeys.from_environment`."""
     if reference is None:
         return Wiring()
     name = f"api-key-{variable.partition('_')[0].lower()}"
@@ -66,18 +66,20 @@ def gateway_key_access() -> Wiring:
 
 def _key_file(name: str, variable: str, reference: KeyRef) -> Wiring:
     folder, items = f"{SECRETS_DIR}/{name}", [{"key": reference.key, "path": "keys"}]
-    # A volume that is required would leave a pod without its Secret waiting, with no reason given.
+    # The Secret is optional, or a pod would wait for a missing one with no reason given.
     files = {"secret": {"secretName": reference.name, "items": items, "optional": True}}
     return volume(name, folder, files, read_only=True) + variables({variable: f"{folder}/keys"})
 
 
 def source_access(secret: NameRef | None) -> Wiring:
+    """Provides the Secret with a source's credentials as variables, under `SOURCE_PREFIX`."""
     if secret is None:
         return Wiring()
     return Wiring(env_from=({"prefix": SOURCE_PREFIX, "secretRef": {"name": secret.name}},))
 
 
 def claim_access(uris: Iterable[str], read_only: bool = True) -> Wiring:
+    """Mounts the PersistentVolumeClaim of each pvc:// URI among `uris`."""
     wiring = Wiring()
     for claim in sorted(set(filter(None, map(claim_of, uris)))):
         source = {"persistentVolumeClaim": {"claimName": claim, "readOnly": read_only}}

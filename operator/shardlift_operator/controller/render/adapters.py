@@ -1,4 +1,7 @@
-"""A revision's adapters, kept apart from its template so that they can change under its pods."""
+"""The ConfigMap that lists a revision's LoRA adapters.
+
+The list is kept out of the pod template, so that it can change without replacing the pods.
+"""
 
 from collections.abc import Sequence
 
@@ -38,6 +41,7 @@ def adapters_config(
 
 
 def adapters_in(config: Object) -> tuple[Adapter, ...]:
+    """Returns the adapters that a ConfigMap lists, or none if it cannot be parsed."""
     try:
         return Assignment.model_validate_json(config["data"][ASSIGNMENT_NAME]).task.adapters
     except (KeyError, ValueError):

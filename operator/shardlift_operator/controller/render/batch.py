@@ -1,4 +1,4 @@
-"""A ModelBatch's Job."""
+"""Builds the Job that runs a ModelBatch."""
 
 from collections.abc import Mapping
 
@@ -21,7 +21,11 @@ from shardlift_operator.controller.render.pod import empty_dir, task
 
 
 def output_uri(batch: ModelBatch, run: str, settings: Settings) -> str:
-    """The run's own file, or the one file or index that each run replaces."""
+    """Returns where a run writes its output.
+
+    An index, or an output that ends in .jsonl, is replaced by each run. Otherwise each run has its
+    own file in the output folder.
+    """
     output = batch.spec.output or f"store://batches/{batch.metadata.name}"
     uri = resolve(output, batch.metadata.namespace, settings.store)
     replaced = batch.spec.mode == "Index" or (batch.spec.output or "").endswith(".jsonl")

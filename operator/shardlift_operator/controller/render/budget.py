@@ -1,4 +1,4 @@
-"""PodDisruptionBudgets."""
+"""Builds PodDisruptionBudgets."""
 
 from shardlift_operator.api.base import Resource
 from shardlift_operator.controller.render.metadata import child, selector
@@ -7,7 +7,10 @@ from shardlift_operator.controller.render.objects import Object
 
 
 def disruption_budget(deployment: Resource, role: str) -> Object:
-    """Lets one healthy pod go at a time, and broken ones freely, so a node drain always ends."""
+    """Returns a budget that lets one healthy pod of `role` be evicted at a time.
+
+    Unhealthy pods can always be evicted, so that a node drain always ends.
+    """
     spec = {
         "selector": {"matchLabels": selector(deployment, role)},
         "maxUnavailable": 1,

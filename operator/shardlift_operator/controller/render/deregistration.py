@@ -1,7 +1,7 @@
-"""How a replica learns for how long it goes on taking requests once it is told to stop.
+"""Tells a replica how long to go on accepting requests after it is told to stop.
 
-The time follows the Service's type, and a change of that type restarts no replica. So the time is
-an annotation of the pod, which the launcher reads as a file.
+The time depends on the Service's type, and a change of that type restarts no replica. So the time
+is an annotation of the pod, which the launcher reads as a file.
 """
 
 from shardlift.contract.layout import DEREGISTRATION_VARIABLE, UNROUTE_SECONDS
@@ -13,7 +13,11 @@ _FOLDER, _FILE = "/shardlift/deregistration", "seconds"
 
 
 def replica_deregistration_seconds(spec: DeploymentSpec) -> int:
-    """A load balancer never reaches a replica that is always behind a router or an activator."""
+    """Returns how long a stopping replica goes on accepting requests.
+
+    A replica that is always behind a router or an activator need not wait for a load balancer,
+    which never reaches it.
+    """
     is_behind_proxy = spec.routing.policy != "Service" or spec.pool_ref is not None
     return UNROUTE_SECONDS if is_behind_proxy else spec.service.unroute_seconds
 

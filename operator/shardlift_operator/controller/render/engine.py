@@ -1,4 +1,4 @@
-"""What any container of the engine's image gets."""
+"""The variables and volumes of every container that runs the vLLM image."""
 
 from shardlift.contract.layout import RUN_DIR, SCRATCH_DIR
 from shardlift_operator.api.deployment import DeploymentSpec

@@ -1,18 +1,21 @@
-"""What the engine's container asks for, unless its user says otherwise."""
+"""The default resource requests of the engine container, which the user's spec can override."""
 
 from shardlift_operator.controller.render.pod import size
 
 _GIB = 1 << 30
 _PROCESS_BYTES = 2 * _GIB
-"""For the API server, and for each worker."""
+"""The memory for vLLM's API server, and for each of its workers."""
 _READ_AHEAD_BYTES = 6 * _GIB
-"""The most for each GPU. With it, a pod still fits the 16 GB of the smallest GPU machines."""
+"""The most memory for reading weights ahead, for each GPU.
+
+With this much, a pod still fits the 16 GB of the smallest GPU machines.
+"""
 _DISK = "1Gi"
-"""For compile caches and logs. The weights never touch the disk."""
+"""The disk space for compile caches and logs. The weights never touch the disk."""
 
 
 def default_requests(gpus: int, weight_bytes: int) -> dict[str, str]:
-    """For a pod that runs `gpus` workers, which load `weight_bytes` between them."""
+    """Returns the requests for a pod whose `gpus` workers load `weight_bytes` between them."""
     read_ahead = min(weight_bytes, gpus * _READ_AHEAD_BYTES)
     # A quarter of a core for each GPU, rising to a whole one at 3 GiB of weights.
     quarters = min(gpus + weight_bytes // _GIB, 4 * gpus)
@@ -24,7 +27,10 @@ def default_requests(gpus: int, weight_bytes: int) -> dict[str, str]:
 
 
 def pool_requests(gpus: int, parked: int) -> dict[str, str]:
-    """For models that are not known yet. Parked weights take whatever memory is spare."""
+    """Returns the requests for a pool's pod, whose models are not known yet.
+
+    Nothing is requested for parked engines' weights, which take whatever memory is spare.
+    """
     processes = (1 + gpus) * (1 + parked) * _PROCESS_BYTES // 2
     # Reading ahead takes only what is spare, so it shares its memory with parked engines.
     starting = (1 + gpus) * _PROCESS_BYTES + gpus * _READ_AHEAD_BYTES

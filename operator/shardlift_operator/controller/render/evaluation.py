@@ -1,4 +1,4 @@
-"""A ModelEvaluation's Job."""
+"""Builds the Job that runs a ModelEvaluation."""
 
 from shardlift.contract.layout import API_KEY_VARIABLE
 from shardlift_operator.api.deployment import ModelDeployment
@@ -28,7 +28,8 @@ def evaluation_job(
     if files.source:
         folders.append(resolve(files.source, namespace, settings.store))
     if files.config_map_ref:
-        # Optional, so that the program can say it is missing. The kubelet would wait in silence.
+        # The ConfigMap is optional, so that the Job can report that it is missing. The kubelet
+        # would wait for it in silence.
         source = {"configMap": {"name": files.config_map_ref.name, "optional": True}}
         wiring += volume("task-files", _CONFIG_MAP_DIR, source, read_only=True)
         folders.append(_CONFIG_MAP_DIR)

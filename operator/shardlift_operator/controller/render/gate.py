@@ -1,4 +1,4 @@
-"""The evaluation that scores a candidate replica."""
+"""Builds the ModelEvaluation that scores a candidate replica for `rollout.gate`."""
 
 from shardlift_operator.api.base import API_VERSION
 from shardlift_operator.api.deployment import ModelDeployment

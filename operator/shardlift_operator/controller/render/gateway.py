@@ -1,4 +1,4 @@
-"""A ModelGateway's children."""
+"""Builds a ModelGateway's Deployment and ConfigMaps, and reads settings back from them."""
 
 from collections.abc import Mapping
 
@@ -25,22 +25,23 @@ _ROUTES_DIR, _KEYS_DIR = "/shardlift/routes", "/shardlift/secrets/keys"
 
 
 def routes_config_name(gateway: ModelGateway, key_files: Mapping[str, KeyRef]) -> str:
-    """The name of the ConfigMap for pods that mount these key files.
+    """Returns the name of the routes ConfigMap for pods that mount these key files.
 
-    Each set of files has its own, so that no pod applies a key's grants to another Secret's value.
+    Each set of files has its own ConfigMap, so that no pod applies a key's grants to another
+    Secret's value.
     """
     mounts = {file: reference.to_json() for file, reference in key_files.items()}
     return child_name(gateway, "routes", mounts)
 
 
 def routes_config(gateway: ModelGateway, name: str, routes: Routes) -> Object:
-    """The routes as a ConfigMap, which also reaches pods that start while the operator is down."""
+    """Returns the ConfigMap of routes, which also reaches pods that start with no operator up."""
     body = {"data": {ROUTES_NAME: routes.model_dump_json(exclude_defaults=True)}}
     return child(gateway, "v1/ConfigMap", name, "routes", body)
 
 
 def routes_in(config: Object) -> Routes | None:
-    """The routes that a ConfigMap holds. None if someone has broken them."""
+    """Returns the routes that a ConfigMap holds, or None if they cannot be parsed."""
     try:
         return Routes.model_validate_json(config.get("data", {}).get(ROUTES_NAME, ""))
     except ValidationError:
@@ -54,7 +55,7 @@ def mounted_config(pod_spec: Object) -> str | None:
 
 
 def mounted_key_files(pod_spec: Object) -> dict[str, KeyRef]:
-    """The Secret's entry behind each of a gateway pod's key files."""
+    """Returns, for each key file of a gateway's pod, the Secret entry that it comes from."""
     sources = _volume(pod_spec, "keys").get("projected", {}).get("sources") or ()
     return {
         item["path"]: KeyRef.model_construct(name=secret.get("name", ""), key=item["key"])
@@ -64,7 +65,7 @@ def mounted_key_files(pod_spec: Object) -> dict[str, KeyRef]:
 
 
 def unroute_seconds(pod_spec: Object) -> float:
-    """For how long a gateway's pod goes on taking requests once it is deleted."""
+    """Returns how long a gateway's pod goes on accepting requests after it is deleted."""
     variables = (each for container in pod_spec["containers"] for each in container.get("env", ()))
     task = next((each.get("value", "") for each in variables if each["name"] == TASK_VARIABLE), "")
     try:
@@ -81,7 +82,10 @@ def _volume(pod_spec: Object, name: str) -> Object:
 def gateway_deployment(
     gateway: ModelGateway, key_files: Mapping[str, KeyRef], settings: Settings
 ) -> Object:
-    """The gateway's pods. They do not depend on the routes, so models come and go under them."""
+    """Returns the gateway's Deployment.
+
+    Its pod template does not depend on the routes, so models come and go without a restart.
+    """
     spec = gateway.spec
     work = ProxyTask(
         namespace=gateway.metadata.namespace,
@@ -92,7 +96,7 @@ def gateway_deployment(
     )
     config = {"configMap": {"name": routes_config_name(gateway, key_files)}}
     wiring = pod.volume("routes", _ROUTES_DIR, config, read_only=True)
-    # Optional, so that one team's missing Secret does not keep the others out.
+    # The Secrets are optional, so that one team's missing Secret does not lock out other teams.
     secrets = [
         {"secret": {"name": ref.name, "items": [{"key": ref.key, "path": file}], "optional": True}}
         for file, ref in sorted(key_files.items())

@@ -1,4 +1,4 @@
-"""How the pods of a group find each other, and how others are kept out."""
+"""The headless Service and NetworkPolicies of groups, which are replicas that span nodes."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -11,7 +11,7 @@ from shardlift_operator.controller.render.objects import DEPLOYMENT_LABEL, GROUP
 
 POD_NAME_LABEL = "statefulset.kubernetes.io/pod-name"
 OpenPods = Literal["all"] | tuple[str, ...]
-"""All of a deployment's group pods, present and future, or the names of some."""
+"""The group pods whose serving ports are open to everybody: all of them, or the named ones."""
 _OPEN_PORTS = sorted({layout.HTTP_PORT, layout.REPORT_PORT, layout.READY_PORT})
 
 
@@ -20,13 +20,14 @@ def peers_service_name(deployment: Resource) -> str:
 
 
 def leader_host(deployment: Resource, group: str) -> str:
+    """Returns the DNS name of a group's first pod."""
     return f"{group}-0.{peers_service_name(deployment)}.{deployment.metadata.namespace}.svc"
 
 
 def group_network(deployment: Resource, open_pods: OpenPods = "all") -> list[Object]:
-    """The groups' Service, and the policies that admit only their own pods to most ports.
+    """Returns the groups' Service, and policies that close most of their ports to other pods.
 
-    Everybody is admitted to the serving ports of `open_pods`.
+    Everybody is admitted to the serving ports of `open_pods`. "all" includes future pods.
     """
     name = peers_service_name(deployment)
     own = {DEPLOYMENT_LABEL: main_name(deployment.metadata.name)}

@@ -1,4 +1,4 @@
-"""The Job that resolves a deployment's source."""
+"""Builds the inspect Job, which reads a model's config and headers and pins its version."""
 
 from shardlift.contract.layout import INSPECT_COMMAND, SCRATCH_DIR
 from shardlift.contract.model import Source
@@ -20,7 +20,7 @@ from shardlift_operator.controller.render.resolved_spec import inspection_inputs
 def inspect_job(
     deployment: ModelDeployment, settings: Settings, pinned: ResolvedModel | None = None
 ) -> Object:
-    """The Job for the current spec. With `pinned`, hub sources are read at the commits in it."""
+    """Returns the Job for the current spec. With `pinned`, hub sources are read at its commits."""
     spec, defaults = deployment.spec, settings.pods
     model, options = spec.model, spec.pod.unplaced(spec.preprocess.node_selector)
 
@@ -70,5 +70,5 @@ def inspect_job(
             settings.store.chosen(),
             *filter(None, [defaults.chosen()]),
         ),
-        retries=0,  # the planner tries again, and says why meanwhile
+        retries=0,  # the planner retries, and reports the cause meanwhile
     )

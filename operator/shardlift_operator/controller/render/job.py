@@ -1,4 +1,4 @@
-"""Jobs that retry after a transient failure, and stop at the first permanent one."""
+"""Builds Jobs that retry after a transient failure, and stop at the first permanent one."""
 
 from shardlift.contract.reports import PERMANENT_FAILURE
 from shardlift_operator.api.base import Resource
@@ -9,7 +9,10 @@ from shardlift_operator.controller.render.objects import INPUTS_ANNOTATION, Obje
 def job(
     owner: Resource, name: str, role: str, template: Object, *, inputs: str, retries: int = 3
 ) -> Object:
-    """A Job is never updated. It is replaced when `inputs`, a digest of its settings, changes."""
+    """Returns a Job that runs the pod `template`.
+
+    A Job is never updated. It is replaced when `inputs`, a digest of its settings, changes.
+    """
     permanent = {
         "containerName": template["spec"]["containers"][0]["name"],
         "operator": "In",

@@ -1,11 +1,15 @@
-"""Where the URIs in a manifest lead, seen from inside a pod."""
+"""Translates the store:// and pvc:// URIs of a spec into locations that a pod can open."""
 
 from shardlift.contract.layout import CLAIMS_DIR
 from shardlift_operator.api.settings import StoreSettings
 
 
 def resolve(uri: str, namespace: str, store: StoreSettings) -> str:
-    """The API has already refused `..`, so neither form leaves its folder."""
+    """Returns the URI or path at which a pod finds `uri`.
+
+    The spec's validation has already refused `..`, so the result cannot leave the namespace's
+    folder in the store, or the volume.
+    """
     scheme, _, path = uri.rstrip("/").partition("://")
     if scheme == "store":
         return f"{store.folder(namespace)}/{path}"
@@ -13,4 +17,5 @@ def resolve(uri: str, namespace: str, store: StoreSettings) -> str:
 
 
 def claim_of(uri: str) -> str | None:
+    """Returns the PersistentVolumeClaim that a pvc:// URI names, or None for any other URI."""
     return uri.split("/")[2] if uri.startswith("pvc://") else None

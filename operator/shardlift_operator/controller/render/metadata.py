@@ -19,7 +19,7 @@ from shardlift_operator.controller.render.objects import (
 )
 
 RESTART_ANNOTATION = "shardlift.dev/restart"
-"""Set by users. A new value replaces the resource's pods."""
+"""The annotation that users set to restart a resource. A new value replaces its pods."""
 
 Restartable = ModelDeployment | ModelGateway | EnginePool
 _OWNER_LABELS = {
@@ -31,7 +31,10 @@ _OWNER_LABELS = {
 
 
 def owner_label(kind: str, name: str) -> dict[str, str]:
-    """On all of a resource's children and pods. A deployment's is the name of its Service."""
+    """Returns the label that is on all of a resource's children and pods.
+
+    For a deployment, its value is the name of the deployment's Service.
+    """
     if kind not in _OWNER_LABELS:
         return {DEPLOYMENT_LABEL: main_name(name)}
     return {_OWNER_LABELS[kind]: name if re.fullmatch(LABEL_NAME, name) else main_name(name)}
@@ -42,23 +45,30 @@ def selector(owner: Resource, role: str) -> dict[str, str]:
 
 
 def as_query(labels: dict[str, str]) -> str:
-    """A selector as kubectl takes it."""
+    """Returns the labels as a selector string, in the form that kubectl takes."""
     return ",".join(f"{key}={value}" for key, value in labels.items())
 
 
 def restart_token(owner: Restartable) -> str | None:
-    """The status remembers it, so a tool that removes the annotation replaces no pod."""
+    """Returns the latest value of the restart annotation.
+
+    The status remembers the value, so a tool that removes the annotation replaces no pod.
+    """
     return owner.metadata.annotations.get(RESTART_ANNOTATION) or owner.status.restart
 
 
 def restart_mark(owner: Restartable) -> dict[str, str]:
-    """An annotation for pods that belong to no revision, so that a restart replaces them too."""
+    """Returns the annotation through which a restart replaces pods that belong to no revision."""
     token = restart_token(owner)
     return {RESTART_ANNOTATION: digest(token)} if token else {}
 
 
 def marks(owner: Resource, role: str) -> Object:
-    """The owner's own labels are not copied: Argo CD would take the child for one of Git's."""
+    """Returns the labels and annotations that identify a child's owner and role.
+
+    The owner's own labels are not copied, since Argo CD would then take the child for an object
+    from Git.
+    """
     return {
         "labels": selector(owner, role) | {MANAGED_BY_LABEL: MANAGER},
         "annotations": {OWNER_ANNOTATION: owner_key(owner)},
@@ -75,7 +85,10 @@ def child(
     labels: dict[str, str] | None = None,
     annotations: dict[str, str] | None = None,
 ) -> Object:
-    """`kind` is written with its API version, as in `apps/v1/Deployment`."""
+    """Returns an object that `owner` controls, with the fields of `body` and standard metadata.
+
+    `kind` is written with its API version, as in `apps/v1/Deployment`.
+    """
     api_version, _, kind = kind.rpartition("/")
     own = marks(owner, role)
     reference = {

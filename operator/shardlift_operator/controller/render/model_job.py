@@ -1,4 +1,4 @@
-"""The Job of a ModelBatch or a ModelEvaluation."""
+"""Builds the parts that the Jobs of a ModelBatch and of a ModelEvaluation have in common."""
 
 from collections.abc import Sequence
 from typing import Literal

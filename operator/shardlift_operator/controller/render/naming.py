@@ -13,6 +13,7 @@ _CHILD_LENGTH = 52
 
 
 def digest(*parts: object, length: int = 16) -> str:
+    """Returns the first `length` hex digits of the SHA-256 of `parts` as JSON."""
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
@@ -27,14 +28,21 @@ def _shortened(stem: str, suffix: str) -> str:
 
 
 def main_name(deployment: str) -> str:
-    """A deployment's Service and label value: its own name wherever that is legal."""
+    """Returns the name of a deployment's Service, which is also its label value.
+
+    That is the deployment's own name if it is legal for a Service, and else a shortened form with a
+    digest.
+    """
     if _SERVICE_NAME.fullmatch(deployment):
         return deployment
     return _shortened(deployment, digest(deployment, length=8))
 
 
 def child_name(owner: Resource, role: str, *inputs: object) -> str:
-    """The digest keeps `chat`'s router apart from a deployment that is named `chat-router`."""
+    """Returns a child's name: its owner's name, its role, and a digest that includes `inputs`.
+
+    The digest keeps the router of `chat` apart from a deployment that is named `chat-router`.
+    """
     return _child_name(owner.kind, owner.metadata.name, role, *inputs)
 
 
@@ -63,6 +71,10 @@ def artifact_name(source: str, key: str) -> str:
 
 
 def preprocess_job(folder: WeightFolder) -> str:
-    """Named after its work, so that the API server admits one Job however many ask for it."""
+    """Returns the name of the Job that fills `folder`.
+
+    The name depends on the folder alone, so that the API server admits one Job however many
+    deployments ask for it.
+    """
     artifact = folder.artifact
     return _shortened(artifact.rpartition("/")[2], f"{folder.name}-{digest(artifact, length=10)}")

@@ -1,4 +1,4 @@
-"""Kubernetes objects as plain JSON, and the labels that mark ours."""
+"""Helpers for Kubernetes objects as plain JSON, and the operator's labels and annotations."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -15,21 +15,22 @@ REVISION_LABEL = "shardlift.dev/revision"
 GROUP_LABEL = "shardlift.dev/group"
 RESERVE_LABEL = "shardlift.dev/reserve"
 POOLED_LABEL = "shardlift.dev/pooled"
-"""On the replicas of a revision that runs in a pool."""
+"""The label on the replicas of a revision that runs in a pool: `IN_POOL` or `OVERFLOW`."""
 IN_POOL, OVERFLOW = "in-pool", "overflow"
 
 OWNER_ANNOTATION = "shardlift.dev/owner"
-"""Kind/name. Unlike an owner reference, it also reaches the pods."""
+"""The resource that owns an object, as Kind/name. Unlike an owner reference, pods have it too."""
 INPUTS_ANNOTATION = "shardlift.dev/inputs"
 """A digest of what the object was made from."""
 REFRESH_ANNOTATION = "shardlift.dev/refresh"
-"""Set by users. A new value resolves the source again and retries failed Jobs."""
+"""The annotation that users set to resolve the source again and to retry failed Jobs."""
 NOTICE_ANNOTATION = "shardlift.dev/notice"
-"""On a proxy's pod: a `Notice`, which it reads as a file."""
+"""The annotation that holds the operator's notification to a proxy's pod, which reads it as a file.
+"""
 ASSIGNMENT_ANNOTATION = "shardlift.dev/assignment"
-"""On a pool's pod: an `Assignment`, likewise."""
+"""The annotation that holds a pool pod's assignment, which the pod reads as a file."""
 POOL_ANNOTATION = "shardlift.dev/pool"
-"""On a workload that has a claim: the pool, whose passes then see it too."""
+"""The pool on which a workload has a claim. The cache lists it among that pool's children too."""
 
 
 def name_of(item: Object) -> str:
@@ -56,6 +57,7 @@ def controller_uid(item: Object) -> str | None:
 
 
 def true_condition(item: Object, name: str) -> Object | None:
+    """Returns the object's condition of type `name` if its status is True, or else None."""
     found = condition_of(item, name)
     return found if found and found["status"] == "True" else None
 
@@ -66,6 +68,7 @@ def condition_of(item: Object, name: str) -> Object | None:
 
 
 def of_kind(items: Iterable[Object], kind: str, *roles: str) -> list[Object]:
+    """Returns the objects of one kind. With `roles`, only those whose role label is among them."""
     return [
         item
         for item in items

@@ -1,4 +1,4 @@
-"""What a pod prefers of the scheduler, and what it tells node autoscalers.
+"""Pods' default scheduling preferences, and their annotations for node autoscalers.
 
 Every default here is soft: none keeps a pod from a node on which it could run.
 """
@@ -20,7 +20,7 @@ _GPU_NODE_LABELS = (
 )
 
 UNDISTURBED = {_SAFE_TO_EVICT: "false", _DO_NOT_DISRUPT: "true"}
-"""For a Job's pod, whose work a node's consolidation would throw away."""
+"""Annotations that stop node autoscalers from evicting a Job's pod, which would lose its work."""
 
 
 def _over_nodes(pods: Mapping[str, str]) -> Object:
@@ -39,10 +39,11 @@ def _by_zone(weight: int, pods: Object) -> Object:
 
 
 def replica_placement(options: PodOptions, pods: Mapping[str, str], group: str | None) -> Object:
-    """Spreads the pods that have the labels `pods`. Those of one `group` stay in one zone.
+    """Returns pod fields that spread the pods with the labels `pods` over nodes and zones.
 
-    Zones take an affinity and not a second constraint, since the scheduler would then score no
-    node that lacks a zone, and a cluster without zones would not spread at all.
+    The pods of one `group` prefer to stay in one zone. Zones use an affinity and not a second
+    spread constraint, since the scheduler would then score no node that lacks a zone, and a cluster
+    without zones would not spread at all.
     """
     if options.topology_spread_constraints is not None:
         return {}
@@ -58,7 +59,11 @@ def replica_placement(options: PodOptions, pods: Mapping[str, str], group: str |
 
 
 def proxy_placement(pods: Mapping[str, str]) -> Object:
-    """A proxy tolerates what the replicas do, but on a GPU node it would keep that node up."""
+    """Returns pod fields that spread proxies out, and prefer nodes without GPUs.
+
+    A proxy has the replicas' tolerations, but on a GPU node it would keep that node from being
+    removed.
+    """
     no_gpu = [{"key": key, "operator": "DoesNotExist"} for key in _GPU_NODE_LABELS]
     affinity = {
         "nodeAffinity": {_PREFERRED: [{"weight": 100, "preference": {"matchExpressions": no_gpu}}]},
@@ -68,6 +73,10 @@ def proxy_placement(pods: Mapping[str, str]) -> Object:
 
 
 def movable(options: PodOptions) -> PodOptions:
-    """For a proxy, whatever was asked for the replicas. Its /tmp alone would pin its node."""
+    """Returns `options` with annotations that let node autoscalers evict a proxy's pod.
+
+    They override what the user set for the replicas. Without them, the pod's /tmp volume alone
+    would keep its node from being removed.
+    """
     kept = {key: text for key, text in options.annotations.items() if key != _DO_NOT_DISRUPT}
     return options.model_copy(update={"annotations": kept | {_SAFE_TO_EVICT: "true"}})

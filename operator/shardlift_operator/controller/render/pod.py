@@ -1,4 +1,4 @@
-"""The parts of our containers: variables, volumes and resources."""
+"""Building blocks for the operator's containers: environment variables, volumes and resources."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from shardlift_operator.controller.render.objects import Object
 
 @dataclass(frozen=True)
 class Wiring:
-    """Variables and volumes that a container needs for one purpose. They combine with `+`."""
+    """Variables and volumes that a container needs for one purpose. Instances combine with `+`."""
 
     env: tuple[Object, ...] = ()
     env_from: tuple[Object, ...] = ()
@@ -33,6 +33,8 @@ class Wiring:
 
 @dataclass(frozen=True)
 class Container:
+    """One of Shardlift's containers, before `pod_template` adds the defaults and user options."""
+
     name: str
     image: str
     command: Sequence[str]
@@ -42,7 +44,10 @@ class Container:
     """Further fields of the container, such as ports and probes."""
     capabilities: Sequence[str] = ()
     calls_out: bool = True
-    """False if it calls only pods, which an HTTP proxy could not reach."""
+    """False if the container calls only pods, which an HTTP proxy could not reach.
+
+    Such a container gets neither the proxy variables nor the chart's CA certificates.
+    """
 
 
 def variables(values: Mapping[str, str]) -> Wiring:
@@ -62,6 +67,7 @@ def secret_variables(references: Mapping[str, KeyRef]) -> Wiring:
 
 
 def task(work: BaseModel) -> Wiring:
+    """Returns the variable that gives a container its task, as JSON."""
     return variables({TASK_VARIABLE: work.model_dump_json()})
 
 
@@ -88,7 +94,7 @@ def volume(name: str, path: str, source: Object, read_only: bool = False) -> Wir
 
 
 def annotation_file(name: str, folder: str, file: str, key: str) -> Wiring:
-    """One of the pod's annotations as a file, which the kubelet keeps up to date."""
+    """Mounts the pod's annotation `key` as a file, which the kubelet keeps up to date."""
     item = {"path": file, "fieldRef": {"fieldPath": f"metadata.annotations['{key}']"}}
     return volume(name, folder, {"downwardAPI": {"items": [item]}}, read_only=True)
 
@@ -100,7 +106,10 @@ def empty_dir(name: str, path: str, **options: str) -> Wiring:
 def resources(
     requests: Mapping[str, str], limits: Mapping[str, str], *choices: Resources | None
 ) -> Object:
-    """Our defaults, then each choice. To name a resource replaces its request and its limit."""
+    """Returns a container's `resources`: the defaults, overridden by each of `choices` in turn.
+
+    A choice that names a resource replaces both its request and its limit.
+    """
     for choice in filter(None, choices):
         named = choice.requests.keys() | choice.limits.keys()
         requests = {
@@ -111,6 +120,6 @@ def resources(
 
 
 def size(count: int) -> str:
-    """A byte count, rounded up to a MiB and spelled as the API server would store it."""
+    """Returns a byte count as a quantity in the API server's own form, rounded up to a MiB."""
     mebibytes = -(-count // to_bytes("1Mi"))
     return f"{mebibytes // 1024}Gi" if mebibytes % 1024 == 0 else f"{mebibytes}Mi"

@@ -1,6 +1,7 @@
-"""Puts a pod together from our containers, the chart's defaults and the user's options.
+"""Builds a pod template from Shardlift's containers, the chart's defaults and the user's options.
 
-Unless the user asks for what it forbids, the pod passes the `restricted` Pod Security level.
+The pod passes the `restricted` Pod Security level, unless the user asks for something that the
+level forbids.
 """
 
 from collections.abc import Iterable, Mapping
@@ -63,11 +64,12 @@ def _environment(defaults: PodDefaults, options: PodOptions, own: Wiring) -> lis
 
 
 def _wiring(container: Container, defaults: PodDefaults) -> Wiring:
-    # Each has its own /tmp, so that nothing cached there, a token say, reaches the other.
+    # Each container has its own /tmp, so that nothing cached there, such as a token, reaches
+    # another container.
     wiring = empty_dir(f"{container.name}-tmp", "/tmp")
     wiring += variables({"HOME": "/tmp", "USER": "shardlift"})
     if defaults.ca and container.calls_out:
-        # The certificates ride on the pod itself, so no namespace needs a copy of them.
+        # The certificates are an annotation of the pod, so no namespace needs a copy of them.
         wiring += annotation_file("ca", _CA_DIR, "ca.crt", _CA_ANNOTATION)
         wiring += Wiring(annotations=((_CA_ANNOTATION, defaults.ca),))
         wiring += variables({CA_VARIABLE: f"{_CA_DIR}/ca.crt"})
@@ -105,7 +107,7 @@ def _container(
 def _users_sidecar(sidecar: Sidecar, defaults: PodDefaults, options: PodOptions) -> Object:
     return sidecar.chosen() | {
         "env": _environment(defaults, options, user_variables(sidecar.env)),
-        # Part of the key by which server-side apply tells ports apart.
+        # The protocol is part of the key by which server-side apply tells ports apart.
         "ports": [{"protocol": "TCP"} | port.chosen() for port in sidecar.ports],
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": _confinement(),
@@ -117,7 +119,7 @@ def _security_context(defaults: PodDefaults, options: PodOptions, volumes: list[
         ("runAsUser", "runAsGroup") if defaults.user else (), defaults.user
     )
     context |= options.security_context.chosen() if options.security_context else {}
-    # A disk that has just been formatted belongs to root.
+    # A disk that has just been formatted belongs to root, so it needs an fsGroup.
     if "runAsUser" in context and any("ephemeral" in volume for volume in volumes):
         context.setdefault("fsGroup", context.get("runAsGroup", context["runAsUser"]))
     return context | {
@@ -144,11 +146,15 @@ def pod_template(
     annotations: Mapping[str, str] | None = None,
     spec: Object | None = None,
 ) -> Object:
+    """Returns a pod template that runs `main`, with `sidecar` and the user's as native sidecars.
+
+    The fields in `spec` override those of the resulting pod spec.
+    """
     wiring = _wiring(main, defaults) + (_wiring(sidecar, defaults) if sidecar else Wiring())
     own = marks(owner, role)
     drains = "terminationGracePeriodSeconds" in (spec or {})
     volumes = [*_last_of_each(wiring.volumes), *(volume.chosen() for volume in options.volumes)]
-    # Ours comes first, so that weights stream while the others' images are pulled.
+    # Shardlift's sidecar comes first, so that weights stream while the other images are pulled.
     sidecars = [
         *([_container(sidecar, defaults, options, drains)] if sidecar else []),
         *(_users_sidecar(each, defaults, options) for each in options.sidecars),

@@ -1,4 +1,4 @@
-"""An EnginePool's children."""
+"""Builds an EnginePool's pod template, Deployment and headless Service."""
 
 from shardlift.contract import layout
 from shardlift.contract.assignments import ASSIGNMENT_DIR, ASSIGNMENT_NAME, PoolTask
@@ -21,12 +21,19 @@ from shardlift_operator.controller.render.revision import Revision
 from shardlift_operator.controller.render.service import discovery_service
 
 _LONGEST_DRAIN_SECONDS = 3600
-"""A pod's grace period is fixed before its models are known. Each keeps to its own drainSeconds."""
+"""The drain time that a pool pod's grace period allows for.
+
+The grace period is fixed before the pod's models are known. Each model keeps to its own
+drainSeconds.
+"""
 _DISK_BYTES = 1 << 30
 
 
 def pool_revision_name(pool: EnginePool, settings: Settings) -> str:
-    """As with a deployment, the chart's images and defaults are no part of it."""
+    """Returns the digest that names a pool's revision.
+
+    As with a deployment, the chart's images and defaults are not part of it.
+    """
     shape = pool.spec.chosen() | {"replicas": None}
     shape["gpu"] = pool.spec.gpu.model_copy(update={"memory": None, "check_fit": True}).chosen()
     return digest(shape, settings.store.chosen(), restart_token(pool), length=10)
@@ -61,7 +68,7 @@ def new_pool_revision(pool: EnginePool, settings: Settings) -> Revision:
         spec=replica_placement(spec.pod, pods, None)
         | serving_pod.pod_fields(spec, _LONGEST_DRAIN_SECONDS),
     )
-    # Or the spec's own annotations could give every new pod a model.
+    # Otherwise an annotation in the spec could assign a model to every new pod.
     template["metadata"]["annotations"].pop(ASSIGNMENT_ANNOTATION, None)
     return Revision(
         name=name,
@@ -74,7 +81,7 @@ def new_pool_revision(pool: EnginePool, settings: Settings) -> Revision:
 
 
 def pool_deployment(pool: EnginePool, revision: Revision) -> Object:
-    """With no surge, since a pool is for where GPUs are scarce."""
+    """Returns the pool's Deployment. It rolls with no surge, since pools are for scarce GPUs."""
     labels = {REVISION_LABEL: revision.name}
     rolling = {"maxSurge": 0, "maxUnavailable": 1}
     spec = {

@@ -1,4 +1,4 @@
-"""The Job that makes one degree's shards, or a verified copy of a checkpoint."""
+"""Builds the Job that makes one degree's shards, or a verified copy of a checkpoint."""
 
 from shardlift.contract.layout import PREPROCESS_COMMAND, SCRATCH_DIR, SLICER_COMMAND
 from shardlift.contract.model import Degree, ModelSettings
@@ -29,7 +29,7 @@ from shardlift_operator.controller.render.weight_folder import WeightFolder
 
 _SPARE_BYTES = 256 << 20
 _COMPUTED_BYTES = 128 << 20
-"""The share of that which computed tensors may take. The rest is for small files and plans."""
+"""The share of `_SPARE_BYTES` for computed tensors. The rest is for small files and plans."""
 _GROWTH = 4
 # torch would start a thread for each of the node's cores, whatever the container's limit.
 _THREADS = Wiring(
@@ -40,13 +40,16 @@ _THREADS = Wiring(
 
 
 def _staging_bytes(resolved: ResolvedSpec, folder: WeightFolder) -> int:
-    """Nothing for safetensors, which are streamed."""
+    """Returns the scratch space for staging the source. Safetensors are streamed, and need none."""
     draft = resolved.model.draft if folder == resolved.draft else None
     return (draft or resolved.model.facts).staging_bytes or 0
 
 
 def _most_scratch(resolved: ResolvedSpec, folder: WeightFolder) -> int:
-    """Enough if vLLM computed every tensor. A Job that has this much is not held to it."""
+    """Returns the scratch space that would be enough even if vLLM computed every tensor.
+
+    A Job that requests this much is given no limit on what it uses.
+    """
     facts, draft = resolved.model.facts, resolved.model.draft
     if draft and folder == resolved.draft:
         return 2 * draft.weight_bytes
@@ -54,14 +57,17 @@ def _most_scratch(resolved: ResolvedSpec, folder: WeightFolder) -> int:
 
 
 def more_scratch(resolved: ResolvedSpec, folder: WeightFolder, asked: int | None) -> int:
-    """What to ask for after a Job found `asked` too little. Only slicing shows what is needed."""
+    """Returns the scratch space to request after a Job found `asked` too little.
+
+    The request grows in steps, since only slicing shows how much is needed.
+    """
     staging = _staging_bytes(resolved, folder)
     computed = max((asked or 0) - staging, _SPARE_BYTES)
     return min(staging + _GROWTH * computed, _most_scratch(resolved, folder))
 
 
 def _scratch_volume(preprocess: Preprocess, needed: int) -> tuple[Wiring, str]:
-    """With the disk that the Job then takes from its node."""
+    """Returns the scratch volume, and the ephemeral storage that the Job requests of its node."""
     if preprocess.scratch_class_name is None:
         return SCRATCH_ON_NODE, preprocess.scratch or size(needed + _SPARE_BYTES)
     # A file system keeps some of a volume for itself and for root.
@@ -78,9 +84,10 @@ def _scratch_volume(preprocess: Preprocess, needed: int) -> tuple[Wiring, str]:
 def preprocess_job(
     resolved: ResolvedSpec, folder: WeightFolder, repair: int = 0, more: int | None = None
 ) -> Object:
-    """`repair` counts the attempts to mend a folder that is whole, but fails a checksum.
+    """Returns the Job that fills `folder`.
 
-    `more` comes from `more_scratch`.
+    `repair` counts the attempts to repair a folder that is complete but fails a checksum. `more` is
+    a larger scratch size, from `more_scratch`.
     """
     deployment, settings = resolved.deployment, resolved.settings
     spec, defaults = deployment.spec, settings.pods
@@ -104,7 +111,7 @@ def preprocess_job(
         uri = spec.model.draft.source
     scratch_volume, disk = _scratch_volume(spec.preprocess, scratch)
     shared = task(work) + RUN_VOLUME + scratch_volume + claim_access([uri])
-    # Each rank has its plan, and chunks of the source that wait for its next parts.
+    # Each rank needs memory for its plan, and for source chunks that wait for its next parts.
     memory = size((480 + 32 * degree.tensor * degree.pipeline) << 20)
     main = Container(
         "preprocess",

@@ -1,4 +1,4 @@
-"""The proxy's pods: a gateway, or one deployment's activator or router."""
+"""Builds the objects that run a proxy: a gateway, or one deployment's activator or router."""
 
 import math
 from collections.abc import Sequence
@@ -33,23 +33,23 @@ from shardlift_operator.controller.render.revision import Revision
 from shardlift_operator.controller.render.service import discovery_service, replica_pods, service
 
 POOLS_ANNOTATION = "shardlift.dev/pools"
-"""On a deployment's proxy: the pools in which it looks for replicas."""
-_NOTICE_DIR, _NOTICE_NAME = "/shardlift/notice", "notice.json"
-NOTICE_FILE = f"{_NOTICE_DIR}/{_NOTICE_NAME}"
+"""The annotation of a deployment's proxy that lists the pools in which it looks for replicas."""
+_NOTIFICATION_DIR, _NOTIFICATION_NAME = "/shardlift/notice", "notice.json"
+NOTICE_FILE = f"{_NOTIFICATION_DIR}/{_NOTIFICATION_NAME}"
 _AUDIO_BYTES = 26 << 20
-"""Room for the 25 MiB of audio that vLLM takes in one request."""
-_WHILE_WAKING = {
+"""A body limit that fits the 25 MiB of audio that vLLM accepts in one request."""
+_ACTIVATOR_LIMITS = {
     "keeps_connections": False,
     "max_connections": 1024,
     "max_held": 512,
     "max_body_bytes": 16 << 20,
     "max_held_bytes": 128 << 20,
 }
-"""An activator sees only the requests that wake a model."""
+"""The smaller limits of an activator, which sees only the requests that wake a model."""
 
 
 def replicas_service(deployment: ModelDeployment) -> Object:
-    """A proxy's way to the replicas where it cannot reach them one by one."""
+    """Returns the Service that a proxy uses where it cannot reach the replicas one by one."""
     return service(deployment, child_name(deployment, "replicas"), "engine")
 
 
@@ -76,11 +76,11 @@ def _task(
     if role == "router" or pools:
         return work
     audio = {"max_body_bytes": _AUDIO_BYTES} if spec.model.task == "Transcribe" else {}
-    return work.model_copy(update=_WHILE_WAKING | audio)
+    return work.model_copy(update=_ACTIVATOR_LIMITS | audio)
 
 
 def proxy_resources(role: str, work: ProxyTask, chosen: Resources | None) -> Object:
-    """The memory limit has room for all of the task's limits at once."""
+    """Returns a proxy's resources. The memory limit covers all of the task's limits at once."""
     light = role == "activator"
     # On a busy node a pod gets only the CPU that it requests, also to start and to answer probes.
     requests = {"cpu": "100m", "memory": "64Mi" if light else "256Mi"}
@@ -100,9 +100,10 @@ def proxy_deployment(
     needs: Object,
     replicas: int,
 ) -> Object:
-    # The control port is served by the loop that carries the requests, so it hangs when they do.
+    # One event loop serves the control port and the requests, so the probe fails if they hang.
     probe = {"httpGet": {"port": CONTROL_PORT, "path": HEALTH_PATH}, "timeoutSeconds": 5}
-    # A hung loop never handles SIGTERM, so the pod's long time to drain would only be waited out.
+    # A hung loop never handles SIGTERM, so after a failed probe the pod's long grace period would
+    # only delay the restart.
     restart = {"terminationGracePeriodSeconds": 5}
     work = work.model_copy(update={"unroute_seconds": float(owner.spec.service.unroute_seconds)})
     container = pod.Container(
@@ -110,7 +111,7 @@ def proxy_deployment(
         settings.image,
         PROXY_COMMAND,
         pod.task(work)
-        + pod.annotation_file("notice", _NOTICE_DIR, _NOTICE_NAME, NOTICE_ANNOTATION)
+        + pod.annotation_file("notice", _NOTIFICATION_DIR, _NOTIFICATION_NAME, NOTICE_ANNOTATION)
         + wiring,
         needs,
         {
@@ -155,7 +156,10 @@ def proxy_objects(
     role: str,
     pools: Sequence[str],
 ) -> list[Object]:
-    """`pools` are those in which the deployment has, or may soon have, replicas."""
+    """Returns a deployment's proxy, the replicas' headless Service, and a router's budget.
+
+    `pools` are those in which the deployment has, or may soon have, replicas.
+    """
     routes, work = role == "router", _task(deployment, revision, role, pools)
     wiring = api_key_access(API_KEY_VARIABLE, revision.api_key)
     if pools:

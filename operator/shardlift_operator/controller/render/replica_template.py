@@ -1,4 +1,4 @@
-"""A replica's pod template, and the ControllerRevision that keeps it."""
+"""Builds a replica's pod template, and the ControllerRevision that stores it."""
 
 from shardlift.contract import layout
 from shardlift.contract.reports import Weights
@@ -26,11 +26,14 @@ from shardlift_operator.controller.render.resolved_spec import ResolvedSpec
 from shardlift_operator.controller.render.revision import Revision
 
 _ADAPTER_BYTES = 512 * serving_pod.MIB
-"""A guess: inspection does not record an adapter's size."""
+"""The disk space for one adapter. It is a guess, since inspection records no adapter's size."""
 
 
 def group_placeholder(revision: str) -> str:
-    """Stands for a group's name in the template. No user's text can hold its own digest."""
+    """Returns the text that stands for a group's name in a revision's template.
+
+    No user's text can contain it, since the revision is a digest of that text.
+    """
     return f"group-{revision}"
 
 
@@ -45,6 +48,7 @@ def engine_resources(resolved: ResolvedSpec) -> Object:
 
 
 def serve_task(resolved: ResolvedSpec, weights: Weights) -> ServeTask:
+    """Returns the task that a replica's loader and engine containers are both given."""
     deployment, spec = resolved.deployment, resolved.deployment.spec
     parallelism = spec.parallelism
     ready_made = resolved.is_ready_made(parallelism.degree)
@@ -75,14 +79,17 @@ def serve_task(resolved: ResolvedSpec, weights: Weights) -> ServeTask:
         fast_start=spec.engine.fast_start,
         buffer_bytes=to_bytes(spec.loader.buffer_size),
         node_cache_bytes=to_bytes(spec.loader.cache.size) if spec.loader.cache else None,
-        # Kubernetes takes a limit that stands alone for the request too.
+        # Kubernetes uses a limit as the request too, if no request is set.
         memory_bytes=to_bytes((needs["limits"] | needs["requests"])["memory"]),
         drain_seconds=spec.rollout.drain_seconds,
     )
 
 
 def sources_read(resolved: ResolvedSpec, work: ServeTask) -> list[str]:
-    """What pods read outside our artifact. Only these need the user's claims and Secret."""
+    """Returns the URIs that pods read outside the artifact.
+
+    Only these need the user's PersistentVolumeClaims and Secret.
+    """
     model = resolved.deployment.spec.model
     own = [model.source] if work.source or work.artifact_is_source else []
     return [*(adapter.source for adapter in model.adapters), *own]
@@ -98,7 +105,11 @@ def _shared(resolved: ResolvedSpec, work: ServeTask) -> pod.Wiring:
 
 
 def _loader_disk(resolved: ResolvedSpec, work: ServeTask) -> int:
-    """Shards and copies pass through memory. A source that is served as it is gets downloaded."""
+    """Returns the disk space, in bytes, that the loader requests.
+
+    Shards and copies pass through memory. Adapters, and a source that is served as it is, are
+    downloaded unless they are on a volume.
+    """
     model = resolved.deployment.spec.model
     downloaded = work.source is not None and not claim_of(model.source)
     adapters = sum(not claim_of(adapter.source) for adapter in model.adapters)
@@ -125,10 +136,11 @@ def _engine(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
 
 def _scheduling(resolved: ResolvedSpec) -> Object:
     spec, name = resolved.deployment.spec, main_name(resolved.deployment.metadata.name)
-    # By revision, or the pods that a rollout is about to remove would count too.
+    # Pods are spread by revision, or those that a rollout is about to remove would count too.
     pods = {DEPLOYMENT_LABEL: name, REVISION_LABEL: resolved.revision}
     group = group_placeholder(resolved.revision) if spec.parallelism.nodes > 1 else None
-    # Long enough with a router and without one, since the routing policy is no part of a revision.
+    # This is long enough with or without a router, since the routing policy is not part of a
+    # revision.
     unroute_seconds = max(spec.service.unroute_seconds, layout.UNROUTE_SECONDS)
     fields = serving_pod.pod_fields(spec, spec.rollout.drain_seconds, unroute_seconds)
     return replica_placement(spec.pod, pods, group) | fields
@@ -160,7 +172,8 @@ def new_revision(resolved: ResolvedSpec, weights: Weights) -> Revision:
 
 
 def stored_revision(owner: Resource, revision: Revision) -> Object:
-    # "release" is part of names and labels that clusters already hold.
+    """Returns the ControllerRevision that stores `revision`."""
+    # The role is "release" because existing clusters hold that word in names and labels.
     return child(
         owner,
         "apps/v1/ControllerRevision",

@@ -1,6 +1,8 @@
-"""Cohorts, and their workloads: a Deployment of single-pod replicas, a StatefulSet for a group.
+"""Cohorts of replicas, and the workloads that run them.
 
-A cohort in a pool has a Deployment too, which carries its claim and runs its overflow.
+Single-pod replicas run in a Deployment. Each group (a replica that spans nodes) is a StatefulSet. A
+cohort in a pool has a Deployment too, which carries its claim and runs the replicas that overflow
+the pool.
 """
 
 import json
@@ -28,8 +30,11 @@ from shardlift_operator.controller.render.revision import Revision
 from shardlift_operator.controller.render.service import POD_INDEX_LABEL
 
 Role = Literal["engine", "reserve", "candidate"]
-"""Engines take traffic. So does a reserve: single-pod replicas of the last good revision, in a
-Deployment of their own while a failing successor occupies the main one. A candidate takes none."""
+"""What a cohort's replicas are for.
+
+An engine takes traffic. So does a reserve: single-pod replicas of the last good revision, in a
+Deployment of their own while a failing successor occupies the main one. A candidate takes none.
+"""
 
 NO_DEADLINE = 2**31 - 1
 
@@ -44,6 +49,7 @@ class Cohort:
 
 
 def replicas_asked(workload: Object) -> int:
+    """Returns how many replicas a workload asks for: its claim's count, its own, or 1 group."""
     if claim := claim_in(workload):
         return claim.count
     return int(workload["spec"]["replicas"]) if workload["kind"] == "Deployment" else 1
@@ -54,6 +60,7 @@ def is_main_deployment(workload: Object) -> bool:
 
 
 def labelled(template: Object, labels: dict[str, str]) -> Object:
+    """Returns a copy of a pod template with more labels."""
     metadata = template["metadata"]
     return template | {"metadata": metadata | {"labels": metadata["labels"] | labels}}
 
@@ -61,7 +68,7 @@ def labelled(template: Object, labels: dict[str, str]) -> Object:
 def replica_deployment(
     deployment: ModelDeployment, cohort: Cohort, revision: Revision, drop_old: bool = False
 ) -> Object:
-    """With `drop_old`, pods of earlier revisions go at once."""
+    """Returns a cohort's Deployment. With `drop_old`, earlier revisions' pods all go at once."""
     rollout, role = deployment.spec.rollout, cohort.role
     labels, pods = {REVISION_LABEL: revision.name}, selector(deployment, role)
     name = main_name(deployment.metadata.name)
@@ -94,6 +101,7 @@ def pooled_name(deployment: ModelDeployment, revision: str) -> str:
 def pooled_deployment(
     deployment: ModelDeployment, revision: Revision, claim: StoredClaim, overflow: int
 ) -> Object:
+    """Returns the Deployment that holds `claim` and runs `overflow` replicas outside the pool."""
     workload = replica_deployment(deployment, Cohort(revision.name, "engine", overflow), revision)
     workload["metadata"]["annotations"] |= {
         POOL_ANNOTATION: revision.pool,
@@ -107,6 +115,7 @@ def group_name(deployment: ModelDeployment, cohort: Cohort, index: int) -> str:
 
 
 def group(deployment: ModelDeployment, cohort: Cohort, revision: Revision, name: str) -> Object:
+    """Returns the StatefulSet of one replica that spans nodes."""
     labels, role = {REVISION_LABEL: revision.name}, cohort.role
     text = json.dumps(revision.template).replace(group_placeholder(revision.name), name)
     spec = {

@@ -1,8 +1,8 @@
-"""What follows from a spec and its resolved model: the revision and the folders in the store.
+"""Derives a deployment's revision and its folders in the store from its spec and inspected model.
 
-Once a revision is stored, what it recorded outranks what this operator would work out: the
-chart's engine defaults, the settings that change tensors, and the artifact. So an upgrade that
-reads a spec differently neither restarts its pods nor parts them from their shards.
+Once a revision is stored, what it recorded takes precedence over what this operator would compute:
+the chart's engine defaults, the settings that change tensors, and the artifact. So an upgrade that
+reads a spec differently neither restarts its pods nor separates them from their shards.
 """
 
 import re
@@ -26,7 +26,7 @@ from shardlift_operator.controller.render.revision import Lora, Revision
 from shardlift_operator.controller.render.weight_folder import WeightFolder
 
 _LORA_RANKS = (64, 128, 256, 320, 512)
-"""Those that vLLM takes, from one that nearly every adapter fits."""
+"""The maximum LoRA ranks that vLLM accepts, starting at one that nearly every adapter fits."""
 
 
 def _layout_arguments(deployment: ModelDeployment, defaults: Sequence[str] = ()) -> tuple[str, ...]:
@@ -49,7 +49,10 @@ def refresh_token(deployment: ModelDeployment) -> str | None:
 
 
 def inspection_inputs(deployment: ModelDeployment, layout: Sequence[str] | None = None) -> str:
-    """Nothing from the chart: a branch that has moved must not be picked up by an upgrade."""
+    """Returns a digest of the settings whose change makes the source be inspected again.
+
+    It includes nothing from the chart, so that an upgrade does not pick up a branch that has moved.
+    """
     model = deployment.spec.model.chosen()
     for irrelevant in ("servedName", "maxLength"):
         model.pop(irrelevant, None)
@@ -58,41 +61,47 @@ def inspection_inputs(deployment: ModelDeployment, layout: Sequence[str] | None 
 
 
 @dataclass(frozen=True)
-class _Shape:
-    """One of the ways in which pods can be made for a spec."""
+class _Variant:
+    """One of the variants of the pod template that can serve a spec."""
 
     lora: Lora | None = None
-    """With none, any adapters are fixed in the template."""
+    """The settings for loading adapters at run time. If None, any adapters are in the template."""
     prefix_flag: bool = False
     """An earlier release gave the engines of a PrefixAware deployment one more flag."""
 
 
 @dataclass(frozen=True)
 class ResolvedSpec:
+    """A deployment with its inspected model, the chart's settings and its stored revisions."""
+
     deployment: ModelDeployment
     model: ResolvedModel
     settings: Settings
     revisions: Mapping[str, Revision]
 
     @cached_property
-    def _shape(self) -> _Shape:
-        """Of the shapes that can serve this spec, one that runs, or else one that is stored."""
+    def _variant(self) -> _Variant:
+        """The variant to use: a running one, or else a stored one, or else a new one."""
         spec, needed = self.deployment.spec, self._needed_lora
-        fixed = _Shape()
+        fixed = _Variant()
         stored = (each.lora for each in self.revisions.values())
-        late = [_Shape(lora=lora) for lora in stored if lora and lora.covers(needed)]
-        fresh = _Shape(lora=needed) if needed else fixed
-        earlier = _Shape(prefix_flag=spec.routing.policy == "PrefixAware")
-        shapes = [fresh, fixed, earlier, *(late if self._takes_adapters_late else ())]
+        late = [_Variant(lora=lora) for lora in stored if lora and lora.covers(needed)]
+        fresh = _Variant(lora=needed) if needed else fixed
+        earlier = _Variant(prefix_flag=spec.routing.policy == "PrefixAware")
+        variants = [fresh, fixed, earlier, *(late if self._can_load_at_run_time else ())]
         running = {self.deployment.status.revision}
         for known in (running, self.revisions.keys()):
-            if found := [each for each in shapes if known & {*self._names_of(each)}]:
+            if found := [each for each in variants if known & {*self._names_of(each)}]:
                 return found[0]
         return fresh
 
     @property
-    def _takes_adapters_late(self) -> bool:
-        """Not so in a group, whose pods would each have an adapter at another time."""
+    def _can_load_at_run_time(self) -> bool:
+        """Whether running pods can load this spec's adapters.
+
+        Every adapter's rank must be known. A group cannot, since its pods would each get an adapter
+        at a different time.
+        """
         spec, pinned = self.deployment.spec, self.model.adapters
         ranked = all(each.name in pinned and pinned[each.name].rank for each in spec.model.adapters)
         return spec.parallelism.nodes == 1 and ranked
@@ -101,7 +110,7 @@ class ResolvedSpec:
     def _needed_lora(self) -> Lora | None:
         spec = self.deployment.spec
         is_on = spec.model.adapters or read_arguments(spec.engine.args).is_on("--enable-lora")
-        if not (is_on and self._takes_adapters_late):
+        if not (is_on and self._can_load_at_run_time):
             return None
         highest = max((each.rank or 0 for each in self.model.adapters.values()), default=0)
         claims = filter(None, (claim_of(each.source) for each in spec.model.adapters))
@@ -111,11 +120,11 @@ class ResolvedSpec:
 
     @property
     def lora(self) -> Lora | None:
-        return self._shape.lora
+        return self._variant.lora
 
     @cached_property
     def _names(self) -> tuple[str, str]:
-        return self._names_of(self._shape)
+        return self._names_of(self._variant)
 
     @cached_property
     def _chosen(self) -> list[dict[str, object]]:
@@ -124,15 +133,19 @@ class ResolvedSpec:
         parts = (spec.model, spec.parallelism, gpu, spec.engine, spec.loader, spec.pod)
         return [part.chosen() for part in (*parts, self.settings.store)]
 
-    def _names_of(self, shape: _Shape) -> tuple[str, str]:
-        """The spec's digest, and a second name for when slicing it later turns out otherwise."""
+    def _names_of(self, variant: _Variant) -> tuple[str, str]:
+        """Returns the two names that a revision of this spec and variant can have.
+
+        The first is the spec's digest. The second is for a revision that replaces it if the model
+        later turns out to be sliceable, or not to be.
+        """
         spec, draft, (model, *rest) = self.deployment.spec, self.model.draft, self._chosen
         adapters = {name: pinned.identity for name, pinned in self.model.adapters.items()}
-        if shape.lora:
+        if variant.lora:
             model, adapters = {k: v for k, v in model.items() if k != "adapters"}, {}
         extras = {
             "restart": restart_token(self.deployment),
-            "lora": shape.lora and shape.lora.model_dump(),
+            "lora": variant.lora and variant.lora.model_dump(),
             "pool": spec.pool_ref and spec.pool_ref.name,
             "deregistration": spec.service.model_dump(
                 include={"deregistration_seconds"}, exclude_none=True
@@ -142,7 +155,7 @@ class ResolvedSpec:
             [model, *rest],
             spec.rollout.drain_seconds,
             spec.preprocess.enabled,
-            ["--enable-scale-out"] if shape.prefix_flag else [],
+            ["--enable-scale-out"] if variant.prefix_flag else [],
             self.model.facts.identity,
             adapters,
             *([draft.identity] if draft else []),
@@ -153,7 +166,7 @@ class ResolvedSpec:
 
     @cached_property
     def revision(self) -> str:
-        """Changes exactly when the pods must be replaced."""
+        """The name of the spec's revision, which changes exactly when the pods must be replaced."""
         status = self.deployment.status
         first, second = sorted(self._names, key=lambda name: name != status.revision)
         if first not in self.revisions:
@@ -167,7 +180,7 @@ class ResolvedSpec:
 
     @cached_property
     def recorded(self) -> Revision | None:
-        """A stored revision of this very spec."""
+        """The stored revision of exactly this spec, if there is one."""
         return next(filter(None, map(self.revisions.get, self._names)), None)
 
     @property
@@ -192,8 +205,10 @@ class ResolvedSpec:
 
     @property
     def source(self) -> Source:
+        """The model's source, pinned to the version that was inspected."""
         spec, facts = self.deployment.spec, self.model.facts
-        # A pool's pods may be of an earlier release, and every release checks a stamp.
+        # A pool's pods may be of an earlier release, and every release can check the stamp (the
+        # part of an identity that is a digest of the file listing).
         read_by_pool = spec.pool_ref and not spec.preprocess.enabled
         identity = stamp_of(facts.identity) if read_by_pool else facts.identity
         uri = self._located(spec.model.source)
@@ -201,10 +216,11 @@ class ResolvedSpec:
 
     @property
     def adapters(self) -> tuple[Adapter, ...]:
-        """The adapters as replicas are given them.
+        """The adapters, with their pinned sources, as they are given to replicas.
 
-        One in a bucket is pinned by its stamp, which every write changes, unless another adapter
-        has the same. So running pods of any release can take it on.
+        An adapter in a bucket is pinned by its stamp (a digest of its file listing, which every
+        write changes), so that running pods of any release can load it. The full identity is used
+        if another adapter has the same stamp.
         """
         stamps = Counter(map(stamp_of, {each.identity for each in self.model.adapters.values()}))
 
@@ -230,7 +246,7 @@ class ResolvedSpec:
 
     @cached_property
     def artifact(self) -> str:
-        """Always under the namespace's own prefix, whatever the inspect pod reported."""
+        """The artifact's URI. It is under the namespace's prefix, whatever the inspect pod said."""
         settings = self.model_settings.model_dump(mode="json", exclude_defaults=True)
         key = digest(self.model.facts.identity, self.engine_image, settings)
         folder = self.settings.store.folder(self.deployment.metadata.namespace)
@@ -238,13 +254,15 @@ class ResolvedSpec:
 
     @property
     def copy(self) -> WeightFolder:
+        """The folder for the verified copy of the checkpoint."""
         return WeightFolder(self.artifact)
 
     @property
     def draft(self) -> WeightFolder | None:
+        """The folder for the copy of the draft model, if there is one."""
         if self.model.draft is None:
             return None
-        key = re.sub(r"[^0-9a-z]", "-", self.model.draft.identity[:16])  # a pod reported it
+        key = re.sub(r"[^0-9a-z]", "-", self.model.draft.identity[:16])  # untrusted: from a pod
         return WeightFolder(f"{self.artifact}/drafts/{key}")
 
     @property
@@ -258,6 +276,7 @@ class ResolvedSpec:
         ]
 
     def is_ready_made(self, degree: Degree) -> bool:
+        """Whether the source itself already holds shards for `degree`."""
         return degree in self.model.facts.ready_degrees
 
     @property
@@ -268,7 +287,7 @@ class ResolvedSpec:
 
     @property
     def folders(self) -> list[WeightFolder]:
-        """Those that are known to be needed, and that are ours to make."""
+        """The folders that are known to be needed, and that preprocess Jobs must fill."""
         needed = {entry.uri for entry in self.deployment.status.copies or ()}
         return [
             *(WeightFolder(self.artifact, degree) for degree in self.degrees_to_make),
@@ -280,7 +299,7 @@ class ResolvedSpec:
 def resolve_spec(
     deployment: ModelDeployment, settings: Settings, revisions: Mapping[str, Revision]
 ) -> ResolvedSpec | None:
-    """None until the current spec's source has been inspected."""
+    """Returns the resolved spec, or None until the current spec's source has been inspected."""
     model = deployment.status.model
     if model is None:
         return None
@@ -290,7 +309,10 @@ def resolve_spec(
 
 
 def _inspected_as_recorded(resolved: ResolvedSpec) -> bool:
-    """An earlier operator may have counted other arguments among those that change tensors."""
+    """Whether the inspection matches the spec when the stored revision's arguments are used.
+
+    An earlier operator may have counted other arguments among those that change tensors.
+    """
     if resolved.recorded is None:
         return False
     layout, charts = resolved.model_settings.layout_args, layout_arguments(resolved.engine.args)

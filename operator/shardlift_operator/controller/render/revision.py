@@ -1,4 +1,7 @@
-"""A revision's pod template, stored so that no later operator renders it differently."""
+"""A revision as it is stored in a ControllerRevision: a pod template, and facts about it.
+
+The template is stored so that no later operator renders it differently.
+"""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -15,14 +18,15 @@ from shardlift_operator.controller.render.objects import Object
 
 
 class Lora(Record):
-    """What a pod must be made with, if adapters are to come and go under it."""
+    """The settings that a pod must start with, so that adapters can change while it runs."""
 
     rank: int
     claims: tuple[str, ...] = ()
     qualified: bool = Field(default=False, exclude_if=lambda value: not value)
-    """Whether the pods must understand qualified identities."""
+    """Whether the pods must understand qualified identities (see `shardlift.contract.identity`)."""
 
     def covers(self, needed: "Lora | None") -> bool:
+        """Whether pods that have these settings can serve adapters that need `needed`."""
         return needed is None or (
             needed.rank <= self.rank
             and {*needed.claims} <= {*self.claims}
@@ -31,27 +35,32 @@ class Lora(Record):
 
 
 class Revision(Record):
+    """One revision of a deployment or of a pool."""
+
     format_version: Literal[1] = 1
     name: str = Field(validation_alias="revision", serialization_alias="revision")
     engine: EngineDefaults
-    """The chart's defaults at the time. They hold until the spec changes."""
+    """The chart's engine defaults when the revision was made. They hold until the spec changes."""
     nodes: int
     served_names: tuple[str, ...]
     api_key: KeyRef | None = None
     lora: Lora | None = None
-    """If set, its adapters are in neither `served_names` nor the template."""
+    """If set, adapters are loaded at run time, and are in neither `served_names` nor `template`."""
     pool: str | None = None
-    """Where its replicas run. The template is then for those that overflow."""
+    """The pool in which the replicas run, if any. The template is then for those that overflow."""
     template: dict[str, Any]
 
     @property
     def rolled_by_kubernetes(self) -> bool:
-        """In the main Deployment. The others have workloads of their own."""
+        """Whether the revision runs in the main Deployment, whose rollouts Kubernetes carries out.
+
+        Groups and pooled revisions have workloads of their own.
+        """
         return not (self.grouped or self.pool)
 
     @property
     def refuses_gateways(self) -> bool:
-        """The pods of an earlier release know no key but the model's own."""
+        """Whether the pods accept only the model's own API key, as an earlier release's do."""
         return bool(self.api_key) and not self._variable(GATEWAY_KEY_VARIABLE)
 
     @property
@@ -60,7 +69,7 @@ class Revision(Record):
 
     @cached_property
     def task(self) -> ServeTask | None:
-        """What its pods are told to do. None if someone has tampered with the template."""
+        """The task that the revision's pods are given. None if the template was tampered with."""
         try:
             return ServeTask.model_validate_json(self._variable(TASK_VARIABLE) or "")
         except ValueError:
@@ -68,7 +77,10 @@ class Revision(Record):
 
     @property
     def keeps_its_key(self) -> bool:
-        """A template of an earlier release has no file of keys, and its pods read theirs once."""
+        """Whether the pods read their API key only once, at their start.
+
+        That is so for a template of an earlier release, which mounts no file of keys.
+        """
         return bool(self.api_key) and not self._variable(key_file_variable(API_KEY_VARIABLE))
 
     @property
@@ -85,6 +97,7 @@ class Revision(Record):
 
 
 def revisions_in(controller_revisions: Iterable[Object]) -> dict[str, Revision]:
+    """Returns the revisions that these ControllerRevisions store, by name, except invalid ones."""
     revisions = {}
     for stored in controller_revisions:
         try:

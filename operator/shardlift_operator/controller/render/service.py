@@ -1,4 +1,4 @@
-"""Services."""
+"""Builds Services and their selectors."""
 
 from shardlift.contract.layout import HTTP_PORT
 from shardlift_operator.api.base import Resource
@@ -9,21 +9,28 @@ from shardlift_operator.controller.render.naming import main_name
 from shardlift_operator.controller.render.objects import ROLE_LABEL, Object
 
 POD_INDEX_LABEL = "apps.kubernetes.io/pod-index"
-"""A StatefulSet sets it. Single-pod replicas carry it too, so one selector finds every leader."""
+"""The label that a StatefulSet sets to each pod's index.
+
+Single-pod replicas carry it too, with the value 0, so one selector finds every replica's first pod.
+"""
 
 
 def answering_pods(deployment: Resource, role: str) -> dict[str, str]:
+    """Returns the selector of the pods of `role` that take requests: in a group, only the first."""
     leaders = {POD_INDEX_LABEL: "0"} if role in ("engine", "candidate") else {}
     return selector(deployment, role) | leaders
 
 
 def replica_pods(deployment: str) -> dict[str, str]:
-    """One pod of each of a deployment's replicas that take traffic, pools aside."""
+    """Returns the selector of one pod of each replica that takes traffic, except those in pools."""
     return owner_label("ModelDeployment", deployment) | {ROLE_LABEL: "engine", POD_INDEX_LABEL: "0"}
 
 
 def discovery_service(owner: Resource, name: str, pods: dict[str, str]) -> Object:
-    """Listed while they start, pods are in cached DNS answers by the time they are ready."""
+    """Returns a headless Service that also lists pods that are not ready.
+
+    That way a pod is already in cached DNS answers by the time that it is ready.
+    """
     spec = {"clusterIP": "None", "publishNotReadyAddresses": True, "selector": pods}
     return child(owner, "v1/Service", name, "discovery", {"spec": spec})
 
@@ -41,12 +48,13 @@ def service(deployment: Resource, name: str, target: str) -> Object:
 
 
 def main_service(deployment: ModelDeployment | ModelGateway, target: str) -> Object:
-    """The one that clients call."""
+    """Returns the Service that clients call, in front of the pods whose role is `target`."""
     options, name = deployment.spec.service, main_name(deployment.metadata.name)
     body = {"spec": _spec(deployment, target) | {"type": options.type}}
     return child(deployment, "v1/Service", name, "service", body, annotations=options.annotations)
 
 
 def service_target(observed: Object | None) -> str | None:
+    """Returns the role of the pods that an existing Service selects."""
     target: str | None = observed["spec"].get("selector", {}).get(ROLE_LABEL) if observed else None
     return target

@@ -1,4 +1,4 @@
-"""The two containers of a pod that serves: an ordinary replica's, and a pool's."""
+"""Builds the engine and loader containers, for both a replica's pod and a pool's pod."""
 
 from collections.abc import Sequence
 
@@ -21,16 +21,17 @@ from shardlift_operator.controller.render.engine import (
 from shardlift_operator.controller.render.objects import Object
 from shardlift_operator.controller.render.service import POD_INDEX_LABEL
 
-PodShape = DeploymentSpec | PoolSpec
+ServingSpec = DeploymentSpec | PoolSpec
 
 MIB = 1 << 20
 SMALL_FILES_BYTES = 256 * MIB
-"""For our code, a tokenizer and logs."""
+"""The disk space for Shardlift's code, a tokenizer and logs."""
 _EXIT_SECONDS = 15
 _GPU_CLAIM = "gpu"
 
 
-def engine_resources(spec: PodShape, gpus: int, requests: dict[str, str]) -> Object:
+def engine_resources(spec: ServingSpec, gpus: int, requests: dict[str, str]) -> Object:
+    """Returns the engine's resources: `requests`, the user's overrides, and the GPUs."""
     needs = pod.resources(requests, {}, spec.engine.resources)
     if spec.gpu.claim_template_name:
         needs["claims"] = [{"name": _GPU_CLAIM}]
@@ -41,20 +42,21 @@ def engine_resources(spec: PodShape, gpus: int, requests: dict[str, str]) -> Obj
 
 
 def pod_fields(
-    spec: PodShape, drain_seconds: int, unroute_seconds: int = layout.UNROUTE_SECONDS
+    spec: ServingSpec, drain_seconds: int, unroute_seconds: int = layout.UNROUTE_SECONDS
 ) -> Object:
     grace = unroute_seconds + drain_seconds + _EXIT_SECONDS
     return {"terminationGracePeriodSeconds": grace} | gpu_claims(spec)
 
 
-def gpu_claims(spec: PodShape) -> Object:
+def gpu_claims(spec: ServingSpec) -> Object:
     """The pod's field that claims its GPUs, if they come from a ResourceClaimTemplate."""
     if template := spec.gpu.claim_template_name:
         return {"resourceClaims": [{"name": _GPU_CLAIM, "resourceClaimTemplateName": template}]}
     return {}
 
 
-def shared_wiring(spec: PodShape) -> pod.Wiring:
+def shared_wiring(spec: ServingSpec) -> pod.Wiring:
+    """Returns the variables and volumes that both containers have."""
     buffer = pod.size(to_bytes(spec.loader.buffer_size) + 16 * MIB)
     return (
         pod.field_variable(layout.POD_IP_VARIABLE, "status.podIP")
@@ -66,7 +68,7 @@ def shared_wiring(spec: PodShape) -> pod.Wiring:
 
 
 def loader_container(
-    spec: PodShape, settings: Settings, command: Sequence[str], wiring: pod.Wiring, disk: int
+    spec: ServingSpec, settings: Settings, command: Sequence[str], wiring: pod.Wiring, disk: int
 ) -> pod.Container:
     buffer = to_bytes(spec.loader.buffer_size)
     needs = pod.resources(
@@ -85,7 +87,7 @@ def loader_container(
 
 
 def engine_container(
-    spec: PodShape,
+    spec: ServingSpec,
     defaults: EngineDefaults,
     command: Sequence[str],
     wiring: pod.Wiring,
@@ -101,7 +103,8 @@ def engine_container(
     )
     live = {
         "httpGet": {"port": layout.LIVE_PORT, "path": layout.LIVE_PATH},
-        # A hung launcher never handles SIGTERM, so the time to drain would only be waited out.
+        # A hung launcher never handles SIGTERM, so after a failed probe the pod's long grace period
+        # would only delay the restart.
         "terminationGracePeriodSeconds": 5,
     }
     extra = {
@@ -111,7 +114,8 @@ def engine_container(
             "periodSeconds": 1,
             "timeoutSeconds": 5,
         },
-        # This covers only the launcher's own start: it reports itself alive while vLLM starts.
+        # This probe covers only the launcher's own start, since the launcher reports itself alive
+        # while vLLM starts.
         "startupProbe": live | {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 600},
         "livenessProbe": live | {"timeoutSeconds": 10, "failureThreshold": 6},
     }

@@ -1,4 +1,4 @@
-"""The unit in which weights are put into the store."""
+"""`WeightFolder`, which identifies one degree's shards, or a checkpoint's copy, in the store."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ from shardlift.contract.model import COPY_FOLDER, Degree
 
 @dataclass(frozen=True)
 class WeightFolder:
-    """A folder of an artifact that one Job fills, and that is whole once it has a manifest."""
+    """A folder of an artifact that one Job fills, and that is complete once it has a manifest."""
 
     artifact: str
     degree: Degree | None = None

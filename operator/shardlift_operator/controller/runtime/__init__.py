@@ -1,1 +1,1 @@
-"""Watches, the work queue and the loops that drive the decisions."""
+"""The operator's process: watches, the work queue, reconcilers, autoscaling and leader election."""

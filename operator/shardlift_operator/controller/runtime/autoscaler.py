@@ -1,7 +1,8 @@
-"""Feeds the autoscaling policy once a second, and at once when a request is held.
+"""The autoscaler's loop, which gathers each deployment's load and runs its scaling policy.
 
-A deployment that is at its floor with no load has nothing to decide. It is fed less often, until
-any of its replicas shows a request.
+The policy runs once a second (up to every five in a large cluster), and at once when the number of
+requests that a proxy holds changes. A deployment that is at its minimum with no load has nothing to
+decide. Its policy runs less often, until any of its replicas shows a request.
 """
 
 import asyncio
@@ -26,40 +27,49 @@ from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.queue import Priority, WorkQueue
 
 _TICK_SECONDS, _LONGEST_TICK_SECONDS = 1.0, 5.0
-_PODS_A_SECOND = 500
-_RESTING_SECONDS = 15.0
+_PODS_PER_SECOND = 500
+_IDLE_INTERVAL_SECONDS = 15.0
 _SLICE_SECONDS = 0.002
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Subject:
-    """A deployment as the reconciler last saw it."""
+    """A deployment that is scaled automatically, as the reconciler last saw it."""
 
     policy: Policy
     fleet: Fleet
     proxies: frozenset[str]
-    """The addresses of pods that may hold requests."""
+    """The addresses of the proxy pods that may hold requests for the deployment."""
 
 
 @dataclass
 class _State:
+    """What the autoscaler keeps for one deployment between decisions."""
+
     subject: Subject
     memory: Memory = field(default_factory=Memory)
     advice: Advice | None = None
-    rests_until: float = 0.0
+    idle_until: float = 0.0
 
 
 @dataclass
 class _Proxy:
+    """The long poll of one proxy pod, and its latest result."""
+
     listening: asyncio.Task[NoReturn] = field(init=False)
     demand: Demand | None = None
-    unheard_since: float | None = None
+    silent_since: float | None = None
     held: dict[Key, int] = field(default_factory=dict)
-    """By deployment."""
+    """The number of requests that the proxy holds, by deployment."""
 
 
 class Autoscaler:
+    """Advises a replica count for each deployment, and queues it when the count should change.
+
+    It writes nothing itself: the reconciler reads the advice and acts on it.
+    """
+
     def __init__(
         self,
         source: LoadSource,
@@ -73,12 +83,12 @@ class Autoscaler:
         self._queue = queue
         self._states: dict[Key, _State] = {}
         self._proxies: dict[Key, dict[str, _Proxy]] = {}
-        """By the deployment or gateway that they belong to, and then by address."""
+        """The polled proxies, by their deployment or gateway, and then by address."""
         self._held: Counter[Key] = Counter()
         self._loads: dict[tuple[str, str], Load] = {}
         self._error: str | None = None
-        self._answering: dict[Key, Mapping[str, str]] = {}
-        """By deployment, the addresses of its ready replicas by their names."""
+        self._ready_replicas: dict[Key, Mapping[str, str]] = {}
+        """The addresses of the ready replicas, by deployment and then by replica name."""
         self._queues: dict[Key, Queue] = {}
         self._unloaded: set[Key] = set()
 
@@ -87,13 +97,16 @@ class Autoscaler:
         return state.advice if state else None
 
     def unheard(self, key: Key) -> dict[str, float]:
+        """Returns, by address, when each of the resource's silent proxies stopped answering."""
         proxies = self._proxies.get(key, {}).items()
-        return {at: each.unheard_since for at, each in proxies if each.unheard_since is not None}
+        return {at: each.silent_since for at, each in proxies if each.silent_since is not None}
 
     def demands(self, key: Key) -> dict[str, Demand]:
+        """Returns, by address, the latest answer of each of the resource's proxies that answers."""
         return {at: each.demand for at, each in self._proxies.get(key, {}).items() if each.demand}
 
     def is_queueing(self, key: Key) -> bool:
+        """Whether requests have queued for longer than a burst, although a replica is ready."""
         return key in self._queues and self._queues[key].lasts
 
     def queues_without_load(self, key: Key) -> bool:
@@ -101,30 +114,37 @@ class Autoscaler:
         return key in self._unloaded
 
     def watch_replicas(self, key: Key, addresses: Mapping[str, str]) -> None:
-        """Read the load of these ready replicas. Even a fixed count needs that, for its queue."""
+        """Sets the ready replicas whose load is read for a deployment.
+
+        A deployment with a fixed count needs this too, to detect that its requests queue.
+        """
         if addresses:
-            self._answering[key] = addresses
+            self._ready_replicas[key] = addresses
         else:
-            self._answering.pop(key, None)
+            self._ready_replicas.pop(key, None)
 
     def only_listen(self, key: Key, proxies: frozenset[str]) -> None:
-        """For a deployment with a fixed count: hear its proxies, and give it no advice."""
+        """Polls the proxies of a deployment that has a fixed count, and gives it no advice."""
         self._states.pop(key, None)
         self.listen(key, proxies)
 
     def follow(self, key: Key, subject: Subject) -> None:
-        """`subject` must be of a plan that has been adopted, since this uses up the advice."""
+        """Starts to autoscale a deployment, or updates what is known of it.
+
+        `subject` must come from a plan that has been adopted, since this call uses up the advice.
+        """
         state = self._states.setdefault(key, _State(subject))
         if state.advice and state.advice.from_replicas != subject.fleet.replicas:
-            # Carried out. Should the count ever return, the advice must not apply a second time.
+            # The advice has been carried out. It must not apply again if the count ever returns to
+            # what it was.
             count = subject.fleet.replicas
             state.advice = Advice(count, replace(state.advice.decision, replicas=count))
         if state.subject != subject:
-            state.subject, state.rests_until = subject, 0.0
+            state.subject, state.idle_until = subject, 0.0
         self.listen(key, subject.proxies)
 
     def listen(self, owner: Key, addresses: frozenset[str]) -> None:
-        """To these proxies of a deployment or a gateway, and to no others of it."""
+        """Sets which proxies of a deployment or gateway are polled, replacing the earlier set."""
         proxies = self._proxies.setdefault(owner, {})
         for address in proxies.keys() - addresses:
             proxy = proxies.pop(address)
@@ -145,12 +165,15 @@ class Autoscaler:
         while True:
             started = loop.time()
             await self._read_loads()
-            # A query costs both sides in proportion to the pods, so large clusters ask less.
-            tick = min(max(len(self._loads) / _PODS_A_SECOND, _TICK_SECONDS), _LONGEST_TICK_SECONDS)
+            # A query costs the operator and Prometheus in proportion to the pods, so a large
+            # cluster is queried less often.
+            tick = min(
+                max(len(self._loads) / _PODS_PER_SECOND, _TICK_SECONDS), _LONGEST_TICK_SECONDS
+            )
             now, yielded_at = self._clock(), loop.time()
             self._track_queues(now)
             for key, state in list(self._states.items()):
-                if now < state.rests_until and self._is_unused(key, state):
+                if now < state.idle_until and self._is_unused(key, state):
                     continue
                 if self._states.get(key) is state:
                     self._decide(key, state)
@@ -162,12 +185,13 @@ class Autoscaler:
     def _track_queues(self, now: float) -> None:
         in_engines = {
             key
-            for key, addresses in self._answering.items()
+            for key, addresses in self._ready_replicas.items()
             for name in addresses
             if (load := self._loads.get((key.namespace, name))) and load.waiting
         }
-        # Requests that wait while no replica answers are a wake, and no queue.
-        waiting = in_engines | (self._held.keys() & self._answering.keys())
+        # Requests that wait while no replica is ready are waking the model, and do not count as a
+        # queue.
+        waiting = in_engines | (self._held.keys() & self._ready_replicas.keys())
         before = self._lasting_queues()
         self._queues = next_queues(self._queues, waiting, now)
         unloaded = {key for key in waiting if not self._shows_load(key)}
@@ -179,7 +203,7 @@ class Autoscaler:
         return {(key, key in self._unloaded) for key in self._queues if self.is_queueing(key)}
 
     def _shows_load(self, key: Key) -> bool:
-        loads = (self._loads.get((key.namespace, name)) for name in self._answering[key])
+        loads = (self._loads.get((key.namespace, name)) for name in self._ready_replicas[key])
         return any(load and (load.running or load.waiting) for load in loads)
 
     def _is_unused(self, key: Key, state: _State) -> bool:
@@ -192,7 +216,7 @@ class Autoscaler:
     async def _read_loads(self) -> None:
         pods = {
             (key.namespace, name): address
-            for key, addresses in self._answering.items()
+            for key, addresses in self._ready_replicas.items()
             for name, address in addresses.items()
         }
         try:
@@ -206,27 +230,28 @@ class Autoscaler:
             replace(member, load=self._loads.get((key.namespace, member.name)))
             for member in fleet.members
         )
-        deaf = 0 < len(self.unheard(key)) == len(self._proxies.get(key, ()))
+        all_silent = 0 < len(self.unheard(key)) == len(self._proxies.get(key, ()))
         fleet = replace(
             fleet,
             members=members,
             held=self._held[key],
-            can_wake=not deaf,
+            can_wake=not all_silent,
             metrics_error=self._error,
         )
         policy, memory, now = state.subject.policy, state.memory, self._clock()
         unused = self._is_unused(key, state)
-        if not unused and memory.stepped_at and now < state.rests_until:
-            # The new load is of the last tick alone, and must not count for the whole rest.
+        if not unused and memory.stepped_at and now < state.idle_until:
+            # The new load belongs to the last tick alone, and must not count for all the ticks that
+            # were skipped.
             memory = replace(memory, stepped_at=max(memory.stepped_at, now - _TICK_SECONDS))
         try:
             state.memory, decision = step(policy, memory, fleet, now)
         except Exception:
-            log.exception("cannot size %s/%s", key.namespace, key.name)  # the others go on
+            log.exception("cannot size %s/%s", key.namespace, key.name)  # other deployments go on
             return
         at_floor = decision.replicas == fleet.replicas == policy.min_replicas
-        rest = _RESTING_SECONDS * random.uniform(0.5, 1)  # so that they do not all end at once
-        state.rests_until = now + rest if unused and at_floor else 0.0
+        pause = _IDLE_INTERVAL_SECONDS * random.uniform(0.5, 1)  # jitter, to spread the decisions
+        state.idle_until = now + pause if unused and at_floor else 0.0
         earlier, state.advice = state.advice, Advice(fleet.replicas, decision)
         if decision.replicas != fleet.replicas:
             self._queue.add(key, Priority.SCALING)
@@ -235,10 +260,10 @@ class Autoscaler:
 
     async def _listen(self, owner: Key, proxy: _Proxy, address: str) -> NoReturn:
         while True:
-            earlier = _standing(proxy)
+            earlier = _plan_inputs(proxy)
             demand = proxy.demand = await next_demand(self._session, address, proxy.demand)
-            proxy.unheard_since = None if demand else proxy.unheard_since or self._clock()
-            if _standing(proxy) != earlier:
+            proxy.silent_since = None if demand else proxy.silent_since or self._clock()
+            if _plan_inputs(proxy) != earlier:
                 self._queue.add(owner)
             for key in self._count(proxy, _held_for(owner, demand or Demand())):
                 if state := self._states.get(key):
@@ -246,7 +271,7 @@ class Autoscaler:
             await asyncio.sleep(0.05 if demand else 0.5)
 
     def _count(self, proxy: _Proxy, held: dict[Key, int]) -> set[Key]:
-        """Returns the deployments for which the proxy now holds more or fewer."""
+        """Records what a proxy holds, and returns the deployments whose number has changed."""
         changed = {key for key, _ in held.items() ^ proxy.held.items()}
         self._held += Counter(held)
         self._held -= Counter(proxy.held)
@@ -254,14 +279,18 @@ class Autoscaler:
         return changed
 
 
-def _standing(proxy: _Proxy) -> object:
-    """What its owner's plan depends on."""
+def _plan_inputs(proxy: _Proxy) -> object:
+    """Returns the part of a proxy's state on which its owner's plan depends."""
     demand = proxy.demand or Demand()
-    return proxy.unheard_since, demand.routes, demand.missing_keys
+    return proxy.silent_since, demand.routes, demand.missing_keys
 
 
 def _held_for(owner: Key, demand: Demand) -> dict[Key, int]:
-    """A proxy speaks for its own deployment, or as a gateway for those of its namespace."""
+    """Returns the number of requests that a proxy holds, by deployment.
+
+    An activator or a router reports for its own deployment, and a gateway for those of its
+    namespace.
+    """
     counts = demand.by_deployment if owner.kind == "ModelGateway" else {owner.name: demand.held}
     return {
         Key("ModelDeployment", owner.namespace, name): count

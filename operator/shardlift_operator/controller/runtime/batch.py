@@ -1,4 +1,4 @@
-"""Observes a ModelBatch for its planner."""
+"""The reconciler of ModelBatches, which gathers their planner's inputs."""
 
 import aiohttp
 from pydantic import ValidationError
@@ -46,10 +46,10 @@ class BatchReconciler:
         return plan_batch(observed, self._context.settings, now)
 
     def adopt(self, key: Key, plan: Plan) -> None:
-        """Nothing but the controller acts on its plans."""
+        """Does nothing, since only the controller acts on a batch's plan."""
 
     def forget(self, key: Key) -> None:
-        """Its lookups expire by themselves."""
+        """Does nothing, since the lookups of a batch's progress expire by themselves."""
 
     def _running_tally(self, batch: ModelBatch, children: list[Object]) -> Tally | None:
         jobs = {job["metadata"]["uid"] for job in of_kind(children, "Job")}
@@ -62,6 +62,7 @@ class BatchReconciler:
         return None
 
     def _awaited_indexer(self, batch: ModelBatch) -> str | None:
+        """Returns the name of the batch that has yet to build this batch's index, if any."""
         if batch.spec.retrieval is None:
             return None
         namespace = batch.metadata.namespace

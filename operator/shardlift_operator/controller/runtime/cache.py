@@ -32,14 +32,17 @@ class Key(NamedTuple):
 
 
 class _Entry(NamedTuple):
+    """One cached object."""
+
     uid: str
     version: int
     readers: tuple[Key, ...]
-    # As dicts, a thousand deployments and their children would take five times the memory.
+    # Kept as JSON: as dicts, a thousand deployments and their children would take five times the
+    # memory.
     encoded: bytes
     compressed: bool
     decoded_bytes: int
-    """An estimate."""
+    """An estimate of the memory that the object takes once it is decoded."""
 
     def decoded(self) -> Object:
         item: Object = from_json(zlib.decompress(self.encoded) if self.compressed else self.encoded)
@@ -51,22 +54,25 @@ def key_of(item: Object) -> Key:
 
 
 def owner_of(item: Object) -> Key | None:
+    """Returns the resource that the object's owner annotation names, if that is well formed."""
     kind, _, name = (annotation(item, OWNER_ANNOTATION) or "").partition("/")
     is_name = 0 < len(name) <= _NAME_LENGTH and len(kind) <= _NAME_LENGTH
     return Key(kind, item["metadata"]["namespace"], name) if is_name else None
 
 
 def _readers_of(item: Object) -> tuple[Key, ...]:
-    """The resources among whose children it is listed: its owner, and a pool that it claims."""
+    """Returns the resources that list the object as a child: its owner, and a pool it claims."""
     pool = (annotation(item, POOL_ANNOTATION) or "")[:_NAME_LENGTH]
     claimed = Key("EnginePool", item["metadata"]["namespace"], pool) if pool else None
     return tuple(filter(None, (owner_of(item), claimed)))
 
 
 class Cache:
-    """An older version never replaces a newer one, in whichever order the three feeds arrive.
+    """Holds the latest known version of each watched object, and indexes children by owner.
 
-    The first to bring a change announces it, for the object and its readers, and returns True.
+    An older version never replaces a newer one, in whichever order watches, lists and write
+    responses arrive. When `put`, `remove` or `drop` changes the cache, it calls `announce` for the
+    object and for each resource that lists it as a child, and returns True.
     """
 
     def __init__(self, announce: Callable[[Key], None]) -> None:
@@ -120,7 +126,11 @@ class Cache:
         return self._changed(key, *readers, *(earlier.readers if earlier else ()))
 
     def remove(self, item: Object) -> bool:
-        """An object that merely lost our label can come back, but only with a later version."""
+        """Records an object's deletion, so that a version that arrives late cannot bring it back.
+
+        An object that merely lost the operator's label can come back, but only with a later
+        version.
+        """
         key, uid = key_of(item), item["metadata"]["uid"]
         version, now = int(item["metadata"]["resourceVersion"]), time.monotonic()
         if now - self._swept_at > _TOMBSTONE_SECONDS:
@@ -130,6 +140,7 @@ class Cache:
         return bool(entry and entry.uid == uid and entry.version <= version and self.drop(key))
 
     def drop(self, key: Key) -> bool:
+        """Removes an object whatever its version, and keeps no record of the deletion."""
         entry = self._unlist(key)
         return entry is not None and self._changed(key, *entry.readers)
 

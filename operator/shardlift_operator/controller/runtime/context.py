@@ -1,4 +1,4 @@
-"""What the reconcilers of all kinds share."""
+"""The interface of a reconciler, and the state that the reconcilers of all kinds share."""
 
 import contextlib
 import time
@@ -34,7 +34,8 @@ def resource_key(resource: Resource) -> Key:
     return Key(resource.kind, resource.metadata.namespace, resource.metadata.name)
 
 
-def _awaits_answer_to_edit(item: Object) -> bool:
+def _has_unobserved_edit(item: Object) -> bool:
+    """Whether a resource's spec has been edited since its status was written."""
     if item["kind"] not in OWN_KINDS:
         return False
     observed = (item.get("status") or {}).get("observedGeneration")
@@ -42,13 +43,17 @@ def _awaits_answer_to_edit(item: Object) -> bool:
 
 
 def _wakes_models(item: Object) -> bool:
+    """Whether waking a model needs this resource: a gateway, a pool, or a deployment at zero."""
     if item["kind"] in ("ModelGateway", "EnginePool"):
         return True
     return (item.get("status") or {}).get("desiredReplicas") == 0
 
 
 class Reconciler(Protocol[Kind]):
-    """Observes from memory and calls a pure planner. The controller does the writing."""
+    """Plans the resources of one kind: gathers inputs from memory, and calls a pure planner.
+
+    The controller does the writing.
+    """
 
     @property
     def kind(self) -> type[Kind]: ...
@@ -56,13 +61,15 @@ class Reconciler(Protocol[Kind]):
     def plan(self, resource: Kind, children: list[Object], now: float) -> Plan: ...
 
     def adopt(self, key: Key, plan: Plan) -> None:
-        """The plan's children have been written, and the next plan starts from its status."""
+        """Called once the plan's children are written. The next plan starts from its status."""
 
     def forget(self, key: Key) -> None:
-        """The resource is gone."""
+        """Drops what is kept for a resource, as when it has been deleted."""
 
 
 class Context:
+    """The settings, API client, cache and work queue that all reconcilers share."""
+
     def __init__(
         self, settings: Settings, api: Kubernetes, clock: Callable[[], float] = time.time
     ) -> None:
@@ -73,9 +80,12 @@ class Context:
         self.queue = WorkQueue()
         self.rereads = Rereads(api, self.cache)
         self.listeners: list[Callable[[Key], None]] = []
-        """For one term. Each hears of every resource that changes, or whose children do."""
+        """Callbacks for each resource that changes, or whose children do.
+
+        The list is cleared when this operator stops being the leader.
+        """
         self._queueing = False
-        self._setbacks: dict[Key, Setbacks] = {}
+        self._known_problems: dict[Key, Setbacks] = {}
         self._refusals = Lookup(self._read_refusal, self.queue.add)
 
     def _enqueue(self, key: Key) -> None:
@@ -85,24 +95,27 @@ class Context:
         if key.kind not in OWN_KINDS:
             return
         if self._queueing:
-            # Requests wait for a pool's passes.
+            # A pool has priority, since requests wait for its reconciliation.
             self.queue.add(key, Priority.EDIT if key.kind == "EnginePool" else Priority.ROUTINE)
         for listener in self.listeners:
             listener(key)
 
     def put(self, item: Object) -> None:
-        """Take in an object from a watch or a list."""
-        if self.cache.put(item) and self._queueing and _awaits_answer_to_edit(item):
+        """Caches an object from a watch or a list. An edited resource is queued with priority."""
+        if self.cache.put(item) and self._queueing and _has_unobserved_edit(item):
             self.queue.add(key_of(item), Priority.EDIT)
 
     @contextlib.contextmanager
     def queueing(self) -> Iterator[None]:
-        """Queue every resource, and then each that changes. A standby only fills its cache."""
+        """Queues every resource, and then each one that changes, until the block ends.
+
+        Only the leader enters this block. A standby only fills its cache.
+        """
         self._queueing = True
         for key in (key for kind in OWN_KINDS for key in self.cache.keys(kind)):
             item = self.cache.get(key)
-            # Nothing is woken before these have had their first pass.
-            urgent = item and (_awaits_answer_to_edit(item) or _wakes_models(item))
+            # No model can be woken until these resources have been reconciled once.
+            urgent = item and (_has_unobserved_edit(item) or _wakes_models(item))
             self.queue.add(key, Priority.EDIT if urgent else Priority.ROUTINE)
         try:
             yield
@@ -111,17 +124,18 @@ class Context:
             self.queue.clear()
             self.listeners.clear()
 
-    def setbacks(self, key: Key) -> Setbacks:
-        """For the plan that is being made."""
-        return self._setbacks.get(key, Setbacks())
+    def known_problems(self, key: Key) -> Setbacks:
+        """Returns the problems that the plan being made for `key` must work around."""
+        return self._known_problems.get(key, Setbacks())
 
     @contextlib.contextmanager
-    def planning(self, key: Key, setbacks: Setbacks) -> Iterator[None]:
-        self._setbacks[key] = setbacks
+    def planning(self, key: Key, problems: Setbacks) -> Iterator[None]:
+        """Makes the known problems available to the reconciler while it plans `key`."""
+        self._known_problems[key] = problems
         try:
             yield
         finally:
-            del self._setbacks[key]
+            del self._known_problems[key]
 
     def resource(self, kind: type[Kind], namespace: str, name: str) -> Kind | None:
         item = self.cache.get(Key(kind.__name__, namespace, name))
@@ -131,16 +145,19 @@ class Context:
         return tuple(filter(None, map(self.cache.get, self.cache.keys("NetworkPolicy", namespace))))
 
     def refusals(self, asker: Key, objects: list[Object], now: float) -> dict[str, str]:
-        """By UID, what only an Event says: why a Job or StatefulSet among `objects` has no pod,
-        and why a pod's volumes are not mounted. A Job's pod is listed under its Job."""
+        """Returns the messages of Events that explain why pods among `objects` do not start.
 
-        def said(uid: str, reason: str) -> str | None:
+        Only an Event says why a Job or StatefulSet has no pod, or why a pod's volumes are not
+        mounted. The keys are UIDs, and a message about a Job's pod is under the Job's UID.
+        """
+
+        def event_message(uid: str, reason: str) -> str | None:
             return self._refusals.peek((asker.namespace, uid, reason), asker, max_age=10)
 
         pods = of_kind(objects, "Pod")
         with_pods = set(map(controller_uid, pods))
         found = {
-            uid: said(uid, "FailedCreate")
+            uid: event_message(uid, "FailedCreate")
             for item in objects
             if item["kind"] in ("Job", "StatefulSet")
             and (uid := item["metadata"]["uid"]) not in with_pods
@@ -151,7 +168,7 @@ class Context:
         for pod in pods:
             if awaits_volumes(pod) and now - created_at(pod) > _MOUNT_SECONDS:
                 own, owner = pod["metadata"]["uid"], controller_uid(pod)
-                found[owner if owner in jobs else own] = said(own, "FailedMount")
+                found[owner if owner in jobs else own] = event_message(own, "FailedMount")
         return {uid: message for uid, message in found.items() if message}
 
     async def _read_refusal(self, question: tuple[str, str, str]) -> str | None:

@@ -1,10 +1,10 @@
-"""One pass over one resource of any kind: plan and write, record the status, delete.
+"""Reconciles one resource of any kind: plans and writes, records the status, then deletes.
 
-A write often allows the next, and a refusal calls for a way round it, so a pass takes a few steps
-of planning and writing before it records where they led. No fault ends it early. A child that
-cannot be written is left out, and a spec that cannot be read or planned leaves the last good
-revision in charge. Either way the status says why. Deletions come last, when it is known what was
-written and recorded.
+One write often allows the next, and a refused write calls for a plan that avoids it. So a
+reconciliation repeats planning and writing a few times before it records the status. No error ends
+it early. A child that cannot be written is left out, and if the spec cannot be read or planned, the
+last good revision goes on serving. Either way the status says why. Deletions come last, when it is
+known what was written and recorded.
 """
 
 import logging
@@ -28,15 +28,15 @@ from shardlift_operator.controller.runtime.reading import Reading, read_resource
 from shardlift_operator.controller.runtime.status import StatusRecorder
 from shardlift_operator.controller.runtime.writer import NotLeaderError, Writer
 
-_STEPS_A_PASS = 6
+_MOST_STEPS = 6
 _LOOKUP_SECONDS = 1.0
 _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS = 0.2, 20
 log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Memory:
-    """What is kept of a resource between passes."""
+class _ResourceState:
+    """What is kept for one resource between reconciliations."""
 
     uid: str
     generation: int
@@ -47,7 +47,7 @@ class _Memory:
 
 @dataclass
 class _Step:
-    """One plan, and what came of its writes."""
+    """One plan, and the results of its writes."""
 
     plan: Plan
     changes: Changes
@@ -60,6 +60,8 @@ class _Step:
 
 
 class Controller:
+    """Runs the reconciliations that the work queue hands out, with one reconciler for each kind."""
+
     def __init__(
         self,
         context: Context,
@@ -69,83 +71,87 @@ class Controller:
         self._context = context
         self._is_leader = is_leader
         self._reconcilers = {reconciler.kind.__name__: reconciler for reconciler in reconcilers}
-        self._memories: dict[Key, _Memory] = {}
+        self._states: dict[Key, _ResourceState] = {}
 
     async def handle(self, key: Key) -> float | None:
-        """Returns the seconds after which another pass is needed, if one is."""
+        """Reconciles one resource. Returns the seconds until that is needed again, if it is."""
         metrics.RECONCILES.labels(key.kind).inc()
         item = self._context.cache.get(key)
         if item is None or is_terminating(item):
             self._forget(key)
             return None
-        memory = self._memory(key, item)
+        state = self._state_of(key, item)
         try:
             with metrics.DURATION.labels(key.kind).time():
-                return await self._reconcile(key, item, memory)
+                return await self._reconcile(key, item, state)
         except NotLeaderError:
             return _FIRST_BACKOFF_SECONDS
         except Exception as error:
-            log.exception("cannot finish a pass over %s", "/".join(key))
-            await self._report_defect(key, item, memory, error)
-            return _back_off(key, memory)
+            log.exception("cannot finish reconciling %s", "/".join(key))
+            await self._report_defect(key, item, state, error)
+            return _back_off(key, state)
 
     async def _report_defect(
-        self, key: Key, item: Object, memory: _Memory, error: Exception
+        self, key: Key, item: Object, state: _ResourceState, error: Exception
     ) -> None:
+        """Reports an unexpected exception in the resource's status, as Stalled."""
         try:
             stored, now = (
                 read_resource(self._reconcilers[key.kind].kind, item).resource,
                 self._context.clock(),
             )
-            latest = memory.status.latest(stored)
-            memory.status.note(
+            latest = state.status.latest(stored)
+            state.status.note(
                 latest, standstill(latest.status, Verdict.stalled(_defect(error))), now
             )
-            await memory.status.record(stored, now)
+            await state.status.record(stored, now)
         except Exception:
-            log.exception("cannot say so in the status of %s", "/".join(key))
+            log.exception("cannot report that error in the status of %s", "/".join(key))
 
     def forget_all(self) -> None:
-        for key in list(self._memories):
+        for key in list(self._states):
             self._forget(key)
 
     def _forget(self, key: Key) -> None:
         self._reconcilers[key.kind].forget(key)
-        self._memories.pop(key, None)
+        self._states.pop(key, None)
         self._context.queue.forget(key)
         self._context.rereads.forget(key)
 
-    def _memory(self, key: Key, item: Object) -> _Memory:
+    def _state_of(self, key: Key, item: Object) -> _ResourceState:
         uid, generation = item["metadata"]["uid"], item["metadata"]["generation"]
-        memory = self._memories.get(key)
-        if memory is None or memory.uid != uid:
+        state = self._states.get(key)
+        if state is None or state.uid != uid:
             self._forget(key)
             writer = Writer(self._context, self._is_leader)
-            memory = self._memories[key] = _Memory(uid, generation, writer, StatusRecorder(writer))
-        if memory.generation != generation:
-            memory.generation, memory.writer.failures = generation, Failures()
-        return memory
+            state = self._states[key] = _ResourceState(
+                uid, generation, writer, StatusRecorder(writer)
+            )
+        if state.generation != generation:
+            state.generation, state.writer.failures = generation, Failures()
+        return state
 
-    async def _reconcile(self, key: Key, item: Object, memory: _Memory) -> float | None:
-        writer, now = memory.writer, self._context.clock()
+    async def _reconcile(self, key: Key, item: Object, state: _ResourceState) -> float | None:
+        writer, now = state.writer, self._context.clock()
         started = time.thread_time()
-        reading = read_resource(self._reconcilers[key.kind].kind, item)
-        observed = memory.status.latest(reading.resource).status.observed_generation
-        unanswered = 0 < observed < memory.generation
-        for _ in range(_STEPS_A_PASS):
-            step = await self._step(key, reading, memory, now, started)
-            unanswered &= not step.changed_something
-            # An edit often needs one answer from the store, which is worth a moment's wait.
-            waits = unanswered and step.plan.verdict.state == "Reconciling"
+        parsed = read_resource(self._reconcilers[key.kind].kind, item)
+        observed = state.status.latest(parsed.resource).status.observed_generation
+        edit_is_pending = 0 < observed < state.generation
+        for _ in range(_MOST_STEPS):
+            step = await self._step(key, parsed, state, now, started)
+            edit_is_pending &= not step.changed_something
+            # The plan for an edit often needs one answer from the store, which is worth a short
+            # wait.
+            waits = edit_is_pending and step.plan.verdict.state == "Reconciling"
             if step.changes.deletions or not (
                 step.changed_something
                 or (waits and await self._context.queue.news(key, _LOOKUP_SECONDS))
             ):
                 break
             started = time.thread_time()
-        recorded = await memory.status.record(reading.resource, now)
+        recorded = await state.status.record(parsed.resource, now)
         unwanted = [c for c in step.changes.deletions if may_delete(c, step.unwritten, recorded)]
-        await writer.delete(reading.resource, [*unwanted, *step.plan.pod_deletions])
+        await writer.delete(parsed.resource, [*unwanted, *step.plan.pod_deletions])
         writer.failures.drop_due(now)
 
         failures, delays = writer.failures.standing(now), [step.plan.requeue]
@@ -153,23 +159,27 @@ class Controller:
             metrics.ERRORS.labels(key.kind).inc(not all(each.refused for each in failures))
             delays.append(min(each.retry_at for each in failures) - self._context.clock())
         if _verdict(step, failures) != step.reported:
-            delays.append(0)  # to report what came of the deletions
-        if recorded and step.spec_problem == reading.problem:
-            memory.backoff = 0
+            delays.append(0)  # to report the results of the deletions
+        if recorded and step.spec_problem == parsed.problem:
+            state.backoff = 0
         else:
-            delays.append(_back_off(key, memory))
+            delays.append(_back_off(key, state))
         return min((delay for delay in delays if delay is not None), default=None)
 
     async def _step(
-        self, key: Key, reading: Reading, memory: _Memory, now: float, started: float
+        self, key: Key, parsed: Reading, state: _ResourceState, now: float, started: float
     ) -> _Step:
-        """`started` is the thread's CPU time when this stretch of computing began."""
-        reconciler, writer = self._reconcilers[key.kind], memory.writer
-        resource, refused = memory.status.latest(reading.resource), _refused(writer.failures, now)
-        step = self._plan(key, resource, Setbacks(reading.problem, refused), now)
+        """Makes one plan and sends its writes.
+
+        `started` is the thread's CPU time when the computing for this step began. The work queue
+        uses the time taken to throttle slow namespaces.
+        """
+        reconciler, writer = self._reconcilers[key.kind], state.writer
+        resource, refused = state.status.latest(parsed.resource), _refused(writer.failures, now)
+        step = self._plan(key, resource, Setbacks(parsed.problem, refused), now)
         self._context.queue.charge(key, time.thread_time() - started)
         if await self._context.rereads.read(key):
-            step = self._plan(key, resource, Setbacks(reading.problem, refused), now)
+            step = self._plan(key, resource, Setbacks(parsed.problem, refused), now)
         await writer.annotate(step.plan.pod_annotations)
         await writer.stop(step.changes.stops)
         await writer.make_secrets(resource, step.plan.random_secrets)
@@ -183,16 +193,17 @@ class Controller:
             reconciler.adopt(key, plan)
         else:
             reconciler.forget(key)
-        memory.status.note(resource, plan, now)
+        state.status.note(resource, plan, now)
         return step
 
-    def _plan(self, key: Key, resource: Resource, setbacks: Setbacks, now: float) -> _Step:
-        reconciler, problem = self._reconcilers[key.kind], setbacks.spec
+    def _plan(self, key: Key, resource: Resource, problems: Setbacks, now: float) -> _Step:
+        """Runs the planner. If it raises, plans again as for a spec that cannot be used."""
+        reconciler, problem = self._reconcilers[key.kind], problems.spec
         if isinstance(resource, reconciler.kind):
             try:
                 cached = self._context.cache.children(key)
                 children = self._context.rereads.with_confirmed_ends(key, cached)
-                with self._context.planning(key, setbacks):
+                with self._context.planning(key, problems):
                     plan = reconciler.plan(resource, children, now)
                 if plan.children is None:
                     return _Step(plan, Changes(), problem)
@@ -200,7 +211,7 @@ class Controller:
             except Exception as error:
                 log.exception("cannot plan %s", "/".join(key))
                 if problem is None:
-                    return self._plan(key, resource, replace(setbacks, spec=_defect(error)), now)
+                    return self._plan(key, resource, replace(problems, spec=_defect(error)), now)
         assert problem
         plan = standstill(resource.status, Verdict.stalled(problem))
         return _Step(plan, Changes(), problem, planned=False)
@@ -211,6 +222,7 @@ def _refused(failures: Failures, now: float) -> tuple[Object, ...]:
 
 
 def _verdict(step: _Step, failures: list[Failure]) -> Verdict:
+    """Returns the plan's verdict, unless a problem with the spec or a failed write overrides it."""
     verdict = step.plan.verdict
     if step.spec_problem:
         return Verdict.stalled(step.spec_problem)
@@ -233,7 +245,7 @@ def _defect(error: Exception) -> Problem:
     )
 
 
-def _back_off(key: Key, memory: _Memory) -> float:
+def _back_off(key: Key, state: _ResourceState) -> float:
     metrics.ERRORS.labels(key.kind).inc()
-    memory.backoff = min(memory.backoff * 2 or _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
-    return memory.backoff
+    state.backoff = min(state.backoff * 2 or _FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
+    return state.backoff

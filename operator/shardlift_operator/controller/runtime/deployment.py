@@ -1,4 +1,8 @@
-"""Observes a ModelDeployment for its planner."""
+"""The reconciler of ModelDeployments.
+
+It gathers the planner's inputs from the cache, the store, pods and the autoscaler, and passes each
+adopted plan on to the autoscaler and to the operator's metrics.
+"""
 
 import contextlib
 import math
@@ -51,15 +55,16 @@ _NODES_SECONDS = 20
 _SETTLED_SECONDS = RECHECK_SECONDS - 5
 
 
-def _is_of(report: ReplicaReport, pod: Object) -> bool:
-    """A pool's pod may still be describing the model that it had before."""
+def _is_about(report: ReplicaReport, pod: Object) -> bool:
+    """Whether a report is about this replica. A pool's pod may still report its previous model."""
     if label(pod, POOLED_LABEL) != IN_POOL:
         return True
     return math.isclose(report.assigned_at or 0, created_at(pod), rel_tol=0, abs_tol=0.002)
 
 
 def _is_final(report: ReplicaReport | None, pod: Object, observed: Observed) -> bool:
-    if report is None or not report.ready_at or not _is_of(report, pod):
+    """Whether polling can stop: the report shows the replica ready, with its current adapters."""
+    if report is None or not report.ready_at or not _is_about(report, pod):
         return False
     revision = observed.revisions.get(label(pod, REVISION_LABEL) or "")
     if revision is None or revision.lora is None:
@@ -93,7 +98,7 @@ class DeploymentReconciler:
         self._nodes = Lookup[None, tuple[Node, ...]](lambda _: read_nodes(context.api), notify)
 
     async def prepare(self) -> None:
-        """Know the nodes before the first pass, or it would let through what does not fit."""
+        """Reads the nodes, so that the first plans do not accept a model that does not fit."""
         await self._nodes.prime(None)
 
     def plan(self, resource: ModelDeployment, children: list[Object], now: float) -> Plan:
@@ -104,7 +109,7 @@ class DeploymentReconciler:
     def adopt(self, key: Key, plan: Plan) -> None:
         observed = self._planned_from.pop(key)
         assert isinstance(plan.status, DeploymentStatus)
-        self._tell_autoscaler(observed, plan.status, plan)
+        self._update_autoscaler(observed, plan.status, plan)
         self._measure(observed, plan.status, plan)
 
     def forget(self, key: Key) -> None:
@@ -124,8 +129,8 @@ class DeploymentReconciler:
         if reference and obstacle and obstacle.state == "Stalled":
             pool = Key("EnginePool", key.namespace, reference.name)
             self._context.rereads.confirm(key, pool, deployment.metadata.generation)
-        setbacks, settings = self._context.setbacks(key), self._context.settings
-        is_usable = not (setbacks.spec or own.pool_obstacle)
+        problems, settings = self._context.known_problems(key), self._context.settings
+        is_usable = not (problems.spec or own.pool_obstacle)
         resolved = resolve_spec(own.deployment, settings, own.revisions) if is_usable else None
         objects = [*own.objects, *(self._borrowed_jobs(key, resolved) if resolved else ())]
         stored = self._look_in_store(own, resolved) if resolved else {}
@@ -142,13 +147,13 @@ class DeploymentReconciler:
             nodes=self._nodes.peek(None, key, _NODES_SECONDS),
             advice=self._autoscaler.advice(key),
             unheard=self._autoscaler.unheard(key),
-            setbacks=setbacks,
+            setbacks=problems,
             queueing=self._autoscaler.is_queueing(key),
             queues_without_load=self._autoscaler.queues_without_load(key),
         )
 
     def _borrowed_jobs(self, key: Key, resolved: ResolvedSpec) -> list[Object]:
-        """Other deployments' Jobs that fill the same folders, with their pods."""
+        """Returns other deployments' Jobs that fill this deployment's folders, with their pods."""
         cache, borrowed = self._context.cache, []
         for folder in resolved.folders:
             job = cache.get(Key("Job", key.namespace, preprocess_job(folder)))
@@ -161,7 +166,7 @@ class DeploymentReconciler:
     ) -> dict[WeightFolder, Shards]:
         key, found = resource_key(observed.deployment), {}
         starting = not all(replica.ready for replica in (*observed.replicas, *observed.candidates))
-        # A new deployment or revision must not trust what the store once told another.
+        # A new deployment or revision must not reuse an answer that the store gave for another.
         asker = f"{observed.deployment.metadata.uid}/{resolved.revision}"
         had_job = self._folders_with_jobs.get(key, set())
         self._folders_with_jobs[key] = has_job = {
@@ -172,7 +177,8 @@ class DeploymentReconciler:
         for folder in resolved.folders:
             known = self._folders.known((folder, asker))
             if known and not known.present and folder in had_job - has_job:
-                # Its owner deletes a Job once it sees the manifest, which may be after our look.
+                # A Job's owner deletes it on seeing the manifest, which may have been written after
+                # this answer was read.
                 self._folders.forget((folder, asker))
             max_age = 0.4
             if known and (known.present or known.problem):
@@ -193,11 +199,13 @@ class DeploymentReconciler:
                 if true_condition(pod, "Ready"):
                     is_final = _is_final(self._reports.known(question), pod, observed)
                     max_age = math.inf if is_final else 0.2
-                if (report := self._reports.peek(question, key, max_age)) and _is_of(report, pod):
+                if (report := self._reports.peek(question, key, max_age)) and _is_about(
+                    report, pod
+                ):
                     reports[name_of(pod)] = report
         return reports
 
-    def _tell_autoscaler(self, observed: Observed, status: DeploymentStatus, plan: Plan) -> None:
+    def _update_autoscaler(self, observed: Observed, status: DeploymentStatus, plan: Plan) -> None:
         deployment, key = observed.deployment, resource_key(observed.deployment)
         spec = deployment.spec
         if spec.suspend or status.desired_replicas is None:
@@ -227,8 +235,11 @@ class DeploymentReconciler:
         self._autoscaler.follow(key, Subject(policy, fleet, proxies))
 
     def _measure(self, observed: Observed, status: DeploymentStatus, plan: Plan) -> None:
+        """Updates the deployment's gauges, and records the start-up times of each replica once."""
         key = resource_key(observed.deployment)
-        blind = any(f.type == "MetricsAvailable" and f.holds is False for f in plan.findings)
+        lacks_metrics = any(
+            f.type == "MetricsAvailable" and f.holds is False for f in plan.findings
+        )
         for gauge, value in (
             (metrics.DESIRED_REPLICAS, status.desired_replicas or 0),
             (metrics.READY_REPLICAS, status.ready_replicas),
@@ -236,17 +247,23 @@ class DeploymentReconciler:
             (metrics.STALLED, plan.verdict.state == "Stalled"),
             (metrics.DEGRADED, any(f.type == "Degraded" and f.holds for f in plan.findings)),
             (metrics.HUNG, hung_lately(status.last_hang, self._context.clock())),
-            (metrics.METRICS_MISSING, blind),
+            (metrics.METRICS_MISSING, lacks_metrics),
         ):
             gauge.labels(key.namespace, key.name).set(value)
 
         timed = self._timed_pods.setdefault(key, set())
-        lives = {(r.leader["metadata"]["uid"], created_at(r.leader)): r for r in observed.replicas}
-        timed &= lives.keys()
-        for life, replica in lives.items():
+        by_start = {
+            (r.leader["metadata"]["uid"], created_at(r.leader)): r for r in observed.replicas
+        }
+        timed &= by_start.keys()
+        for start_key, replica in by_start.items():
             report = observed.reports.get(replica.name)
-            start = measured_start(replica.leader, report) if report and life not in timed else None
+            start = (
+                measured_start(replica.leader, report)
+                if report and start_key not in timed
+                else None
+            )
             if start and to_seconds(start.time) >= self._started_at:
-                timed.add(life)
+                timed.add(start_key)
                 for phase, seconds in (*start.phases.items(), ("total", start.total_seconds)):
                     metrics.STARTUP.labels(phase).observe(seconds)

@@ -1,12 +1,12 @@
-"""Which operator may write: the one that holds a Lease.
+"""Leader election: only the operator that holds a Lease may write.
 
-The leader renews the Lease every two seconds. A standby takes it when it has been given up, or
-when the standby has seen it unchanged for a whole term. The leader stops writing well before
-that, counting from when it sent its last good renewal. Each uses only its own clock, so their
-clocks need not agree. Every write to the Lease names the version that was read, so of two that
-race, one fails.
+The leader renews the Lease every two seconds. A standby takes it when it has been released, or when
+the standby has seen it unchanged for a whole term (`TERM_SECONDS`). The leader stops writing well
+before that, counting from when it sent its last successful renewal. Each operator uses only its own
+clock, so their clocks need not agree. Every write to the Lease names the version that was read, so
+of two writes that race, one fails.
 
-An operator without a standby holds the Lease too, which shows that it is acting. It does not wait
+An operator without a standby holds the Lease too, which shows that it is active. It does not wait
 out the term of a predecessor that has stopped.
 """
 
@@ -24,10 +24,10 @@ from shardlift_operator.controller.render.objects import Object, name_of
 
 LEASE_LABEL = "shardlift.dev/lease"
 NAMESPACES_ANNOTATION = "shardlift.dev/namespaces"
-"""On the Lease: the namespaces that its holder watches, with commas between. Empty means all."""
+"""The Lease's list of the namespaces that its holder watches, with commas. Empty means all."""
 TERM_SECONDS = 15
 WRITING_SECONDS = 10.0
-"""The rest of the term is for requests that are still on their way."""
+"""How long the leader may write after a renewal. The rest of the term is for requests in flight."""
 _RENEW_SECONDS = 2.0
 _POLL_SECONDS = 0.5
 _REQUEST_SECONDS = 4.0
@@ -47,7 +47,7 @@ class Election:
     def __init__(
         self, api: Kubernetes, settings: LeaseSettings, namespaces: Sequence[str] = ()
     ) -> None:
-        self._marks = {
+        self._metadata = {
             "labels": {LEASE_LABEL: "true"},
             "annotations": {NAMESPACES_ANNOTATION: ",".join(namespaces)},
         }
@@ -57,14 +57,17 @@ class Election:
         self._writes_until = -math.inf
         self._seen_spec: Object | None = None
         self._seen_since = _now()
-        self._in_touch_at = math.inf
+        self._last_answer_at = math.inf
         self._outage_ended_at = -math.inf
 
     def is_leader(self) -> bool:
         return _now() < self._writes_until
 
     async def acquire(self) -> bool:
-        """Wait to become leader. Returns whether the API server was lately out of reach."""
+        """Waits to become leader. Returns whether the API server was recently unreachable.
+
+        If it was, the watches may be behind.
+        """
         while not await self._try(self._rivals_are_gone):
             await asyncio.sleep(_RENEW_SECONDS)
         while not await self._try(self._claim):
@@ -72,7 +75,7 @@ class Election:
         return _now() - self._outage_ended_at < _CATCH_UP_SECONDS
 
     async def keep(self) -> None:
-        """Renew the Lease. Returns when this operator must stop writing."""
+        """Keeps renewing the Lease, and returns when this operator must stop writing."""
         pause = _RENEW_SECONDS
         while self.is_leader():
             try:
@@ -84,7 +87,7 @@ class Election:
         self._writes_until = -math.inf
 
     async def release(self) -> None:
-        """Call it only after the last write."""
+        """Gives up the Lease, so that a standby takes over at once. No write may follow it."""
         self._writes_until = -math.inf
         if self._seen_spec is not None:
             await self._try(self._give_up)
@@ -100,13 +103,13 @@ class Election:
         except TimeoutError:
             log.warning("cannot use the Lease %s: no answer in time", self._settings.name)
             return False
-        if _now() - self._in_touch_at > WRITING_SECONDS:
+        if _now() - self._last_answer_at > WRITING_SECONDS:
             self._outage_ended_at = _now()
-        self._in_touch_at = _now()
+        self._last_answer_at = _now()
         return succeeded
 
     async def _rivals_are_gone(self) -> bool:
-        """An operator that takes no Lease may still be running, if this one is its upgrade."""
+        """Whether all operator pods that take no Lease have ended. One may run in an upgrade."""
         selector = self._settings.rivals
         pods = await self._api.list("Pod", self._settings.namespace, labelSelector=selector)
         return all(map(_has_ended, pods))
@@ -124,7 +127,7 @@ class Election:
         return await self._api.get("Lease", self._settings.namespace, self._settings.name)
 
     async def _claim(self) -> bool:
-        """Take or renew the Lease, if it is ours, free or has run out."""
+        """Takes or renews the Lease if it is ours, free or expired. Returns whether it did."""
         lease = await self._read()
         if lease and lease.get("spec", {}) != self._seen_spec:
             self._seen_spec, self._seen_since = lease.get("spec", {}), _now()
@@ -155,11 +158,11 @@ class Election:
     async def _store(self, lease: Object | None, spec: Object) -> None:
         if lease:
             precondition = {"resourceVersion": lease["metadata"]["resourceVersion"]}
-            patch = {"metadata": precondition | self._marks, "spec": spec}
+            patch = {"metadata": precondition | self._metadata, "spec": spec}
             stored = await self._api.patch(lease, patch)
         else:
             metadata: Object = {"name": self._settings.name, "namespace": self._settings.namespace}
-            metadata |= self._marks
+            metadata |= self._metadata
             identity = {"apiVersion": ROUTES["Lease"][0], "kind": "Lease", "metadata": metadata}
             stored = await self._api.create(identity | {"spec": spec})
         self._seen_spec, self._seen_since = stored["spec"], _now()

@@ -1,4 +1,4 @@
-"""Observes a ModelEvaluation for its planner."""
+"""The reconciler of ModelEvaluations, which gathers their planner's inputs."""
 
 from shardlift_operator.api.evaluation import ModelEvaluation
 from shardlift_operator.controller.plan.base import Plan
@@ -21,7 +21,7 @@ class EvaluationReconciler:
         return plan_evaluation(resource, around, self._context.settings)
 
     def adopt(self, key: Key, plan: Plan) -> None:
-        """Nothing but the controller acts on its plans."""
+        """Does nothing, since only the controller acts on an evaluation's plan."""
 
     def forget(self, key: Key) -> None:
-        """It keeps nothing between passes."""
+        """Does nothing, since nothing is kept between reconciliations."""

@@ -1,4 +1,4 @@
-"""The writes for one resource that have lately failed, and when each may be tried again."""
+"""Tracks the recently failed writes for one resource, and when each may be retried."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,13 @@ from shardlift_operator.controller.runtime.cache import Key, key_of
 
 _REFUSED_SECONDS = (5.0, 30.0)
 _FAILED_SECONDS = (0.1, 5.0)
-"""The first wait, which doubles, and the longest."""
+"""The first and the longest wait before a retry. The wait doubles after each failure."""
 
 
 @dataclass(frozen=True)
 class Failure:
+    """One failed request to write or delete a child."""
+
     verb: str
     child: Object
     problem: Problem
@@ -23,21 +25,34 @@ class Failure:
 
 
 def _identity(verb: str, child: Object) -> tuple[str, Key, str | None]:
-    """By content too: writing the last good template does not lift the refusal of a new one."""
+    """Returns the key under which a failure is kept.
+
+    The key includes a digest of the child's content, so that writing the last good template does
+    not clear the refusal of a new one.
+    """
     return verb, key_of(child), annotation(child, INPUTS_ANNOTATION)
 
 
 class Failures:
+    """The failed writes for one resource, each with its own exponential backoff."""
+
     def __init__(self) -> None:
         self._known: dict[tuple[str, Key, str | None], Failure] = {}
 
     def standing(self, now: float) -> list[Failure]:
-        """Those to report, refusals first. Deletions are tried again only after the report."""
+        """Returns the failures to report in the status, refusals first.
+
+        A failed deletion is included even when its retry is due, since deletions are retried only
+        after the status is written.
+        """
         waiting = (f for f in self._known.values() if f.retry_at > now or f.verb == "delete")
         return sorted(waiting, key=lambda failure: (not failure.refused, key_of(failure.child)))
 
     def must_wait(self, verb: str, child: Object, now: float) -> bool:
-        """A changed request, such as another count of replicas, is sent at once."""
+        """Whether this exact request has failed, and its retry is not yet due.
+
+        A changed request, such as one with another count of replicas, is sent at once.
+        """
         failure = self._known.get(_identity(verb, child))
         return failure is not None and failure.retry_at > now and failure.child == child
 
@@ -53,5 +68,8 @@ class Failures:
         self._known.pop(_identity(verb, child), None)
 
     def drop_due(self, now: float) -> None:
-        """After a pass, those that were due and did not fail again are no longer asked for."""
+        """Forgets the failures whose retry was due, at the end of a reconciliation.
+
+        They did not fail again, so the plan does not ask for those writes any more.
+        """
         self._known = {name: each for name, each in self._known.items() if each.retry_at > now}

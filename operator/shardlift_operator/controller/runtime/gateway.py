@@ -1,4 +1,4 @@
-"""Observes a ModelGateway, and the deployments of its namespace, for its planner."""
+"""The reconciler of ModelGateways, which gives the planner the deployments of their namespace."""
 
 from collections import defaultdict
 
@@ -25,13 +25,13 @@ class GatewayReconciler:
         self._autoscaler = autoscaler
         self._gateways: defaultdict[str, set[Key]] = defaultdict(set)
         self._backends: dict[Key, Backend | None] = {}
-        """Each is kept until its deployment, or a child of that, changes."""
-        context.listeners.append(self._hear)
+        """Each deployment as a backend, cached until it or one of its children changes."""
+        context.listeners.append(self._on_change)
 
     def plan(self, resource: ModelGateway, children: list[Object], now: float) -> Plan:
         key = resource_key(resource)
         self._gateways[key.namespace].add(key)
-        # Terminating pods too: they may still hold requests.
+        # Terminating pods are polled too, since they may still hold requests.
         addresses = filter(None, map(pod_address, of_kind(children, "Pod", "gateway")))
         self._autoscaler.listen(key, frozenset(addresses))
         deployments = self._context.cache.keys("ModelDeployment", key.namespace)
@@ -46,13 +46,13 @@ class GatewayReconciler:
         return plan_gateway(observed, self._context.settings, now)
 
     def adopt(self, key: Key, plan: Plan) -> None:
-        """Nothing but the controller acts on its plans."""
+        """Does nothing, since only the controller acts on a gateway's plan."""
 
     def forget(self, key: Key) -> None:
         self._autoscaler.forget(key)
         self._gateways[key.namespace].discard(key)
 
-    def _hear(self, changed: Key) -> None:
+    def _on_change(self, changed: Key) -> None:
         if changed.kind == "ModelDeployment":
             self._backends.pop(changed, None)
             for gateway in self._gateways.get(changed.namespace, ()):
@@ -64,7 +64,10 @@ class GatewayReconciler:
         return self._backends[key]
 
     def _read_backend(self, key: Key) -> Backend | None:
-        """One deployment's trouble is in its own status, and must not stop the gateway."""
+        """Returns a deployment as a gateway's backend, or None if it is gone or cannot be read.
+
+        A deployment's problem is reported in its own status, and must not stop the gateway.
+        """
         stored = self._context.cache.get(key)
         if stored is None or is_terminating(stored):
             return None

@@ -1,4 +1,4 @@
-"""The operator's probes and metrics page."""
+"""The HTTP server for the operator's liveness and readiness probes, and its metrics."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""What a ModelBatch and a ModelEvaluation both observe."""
+"""Gathers the inputs that the planners of ModelBatches and ModelEvaluations both need."""
 
 import contextlib
 from collections.abc import Iterable
@@ -17,7 +17,10 @@ from shardlift_operator.controller.runtime.pooling import read_pool
 def valid_resources(
     context: Context, kind: type[Kind], namespace: str, names: Iterable[str]
 ) -> dict[str, Kind]:
-    """Another resource's invalid spec is reported in its own status, and must not stop this one."""
+    """Returns, by name, those of the named resources that exist and are valid.
+
+    An invalid spec is reported in its own resource's status, and must not stop another resource.
+    """
     found = {}
     for name in names:
         with contextlib.suppress(ValidationError):
@@ -29,10 +32,11 @@ def valid_resources(
 def observe_surroundings(
     context: Context, owner: Resource, models: Iterable[str], children: list[Object], now: float
 ) -> Surroundings:
+    """Returns the owner's children, the deployments in `models`, and why its pods do not start."""
     namespace = owner.metadata.namespace
     found = valid_resources(context, ModelDeployment, namespace, models)
     for name, model in found.items():
-        if reference := model.spec.pool_ref:  # its API key is the pool's
+        if reference := model.spec.pool_ref:  # a pooled model has its pool's API key
             found[name], _ = join_pool(model, read_pool(context, namespace, reference.name))
     return Surroundings(
         children,

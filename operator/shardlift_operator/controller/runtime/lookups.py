@@ -1,4 +1,4 @@
-"""Slow questions, asked in the background so that no pass waits for the store or for a pod."""
+"""Runs slow reads in the background, so that no reconciliation waits for the store or a pod."""
 
 import asyncio
 import logging
@@ -25,16 +25,23 @@ class _Slot(Generic[Answer]):
 
 
 class Lookup(Generic[Question, Answer]):
+    """Caches the answers of one slow async function, and refreshes them in the background.
+
+    A question is an argument for `ask`. When its answer changes, `notify` is called for each
+    resource that has asked it. A question that nobody has asked for a long time is dropped.
+    """
+
     def __init__(
         self, ask: Callable[[Question], Awaitable[Answer | None]], notify: Callable[[Key], None]
     ) -> None:
-        """`ask` returns None when it learns nothing. The last answer then stands."""
+        """`ask` returns None when it learns nothing. The previous answer is then kept."""
         self._ask = ask
         self._notify = notify
         self._slots: dict[Question, _Slot[Answer]] = {}
         self._swept_at: float | None = None
 
     def known(self, question: Question) -> Answer | None:
+        """Returns the cached answer, without refreshing it."""
         slot = self._slots.get(question)
         return slot.answer if slot else None
 
@@ -42,10 +49,14 @@ class Lookup(Generic[Question, Answer]):
         self._slots.pop(question, None)
 
     async def prime(self, question: Question) -> None:
+        """Asks the question and waits, so that the first `peek` has an answer."""
         await self._renew(question, self._slots.setdefault(question, _Slot()))
 
     def peek(self, question: Question, asker: Key, max_age: float) -> Answer | None:
-        """The last answer. An old one is renewed, and the asker is queued if it has changed."""
+        """Returns the cached answer at once, and starts a refresh if it is `max_age` seconds old.
+
+        `asker` is notified when the answer next changes.
+        """
         now = asyncio.get_running_loop().time()
         if self._swept_at is None:
             self._swept_at = now

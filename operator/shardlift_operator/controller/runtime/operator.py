@@ -1,4 +1,4 @@
-"""Puts the operator together and runs it."""
+"""Builds the operator from its parts, and runs it until it is told to stop."""
 
 import asyncio
 import contextlib
@@ -36,12 +36,18 @@ log = logging.getLogger(__name__)
 
 
 def _why_dead(context: Context) -> str | None:
-    """Only what a restart can mend: never the store or Prometheus."""
+    """Returns why the liveness probe should fail, or None.
+
+    Only what a restart can fix counts, so an outage of the store or of Prometheus never does.
+    """
     return "a worker is stuck" if context.queue.longest_pass() > _STUCK_SECONDS else None
 
 
 async def _until_one_ends(*loops: Awaitable[object]) -> None:
-    """Stops the others then. A loop's exception is passed on, and in the end stops the process."""
+    """Runs the loops until one ends, and then cancels the others.
+
+    An exception from the loop that ended is raised again, and in the end stops the process.
+    """
     tasks = [asyncio.ensure_future(loop) for loop in loops]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
@@ -54,7 +60,8 @@ async def _until_one_ends(*loops: Awaitable[object]) -> None:
         await asyncio.wait(tasks, timeout=3)
 
 
-async def _explained(watching: Awaitable[object]) -> None:
+async def _with_advice(watching: Awaitable[object]) -> None:
+    """Awaits a watch task, and leading an unexpected exception into an error with advice."""
     try:
         await watching
     except ShardliftError:
@@ -67,7 +74,10 @@ async def _explained(watching: Awaitable[object]) -> None:
 
 
 async def _cancel_all_but(others: set[asyncio.Task[Any]]) -> None:
-    """When one watch fails, kopf leaves the rest running, and they outlast one cancellation."""
+    """Cancels every task except `others`, repeatedly, until all have ended.
+
+    When one watch fails, kopf leaves the rest running, and they outlast one cancellation.
+    """
     while tasks := asyncio.all_tasks() - others:
         for task in tasks:
             task.cancel()
@@ -81,7 +91,10 @@ async def act(
     store: ShardStore,
     is_leader: Callable[[], bool],
 ) -> None:
-    """One term as leader. It starts from the cache alone, since another may have led meanwhile."""
+    """Runs the reconcilers and the autoscaler for one term as leader.
+
+    Each term starts from the cache alone, since another operator may have led meanwhile.
+    """
     autoscaler = Autoscaler(source, session, context.queue, context.clock)
     deployments = DeploymentReconciler(context, store, session, autoscaler, context.clock())
     reconcilers: list[Any] = [
@@ -101,9 +114,11 @@ async def act(
         controller.forget_all()
 
 
-async def _take_turns(
+async def _lead_or_stand_by(
     leadership: Election, watches: Watches, term: Callable[[], Awaitable[None]]
 ) -> NoReturn:
+    """Alternates for ever between waiting for the Lease and running `term` while holding it."""
+
     async def lead(was_cut_off: bool) -> None:
         while was_cut_off:
             try:
@@ -115,7 +130,7 @@ async def _take_turns(
         await term()
 
     await watches.synced.wait()
-    gc.freeze()  # full collections would walk the imported modules too, and pause every pass
+    gc.freeze()  # full collections would walk the imported modules too, and pause all work
     try:
         while True:
             was_cut_off = await leadership.acquire()
@@ -153,11 +168,12 @@ async def run_operator(settings: Settings, host: str, port: int) -> None:
         stack.push_async_callback(health.cleanup)
 
         kopf_tasks, stopping = await watches.start(), asyncio.Event()
-        # In place of kopf's handlers, which would make the handover wait for its own shutdown.
+        # These replace kopf's signal handlers, which would make the handover of the Lease wait for
+        # kopf's shutdown.
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         log.info("watching %s", ", ".join(settings.namespaces) or "all namespaces")
-        turns = _take_turns(
+        leading = _lead_or_stand_by(
             leadership, watches, lambda: act(context, source, session, store, leadership.is_leader)
         )
-        await _until_one_ends(stopping.wait(), turns, *map(_explained, kopf_tasks))
+        await _until_one_ends(stopping.wait(), leading, *map(_with_advice, kopf_tasks))

@@ -1,4 +1,4 @@
-"""Observes an EnginePool for its planner."""
+"""The reconciler of EnginePools, which long-polls their pods' states for the planner."""
 
 import asyncio
 from collections import defaultdict
@@ -21,7 +21,7 @@ from shardlift_operator.controller.runtime.queue import Priority
 
 _RETRY_SECONDS = 0.5
 _LEAST_SECONDS = 0.02
-"""Between two questions, whatever a pod answers."""
+"""The shortest pause between two polls of a pod, however fast the pod answers."""
 
 
 class _Pod(NamedTuple):
@@ -37,9 +37,9 @@ class PoolReconciler:
         self._session = session
         self._listeners: defaultdict[Key, dict[_Pod, asyncio.Task[NoReturn]]] = defaultdict(dict)
         self._states: defaultdict[Key, dict[str, PoolState | None]] = defaultdict(dict)
-        """None for a pod that does not answer. It is absent until it has been asked."""
+        """Each pod's state: None if the pod does not answer, and absent until it is polled."""
         self._changed_at: defaultdict[Key, dict[str, float]] = defaultdict(dict)
-        """When each of those states came about."""
+        """When each pod's entry in `_states` last changed."""
         self._cordoned = Lookup[None, frozenset[str]](
             lambda _: read_cordoned(context.api), context.queue.add
         )
@@ -61,12 +61,13 @@ class PoolReconciler:
         return plan_pool(observed, self._context.settings, now)
 
     def _suspended(self, children: list[Object]) -> set[str]:
+        """Returns the names of the suspended ModelDeployments that have a claim on the pool."""
         owners = filter(None, map(owner_of, of_kind(children, "Deployment")))
         stored = filter(None, map(self._context.cache.get, owners))
         return {name_of(each) for each in stored if each["spec"].get("suspend")}
 
     def adopt(self, key: Key, plan: Plan) -> None:
-        """Nothing but the controller acts on its plans."""
+        """Does nothing, since only the controller acts on a pool's plan."""
 
     def forget(self, key: Key) -> None:
         self._listen_to(key, set())

@@ -1,4 +1,4 @@
-"""Shows a deployment the pools that it runs in."""
+"""Gives a deployment's planner the state of the pools that the deployment runs in."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -16,6 +16,7 @@ from shardlift_operator.controller.runtime.reading import read_resource
 
 
 def read_pool(context: Context, namespace: str, name: str) -> EnginePool | None:
+    """Returns the pool from the cache, or None if it is missing, invalid or being deleted."""
     stored = context.cache.get(Key("EnginePool", namespace, name))
     pool = read_resource(EnginePool, stored).resource if stored else None
     return pool if stored and isinstance(pool, EnginePool) and not is_terminating(stored) else None
@@ -24,6 +25,11 @@ def read_pool(context: Context, namespace: str, name: str) -> EnginePool | None:
 def observe_with_pools(
     context: Context, deployment: ModelDeployment, children: list[Object]
 ) -> Observed:
+    """Returns a deployment's observed state, with its pools taken into account.
+
+    The pool's fields are merged into the spec, and the deployment's awake engines appear as pods
+    among its children.
+    """
     alone, metadata = Observed(deployment, tuple(children)), deployment.metadata
     if not alone.pool_names:
         return alone
@@ -45,13 +51,13 @@ def observe_with_pools(
 
 
 class PoolFollowers:
-    """Queues a deployment when its part of a pool changes, and leaves the pool's others alone."""
+    """Queues a deployment when its part of a pool changes, but not the pool's other deployments."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._seen: defaultdict[Key, dict[Key, object]] = defaultdict(dict)
         self._versions: dict[Key, int | None] = {}
-        context.listeners.append(self._hear)
+        context.listeners.append(self._on_change)
 
     def follow(self, deployment: Key, pools: tuple[str, ...]) -> None:
         for pool in (Key("EnginePool", deployment.namespace, name) for name in pools):
@@ -66,12 +72,12 @@ class PoolFollowers:
                 del self._seen[pool]
                 self._versions.pop(pool, None)
 
-    def _hear(self, pool: Key) -> None:
+    def _on_change(self, pool: Key) -> None:
         version = self._context.cache.version(pool)
         if pool not in self._seen or self._versions.get(pool, 0) == version:
             return
         self._versions[pool], stored = version, self._context.cache.get(pool)
         for deployment, seen in self._seen[pool].items():
-            if (news := concern(stored, deployment.name)) != seen:
-                self._seen[pool][deployment] = news
+            if (current := concern(stored, deployment.name)) != seen:
+                self._seen[pool][deployment] = current
                 self._context.queue.add(deployment, Priority.EDIT)

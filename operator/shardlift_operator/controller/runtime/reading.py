@@ -1,4 +1,4 @@
-"""Reads a stored resource, which may be from an older CRD, or invalid, or too large."""
+"""Parses a stored custom resource, which may be from an older CRD, or invalid, or too large."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,10 +18,11 @@ _SALVAGE_ROUNDS = 4
 
 @dataclass(frozen=True)
 class Reading:
+    """As much of a stored resource as could be parsed, and what is wrong with its spec."""
+
     resource: Resource
-    """A bare `Resource`, with metadata and status alone, if no planner can use it."""
+    """The resource. If no planner can use it, a bare `Resource` with metadata and status alone."""
     problem: Problem | None = None
-    """What is wrong with the spec."""
 
 
 def read_resource(kind: type[Resource], item: Object) -> Reading:
@@ -39,7 +40,7 @@ def read_resource(kind: type[Resource], item: Object) -> Reading:
 
 
 def _read_status(kind: type[Status], stored: Object) -> Status:
-    """Without the fields that are invalid: the next plan works them out again."""
+    """Parses a status without its invalid fields, which the next plan works out again."""
     try:
         return kind.model_validate(stored, extra="ignore")
     except ValidationError as error:
@@ -71,7 +72,10 @@ def _invalid_problem(error: ValidationError) -> Problem:
 
 
 def _salvage(item: Object) -> ModelDeployment | None:
-    """Without the offending fields. What is left says how the last good revision is scaled."""
+    """Parses a deployment without the invalid fields of its spec. Returns None if that fails.
+
+    The remaining fields still say how the last good revision is scaled.
+    """
     spec = dict(item.get("spec") or {})
     for _ in range(_SALVAGE_ROUNDS):
         spec.setdefault("model", _NO_MODEL)
@@ -84,7 +88,8 @@ def _salvage(item: Object) -> ModelDeployment | None:
 
 
 def _without(spec: Object, path: tuple[int | str, ...]) -> Object:
-    if not path:  # a rule that spans sections
+    """Returns `spec` without the field at `path`, or without its section if that field is unset."""
+    if not path:  # the error is from a rule that spans several sections
         kept = ("scaling", "routing", "service", "suspend")
         return {name: spec[name] for name in kept if name in spec}
     section = spec.get(str(path[0]))

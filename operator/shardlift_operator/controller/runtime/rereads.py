@@ -43,11 +43,11 @@ class Rereads:
         return [without_end(item) if is_doubtful(item) else item for item in objects]
 
     def confirm(self, asker: Key, key: Key, generation: int) -> None:
-        """Have the object at `key` read, once for this generation of the asker's spec."""
+        """Asks for a direct read of `key`, once for this generation of the asker's spec."""
         self._want(asker, (key, generation), partial(self._read_object, key))
 
     async def read(self, asker: Key) -> bool:
-        """Make the reads that the asker's last plan wanted. Returns whether to plan again."""
+        """Makes the reads that the asker's last plan asked for. Returns whether to plan again."""
         succeeded = []
         for name, read in self._wanted.pop(asker, {}).items():
             try:
@@ -64,7 +64,7 @@ class Rereads:
         self._done.pop(asker, None)
 
     def _want(self, asker: Key, name: Hashable, read: Callable[[], Awaitable[None]]) -> bool:
-        """Returns whether the read is still to be made."""
+        """Asks for a read unless it has been made. Returns whether it is still to be made."""
         if name in self._done.get(asker, ()):
             return False
         self._wanted[asker][name] = read
@@ -81,4 +81,4 @@ class Rereads:
         for pod in pods:
             self._cache.put(pod)
         if not pods and await self._api.get(*key) is None:
-            self._cache.remove(job)  # the pods went with their Job, and its watch is behind
+            self._cache.remove(job)  # the pods were deleted with the Job, whose watch is behind

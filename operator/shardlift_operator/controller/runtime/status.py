@@ -1,4 +1,4 @@
-"""Gets one resource's status written, and remembers it until then."""
+"""Writes one resource's status, and keeps it in memory until the write has succeeded."""
 
 import logging
 
@@ -15,9 +15,11 @@ log = logging.getLogger(__name__)
 
 
 class StatusRecorder:
-    """Status holds decisions, such as the count of replicas, that children already follow.
+    """Holds a resource's newest status, and its Events, until the API server has accepted it.
 
-    If its write fails, the next pass must not start from the stored one, or it would undo them.
+    A status holds decisions, such as the count of replicas, that the children already follow. If
+    its write fails, the next reconciliation must not start from the stored status, or it would undo
+    them.
     """
 
     def __init__(self, writer: Writer) -> None:
@@ -26,19 +28,20 @@ class StatusRecorder:
         self._events: list[Event] = []
 
     def latest(self, stored: Resource) -> Resource:
+        """Returns the stored resource with its newest status, whether or not that was written."""
         if self._unrecorded is None:
             return stored
         return stored.model_copy(update={"status": self._unrecorded})
 
     def note(self, resource: Resource, plan: Plan, now: float) -> None:
-        """`resource` is the one from which the plan was made."""
+        """Keeps the status and Events of a plan for `record`. The plan was made from `resource`."""
         status = next_status(resource, plan, now)
         if status != resource.status and status.to_json() != resource.status.to_json():
             self._events = [*self._events, *events_for(resource, plan)][-_KEPT_EVENTS:]
             self._unrecorded = status
 
     async def record(self, stored: Resource, now: float) -> bool:
-        """Whether the API server now has the latest status."""
+        """Writes any new status, then its Events. Returns whether the stored status is current."""
         if self._unrecorded is None:
             return True
         try:
@@ -54,7 +57,10 @@ class StatusRecorder:
         return True
 
     async def _record_refusal(self, stored: Resource, refusal: ApiError, now: float) -> None:
-        """The stored status was accepted once, so it may be again with only a new verdict."""
+        """Reports that the new status was refused, by marking the stored status as Stalled.
+
+        The stored status was accepted once, so it may be accepted again with only that change.
+        """
         problem = Problem(
             reason="StatusRefused",
             message=f"the API server refuses the new status: {str(refusal).rstrip('.')}. "
@@ -65,4 +71,6 @@ class StatusRecorder:
             try:
                 await self._writer.write_status(stored, status)
             except ApiError as error:
-                log.warning("cannot say so in the status of %s: %s", owner_key(stored), error)
+                log.warning(
+                    "cannot report that refusal in the status of %s: %s", owner_key(stored), error
+                )

@@ -29,7 +29,11 @@ CHILD_KINDS = (
 )
 _CHILD_SELECTOR = f"{MANAGED_BY_LABEL}={MANAGER}"
 _SELECTED_KINDS = tuple(kind for kind in CHILD_KINDS if kind != "NetworkPolicy")
-"""Those of which only ours are watched. A namespace's own policies decide what ours may open."""
+"""The kinds of which only objects with the operator's label are watched.
+
+All NetworkPolicies are watched, since a namespace's own policies decide what the operator's may
+allow.
+"""
 _RETRY_SECONDS = 2
 _DISCOVERY_SECONDS = 30
 
@@ -43,7 +47,7 @@ def _resource(kind: str) -> tuple[str, str, str]:
 
 
 class _NoDiffBase(kopf.AnnotationsDiffBaseStorage):
-    """kopf copies each object three times for a diff that only change handlers read."""
+    """Turns off kopf's diff, which copies each object three times. Only change handlers read it."""
 
     def build(self, **_: Any) -> kopf.BodyEssence:
         return {}
@@ -52,11 +56,12 @@ class _NoDiffBase(kopf.AnnotationsDiffBaseStorage):
 def _kopf_settings() -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.posting.enabled = False
-    settings.scanning.disabled = True  # needs no cluster-wide right
-    # kopf removes a finalizer of this name wherever it has no use for one.
+    settings.scanning.disabled = True  # scanning would need cluster-wide permissions
+    # kopf removes its finalizer from objects that do not need it, so it is given a name that no
+    # object has.
     settings.persistence.finalizer = "shardlift.dev/never-set"
     settings.persistence.diffbase_storage = _NoDiffBase()
-    settings.watching.chunk_size = 1  # its own list is never read
+    settings.watching.chunk_size = 1  # kopf's own list response is never read
     settings.watching.connect_timeout = 5
     settings.watching.server_timeout = 300
     settings.watching.client_timeout = 330
@@ -66,13 +71,15 @@ def _kopf_settings() -> kopf.OperatorSettings:
     settings.watching.reconnect_backoff = 0.5
     settings.networking.error_backoffs = (1,) * 10
     settings.queueing.idle_timeout = 1
-    settings.process.ultimate_exiting_timeout = None  # the kubelet sees to that
+    settings.process.ultimate_exiting_timeout = None  # the kubelet kills a process that hangs
     for kind in _SELECTED_KINDS:
         settings.watching.label_selectors[_resource(kind)] = _CHILD_SELECTOR
     return settings
 
 
 class Watches:
+    """Runs kopf's watches, and puts what they deliver in the cache."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._scopes = [
@@ -84,10 +91,10 @@ class Watches:
         self._watchers: dict[asyncio.Task[Any], str] = {}
         self._listing = asyncio.Lock()  # one page in memory at a time
         self.synced = asyncio.Event()
-        """Set once every kind has been listed. A pass before that would act on half a picture."""
+        """Set once every kind has been listed. Until then the cache is too incomplete to act on."""
 
     async def start(self) -> Collection[asyncio.Task[Any]]:
-        """Returns the tasks. One ends when a watch is lost for good."""
+        """Starts the watches and returns their tasks. A task ends when a watch is lost for good."""
         registry = kopf.OperatorRegistry()
         kopf.on.login(registry=registry)(self._login)
         for kind in (*OWN_KINDS, *CHILD_KINDS):
@@ -100,10 +107,13 @@ class Watches:
             clusterwide=not namespaces,
             namespaces=namespaces,
         )
-        return [*tasks, asyncio.create_task(self._insist_on_every_kind())]
+        return [*tasks, asyncio.create_task(self._check_every_kind())]
 
-    async def _insist_on_every_kind(self) -> None:
-        """kopf says nothing of a kind that it misses as it starts, or of a cancelled watch."""
+    async def _check_every_kind(self) -> None:
+        """Raises an error if a kind is not watched soon after the start, or if a watch ends.
+
+        kopf itself reports neither a kind that it misses as it starts, nor a cancelled watch.
+        """
         await asyncio.sleep(_DISCOVERY_SECONDS)
         if unwatched := {kind for kind, _ in self._scopes} - set(self._watchers.values()):
             raise ShardliftError(
@@ -141,11 +151,12 @@ class Watches:
             raise aiohttp.ClientConnectionError(str(error)) from error  # kopf starts over
 
     async def resync(self) -> None:
-        """For when the watches may have fallen behind without knowing it."""
+        """Lists every kind again, for when the watches may have fallen behind unnoticed."""
         for kind, namespace in self._scopes:
             await self._relist(kind, namespace)
 
     async def _relist(self, kind: str, namespace: str | None) -> int:
+        """Lists one kind into the cache, and drops what is gone. Returns the list's version."""
         cache, listed, taken_at = self._context.cache, set(), 0
         selector = _CHILD_SELECTOR if kind in _SELECTED_KINDS else ""
         async with self._listing:

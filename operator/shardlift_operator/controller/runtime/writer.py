@@ -1,4 +1,4 @@
-"""Sends one resource's writes, each on its own, and tells the cache what came of them."""
+"""Sends the writes for one resource to the API server, and puts the results in the cache."""
 
 import asyncio
 import logging
@@ -31,14 +31,16 @@ from shardlift_operator.controller.runtime.cache import Key, key_of
 from shardlift_operator.controller.runtime.context import Context
 from shardlift_operator.controller.runtime.failures import Failures
 
-_GROUNDWORK_KINDS = ("ControllerRevision", "NetworkPolicy", "ConfigMap")
-"""What must exist before pods do."""
+_PREREQUISITE_KINDS = ("ControllerRevision", "NetworkPolicy", "ConfigMap")
+"""The kinds that must exist before pods do, and so are written first."""
 _SECRET_SECONDS = 60
-"""How long a Secret that exists takes at most to show in pods."""
+"""The longest time that an existing Secret takes to show in pods."""
 log = logging.getLogger(__name__)
 
 
 class NameConflictError(ShardliftError):
+    """A child's name is taken by an object that does not belong to the resource."""
+
     def __init__(self, child: Object) -> None:
         super().__init__(
             f"{child['kind']} {name_of(child)} already exists and is not ours, so it is left "
@@ -48,7 +50,7 @@ class NameConflictError(ShardliftError):
 
 
 class NotLeaderError(Exception):
-    """Another operator may be writing by now."""
+    """This operator has lost the Lease, so another may already be writing."""
 
 
 def _problem(verb: str, child: Object, error: ApiError | NameConflictError) -> Problem:
@@ -64,6 +66,8 @@ def _problem(verb: str, child: Object, error: ApiError | NameConflictError) -> P
 
 
 class Writer:
+    """Makes the writes for one resource. A child's failed write is added to `failures`."""
+
     def __init__(self, context: Context, is_leader: Callable[[], bool]) -> None:
         self._context = context
         self._cache = context.cache
@@ -75,22 +79,26 @@ class Writer:
         """How many writes have been accepted."""
 
     def _leading_api(self) -> Kubernetes:
-        """Checked for each request, since the process may have been paused since the last."""
+        """Returns the API client, or raises NotLeaderError if this operator may not write.
+
+        Every request checks this, since the process may have been paused since the last one.
+        """
         if not self._is_leader():
             raise NotLeaderError
         return self._context.api
 
     async def write(self, owner: Resource, writes: tuple[Write, ...]) -> list[Object]:
-        """Returns the children that were not written."""
+        """Creates or updates children, and returns those that were not written."""
         unwritten: list[Object] = []
 
         async def attempt(write: Write) -> None:
             if not await self._attempt("write", write.desired, partial(self._write, owner, write)):
                 unwritten.append(write.desired)
 
-        # Side by side, so that a webhook that hangs on one kind does not hold up the others.
-        await _together(attempt(w) for w in writes if w.desired["kind"] in _GROUNDWORK_KINDS)
-        await _together(attempt(w) for w in writes if w.desired["kind"] not in _GROUNDWORK_KINDS)
+        # The writes run concurrently, so that a webhook that hangs on one kind does not hold up the
+        # others.
+        await _together(attempt(w) for w in writes if w.desired["kind"] in _PREREQUISITE_KINDS)
+        await _together(attempt(w) for w in writes if w.desired["kind"] not in _PREREQUISITE_KINDS)
         return unwritten
 
     async def annotate(self, pods: Iterable[tuple[Object, dict[str, str]]]) -> None:
@@ -100,7 +108,11 @@ class Writer:
         )
 
     async def assign(self, pods: Iterable[tuple[Object, dict[str, str]]]) -> None:
-        """One by one, so that none follows a conflict: the plan was made from a stale pod."""
+        """Sets annotations on each pod in turn, provided that the pod has not changed meanwhile.
+
+        It stops at the first failure, since a conflict means that the plan was made from a stale
+        pod.
+        """
         for pod, annotations in pods:
             writes, version = self.sent, pod["metadata"]["resourceVersion"]
             metadata = {"annotations": annotations, "resourceVersion": version}
@@ -109,7 +121,10 @@ class Writer:
                 return
 
     async def make_secrets(self, owner: Resource, references: Iterable[KeyRef]) -> None:
-        """They have no owner, since the namespace's other gateways may go on using them."""
+        """Creates each Secret with a random value, unless it exists.
+
+        The Secrets have no owner, since the namespace's other gateways may go on using them.
+        """
 
         async def send(secret: Object, entry: str) -> None:
             try:
@@ -135,6 +150,7 @@ class Writer:
             await self._attempt("delete", child, partial(self._delete, owner, child))
 
     async def _attempt(self, verb: str, child: Object, send: Callable[[], Awaitable[None]]) -> bool:
+        """Calls `send` unless it is backing off, and records a failure. Returns True on success."""
         if self.failures.must_wait(verb, child, self._context.clock()):
             return False
         try:
@@ -150,14 +166,16 @@ class Writer:
     async def _write(self, owner: Resource, write: Write) -> None:
         desired, key = write.desired, key_of(write.desired)
         if write.current is None and key.kind == "ControllerRevision":
-            # Every edit waits for this one, and its name is all but certain to be free.
+            # Every edit waits for this write, and the name is almost certainly free, so it is not
+            # checked first.
             try:
                 self._record(await self._leading_api().create(desired))
                 return
             except ApiError as error:
                 if error.status != 409:
                     raise
-        # The cache holds only what has our label, so a stranger would look like a free name.
+        # The cache holds only objects with the operator's label, so someone else's object would
+        # look like a free name.
         current = write.current or await self._context.api.get(*key)
         if current and not belongs_to(current, owner):
             ours = annotation(current, OWNER_ANNOTATION)
@@ -166,7 +184,7 @@ class Writer:
             raise NameConflictError(current)
         version = current["metadata"]["resourceVersion"] if current else None
         if self._applied.get(key) == digest(desired, version):
-            return  # the server respells what we send; sending it again would change nothing
+            return  # the server normalizes what is sent, so a resend would change nothing
         log.info("%s: applying %s %s", owner_key(owner), key.kind, key.name)
         if current is None and key.kind in IMMUTABLE_KINDS:
             result = await self._leading_api().create(desired)  # of two that race, one gets a 409
@@ -183,7 +201,7 @@ class Writer:
             try:
                 self._record(await self._leading_api().patch(pod, patch))
             except ApiError as error:
-                if error.status not in (404, 409):  # the watch brings what has changed
+                if error.status not in (404, 409):  # the watch will deliver the change
                     raise
 
         await self._attempt(verb, pod, send)
@@ -208,6 +226,7 @@ class Writer:
         self._record(await self._leading_api().apply(body, "/status"))
 
     async def post(self, resource: Resource, event: Event, now: float) -> None:
+        """Logs a Kubernetes Event and creates it. An error from the API server is only logged."""
         metadata = resource.metadata
         log.info(
             "%s in %s: %s: %s", owner_key(resource), metadata.namespace, event.reason, event.message
@@ -237,7 +256,7 @@ class Writer:
 
 
 async def _together(requests: Iterable[Awaitable[object]]) -> None:
-    """Unlike a plain gather, leaves none running when one raises."""
+    """Runs the requests concurrently. Unlike `gather`, it lets all finish before it raises."""
     for result in await asyncio.gather(*requests, return_exceptions=True):
         if isinstance(result, BaseException):
             raise result
