@@ -1,1 +1,1 @@
-"""What runs in a replica's loader container: it supplies files, caches and a report."""
+"""A replica's loader container, which fetches weights, adapters and caches for the engine."""

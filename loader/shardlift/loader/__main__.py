@@ -1,4 +1,4 @@
-"""The loader of a serving pod: the only container there that holds the store's credentials."""
+"""The entry point of a serving pod's loader, the only container with the store's credentials."""
 
 import time
 

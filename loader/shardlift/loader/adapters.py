@@ -1,4 +1,4 @@
-"""Keeps a folder for the content of each adapter that the engine should have, or still uses."""
+"""Downloads the LoRA adapters that the engine should have, and deletes unused ones."""
 
 import shutil
 from collections.abc import Callable, Collection
@@ -13,16 +13,23 @@ from shardlift.contract.tasks import ServeTask
 from shardlift.loader.fetches import Fetches
 
 Change = Callable[[Callable[[Supplies], dict[str, object]]], None]
-"""Changes fields of the Supplies, given their latest values."""
+"""A function that updates the loader state. Its argument maps the latest state to the new fields.
+"""
 
 
 class AdapterFolders:
+    """Keeps one folder for each adapter, named after a key of the adapter's content."""
+
     def __init__(self, task: ServeTask, workspace: Workspace, change: Change) -> None:
         self._assigned = AssignedAdapters(task, workspace)
         self._scratch, self._change = workspace.scratch, change
         self._fetching: dict[Source, Fetches] = {}
 
     def tend(self, have: Supplies, in_use: Collection[str]) -> None:
+        """Starts to fetch the assigned adapters that are missing, and records their problems.
+
+        A folder is deleted once its adapter is neither assigned nor among the keys `in_use`.
+        """
         wanted = {content_key(each): each for each in self._assigned.current()}
         for source in self._fetching.keys() - {each.source for each in wanted.values()}:
             self._fetching.pop(source).end()
@@ -31,8 +38,8 @@ class AdapterFolders:
             if key not in have.adapters:
                 fetches = self._fetching.setdefault(adapter.source, Fetches())
                 fetches.begin(f"adapter {adapter.name}", partial(self._fetch, adapter.source, key))
-                if trouble := fetches.trouble():
-                    problems[key] = Problem(reason=trouble.reason, message=str(trouble))
+                if error := fetches.trouble():
+                    problems[key] = Problem(reason=error.reason, message=str(error))
         unused = have.adapters.keys() - wanted.keys() - set(in_use)
         if unused or problems != have.adapter_problems:
             self._change(

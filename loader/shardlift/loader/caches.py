@@ -1,4 +1,7 @@
-"""Start-up caches in the store: one archive a key. Whatever goes wrong costs only time."""
+"""Saves vLLM's start-up caches to the store and restores them, as one archive for each cache key.
+
+A failure is only logged, since a replica without caches merely starts more slowly.
+"""
 
 import gzip
 import logging
@@ -25,7 +28,7 @@ def archive_name(key: str) -> str:
 
 
 def restore(uri: str, key: str, folder: Path) -> bool:
-    """Make `folder` from the published archive, whole or not at all."""
+    """Creates `folder` from the published archive, atomically, and returns whether it did."""
     name = archive_name(key)
     try:
         store = open_location(uri)
@@ -36,7 +39,8 @@ def restore(uri: str, key: str, folder: Path) -> bool:
             archive, content = Path(staging, name), Path(staging, "content")
             store.download(name, archive)
             unpack(archive, content)
-            content.rename(folder)  # fails if the engine stopped waiting and began its own
+            # This fails if the engine has stopped waiting and created the folder itself.
+            content.rename(folder)
     except _FAILURES as error:
         log.warning("starting without the caches %s/%s: %s", uri, name, error)
         return False
@@ -45,6 +49,7 @@ def restore(uri: str, key: str, folder: Path) -> bool:
 
 
 def publish(uri: str, key: str, folder: Path) -> None:
+    """Uploads the files in `folder` as the archive for `key`, unless there are none."""
     name = archive_name(key)
     try:
         with tempfile.TemporaryDirectory(dir=folder.parent) as staging:
@@ -57,7 +62,7 @@ def publish(uri: str, key: str, folder: Path) -> None:
 
 
 def pack(folder: Path, archive: Path) -> int:
-    """Archive the plain files, and return their number."""
+    """Archives the regular files in `folder`, and returns how many there are."""
     files = [file for file in sorted(folder.rglob("*")) if file.is_file() and not file.is_symlink()]
     with tarfile.open(archive, "w:gz", compresslevel=1, dereference=True) as tar:
         for file in files:
@@ -66,7 +71,7 @@ def pack(folder: Path, archive: Path) -> int:
 
 
 def unpack(archive: Path, folder: Path) -> None:
-    """Extract plain files below `folder`, and refuse an archive that holds anything else."""
+    """Extracts regular files below `folder`, and refuses an archive that holds anything else."""
     folder.mkdir()
     total = 0
     with gzip.open(archive) as stream:
@@ -89,4 +94,5 @@ def _write(content: IO[bytes], file: Path, member: tarfile.TarInfo) -> None:
     with file.open("wb") as target:
         shutil.copyfileobj(content, target)
     file.chmod(0o755 if member.mode & 0o100 else 0o644)
-    os.utime(file, (member.mtime, member.mtime))  # ninja rebuilds kernels by their times
+    # ninja uses modification times to decide which kernels to rebuild.
+    os.utime(file, (member.mtime, member.mtime))

@@ -1,4 +1,4 @@
-"""The start and the main loop of a loader container, in an ordinary pod and in a pool's."""
+"""The set-up and the main loop that the loaders of an ordinary pod and of a pool's pod share."""
 
 import os
 import signal
@@ -13,33 +13,41 @@ from shardlift.contract.reports import ReplicaReport
 from shardlift.errors import ShardliftError
 
 _DENIED_SECONDS = 660
-"""Only a new container sees a source's corrected Secret. By then a restart has no back-off."""
+"""How long access may be denied before the loader exits, to be restarted.
+
+Only a new container sees a source's corrected Secret, and after this long the kubelet restarts a
+container without back-off.
+"""
 
 
-class Supplying(Protocol):
+class Loader(Protocol):
+    """What the main loop needs of a `ReplicaLoader` or a `PoolLoader`."""
+
     def tend(self) -> float: ...
     def trouble(self) -> ShardliftError | None: ...
     def report(self) -> ReplicaReport: ...
 
 
-def supply(supplier: Supplying, workspace: Workspace) -> None:
+def supply(loader: Loader, workspace: Workspace) -> None:
+    """Serves the replica's report and runs the loader, until access is denied for too long."""
     from shardlift.container.endpoints import serve_in_background
 
     serve_in_background(
         workspace.report_port,
-        {REPORT_PATH: lambda: (200, supplier.report().model_dump_json(exclude_none=True))},
+        {REPORT_PATH: lambda: (200, loader.report().model_dump_json(exclude_none=True))},
     )
-    admitted_at = time.monotonic()
+    allowed_at = time.monotonic()
     while True:
-        time.sleep(supplier.tend())
-        trouble = supplier.trouble()
-        if trouble is None or trouble.reason != "AccessDenied":
-            admitted_at = time.monotonic()
-        elif time.monotonic() - admitted_at > _DENIED_SECONDS:
-            raise trouble
+        time.sleep(loader.tend())
+        error = loader.trouble()
+        if error is None or error.reason != "AccessDenied":
+            allowed_at = time.monotonic()
+        elif time.monotonic() - allowed_at > _DENIED_SECONDS:
+            raise error
 
 
 def begin() -> None:
-    # The kubelet sends this only after the engine has ended, so nothing is left to finish.
+    """Makes SIGTERM end the process at once, and installs our code for the engine's container."""
+    # The kubelet sends SIGTERM only after the engine has ended, so nothing is left to finish.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
     install_code(Path(CODE_DIR))  # before the slow imports: the engine is waiting for it

@@ -1,6 +1,7 @@
-"""Notes in the store that shards did not fit an engine, so that the next one does not try them.
+"""Records in the store that shards did not fit an engine, so that later engines do not try them.
 
-They lie beside the start-up caches, under the same key. Whatever goes wrong costs only time.
+A record lies beside the start-up caches, under the same key. If it cannot be read or written, a
+replica only starts more slowly.
 """
 
 import logging
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Mismatch(Record):
+    """The stored record of how the shards differ from what the engine expected."""
+
     format_version: Literal[1] = 1
     difference: str
 
@@ -27,6 +30,7 @@ def note_name(key: str) -> str:
 
 
 def recall(uri: str, key: str) -> str | None:
+    """Returns the difference that is recorded for `key`, or None if no record can be read."""
     try:
         note = open_location(uri).read(note_name(key), 0, _MAX_BYTES)
         return Mismatch.model_validate_json(note).difference
@@ -35,6 +39,7 @@ def recall(uri: str, key: str) -> str | None:
 
 
 def remember(uri: str, key: str, difference: str) -> None:
+    """Records the difference for `key`. A failure is only logged."""
     try:
         note = Mismatch(difference=difference).model_dump_json()
         open_location(uri).write(note_name(key), note.encode())

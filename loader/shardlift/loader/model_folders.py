@@ -1,4 +1,4 @@
-"""The folder that vLLM is given as its model: a manifest and all its files but the weights."""
+"""Builds the folder that vLLM is given as its model: a manifest and all its files but weights."""
 
 import shutil
 from pathlib import Path
@@ -14,6 +14,10 @@ _NOT_FOR_SERVING = {"origins.json.gz"}
 def fill_model_folder(
     location: Location, manifest: FileList, folder: Path, retrieval: Retrieval = FROM_STORE
 ) -> None:
+    """Creates `folder` afresh, with the manifest and the small files that it lists.
+
+    For a copy of a checkpoint, each weight file is present as its header alone.
+    """
     small_files = [path for path in manifest.model_files if path not in _NOT_FOR_SERVING]
     with explained(folder):
         shutil.rmtree(folder, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""The loader of a pool's pod."""
+"""The entry point of the loader container in a pool's pod."""
 
 import importlib
 

@@ -1,7 +1,7 @@
-"""Supplies whichever engine a pool's pod is assigned.
+"""The loader of a pool's pod, which fetches for whichever engine the pod is assigned.
 
 The launcher says only which folder is that engine's. What is fetched, and from where, comes from
-the assignment, so nothing that runs in the engine's container can aim the store's credentials.
+the assignment, so nothing in the engine's container can choose what the store's credentials read.
 """
 
 import logging
@@ -21,50 +21,53 @@ log = logging.getLogger(__name__)
 
 
 class PoolSupplier:
+    """Keeps a `ReplicaLoader` for each engine of the pod, and runs that of the assigned engine."""
+
     def __init__(self, pool: PoolTask, workspace: Workspace) -> None:
         self._pool, self._workspace = pool, workspace
         self._file = AssignmentFile(workspace.assignment)
-        self._suppliers: dict[Tenant, Supplier] = {}
+        self._loaders: dict[Tenant, Supplier] = {}
         self._current: tuple[Assignment | None, Supplier | None] = (None, None)
         self._due = 0.0
 
     def tend(self) -> float:
-        """Returns the seconds until the next call is due."""
+        """Follows the pod's assignment, and returns the seconds until the next call is due."""
         assignment, (before, last) = self._file.read(), self._current
         if assignment is before and time.monotonic() < self._due:
             return LOOK_SECONDS
-        supplier = self._supplier_for(assignment) if assignment else None
-        self._current = (assignment, supplier)
-        if last and last is not supplier:
+        loader = self._loader_for(assignment) if assignment else None
+        self._current = (assignment, loader)
+        if last and last is not loader:
             last.rest()
         self._forget_ended()
-        pause = supplier.tend() if supplier else 0 if assignment else _QUIET_SECONDS
+        pause = loader.tend() if loader else 0 if assignment else _QUIET_SECONDS
         self._due = time.monotonic() + min(pause, _QUIET_SECONDS)
         return LOOK_SECONDS if pause else _BUSY_SECONDS
 
     def trouble(self) -> ShardliftError | None:
-        _, supplier = self._current
-        return supplier.trouble() if supplier else None
+        _, loader = self._current
+        return loader.trouble() if loader else None
 
     def report(self) -> ReplicaReport:
-        assignment, supplier = self._current
+        assignment, loader = self._current
         if assignment is None:
             return ReplicaReport()
-        if supplier and (report := supplier.report()).assigned_at == assignment.at:
+        if loader and (report := loader.report()).assigned_at == assignment.at:
             return report
         return ReplicaReport(assigned_at=assignment.at, start="Warm")
 
-    def _supplier_for(self, assignment: Assignment) -> Supplier | None:
+    def _loader_for(self, assignment: Assignment) -> Supplier | None:
+        """Returns the assigned engine's loader, or None until the launcher has named its folder."""
         tenant = self._workspace.read(Tenant)
         if tenant.engine != engine_name(assignment):
             return None
-        if tenant not in self._suppliers:
-            log.info("supplying %s", assignment.task.deployment)
+        if tenant not in self._loaders:
+            log.info("loading for %s", assignment.task.deployment)
             task, workspace = task_in_pool(assignment, self._pool), self._workspace.of(tenant)
-            self._suppliers[tenant] = Supplier(task, workspace, time.time())
-        return self._suppliers[tenant]
+            self._loaders[tenant] = Supplier(task, workspace, time.time())
+        return self._loaders[tenant]
 
     def _forget_ended(self) -> None:
-        for tenant, supplier in list(self._suppliers.items()):
-            if supplier is not self._current[1] and not self._workspace.of(tenant).run.exists():
-                self._suppliers.pop(tenant).end()
+        for tenant, loader in list(self._loaders.items()):
+            if loader is not self._current[1] and not self._workspace.of(tenant).run.exists():
+                self._loaders.pop(tenant).end()

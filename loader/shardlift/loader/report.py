@@ -1,20 +1,22 @@
-"""A replica's report, from what its loader and its engine each know. No I/O."""
+"""Builds a replica's report from what its loader and its engine each know. No I/O."""
 
 from dataclasses import dataclass
 
 from shardlift.contract.pod_state import EngineState
 from shardlift.contract.reports import NodeCacheUse, Problem, ReplicaReport, Weights
 
-_PATIENCE_SECONDS = 60
-"""The pods of a group never start at the same moment."""
+_GROUP_WAIT_SECONDS = 60
+"""How long an engine may wait for its group before that is reported: pods never start together."""
 
 
 @dataclass(frozen=True)
 class Transfer:
+    """How far the transfer of the weights has come."""
+
     bytes_done: int = 0
     bytes_total: int = 0
     seconds: float | None = None
-    """Known once it has ended."""
+    """How long the transfer took. None until it has ended."""
 
 
 def replica_report(
@@ -27,11 +29,16 @@ def replica_report(
     now: float,
     node_cache: NodeCacheUse | None = None,
 ) -> ReplicaReport:
-    if not problem and engine.waiting_for and now - (engine.started_at or now) > _PATIENCE_SECONDS:
+    if (
+        not problem
+        and engine.waiting_for
+        and now - (engine.started_at or now) > _GROUP_WAIT_SECONDS
+    ):
         problem = Problem(reason="GroupIncomplete", message=f"waiting for {engine.waiting_for}")
-    if engine.start == "Parked":  # nothing was fetched for it
+    if engine.start == "Parked":  # a parked engine is woken without fetching anything
         started_at, transfer, node_cache = engine.started_at or started_at, Transfer(), None
-    failure = engine.failure if engine.assigned_at is not None else None  # no container ends
+    # In a pool's pod no container ends when an engine fails, so the report must carry the failure.
+    failure = engine.failure if engine.assigned_at is not None else None
     transferred = {} if transfer.seconds is None else {"transfer": round(transfer.seconds, 3)}
     return ReplicaReport(
         loader_started_at=started_at,

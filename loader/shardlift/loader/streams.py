@@ -1,4 +1,4 @@
-"""Which streams a pod's workers will read. No I/O."""
+"""Works out which streams of weights a pod's vLLM workers will read. No I/O."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from shardlift.transfer.location import Location
 
 @dataclass(frozen=True)
 class Stored:
-    """A degree or a copy, and the artifact that it is in."""
+    """The manifest of a degree or of a copy, and the location of its artifact."""
 
     location: Location
     manifest: FileList
@@ -22,7 +22,7 @@ class Stored:
 def plan_streams(
     task: ServeTask, place: int, model: Stored | None, draft: Stored | None
 ) -> list[Stream]:
-    """`place` is the pod's position in its replica."""
+    """Returns the streams for the ranks that run in a pod. `place` is its index in the replica."""
     ranks, streams = local_ranks(task, place), []
     if model and isinstance(manifest := model.manifest, Manifest):
         drafts = wants_mtp(layout_arguments(task.engine_args, has_draft=draft is not None))
@@ -32,7 +32,7 @@ def plan_streams(
                 streams.append(shard_stream(model.location, manifest, part.path, readers))
     elif model:
         streams.append(copy_stream(COPY_NAME, model.location, model.manifest, ranks.total()))
-    last_stage = task.degree.pipeline - 1  # the only one that drafts
+    last_stage = task.degree.pipeline - 1  # the only stage that runs the draft model
     if draft and (readers := sum(n for (stage, _), n in ranks.items() if stage == last_stage)):
         streams.append(copy_stream(DRAFT_NAME, draft.location, draft.manifest, readers))
     return streams

@@ -1,4 +1,4 @@
-"""Fetches whatever a replica's engine needs, and keeps trying when the store is in trouble."""
+"""Fetches whatever a replica's engine needs, and keeps trying while the store fails."""
 
 import contextlib
 import logging
@@ -46,14 +46,21 @@ def _open_node_cache(task: ServeTask, workspace: Workspace) -> NodeCache | None:
 
 
 class Supplier:
+    """The loader of one engine.
+
+    It reads the engine's state from the pod's shared volume, fetches what the engine needs in the
+    background, and writes what is ready to the loader state, which the launcher reads.
+    """
+
     def __init__(self, task: ServeTask, workspace: Workspace, started_at: float) -> None:
         self._task, self._workspace, self._started_at = task, workspace, started_at
         self._lock = threading.Lock()
-        self._supplies = workspace.read(Supplies)  # what an earlier loader of this pod verified
+        # The state starts with what this pod's loader had verified before any restart.
+        self._state = workspace.read(Supplies)
         self._fetches = Fetches()
         self._adapters = AdapterFolders(task, workspace, self._change)
         self._stored: dict[str, Stored] = {}
-        """By the name of its folder."""
+        """The manifests that have been read, by the name of their folder."""
         self._feed: Feed | None = None
         self._feeding: tuple[Weights, int] | None = None
         self._streaming = contextlib.ExitStack()
@@ -62,8 +69,8 @@ class Supplier:
         self._retrieval = self._node_cache or FROM_STORE
 
     def tend(self) -> float:
-        """Begin what the engine now needs. Returns the seconds until the next call is due."""
-        task, engine, have = self._task, self._workspace.read(EngineState), self._supplies
+        """Starts to fetch what the engine needs. Returns the seconds until the next call is due."""
+        task, engine, have = self._task, self._workspace.read(EngineState), self._state
         weights, begin = weights_to_serve(task, engine.fallback), self._fetches.begin
         if weights == "Shards":
             begin("manifest", self._fetch_model)
@@ -73,26 +80,30 @@ class Supplier:
             begin("checkpoint", partial(self._fetch_checkpoint, task.source))
         if task.draft:
             begin("draft model", partial(self._fetch_draft, task.draft))
-        if engine.ready_at and self._workspace.engine:  # the buffer is for the pool's next start
+        # In a pool's pod, a ready engine frees the buffer for the next engine's start.
+        if engine.ready_at and self._workspace.engine:
             self.rest()
         else:
-            self._tend_feed(weights, node_index(task) if engine.place is None else engine.place)
+            self._reconcile_feed(
+                weights, node_index(task) if engine.place is None else engine.place
+            )
         self._adapters.tend(have, engine.adapters_in_use)
         if task.caches and engine.cache_key:
-            self._tend_mismatch(task.caches, engine.cache_key, engine)
-            self._tend_caches(task.caches, engine.cache_key, engine)
+            self._reconcile_mismatch(task.caches, engine.cache_key, engine)
+            self._reconcile_caches(task.caches, engine.cache_key, engine)
         self._follow_feed()
         return 0.5 if engine.ready_at else 0 if self._workspace.engine else 0.03
 
     def trouble(self) -> ShardliftError | None:
+        """Returns the error of a fetch or of the feed that is failing, or None."""
         feed = self._feed
-        troubles = (each.trouble() for each in (self._fetches, *self._adapters.fetches()))
-        return next(filter(None, troubles), None) or (feed.progress().problem if feed else None)
+        errors = (each.trouble() for each in (self._fetches, *self._adapters.fetches()))
+        return next(filter(None, errors), None) or (feed.progress().problem if feed else None)
 
     def report(self) -> ReplicaReport:
-        trouble, problem, engine = self.trouble(), None, self._workspace.read(EngineState)
-        if trouble:
-            problem = Problem(reason=shard_reason(trouble.reason), message=str(trouble))
+        error, problem, engine = self.trouble(), None, self._workspace.read(EngineState)
+        if error:
+            problem = Problem(reason=shard_reason(error.reason), message=str(error))
         return replica_report(
             started_at=self._started_at,
             weights=weights_to_serve(self._task, engine.fallback),
@@ -104,7 +115,7 @@ class Supplier:
         )
 
     def close(self) -> None:
-        """Stop streaming, and give the buffer's memory back."""
+        """Stops streaming, and frees the buffer's memory."""
         with self._lock:
             if self._feed:
                 self._feed, self._transfer = None, Transfer()
@@ -112,7 +123,10 @@ class Supplier:
                 self._finish_with_node_cache()
 
     def rest(self) -> None:
-        """As `close`, but the report keeps the transfer, and `tend` may stream again."""
+        """Stops streaming as `close()` does, but keeps the transfer's progress for the report.
+
+        A later `reconcile()` may start streaming again.
+        """
         if self._feeding:
             self._follow_feed()
             transfer, self._feeding = self._transfer, None
@@ -120,18 +134,19 @@ class Supplier:
             self._transfer = transfer
 
     def end(self) -> None:
+        """Stops streaming and all retries, for an engine that is gone."""
         self.rest()
         for fetches in (self._fetches, *self._adapters.fetches()):
             fetches.end()
 
-    def _offer(self, **changes: object) -> None:
+    def _set_state(self, **changes: object) -> None:
         self._change(lambda _: changes)
 
     def _change(self, changes: Callable[[Supplies], dict[str, object]]) -> None:
         with self._lock:
-            self._supplies = self._supplies.model_copy(update=changes(self._supplies))
+            self._state = self._state.model_copy(update=changes(self._state))
             with explained(self._workspace.run):
-                self._workspace.write(self._supplies)
+                self._workspace.write(self._state)
 
     def _artifact(self) -> Location:
         return open_location(str(self._task.artifact), source=self._task.artifact_is_source)
@@ -156,26 +171,32 @@ class Supplier:
             if task.copy_on_demand:
                 message = f"waiting for a Job to copy the checkpoint to {location.uri}"
                 raise ShardliftError(message, WAITING_FOR_COPY, transient=True) from None
-            self._offer(has_no_copy=True)
+            self._set_state(has_no_copy=True)
 
     def _fetch_folder(
         self,
         name: str,
-        supply: str,
+        state_field: str,
         location: Location,
         read: Callable[[Location], FileList],
         parse: Callable[[bytes], FileList],
     ) -> None:
+        """Fetches a manifest and its small files to the folder `name`.
+
+        The folder's path is then stored in the field `state_field` of the loader state.
+        """
         folder = self._workspace.run / name
-        if getattr(self._supplies, supply):  # the engine goes by this one, whatever the store has
+        # If the folder was fetched before, the engine uses that manifest, whatever the store has.
+        if getattr(self._state, state_field):
             manifest = parse((folder / MANIFEST_NAME).read_bytes())
         else:
             manifest = read(location)
             fill_model_folder(location, manifest, folder, self._retrieval)
-            self._offer(**{supply: folder})
+            self._set_state(**{state_field: folder})
         self._stored[name] = Stored(location, manifest)
 
-    def _tend_feed(self, weights: Weights, place: int) -> None:
+    def _reconcile_feed(self, weights: Weights, place: int) -> None:
+        """Replaces any other feed with one for these weights, once their manifests are read."""
         if self._feeding == (weights, place):
             return
         self.close()
@@ -202,7 +223,7 @@ class Supplier:
                     retrieval=self._retrieval,
                 )
                 self._feed = self._streaming.enter_context(feed)
-        self._offer(streaming=weights)
+        self._set_state(streaming=weights)
 
     def _follow_feed(self) -> None:
         if feed := self._feed:
@@ -226,28 +247,31 @@ class Supplier:
         folder = fetch_checkpoint(source, self._workspace.scratch / "download")
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
         self._transfer = Transfer(size, size, time.monotonic() - began)
-        self._offer(checkpoint=folder)
+        self._set_state(checkpoint=folder)
 
-    def _tend_mismatch(self, uri: str, key: str, engine: EngineState) -> None:
+    def _reconcile_mismatch(self, uri: str, key: str, engine: EngineState) -> None:
+        """Reads whether the shards did not fit an earlier engine, or records that for this one."""
+
         def recall() -> None:
-            self._offer(mismatch_key=key, mismatch=mismatches.recall(uri, key))
+            self._set_state(mismatch_key=key, mismatch=mismatches.recall(uri, key))
 
-        if self._supplies.mismatch_key != key:
+        if self._state.mismatch_key != key:
             self._fetches.begin(f"mismatch {key}", recall)
-        elif engine.fallback and not self._supplies.mismatch:
+        elif engine.fallback and not self._state.mismatch:
             remember = partial(mismatches.remember, uri, key, engine.fallback)
             self._fetches.begin(f"note {key}", remember)
 
-    def _tend_caches(self, uri: str, key: str, engine: EngineState) -> None:
-        have, folder = self._supplies, self._workspace.caches(key)
+    def _reconcile_caches(self, uri: str, key: str, engine: EngineState) -> None:
+        """Restores the start-up caches, and later publishes them if the store lacks good ones."""
+        have, folder = self._state, self._workspace.caches(key)
 
         def restore() -> None:
             found = not engine.cold and caches.restore(uri, key, folder)
-            self._offer(cache_key=key, caches_in_store=found)
+            self._set_state(cache_key=key, caches_in_store=found)
 
         def publish() -> None:
             caches.publish(uri, key, folder)
-            self._offer(caches_in_store=True)
+            self._set_state(caches_in_store=True)
 
         is_outdated = engine.cold or engine.compile_cache == "Miss"
         if have.cache_key != key:

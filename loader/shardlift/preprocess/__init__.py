@@ -1,1 +1,1 @@
-"""From a source to an artifact: download, have the slicer cut, upload, and publish."""
+"""The inspect and preprocess Jobs, which turn a source into an artifact in the store."""

@@ -1,4 +1,7 @@
-"""The preprocess Job's main container. Its neighbour, the slicer, has vLLM and no credentials."""
+"""The entry point of the preprocess Job's main container.
+
+The pod's other container, the slicer, has vLLM and no credentials.
+"""
 
 import shutil
 from pathlib import Path
@@ -16,7 +19,7 @@ def preprocess_degree(task: PreprocessTask) -> None:
     from shardlift.preprocess.slicer_client import Slicer
 
     scratch = Scratch(Path(SCRATCH_DIR, "preprocess"), task.scratch_bytes)
-    shutil.rmtree(scratch.folder, ignore_errors=True)  # left by this container before a restart
+    shutil.rmtree(scratch.folder, ignore_errors=True)  # what this container left before a restart
     slicer = Slicer(POD_SOCKET)
     source, artifact, settings = task.source, task.artifact, task.settings
     if task.sliced:

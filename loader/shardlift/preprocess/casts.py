@@ -1,4 +1,7 @@
-"""Copies between arrays of safetensors' dtypes, rounding as torch does: to the nearest even."""
+"""Converts arrays between float dtypes, rounding as torch does: to the nearest, ties to even.
+
+Arrays hold raw bits as unsigned integers, and dtypes go by their safetensors names.
+"""
 
 import functools
 from typing import Any
@@ -14,7 +17,7 @@ _BFLOAT16_NAN = 0x7FC0
 
 @functools.cache
 def bits_of(dtype: str) -> np.dtype[Any]:
-    """The unsigned integer that is as wide."""
+    """Returns the unsigned integer type that is as wide as `dtype`."""
     return np.dtype(f"<u{DTYPE_BITS[dtype] // 8}")
 
 
@@ -28,6 +31,7 @@ def cast(source: Bits, source_dtype: str, target_dtype: str) -> Bits:
 
 @functools.cache
 def _table(source_dtype: str, target_dtype: str) -> Bits:
+    """Returns a lookup table with the converted form of every value of a 16-bit dtype."""
     every = np.arange(1 << 16, dtype="<u4")
     if source_dtype == "BF16":
         return _from_float32(every << np.uint32(16), target_dtype)

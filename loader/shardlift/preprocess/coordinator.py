@@ -1,4 +1,4 @@
-"""Preprocessing from end to end: the slicer plans a degree, and its files are then streamed."""
+"""Runs preprocessing from end to end: the slicer plans a degree, then its files are streamed."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -41,11 +41,11 @@ def preprocess(
     *,
     verify: bool = False,
 ) -> None:
-    """Make the degrees that the artifact lacks.
+    """Makes those of the degrees that the artifact lacks.
 
     With `only_rank`, other runs make the other ranks, and the last to finish publishes the degree.
-    With `verify`, a degree that is there is read in full, and made again if it is damaged.
-    A model that cannot be sliced is copied instead, and then `Unsliceable` is raised.
+    With `verify`, an existing degree is read in full, and made again if it is damaged. A model that
+    cannot be sliced is copied instead, and then an error with the reason `Unsliceable` is raised.
     """
     location = open_location(artifact)
     model = open_model(source)
@@ -67,7 +67,8 @@ def preprocess(
         pending = PendingDegree(location, degree, origin, settings, _claimed_as(model, origin))
         if degree in published and pending.keep_if_whole(published[degree], verify=verify):
             continue
-        pending.finished([])  # a folder that is another's is refused before any work
+        # This fails before any work is done if a different run has claimed the folder.
+        pending.finished([])
         slicer.start()
         staged = staged or StagedModel(model, slicer, scratch, with_code=settings.trust_remote_code)
         planner = planner or Planner(staged, slicer, scratch)
@@ -79,10 +80,10 @@ def preprocess(
                 copy = PendingCopy(location, origin, settings, _claimed_as(model, origin))
                 if not _has_copy(location, copy, origin, verify=verify):
                     copy.make(staged)
-            # A rival that finishes first removes the pending folder from under this run.
+            # A concurrent run that finishes first removes the pending folder that this run uses.
             if error.reason != "NotFound" or not pending.is_published():
                 raise
-        if pending.is_published():  # perhaps by a rival run
+        if pending.is_published():  # perhaps by a concurrent run
             _check_same_model(location, read_manifest(location, degree), origin, facts, settings)
 
 
@@ -95,7 +96,7 @@ def copy_checkpoint(
     *,
     verify: bool = False,
 ) -> None:
-    """Give the artifact a verified copy of the checkpoint, unless it has one."""
+    """Gives the artifact a verified copy of the checkpoint, unless it has one."""
     location, model = open_location(artifact), open_model(source)
     origin, settings = _lineage(model, settings)
     for degree in list_degrees(location):
@@ -119,7 +120,11 @@ def _read_copy(location: Location, origin: Source) -> CopyManifest | None:
 def _lineage(
     model: Checkpoint | ReadyMade, settings: ModelSettings
 ) -> tuple[Source, ModelSettings]:
-    """Shards made from shards are the original's, with the settings that it was cut by."""
+    """Returns the source and the settings to record in the manifest.
+
+    If the source is itself an artifact, the original checkpoint is recorded, with the settings that
+    it was sliced with.
+    """
     if isinstance(model, Checkpoint):
         snapshot = model.snapshot
         origin = Source(uri=snapshot.uri, revision=snapshot.revision, identity=model.identity)
@@ -132,13 +137,13 @@ def _lineage(
 
 
 def _as_recorded(origin: Source, manifests: Sequence[FileList | None]) -> Source:
-    """The origin with the identity that the artifact has for it, so the artifact keeps its own."""
+    """Returns `origin` with the identity in the artifact's manifests, so that they all agree."""
     recorded = next(filter(None, manifests), None)
     return origin.model_copy(update={"identity": recorded.source.identity}) if recorded else origin
 
 
 def _claimed_as(model: Checkpoint | ReadyMade, origin: Source) -> str | None:
-    """The identity that runs must have in common if one is to go on from another's work."""
+    """Returns the identity that two runs must share for one to resume the other's work."""
     return model.identity if is_qualified(model.identity) else origin.identity
 
 
@@ -173,6 +178,7 @@ def _other_model(location: Location, manifest: FileList, difference: str) -> Sha
 
 
 def _unless_damaged(read: Callable[[], Listing]) -> Listing | None:
+    """Returns the manifest that `read` gives, or None if the manifest is invalid or damaged."""
     try:
         return read()
     except ShardliftError as error:

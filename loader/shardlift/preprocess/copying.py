@@ -1,4 +1,4 @@
-"""Makes an artifact's verified copy of its checkpoint, for what cannot be served from shards."""
+"""Makes an artifact's verified copy of its checkpoint, for a model that shards cannot serve."""
 
 import logging
 
@@ -17,15 +17,18 @@ log = logging.getLogger(__name__)
 
 
 class PendingCopy(PendingFolder):
+    """The copy's folder while it is being written."""
+
     def __init__(
         self, artifact: Location, source: Source, settings: ModelSettings, identity: str | None
     ) -> None:
         super().__init__(artifact, COPY_FOLDER, source, settings, identity)
 
     def make(self, staged: StagedModel) -> None:
+        """Uploads each weight file, its header and the small files, and then the manifest."""
         outputs, names, ignored = [], [], {}
         for number, file in enumerate(staged.reader.files):
-            # Numbered afresh, since a source may keep its files in folders, or in another format.
+            # Files are renamed, since a source may keep them in folders, or in another format.
             name = f"model-{number + 1:05d}-of-{len(staged.reader.files):05d}.safetensors"
             names.append(name)
             outputs.append(_leading_bytes(number, file.entry.size, name))
@@ -49,4 +52,5 @@ class PendingCopy(PendingFolder):
 
 
 def _leading_bytes(file: int, size: int, path: str) -> Output:
+    """Returns an output that consists of the first `size` bytes of a source file."""
     return Output(path, size, Moves(np.array([[file, 0, 0, 0]]), [Pattern.of_bytes(size)]), file)

@@ -1,4 +1,4 @@
-"""The inspect Job: reports what a model is, and pins it, its adapters and its draft."""
+"""The inspect Job: reports what a model is, and pins the versions of it, its adapters and draft."""
 
 import logging
 

@@ -1,4 +1,4 @@
-"""A move is a strided copy from one file to another. Here it is cut to size, and carried out."""
+"""Moves, which are strided copies from a source file to an output: splitting and running them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,15 +14,17 @@ Side = Literal["source", "target"]
 
 
 class Move(NamedTuple):
+    """One strided copy of elements from a source file to an output file."""
+
     file: int
-    """The number of a weight file, or `FROM_VALUES`."""
+    """The index of the source's weight file, or `FROM_VALUES` for values that the slicer wrote."""
     source: int
     target: int
-    """Both are the first byte, in their files."""
+    """`source` and `target` are the byte offsets of the first element, each in its own file."""
     pattern: Pattern
 
     def extent(self, side: Side) -> tuple[int, int]:
-        """Where its first and its last element begin."""
+        """Returns the byte offsets at which the first and the last element begin, on one side."""
         first = self.source if side == "source" else self.target
         return first, first + _reach(self.pattern, side)
 
@@ -31,7 +33,7 @@ class Move(NamedTuple):
         return math.prod(self.pattern.shape) * bits_of(self.pattern.target_dtype).itemsize
 
     def within(self, side: Side, start: int, end: int) -> Iterator["Move"]:
-        """Moves of just those elements that, on one side, begin between `start` and `end`."""
+        """Yields moves for just the elements that, on one side, begin between `start` and `end`."""
         first, last = self.extent(side)
         if start <= first and last < end:
             yield self
@@ -54,7 +56,10 @@ class Move(NamedTuple):
     def carry_out(
         self, source: memoryview, source_start: int, target: memoryview, target_start: int
     ) -> None:
-        """Each buffer holds its file from the given byte on."""
+        """Copies the elements from one buffer to the other, and casts them to the target's dtype.
+
+        `source_start` and `target_start` are the offsets in their files at which the buffers begin.
+        """
         shape, reads, writes, source_dtype, target_dtype = self.pattern
         shape, reads, writes = shape or (1,), reads or (1,), writes or (1,)
         of: Bits = np.ndarray(
@@ -76,16 +81,20 @@ class Move(NamedTuple):
 
 
 class Moves:
-    """All those of one file, at 40 bytes each: a mixture of experts has a million in a degree."""
+    """All the moves that make one output file.
+
+    They are kept in an array, at 40 bytes each, since a mixture of experts has a million in a
+    degree.
+    """
 
     def __init__(self, rows: NDArray[np.int64], patterns: Sequence[Pattern]) -> None:
-        """A row is a move's fields, with the number of its pattern."""
+        """A row is a move's file, source offset and target offset, and an index into `patterns`."""
         self.rows, self.patterns = rows[np.argsort(rows[:, 2], kind="stable")], patterns
         reaches = np.array([_reach(pattern, "target") for pattern in patterns])
         self._reached = np.maximum.accumulate(self.rows[:, 2] + reaches[self.rows[:, 3]])
 
     def into(self, start: int, end: int) -> Iterator[Move]:
-        """What fills these bytes of the file."""
+        """Yields the moves that fill the output from byte `start` to `end`, cut to that range."""
         first, after = self._reached.searchsorted(start), self.rows[:, 2].searchsorted(end)
         for row in self.rows[first:after]:
             file, source, target, pattern = row.tolist()
@@ -99,6 +108,7 @@ def _strides(pattern: Pattern, side: Side) -> tuple[int, ...]:
 
 
 def _reach(pattern: Pattern, side: Side) -> int:
+    """Returns the distance in bytes from a pattern's first element to its last."""
     return sum(
         (n - 1) * step for n, step in zip(pattern.shape, _strides(pattern, side), strict=True)
     )

@@ -1,4 +1,4 @@
-"""A file that is made from moves, and its upload, which a later run can go on with."""
+"""An output file that is made from moves, and its resumable multipart upload."""
 
 import hashlib
 from dataclasses import dataclass
@@ -17,16 +17,23 @@ _SMALLEST_PART = 2 * CHUNK_SIZE
 
 @dataclass(frozen=True)
 class Output:
+    """A file to write to the artifact, described by the moves that fill it."""
+
     path: str
     size: int
     moves: Moves
     group: int
-    """The files of a group are made from the same tensors, in the same order."""
+    """Outputs of the same group are made from the same tensors, in the same order."""
     values: Path | None = None
+    """The local file that moves with `FROM_VALUES` read."""
 
     @property
     def part_size(self) -> int:
-        """As small as may be, since one part of each rank decides how much source is held."""
+        """The size of an upload's parts.
+
+        It is as small as possible, since the size of one part of each rank decides how much of the
+        source is held in memory.
+        """
         return max(_SMALLEST_PART, -(-self.size // (MAX_PARTS * CHUNK_SIZE)) * CHUNK_SIZE)
 
     @property
@@ -37,7 +44,7 @@ class Output:
         return part * self.part_size, min((part + 1) * self.part_size, self.size)
 
     def digest(self) -> str:
-        """With the same source, equal digests mean equal parts."""
+        """Returns a digest of the plan. With the same source, equal digests mean equal parts."""
         digest = hashlib.sha256(repr((self.size, self.part_size, self.moves.patterns)).encode())
         digest.update(self.moves.rows.data)
         if self.values:
@@ -47,14 +54,18 @@ class Output:
 
 
 class Journal(Record):
+    """The stored progress of an upload, with the digest of its plan and the upload's ID."""
+
     format_version: int = 1
     plan: str
     upload: str
     parts: dict[int, tuple[str, ...]]
-    """The checksums of each part that is stored, and was made from proven files. From 0."""
+    """The checksums of each stored part whose source files are verified. Parts count from 0."""
 
 
 class OutputUpload:
+    """The upload of one output. It resumes the journal's upload if that has the same plan."""
+
     def __init__(self, folder: Location, output: Output, journal: Journal | None) -> None:
         self.output, self._plan = output, output.digest()
         self._sent: dict[int, tuple[tuple[str, ...], frozenset[int]]] = {}
@@ -79,6 +90,7 @@ class OutputUpload:
         self._sent[part] = checksums, sources
 
     def journal(self, proven: frozenset[int]) -> Journal:
+        """Returns the journal, with only the parts that were made from `proven` source files."""
         parts = {n: sums for n, (sums, sources) in self._sent.copy().items() if sources <= proven}
         return Journal(plan=self._plan, upload=self.upload.id, parts=parts)
 

@@ -1,15 +1,17 @@
-"""How a folder gets into an artifact, whoever else is writing it and whenever we are killed.
+"""Writes a folder of an artifact safely, even if other runs write it too or this run is killed.
+
+The files are written in this order:
 
     pending/claim.json          what is being made; written first, and only if absent
-    pending/source-N.json       the proof of a source file's hash, so that it is read only once
-    pending/NAME.upload.json    the journal of a file's upload, from which a later run goes on
-    NAME.safetensors            completed once every source file is proven
+    pending/source-N.json       proof that a source file matched its hash, so it is read only once
+    pending/NAME.upload.json    the journal of a file's upload, from which a later run resumes
+    NAME.safetensors            completed once every source file is verified
     pending/NAME.json           that file's receipt, with its checksums
     config.json, ...
     manifest.json               written once every file has a receipt; then pending/ is removed
 
-Runs with the same claim write the same bytes, so they may overlap, share the files between them
-or take over from each other. A run with another claim is refused.
+Runs with the same claim write the same bytes, so they may overlap, share the files between them or
+take over from each other. A run with another claim is refused.
 """
 
 import contextlib
@@ -40,21 +42,25 @@ _PENDING = "pending/"
 _CLAIM = f"{_PENDING}claim.json"
 _JOURNAL = ".upload.json"
 _SAVE_EVERY_SECONDS = 5.0
-_ENDED_BY_A_RIVAL = ("NoSuchUpload", "MissingPart", "NotFound")
+_ENDED_BY_ANOTHER_RUN = ("NoSuchUpload", "MissingPart", "NotFound")
 _ATTEMPTS = 3
 
 log = logging.getLogger(__name__)
 
 
 class Claim(Record):
+    """What a pending folder is being made from: the source, the settings and the vLLM version."""
+
     format_version: int = 1
     identity: str | None
     settings: ModelSettings
     vllm_version: str
-    """Empty for a copy, which no vLLM has a hand in."""
+    """Empty for a copy, which is made without vLLM."""
 
 
 class Receipt(Record):
+    """The record that an output file is complete, and under which claim it was made."""
+
     claim: Claim
     file: FileEntry
 
@@ -63,6 +69,8 @@ Note = TypeVar("Note", bound=Record)
 
 
 class PendingFolder:
+    """The folder of a degree or of a copy, from its claim until its manifest is published."""
+
     def __init__(
         self,
         artifact: Location,
@@ -81,7 +89,11 @@ class PendingFolder:
         return self.folder.stat(MANIFEST_NAME) is not None
 
     def keep_if_whole(self, manifest: FileList | None, *, verify: bool) -> bool:
-        """A folder that has lost files, or with `verify` bytes, is withdrawn, to be made again."""
+        """Returns whether the published folder is intact, and deletes its manifest if it is not.
+
+        Files are checked by their sizes, and with `verify` by their checksums too. A folder without
+        a manifest is made again.
+        """
         sizes = {entry.path: entry.size for entry in self.folder.list()}
         lost = lost_files(manifest, sizes) if manifest else [MANIFEST_NAME]
         damage = f"{self.folder.uri}/{lost[0]} is missing or damaged." if lost else None
@@ -97,11 +109,14 @@ class PendingFolder:
             self.folder.delete(MANIFEST_NAME)
         else:
             log.info("%s is already there", self.folder.uri)
-        self.tidy()  # receipts that outlived their manifest would vouch for the damage
+        self.tidy()  # receipts that are left over would make damaged files count as finished
         return not damage
 
     def finished(self, paths: Iterable[str]) -> dict[str, FileEntry]:
-        """Those of the files that have a receipt. It fails if the folder is another's."""
+        """Returns those of the files that have a valid receipt.
+
+        It raises an error if a run with another claim is making the folder.
+        """
         if claim := self._standing_claim():
             self._check_claim(claim, claim.vllm_version)
         sizes = {entry.path: entry.size for entry in self.folder.list()} if claim else {}
@@ -113,6 +128,7 @@ class PendingFolder:
         }
 
     def claim(self, vllm_version: str) -> Claim:
+        """Claims the folder, or joins an equal claim. It raises an error if the claim differs."""
         claim = Claim(identity=self._identity, settings=self._settings, vllm_version=vllm_version)
         self._standing_claim()
         self._write_once(_CLAIM, claim.model_dump_json().encode())
@@ -120,16 +136,16 @@ class PendingFolder:
         return claim
 
     def add_outputs(self, claim: Claim, outputs: Sequence[Output], staged: StagedModel) -> None:
-        """Afterwards each has a receipt, or the folder is published."""
+        """Uploads the outputs. Afterwards each has a receipt, or the folder is published."""
         for attempts_left in reversed(range(_ATTEMPTS)):
             finished = self.finished(output.path for output in outputs)
-            if self.is_published():  # checked after claiming: only that removes a claim
+            if self.is_published():  # checked after claiming, since publishing removes the claim
                 return
             try:
                 self._make(claim, [each for each in outputs if each.path not in finished], staged)
                 return
             except ShardliftError as error:
-                if error.reason not in _ENDED_BY_A_RIVAL or not attempts_left:
+                if error.reason not in _ENDED_BY_ANOTHER_RUN or not attempts_left:
                     raise
 
     def upload_all(self, files: Mapping[str, Path]) -> list[FileEntry]:
@@ -141,7 +157,10 @@ class PendingFolder:
         self._write_once(MANIFEST_NAME, manifest.to_bytes())
 
     def tidy(self) -> None:
-        """The claim goes last, so that no receipt outlives it."""
+        """Aborts unfinished uploads and deletes pending/.
+
+        The claim is deleted last, so that no receipt outlives it.
+        """
         for entry in sorted(self.folder.list(_PENDING), key=lambda entry: entry.path == _CLAIM):
             if entry.path.endswith(_JOURNAL) and (journal := self._recall(entry.path, Journal)):
                 path = entry.path.removeprefix(_PENDING).removesuffix(_JOURNAL)
@@ -160,11 +179,12 @@ class PendingFolder:
             path = _journal(output.path)
             journal = self._recall(path, Journal) if path in notes else None
             uploads.append(OutputUpload(self.folder, output, journal))
-            self._save(reader, uploads[-1:])  # at once, or a kill would leave the upload behind
+            # Save the journal at once, or a kill would leave an upload that nobody knows of.
+            self._save(reader, uploads[-1:])
         try:
             self._stream(reader, uploads)
         except BaseException:
-            with contextlib.suppress(ShardliftError):  # why the run ends matters more
+            with contextlib.suppress(ShardliftError):  # the original error matters more
                 self._save(reader, uploads)
             raise
         self._save(reader, uploads)
@@ -188,6 +208,7 @@ class PendingFolder:
             stream_parts(reader, uploads, on_part)
 
     def _save(self, reader: ChunkReader, uploads: Sequence[OutputUpload]) -> None:
+        """Stores the proofs and the journals that have changed, so that a later run can resume."""
         proven = frozenset(number for number, file in enumerate(reader.files) if file.is_proven)
         notes: dict[str, Record | None] = {
             _proof(n): reader.files[n].proof() for n in proven if _proof(n) not in self._saved
@@ -199,7 +220,7 @@ class PendingFolder:
                 self._saved[path] = note
 
     def _recall(self, path: str, kind: type[Note]) -> Note | None:
-        """A note that only saves work: one that cannot be read counts as none."""
+        """Reads a proof or a journal. These only save work, so an invalid one counts as absent."""
         try:
             return self._read(path, kind)
         except ShardliftError as error:
@@ -208,7 +229,11 @@ class PendingFolder:
             return None
 
     def _standing_claim(self) -> Claim | None:
-        """The folder's claim. Work that only a bare stamp ties to this source is discarded."""
+        """Returns the folder's existing claim, if it has one.
+
+        If the claim has only the stamp of this source's identity, without the qualifier, the work
+        may be from another source, and is discarded. See `shardlift.contract.identity`.
+        """
         claim, stamp = self._read(_CLAIM, Claim), stamp_of(self._source.identity or "")
         if claim and claim.identity == stamp != self._identity:
             log.info("%s may have been begun from another source. It starts over.", self.folder.uri)

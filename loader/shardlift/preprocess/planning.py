@@ -1,4 +1,4 @@
-"""Has the slicer plan every rank of a degree, and gives it the few tensors that it must see."""
+"""Has the slicer plan every rank of a degree, and fetches the few tensors that it needs to read."""
 
 import functools
 import json
@@ -50,6 +50,8 @@ _COMPUTED = "the tensors that vLLM computes while it loads this model"
 
 @dataclass(frozen=True)
 class PlannedRank:
+    """The slicer's result for one rank, with the files to write for that rank."""
+
     job: RankJob
     sliced: SlicedRank
     outputs: tuple[Output, ...]
@@ -60,11 +62,18 @@ class PlannedRank:
 
 
 class _Cuts(NamedTuple):
+    """The regions of the checkpoint's tensors that one output uses.
+
+    `cut_of` gives each tensor's index in `cuts`, since many tensors are cut alike.
+    """
+
     cuts: tuple[tuple[Region, ...] | None, ...]
     cut_of: NDArray[np.int32]
 
 
 class Planner:
+    """Sends the slicer a job for each rank, answers its questions, and reads its plans."""
+
     def __init__(self, staged: StagedModel, slicer: Slicer, scratch: Scratch) -> None:
         self._staged, self._reader = staged, staged.reader
         self._slicer, self._scratch = slicer, scratch
@@ -76,7 +85,7 @@ class Planner:
             self._names.append(name)
             self._entries.append(entry)
             files.append(file)
-        # A last item, which is what `FROM_VALUES` finds as an index.
+        # Each array has an extra last item, which `FROM_VALUES` selects when used as an index.
         self._files = np.array([*files, FROM_VALUES])
         self._offsets = np.array([*(entry.offset for entry in self._entries), 0])
         self._fetched: dict[int, int] = {}
@@ -88,7 +97,10 @@ class Planner:
                     lines.write(json.dumps([name, entry.dtype, entry.shape]) + "\n")
 
     def plan(self, degree: Degree, settings: ModelSettings) -> list[PlannedRank]:
-        """One degree at a time: its working files take the place of the last one's."""
+        """Plans every rank of a degree.
+
+        Use the result before planning another degree, whose working files replace this one's.
+        """
         jobs = [
             RankJob(
                 model_folder=self._staged.folder,
@@ -119,7 +131,9 @@ class Planner:
             except ShardliftError:
                 failed.set()
                 pool.close()
-                pool.join()  # the source's reader is for one thread, and a copy may come next
+                # Wait for the threads: the source's reader is not thread-safe, and may be used next
+                # to copy the checkpoint.
+                pool.join()
                 raise
         self._check_all_used(cuts)
         log.info("Planned %s in %.2f s", degree.folder, time.monotonic() - started)
@@ -149,6 +163,7 @@ class Planner:
             return self._fetched[question.number]
 
     def _fetch(self, tensor: int) -> int:
+        """Appends a tensor's bytes to the file that the slicer reads, and returns their offset."""
         self._scratch.reserve(self._entries[tensor].size, _COMPUTED)
         with explained(self._folder), (self._folder / FETCHED_FILE).open("ab") as file:
             file.write(bytes(-file.seek(0, os.SEEK_END) % _ALIGNMENT))
@@ -162,6 +177,8 @@ class Planner:
 
     @functools.cached_property
     def _has_own_head(self) -> bool:
+        """Whether the checkpoint has an lm_head that is not a copy of another of its tensors."""
+
         @functools.cache
         def checksum(tensor: int, size: int) -> bytes:
             content = xxhash.xxh3_128()
@@ -171,7 +188,8 @@ class Planner:
 
         def is_copy(head: int, other: int) -> bool:
             one, two = self._entries[head], self._entries[other]
-            sizes = (min(one.size, 1 << 16), one.size)  # most that differ do so at once
+            # Compare the first 64 KiB first, since most tensors that differ do so there.
+            sizes = (min(one.size, 1 << 16), one.size)
             same_form = (one.dtype, one.shape) == (two.dtype, two.shape)
             return same_form and all(checksum(head, n) == checksum(other, n) for n in sizes)
 
@@ -180,7 +198,10 @@ class Planner:
         return not all(any(is_copy(head, other) for other in others) for head in heads)
 
     def _check_all_used(self, files: Sequence[_Cuts]) -> None:
-        """Each rank takes its own slice, so none of them notices a tensor that is too large."""
+        """Raises an error if the ranks together use only part of a tensor.
+
+        Each rank takes its own slice, so no single rank notices a tensor that is too large.
+        """
 
         @functools.cache
         def elements_kept(*numbers: int) -> int | None:

@@ -1,4 +1,4 @@
-"""One degree on its way into an artifact: a receipt for each file, and then the manifest."""
+"""Writes one degree to an artifact: its shards, each with a receipt, and then its manifest."""
 
 import logging
 from collections.abc import Sequence
@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class PendingDegree(PendingFolder):
+    """A degree's folder while it is being written."""
+
     def __init__(
         self,
         artifact: Location,
@@ -28,7 +30,11 @@ class PendingDegree(PendingFolder):
         self.degree = degree
 
     def make(self, ranks: Sequence[PlannedRank], staged: StagedModel, only: int | None) -> None:
-        """With `only`, other runs make the other ranks, and the last to finish publishes."""
+        """Uploads the ranks' shards, and publishes the manifest once all of them are there.
+
+        With `only`, this run makes just that rank. Other runs make the other ranks, and the last to
+        finish publishes.
+        """
         first = ranks[0]
         ours = [
             output for rank in ranks if only in (None, rank.job.rank) for output in rank.outputs

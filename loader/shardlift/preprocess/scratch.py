@@ -1,4 +1,4 @@
-"""The working folder, and how much of it a run may fill."""
+"""The preprocess Job's working folder, and the limit on how much of it a run may fill."""
 
 import threading
 from pathlib import Path
@@ -9,13 +9,14 @@ from shardlift.transfer.progress import format_size
 
 
 class Scratch:
-    """`folder` is empty, and the slicer sees it. Only tensors count against `limit`."""
+    """An initially empty folder that the slicer also sees. Only tensors count against `limit`."""
 
     def __init__(self, folder: Path, limit: int | None = None) -> None:
         self.folder, self._limit, self._used = folder, limit, 0
         self._lock = threading.Lock()
 
     def reserve(self, size: int, purpose: str) -> None:
+        """Counts `size` more bytes as used, and raises an error if that exceeds the limit."""
         with self._lock:
             self._used += size
             if self._limit is not None and self._used > self._limit:

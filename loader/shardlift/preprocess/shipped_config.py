@@ -1,7 +1,7 @@
-"""The config that travels with the shards.
+"""Builds the config.json that is stored with the shards.
 
-vLLM reads some settings off the checkpoint's tensors. Shards do not have those tensors, so the
-config has to say what they said.
+vLLM infers some settings from the checkpoint's tensors. Shards do not have those tensors, so the
+config has to state the settings.
 """
 
 from collections.abc import Mapping
@@ -12,6 +12,7 @@ from shardlift.sources.model_config import NESTED_CONFIGS, Config
 
 
 def complete_config(config: Config, tensors: Mapping[str, TensorEntry]) -> Config:
+    """Returns the config with any missing dtype, and GPTQ's or AWQ's list of layers, filled in."""
     if tensors and not facts.stated_dtype(config):
         config = facts.with_dtype(config, facts.stored_dtype(config, tensors))
     quantization = config.get("quantization_config")
@@ -31,6 +32,7 @@ def complete_config(config: Config, tensors: Mapping[str, TensorEntry]) -> Confi
 
 
 def untie(config: Config) -> Config:
+    """Returns the config with `tie_word_embeddings` off, in its nested configs too."""
     untied = {"tie_word_embeddings": False}
     nested = {
         key: untie(value)

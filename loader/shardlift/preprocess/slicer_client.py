@@ -1,4 +1,4 @@
-"""The coordinator's end of the slicer's socket."""
+"""The client of the slicer, the process that plans ranks with vLLM, over a Unix socket."""
 
 import contextlib
 import os
@@ -31,21 +31,28 @@ _SECRETS = ("AWS_", "AZURE_", "GOOGLE_", SOURCE_PREFIX, "HF_TOKEN", "HUGGING_FAC
 
 
 class Slicer:
-    """A slicer that something else starts: in a pod, the kubelet."""
+    """A client of a slicer that is started by something else: in a pod, by the kubelet."""
 
     def __init__(self, socket_path: Path) -> None:
         self.socket_path = socket_path
 
     def start(self) -> None:
-        """Called once there is work, and as early as may be: its imports take seconds."""
+        """Starts the slicer, in subclasses that run their own.
+
+        Call it as soon as there is known to be work, since the slicer's imports take seconds.
+        """
 
     def slice(self, job: RankJob, answer: Ask) -> SlicedRank:
-        """If `answer` raises, the job is cancelled."""
+        """Has the slicer plan one rank.
+
+        `answer` answers the slicer's questions meanwhile. If it raises, the job is cancelled.
+        """
         sliced = self._run(job, answer)
         assert sliced
         return sliced
 
     def convert(self, job: ConversionJob) -> None:
+        """Has the slicer convert a PyTorch pickle file to safetensors."""
         self._run(job, lambda question: 0)
 
     def _run(self, job: Job, answer: Ask) -> SlicedRank | None:
@@ -105,7 +112,8 @@ class ChildSlicer(Slicer):
                     "shardlift.slicer",
                     [str(self.socket_path)],
                     blanked,
-                    stdin=subprocess.PIPE,  # it ends when this closes, however we end
+                    # The slicer exits when this pipe closes, however this process ends.
+                    stdin=subprocess.PIPE,
                     stdout=log,
                     stderr=log,
                     start_new_session=True,
@@ -128,7 +136,7 @@ class ChildSlicer(Slicer):
     def _gone(self, how: str) -> ShardliftError:
         last = self.log.read_text(errors="replace").strip().rpartition("\n")[2][:300]
         return ShardliftError(
-            f"The slicer {how}{f' (its last words: {last})' if last else ''}. Check that vLLM "
+            f"The slicer {how}{f' (its last output: {last})' if last else ''}. Check that vLLM "
             "imports in the engine's environment, and that 2 GiB of memory are free.",
             SLICER_CRASHED,
             transient=True,

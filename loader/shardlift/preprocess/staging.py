@@ -1,4 +1,7 @@
-"""A source made ready for streaming. Only small files, and other formats, come to the disk."""
+"""Prepares a source for streaming.
+
+Only small files are downloaded, and weights that must first be converted to safetensors.
+"""
 
 import json
 from collections.abc import Iterator
@@ -28,6 +31,8 @@ from shardlift.transfer.progress import show_progress
 
 
 class StagedModel:
+    """A model with its small files on the local disk, and a reader for its safetensors files."""
+
     def __init__(
         self, model: Checkpoint | ReadyMade, slicer: Slicer, scratch: Scratch, *, with_code: bool
     ) -> None:
@@ -51,12 +56,13 @@ class StagedModel:
         self.reader = ChunkReader(model)
 
     def tensors(self) -> Iterator[tuple[str, int, TensorEntry]]:
-        """In the order in which they are stored, each with the number of its file."""
+        """Yields each tensor's name, its file's index and its entry, in the order of storage."""
         for number, (path, listing) in enumerate(self.weights.listings.items()):
             skipped = self.weights.ignored.get(path, ())
             yield from ((n, number, entry) for n, entry in listing.items() if n not in skipped)
 
     def files_to_ship(self, *, untied: bool) -> dict[str, Path]:
+        """Returns the small files to store with the shards: each one's path there, and its file."""
         files = {path: self.folder / path for path in self._side_files}
         if untied:
             files[CONFIG_FILE] = self.folder.with_name("untied.json")
@@ -64,7 +70,7 @@ class StagedModel:
         return files
 
     def original_files(self) -> dict[str, Path]:
-        """As `files_to_ship`, but with the config as the source has it."""
+        """Returns the same files as `files_to_ship`, but with the config as the source has it."""
         config = self.folder.with_name("original.json")
         config.write_bytes(self._checkpoint.snapshot.read(CONFIG_FILE))
         return self.files_to_ship(untied=False) | {CONFIG_FILE: config}
@@ -84,7 +90,7 @@ def _as_safetensors(checkpoint: Checkpoint, slicer: Slicer, folder: Path) -> Che
 
 
 def _convert_pickles(checkpoint: Checkpoint, slicer: Slicer, folder: Path) -> list[Path]:
-    """Only the slicer has torch, to read them."""
+    """Converts pytorch_model.bin files to safetensors in the slicer, since only it has torch."""
     snapshot, files = checkpoint.snapshot, []
     slicer.start()
     with show_progress(f"Converting {snapshot.uri}", checkpoint.weight_bytes) as advance:
@@ -99,5 +105,6 @@ def _convert_pickles(checkpoint: Checkpoint, slicer: Slicer, folder: Path) -> li
 
 
 def _write_config(config: Config, path: Path) -> None:
-    with atomic_file(path) as file:  # which replaces a link to the user's file, and not the file
+    # An atomic write replaces a link to the user's file, and never changes that file itself.
+    with atomic_file(path) as file:
         file.write_text(json.dumps(config, indent=2))

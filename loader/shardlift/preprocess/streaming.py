@@ -1,4 +1,4 @@
-"""Carries out moves: chunks of the source come in, and parts go out, with no disk between."""
+"""Makes upload parts from chunks of the source and sends them, all in memory, with no disk."""
 
 import contextlib
 import itertools
@@ -28,7 +28,10 @@ _Part = tuple[OutputUpload, int]
 def stream_parts(
     reader: ChunkReader, uploads: Sequence[OutputUpload], on_part: Callable[[int], None]
 ) -> None:
-    """Send every missing part, and prove every source file. `on_part` is told the part's size."""
+    """Uploads every missing part, and verifies every source file.
+
+    `on_part` is called with the size of each part that has been uploaded.
+    """
     steps = _steps(reader, uploads)
     uses = [chunk for step in steps for chunk in step.chunks]
     part_size = max((each.output.part_size for each in uploads), default=CHUNK_SIZE)
@@ -61,13 +64,14 @@ def stream_parts(
             while sending:
                 wait_for_oldest()
         except ShardliftError:
-            for sent, _ in sending:  # so that none lands on top of the next run's
+            # Wait for the parts in flight, so that none overwrites a part of the next run.
+            for sent, _ in sending:
                 sent.wait()
             raise
 
 
 def held_chunks(outputs: Sequence[Output]) -> int:
-    """How many chunks of the source may wait for their next use."""
+    """Returns how many chunks of the source may stay in memory until their next use."""
     a_part_of_each: dict[int, int] = defaultdict(int)
     for output in outputs:
         a_part_of_each[output.group] += output.part_size
@@ -98,7 +102,7 @@ def _chunks_of(move: Move, reader: ChunkReader) -> range:
 def _chunks_in_turn(
     reader: ChunkReader, uses: Sequence[Chunk], capacity: int
 ) -> Generator[memoryview, None, None]:
-    """Each is good until the next is taken."""
+    """Yields the data of each chunk in `uses`. A buffer is valid until the next one is taken."""
     keep, held = keep_after(uses, capacity), dict[Chunk, memoryview]()
 
     def to_read() -> Iterator[Chunk]:
@@ -125,6 +129,7 @@ def _fill(
     reader: ChunkReader,
     arriving: Iterator[tuple[Chunk, memoryview]],
 ) -> None:
+    """Fills the buffer of the part that begins at byte `start` of the output."""
     moves = list(output.moves.into(start, start + len(part)))
     if sum(move.target_bytes for move in moves) < len(part):
         np.frombuffer(part, np.uint8).fill(0)

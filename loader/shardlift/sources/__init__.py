@@ -1,1 +1,1 @@
-"""Where checkpoints come from, and their formats."""
+"""Finds, checks and reads checkpoints on the Hugging Face hub, in buckets and in folders."""

@@ -1,4 +1,4 @@
-"""Which of an adapter's modules vLLM would leave out in silence. No I/O.
+"""Finds the modules of a LoRA adapter that vLLM would silently ignore. No I/O.
 
 vLLM applies a module's tensors only if its whole name is that of a layer, after a few renamings
 that depend on the architecture. Inspection has no vLLM, so it compares the names with those in the
@@ -20,7 +20,7 @@ _IN_A_LAYER = re.compile(r"((?:.*?\.)??)((?:layers?|h|blocks)\.\d{1,6})\.(.+)")
 _TOWER = re.compile(r"vis(ion|ual)|audio|speech|projector|connector")
 _TOWER_CONFIGS = ("vision_config", "audio_config")
 _TAKES_MULTIMODAL_NAMES = ("gemma4", "qwen3_5", "muse_glimmer")
-"""Model types whose text edition also takes the names of the multimodal one."""
+"""Model types whose text-only variant also accepts the tensor names of the multimodal variant."""
 _MULTIMODAL_PREFIXES = ("model.language_model.", "language_model.model.")
 _POOLING_ROOT = re.compile(r"^(model|bert|roberta)\.")
 _HEADS = ("lm_head", "score", "classifier")
@@ -34,20 +34,20 @@ class Targets:
     """The layers of a model that an adapter can change."""
 
     tensors: Collection[str]
-    """The names in its checkpoint. Empty when its format does not list them."""
+    """The names of the checkpoint's tensors. Empty when its format does not list them."""
     config: Config
     arguments: EngineArguments
     pools: bool
-    """Whether it embeds, ranks or classifies."""
+    """Whether the model has a pooling task: it embeds, ranks or classifies."""
 
     def problems(self, modules: Collection[str]) -> Iterator[tuple[str, str]]:
-        """The cause and the fix for each kind of module that would have no effect."""
+        """Yields the cause and the fix for each kind of module that would have no effect."""
         rename = "Rename its tensors to match the model's"
         for name in modules:
             if wrapper := _WRAPPER.search(name):
                 fix = f"Remove {wrapper[1] or wrapper[2]}. from the names of its tensors"
                 yield _no_effect([name]), f"{fix}, or unwrap the model before saving it"
-        # The layers that predict further tokens never change an answer.
+        # Multi-token prediction (MTP) layers never change an answer.
         own = [name for name in modules if not (self.is_tower(name) or name.startswith("mtp."))]
         if strays := [name for name in own if not self._has_prefix(name)]:
             example = f", which begin with {min(self._prefixes)}" if any(self._prefixes) else ""
@@ -91,7 +91,7 @@ class Targets:
 
     @cached_property
     def _modules(self) -> set[str]:
-        """The language model's modules, and all that contain them."""
+        """The names of the language model's modules, and of all their parent modules."""
         paths = (name.split(".") for name in self.tensors if not self.is_tower(name))
         return {".".join(path[:end]) for path in paths for end in range(1, len(path))}
 
@@ -132,7 +132,7 @@ class Targets:
         }:
             return True
         if self._is_multimodal and not known & {"model.", *_MULTIMODAL_PREFIXES}:
-            return True  # each such architecture has renamings of its own
+            return True  # each such architecture renames modules in its own way
         return not known and (self.pools or prefix not in ("", "model.model."))
 
     def _has_module(self, module: str) -> bool:
@@ -148,7 +148,7 @@ class Targets:
         return not inside or (layer[2], inside) in self._in_layers
 
     def _is_excluded(self, module: str) -> bool:
-        """Whether --lora-target-modules leaves it out. A fused layer is in or out as a whole."""
+        """Whether --lora-target-modules excludes the module. A fused layer counts as a whole."""
         chosen, leaf = self.arguments.values("--lora-target-modules"), module.rpartition(".")[2]
         group = next(
             (each for each in _FUSED if leaf in each), (leaf,) if leaf in _NEVER_FUSED else ()

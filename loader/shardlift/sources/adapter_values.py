@@ -15,22 +15,22 @@ _EXPONENT_BITS: dict[str, tuple[Literal["H", "I"], int]] = {
     "BF16": ("H", 0x7F80),
     "F32": ("I", 0x7F80_0000),
 }
-"""By dtype: the integer of its width, and the bits that are all set in a NaN or an infinity."""
+"""For each dtype, the integer format of its width, and the bits set in a NaN or an infinity."""
 
 
 def value_problems(
     adapter: Checkpoint, modules: Mapping[str, Mapping[str, str]]
 ) -> Iterator[tuple[str, str]]:
-    """The cause and the fix if none of the modules has an effect, or the first is not finite.
+    """Yields a cause and a fix if no module has an effect, or the values read are not finite.
 
-    `modules` gives the names of each module's A and B. The reading stops at the first module that
-    has an effect, so a trained adapter costs two reads.
+    `modules` gives the names of each module's A and B tensors. Reading stops at the first module
+    that has an effect, so a trained adapter costs two reads.
     """
     scaled = [name for name in modules if _alpha_of(adapter.config, name)]
     if not scaled:
         cause = f"its lora_alpha is 0 for {name_some(modules)}, which scales it to no effect"
         yield cause, "Use the file that PEFT saved"
-    if not adapter.weights.tensors:  # a pickle's values are left to the engine
+    if not adapter.weights.tensors:  # the values in a pickle file are not checked here
         return
     for name in scaled:
         for half in "BA":
@@ -47,7 +47,7 @@ def value_problems(
 
 
 def _alpha_of(config: Config, module: str) -> object:
-    """A module's scale. As in PEFT, a key of alpha_pattern matches the end of its name."""
+    """Returns a module's lora_alpha. As in PEFT, an alpha_pattern key matches the name's end."""
     patterns = config.get("alpha_pattern")
     if module.endswith(".experts.base_layer"):  # stacked experts go by their parameters' names
         module = module.removesuffix("base_layer") + "gate_up_proj"
@@ -63,7 +63,7 @@ def _alpha_of(config: Config, module: str) -> object:
 
 
 def _first_values(adapter: Checkpoint, tensor: TensorEntry) -> bytes:
-    """The first piece of a tensor that is not all zeros. Empty if there is none."""
+    """Returns the first piece of a tensor that is not all zeros, or no bytes if there is none."""
     for start in range(0, tensor.size, _PIECE_BYTES):
         length = min(_PIECE_BYTES, tensor.size - start)
         piece = adapter.snapshot.read(adapter.weights.files[0], tensor.offset + start, length)

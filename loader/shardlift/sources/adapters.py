@@ -1,4 +1,4 @@
-"""Whether vLLM would load a LoRA adapter onto this model, and apply all of it."""
+"""Checks that vLLM would load a LoRA adapter onto a model, and apply all of it."""
 
 import re
 from collections import defaultdict
@@ -34,7 +34,7 @@ _UNSUPPORTED = {
     "use_qalora": "QA-LoRA",
     "trainable_token_indices": "trained tokens",
 }
-# The others, such as PiSSA and LoftQ, change the base model's weights as well.
+# Other initializations, such as PiSSA and LoftQ, change the base model's weights as well.
 _PLAIN_INITS = ("gaussian", "eva", "orthogonal", "mica", "lora_ga")
 _LORA_TENSOR = re.compile(r"(.+)\.lora_(?:([AB])\.weight|embedding_([AB]))")
 _HEAD_TENSOR = re.compile(r"(.*\.)?(classifier|score)\.(weight|bias)")
@@ -50,7 +50,7 @@ class Base:
 
     facts: ModelFacts
     tensors: Mapping[str, TensorEntry]
-    """Empty when its format does not list them."""
+    """The checkpoint's tensors. Empty when its format does not list them."""
     task: Task
     config: Config
     arguments: EngineArguments
@@ -65,12 +65,13 @@ class _Place:
     """A module's name without its prefix, which differs between an adapter and its model."""
 
     in_tower: bool
-    """Outside the language model's own layers, as a vision encoder is."""
+    """Whether the module is outside the language model's own layers, as a vision encoder is."""
     layer: int
     module: str
 
 
 def check_adapter(adapter: Checkpoint, base: Base) -> None:
+    """Raises `InvalidAdapter` if vLLM would refuse the adapter, or silently ignore part of it."""
     # Only the first problem is taken, so each check may rely on those before it.
     for cause, fix in chain(
         _setting_problems(adapter.config, base), _tensor_problems(adapter, base)
@@ -80,7 +81,7 @@ def check_adapter(adapter: Checkpoint, base: Base) -> None:
 
 
 def largest_rank(adapter: Checkpoint) -> int:
-    """Of an adapter that has passed the check."""
+    """Returns the largest LoRA rank of an adapter that has passed `check_adapter`."""
     return max(rank for rank in _ranks(adapter.config) if isinstance(rank, int))
 
 
@@ -141,8 +142,8 @@ def _tensor_problems(adapter: Checkpoint, base: Base) -> Iterator[tuple[str, str
             yield f"vLLM does not take {name[:200]} for a LoRA weight", fix
     if halves := [name for name, shapes in modules.items() if len(shapes) == 1]:
         yield f"it has only one of lora_A and lora_B for {name_some(halves)}", "Save it again"
-    if hollow := [name for name, shapes in modules.items() if not all(map(all, shapes.values()))]:
-        yield f"its tensors for {name_some(hollow)} are empty", gather
+    if empty := [name for name, shapes in modules.items() if not all(map(all, shapes.values()))]:
+        yield f"its tensors for {name_some(empty)} are empty", gather
     for name, shapes in modules.items():
         # vLLM scales by the stated rank. Stacked experts have a multiple of it.
         if "experts" not in name and shapes["A"][:1] not in [(rank,) for rank in _ranks(config)]:
@@ -164,15 +165,15 @@ def _tensor_problems(adapter: Checkpoint, base: Base) -> Iterator[tuple[str, str
 
 
 def _module(tensor: re.Match[str]) -> str:
-    """The module that a LoRA tensor is for, as vLLM reads its name."""
+    """Returns the module that a LoRA tensor is for, as vLLM reads the tensor's name."""
     name = tensor[1]
     return name.replace(_PEFT_PREFIX, "") if name.startswith(_PEFT_PREFIX) else name
 
 
 def _trained(adapter: Checkpoint, modules: Collection[str]) -> list[str]:
-    """Those of the modules whose B is not zero.
+    """Returns those of the modules whose lora_B does not begin with only zeros.
 
-    Training on text alone leaves it zero in any layer of an encoder that target_modules matched.
+    Training on text alone leaves lora_B zero in any encoder layer that target_modules matched.
     """
     halves = {
         _module(lora): tensor
@@ -189,7 +190,8 @@ def _trained(adapter: Checkpoint, modules: Collection[str]) -> list[str]:
 
 
 def _misfits(modules: Mapping[str, Mapping[str, tuple[int, ...]]], base: Base) -> Iterator[str]:
-    # Sets of sizes, since GPT-2's layers and all embeddings are stored the other way round.
+    """Yields each sign that the adapter was made for another model than `base`."""
+    # Shapes are compared as sets, since GPT-2's layers and all embeddings are stored transposed.
     known: dict[_Place | None, set[frozenset[int]]] = defaultdict(set)
     for name, tensor in base.tensors.items():
         if name.endswith(".weight") and is_float(tensor) and len(tensor.shape) == 2:
@@ -203,7 +205,8 @@ def _misfits(modules: Mapping[str, Mapping[str, tuple[int, ...]]], base: Base) -
         if known[place]:
             if frozenset((inputs, outputs)) not in known[place]:
                 yield f"{name[:200]} is {outputs} by {inputs}, and this model's has another shape"
-        elif not place.in_tower:  # quantized or unlisted, so only the config is left to go by
+        # The model's tensor is quantized or not listed, so only the config can be compared.
+        elif not place.in_tower:
             if place.layer >= layers and (base.tensors or layers > 1):
                 yield f"it changes {name[:200]}, and this model has {layers} layers"
             if place.module in _READS_HIDDEN_STATE and hidden not in (0, inputs):

@@ -1,4 +1,4 @@
-"""Puts tensors together from parts that lie in other files, in bounded memory and without torch."""
+"""Assembles tensors from parts that lie in other files, in bounded memory and without torch."""
 
 import json
 import math
@@ -20,16 +20,20 @@ _UNITS: dict[int, Literal["B", "H", "I", "Q"]] = {1: "B", 2: "H", 4: "I", 8: "Q"
 
 
 class Part(NamedTuple):
+    """A region of an array in a local file, and its place in the tensor that is assembled."""
+
     file: Path
     start: int
     end: int
-    """The bytes of the array that `region` is in."""
+    """`start` and `end` are the byte range, in `file`, of the array that `region` is in."""
     region: Region
     place: Region
-    """Where it goes in the whole tensor."""
+    """Where the region goes in the whole tensor."""
 
 
 class Plan(NamedTuple):
+    """A tensor to assemble, and the parts that it consists of."""
+
     dtype: str
     shape: tuple[int, ...]
     parts: Sequence[Part]
@@ -38,7 +42,7 @@ class Plan(NamedTuple):
 def assemble_checkpoint(
     plans: Mapping[str, Plan], folder: Path, file_bytes: int = _FILE_BYTES
 ) -> list[Path]:
-    """Write the tensors as save_pretrained would, and return the weight files."""
+    """Writes the tensors as save_pretrained would, and returns the weight files."""
     groups: list[dict[str, Plan]] = [{}]
     total = filled = 0
     for name, plan in plans.items():

@@ -1,8 +1,10 @@
-"""What a model's layers cache, worked out from its config alone. No I/O.
+"""Works out the size and kind of a model's KV cache from its config alone. No I/O.
 
-Each family has its own way to say which layers attend to everything, which to a window or a
-chunk, and which keep a recurrent state instead. A type of layer that is not known here counts as
-full attention, the most that it could be.
+Each model family has its own way to say which layers have full attention, which attend to a window
+or a chunk, and which keep a recurrent state instead. A type of layer that is not known here counts
+as full attention, which needs the most cache.
+
+The parameter `text` is always the language model's part of the config.
 """
 
 import math
@@ -13,7 +15,7 @@ from shardlift.contract.model import Heads
 from shardlift.sources.model_config import Config, number
 
 Kind = Literal["full", "sliding", "recurrent", "hybrid", "none"]
-"""A hybrid layer has both full attention and a recurrent state."""
+"""What a layer caches. A hybrid layer has both full attention and a recurrent state."""
 
 _MOST_LAYERS = 4096
 _KINDS: dict[str, Kind] = {
@@ -38,7 +40,10 @@ def head_size(text: Config) -> int:
 
 
 def cache_bits(quantization: Config) -> int | None:
-    """A checkpoint that has scales for its cache makes vLLM quantize the cache unasked."""
+    """Returns the bits of each cached value, or None if the checkpoint does not quantize them.
+
+    If a checkpoint has scales for its KV cache, vLLM quantizes the cache without being asked to.
+    """
     inner = quantization.get("quantization")
     settings = {**quantization, **(inner if isinstance(inner, dict) else {})}
     if isinstance(scheme := settings.get("kv_cache_scheme"), dict):
@@ -47,7 +52,7 @@ def cache_bits(quantization: Config) -> int | None:
 
 
 def cache_facts(text: Config, layers: int, value_bytes: int) -> dict[str, Any]:
-    """The fields of ModelFacts that describe the cache."""
+    """Returns the fields of ModelFacts that describe the cache."""
     if isinstance(text.get("compress_ratios"), list):
         return _compressed_attention(text, layers)
     kinds = _layer_kinds(text, min(layers, _MOST_LAYERS))
@@ -71,7 +76,10 @@ def cache_facts(text: Config, layers: int, value_bytes: int) -> dict[str, Any]:
 
 
 def _bounded(size: int) -> int | None:
-    """The API server stores no larger number, and a config may hold any."""
+    """Returns `size` capped to an int64, or None for 0.
+
+    The Kubernetes API server stores no larger number, and a config may hold any.
+    """
     return min(size, (1 << 63) - 1) or None
 
 
@@ -102,7 +110,7 @@ def _lacks_attention(block: object) -> bool:
 
 
 def _attending_layers(text: Config, layers: int) -> list[object] | None:
-    """The layers with attention, in a model whose other layers are recurrent."""
+    """Returns the attention layers of a model whose other layers are recurrent, or else None."""
     if interval := number(text, "full_attention_interval") or number(text, "layer_group_size"):
         return [*range(interval - 1, layers, interval)]
     if period := number(text, "attn_layer_period"):
@@ -135,7 +143,7 @@ def _positions(flags: list[object], wanted: int) -> list[object]:
 
 
 def _heads(text: Config) -> tuple[Heads, Heads]:
-    """Those of the full layers and of the sliding ones."""
+    """Returns the KV heads of the full-attention layers, and those of the sliding-window layers."""
     count, size = kv_heads(text), head_size(text)
     values = size + (number(text, "v_head_dim") or size)
     global_count = number(text, "num_global_key_value_heads") if text.get("attention_k_eq_v") else 0
@@ -148,7 +156,7 @@ def _heads(text: Config) -> tuple[Heads, Heads]:
 
 
 def _index_bytes(text: Config) -> int:
-    """Sparse attention picks its tokens by a second, FP8 key."""
+    """Returns the size of the second, FP8 key by which sparse attention picks its tokens."""
     size = number(text, "index_head_dim")
     return size + _INDEX_SCALE_BYTES if size else 0
 
@@ -159,7 +167,7 @@ def _indexed_layers(text: Config, layers: int) -> int:
 
 
 def _state_bytes(text: Config, value_bytes: int) -> int:
-    """One recurrent layer's state. Its short convolution adds little, and is left out."""
+    """Returns the size of one recurrent layer's state, without its small convolution state."""
     linear = text.get("linear_attn_config")
     if isinstance(linear, dict):
         return number(linear, "num_heads") * number(linear, "head_dim") ** 2 * _STATE_BYTES
@@ -175,7 +183,11 @@ def _state_bytes(text: Config, value_bytes: int) -> int:
 
 
 def _compressed_attention(text: Config, layers: int) -> dict[str, Any]:
-    """Every layer keeps a window, and most also keep one entry for every few earlier tokens."""
+    """Returns the cache's fields for a model with `compress_ratios`.
+
+    Every layer of such a model keeps a window, and most also keep one entry for every few earlier
+    tokens.
+    """
     ratios = [each for each in text["compress_ratios"][:layers] if type(each) is int and each > 0]
     full = math.ceil(sum(1 / ratio for ratio in ratios))
     return {

@@ -1,4 +1,4 @@
-"""Picks a checkpoint out of a folder's files, and checks it as far as its headers allow."""
+"""Finds a checkpoint among a folder's files, and checks it as far as its headers allow."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -43,20 +43,24 @@ _NOT_FOR_SERVING = (
 
 @dataclass(frozen=True)
 class Weights:
+    """A checkpoint's weight files, their index file, and the tensors that they hold."""
+
     files: tuple[str, ...]
     index: str | None = None
     tensors: Mapping[str, TensorEntry] = field(default_factory=dict)
-    """Empty for pytorch_model.bin files, which only the slicer opens."""
+    """The tensors by name. Empty for pytorch_model.bin files, which only the slicer opens."""
     chunked: Mapping[str, ChunkedTensor] | None = None
-    """Set for a distributed checkpoint, which has to be assembled before vLLM can read it."""
+    """The chunks of a distributed checkpoint, which must be assembled before vLLM can read it."""
     ignored: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """By file, the tensors to skip: the index says that another file's copy of them counts."""
+    """The tensors to skip in each file, because the index names another file that has them too."""
     listings: Mapping[str, Mapping[str, TensorEntry]] = field(default_factory=dict)
-    """Each file's header. Empty unless they are safetensors files."""
+    """The tensors in each file's header. Empty unless the files are safetensors."""
 
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The files of a source that make up one model, or one LoRA adapter."""
+
     snapshot: Snapshot
     config: Config
     weights: Weights
@@ -77,7 +81,7 @@ class Checkpoint:
 
     @property
     def staging_bytes(self) -> int:
-        """The disk that it takes to turn the weights into safetensors."""
+        """The disk space that is needed to convert the weights to safetensors."""
         if self.weights.listings:
             return 0
         sizes = [self.snapshot.entries[path].size for path in self.weights.files]
@@ -87,7 +91,7 @@ class Checkpoint:
         return tensors + (0 if self.snapshot.is_local else sum(sizes))
 
     def settings_in(self, path: str) -> Config:
-        """What a side file's JSON says, or nothing if there is no such file."""
+        """Returns the JSON object in one of `side_files`, or an empty one if the file is absent."""
         return self.snapshot.read_json(path) if path in self.side_files else {}
 
 
@@ -136,7 +140,10 @@ def _why_no_adapter(snapshot: Snapshot) -> str:
 
 
 def _another_kind(snapshot: Snapshot) -> ShardliftError | None:
-    """Adapters are often published with their base model's config."""
+    """Returns an error if the source is a LoRA adapter or in an unsupported format.
+
+    A config.json does not rule out an adapter: many are published with their base model's config.
+    """
     if snapshot.entries.keys() & {ADAPTER_CONFIG_FILE, *_ADAPTER_FILES}:
         return ShardliftError(
             f"{snapshot.uri} is a LoRA adapter, and not a whole model. Name its base model as the "
@@ -202,14 +209,15 @@ def _distributed(snapshot: Snapshot) -> Weights | None:
 def _choose(
     snapshot: Snapshot, single: str, pattern: str, index: str
 ) -> tuple[tuple[str, ...], Mapping[str, str]]:
-    """The weight files of one format, and its index's map of tensors to files if it has one."""
+    """Returns the weight files of one format, and its index's map of tensors to files, if any."""
     present = snapshot.entries.keys()
     if index in present:
         weight_map = _read_index(snapshot, index)
         listed = set(weight_map.values())
         if listed <= present:
             return tuple(sorted(listed)), weight_map
-        if listed & present or single not in present:  # else it is left from an earlier save
+        # If only the single file is there, the index is left over from an earlier save.
+        if listed & present or single not in present:
             raise snapshot.broken(f"it lacks {name_some(listed - present)}, which {index} lists")
     if single in present:
         return (single,), {}
@@ -239,7 +247,10 @@ def _read_index(snapshot: Snapshot, index: str) -> Mapping[str, str]:
 def list_weights(
     snapshot: Snapshot, files: tuple[str, ...], weight_map: Mapping[str, str] | None
 ) -> Weights:
-    """With None for the map, the last file that has a tensor counts."""
+    """Reads the headers of safetensors files, and decides which file provides each tensor.
+
+    `weight_map` decides for a tensor that several files have. If it is None, the last file does.
+    """
 
     def list_file(path: str) -> Mapping[str, TensorEntry]:
         size = snapshot.entries[path].size
@@ -287,7 +298,7 @@ def _side_files(snapshot: Snapshot) -> tuple[str, ...]:
 
 
 def _is_plain(path: str) -> bool:
-    """At the top and not hidden: macOS leaves a ._ twin beside each file."""
+    """Whether a file is at the top level and not hidden. macOS adds a hidden ._ file for each."""
     return "/" not in path and not path.startswith(".")
 
 

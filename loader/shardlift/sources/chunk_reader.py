@@ -24,12 +24,14 @@ _RECENT = 4
 
 
 class Chunk(NamedTuple):
+    """Identifies a chunk by the index of its weight file, and by its own index in that file."""
+
     file: int
     number: int
 
 
 class Buffers:
-    """Memory that is used again, since fresh pages cost more than filling them does."""
+    """A pool of reusable buffers, since allocating fresh pages costs more than filling them."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -45,7 +47,7 @@ class Buffers:
 
 
 class ChunkReader:
-    """For one thread at a time."""
+    """Reads and verifies chunks, with read-ahead. Only one thread may use it at a time."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._snapshot, self._weights = checkpoint.snapshot, checkpoint.weights
@@ -56,7 +58,7 @@ class ChunkReader:
         self._open = functools.lru_cache(maxsize=READ_AHEAD)(self._open_file)
 
     def read(self, chunks: Iterable[Chunk]) -> Generator[memoryview, None, None]:
-        """In the order given. The caller gives each back to `buffers`."""
+        """Yields each chunk's data in the order given. The caller returns each to `buffers`."""
         asked: deque[tuple[Chunk, memoryview, Future[None] | None]] = deque()
         with Fetcher() as fetcher:
             for chunk in chunks:
@@ -76,7 +78,11 @@ class ChunkReader:
                 yield self._arrived(*asked.popleft())
 
     def read_range(self, file: int, start: int, end: int) -> Iterator[bytes]:
-        """Small tensors come in runs, so the last few chunks are kept."""
+        """Yields a byte range of a file, in pieces.
+
+        The last few chunks are kept, since small tensors that are neighbours are often read in
+        turn.
+        """
         bounds = self.files[file].bounds
         chunks = [Chunk(file, number) for number in self.files[file].chunks_of(start, end)]
         with contextlib.closing(self.read(chunks)) as reads:
@@ -110,7 +116,10 @@ class ChunkReader:
 
 
 class _OneStream(OpenFile, RangeStream):
-    """A file on a mirror that begins every answer at byte 0. Each read goes on with the last's."""
+    """A file on a mirror that ignores Range headers, and begins every response at byte 0.
+
+    The response stays open between reads, so that a read can continue where the last one ended.
+    """
 
     remote = False
     version: str

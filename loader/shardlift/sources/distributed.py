@@ -24,7 +24,9 @@ _WRAPPERS = ("_orig_mod.", "_checkpoint_wrapped_module.", "_fsdp_wrapped_module.
 _ZIP_ENTRY = struct.Struct("<26xHH")
 
 
-class Chunk(NamedTuple):
+class TensorChunk(NamedTuple):
+    """A stored piece of a tensor: its byte range in a file, and its place in the whole tensor."""
+
     file: str
     start: int
     length: int
@@ -33,11 +35,12 @@ class Chunk(NamedTuple):
 
 class ChunkedTensor(NamedTuple):
     tensor: TensorEntry
-    chunks: tuple[Chunk, ...]
+    chunks: tuple[TensorChunk, ...]
 
 
 @contextlib.contextmanager
-def _understanding(file: str) -> Iterator[None]:
+def _parsing(file: str) -> Iterator[None]:
+    """Reports any unexpected exception from parsing `file` as a broken checkpoint."""
     try:
         yield
     except ShardliftError:
@@ -51,8 +54,8 @@ def _understanding(file: str) -> Iterator[None]:
 
 
 def parse_metadata(data: bytes) -> dict[str, ChunkedTensor]:
-    """The model's tensors by their own names, without the optimizer's or the trainer's."""
-    with _understanding(METADATA_FILE):
+    """Returns the model's tensors by their own names, without the optimizer's or the trainer's."""
+    with _parsing(METADATA_FILE):
         metadata = InertUnpickler(data, METADATA_FILE).load().state
         stored = {
             (index.state["fqn"], index.state.get("offset")): info.state
@@ -70,7 +73,10 @@ def parse_metadata(data: bytes) -> dict[str, ChunkedTensor]:
 
 
 def _model_keys(paths: Mapping[str, tuple[Any, ...]]) -> dict[str, str]:
-    """A trainer nests the state dict under "model", beside its other state, or saves it bare."""
+    """Maps the name of each of the model's tensors to its key in the checkpoint.
+
+    A trainer either nests the state dict under "model", beside its other state, or saves it alone.
+    """
     named = {key: path for key, path in paths.items() if "." in str(path[-1])}
     nested = {key: path for key, path in named.items() if path[-2:-1] == ("model",)}
     depth = min(map(len, named.values()))
@@ -100,13 +106,14 @@ def _chunked(key: str, entry: Any, stored: Mapping[Any, Any]) -> ChunkedTensor:
             raise ValueError(f"a chunk of {key} lies outside it")
         start = sum(at * stride for at, stride in zip(offsets, strides, strict=True))
         file, place = str(info["relative_path"]), Region(start, sizes, strides)
-        chunks.append(Chunk(file, int(info["offset"]), int(info["length"]), place))
+        chunks.append(TensorChunk(file, int(info["offset"]), int(info["length"]), place))
     dtype = SAFETENSORS_NAMES["torch." + entry["properties"].state[0].name]
     size = math.prod(shape) * DTYPE_BITS[dtype] // 8
     return ChunkedTensor(TensorEntry(dtype, shape, 0, size), tuple(chunks))
 
 
 def plan_assembly(tensors: Mapping[str, ChunkedTensor], folder: Path) -> dict[str, Plan]:
+    """Returns how to assemble each tensor from its chunks, whose files must be in `folder`."""
     plans = {}
     for name, (tensor, chunks) in tensors.items():
         parts = [_locate(chunk, folder / chunk.file) for chunk in chunks]
@@ -119,9 +126,12 @@ def plan_assembly(tensors: Mapping[str, ChunkedTensor], folder: Path) -> dict[st
     return plans
 
 
-def _locate(chunk: Chunk, path: Path) -> Part:
-    """A chunk is what torch.save writes: a zip archive of a description and the raw bytes."""
-    with path.open("rb") as file, _understanding(path.name):
+def _locate(chunk: TensorChunk, path: Path) -> Part:
+    """Finds the raw bytes of a chunk in its file.
+
+    A chunk is what torch.save writes: a zip archive of a description and the raw bytes.
+    """
+    with path.open("rb") as file, _parsing(path.name):
         # zipfile finds an archive from its end, whatever comes before it.
         pages = _SeekableMap(file.fileno(), chunk.start + chunk.length, access=mmap.ACCESS_READ)
         archive = zipfile.ZipFile(pages)  # type: ignore[call-overload]
@@ -143,5 +153,5 @@ def _locate(chunk: Chunk, path: Path) -> Part:
 
 
 class _SeekableMap(mmap.mmap):
-    def seekable(self) -> bool:  # zipfile asks, and mmap answers only from Python 3.13 on
+    def seekable(self) -> bool:  # zipfile calls this, and mmap has it only from Python 3.13 on
         return True

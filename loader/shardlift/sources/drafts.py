@@ -1,4 +1,4 @@
-"""Tells a draft for speculative decoding from a model, and whether it suits one. No I/O."""
+"""Recognizes speculative decoding heads, and checks that a draft suits a model. No I/O."""
 
 import re
 from collections.abc import Collection
@@ -17,7 +17,7 @@ _HEAD = re.compile(
     r"|.*(MTP|Draft|DFly|DSpark|XPress|Assistant|Medusa|SpeculatorPreTrained)Model"
 )
 _SELF_EVIDENT = re.compile("MTP|NextN|Assistant|DSpark")
-"""Heads whose method vLLM tells from their config."""
+"""Architectures of heads whose speculative method vLLM infers from their config."""
 _HEAD_KEYS = ("speculators_config", "draft_vocab_size", "medusa_num_heads")
 
 
@@ -35,7 +35,10 @@ def refuse_draft_head(uri: str, config: Config, tensors: Collection[str]) -> Non
 
 
 def check_draft(draft: Checkpoint, target: Config, task: Task, speculation: Config) -> None:
-    """`speculation` is the user's --speculative-config."""
+    """Raises `InvalidDraft` if the draft does not suit the model whose config is `target`.
+
+    `speculation` is the user's --speculative-config.
+    """
     uri, config, method = draft.snapshot.uri, draft.config, speculation.get("method")
     if task in POOLING_TASKS:
         raise invalid_draft(uri, f"the task {task} generates no tokens", "Remove model.draft")
@@ -61,7 +64,10 @@ def check_draft(draft: Checkpoint, target: Config, task: Task, speculation: Conf
 
 
 def _is_head(config: Config, tensors: Collection[str]) -> bool:
-    """The first EAGLE heads call themselves LlamaForCausalLM, and differ by their input layer."""
+    """Whether a checkpoint is a draft head, which cannot run without the model that it drafts for.
+
+    The first EAGLE heads call themselves LlamaForCausalLM, and differ only by their input layer.
+    """
     return bool(
         _HEAD.fullmatch(architecture_of(config))
         or any(config.get(key) for key in _HEAD_KEYS)

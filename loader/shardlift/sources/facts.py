@@ -1,4 +1,4 @@
-"""What a model's config and tensor list say about it. No I/O."""
+"""Derives `ModelFacts` (dtype, sizes, valid degrees) from a config and a tensor list. No I/O."""
 
 import math
 import re
@@ -28,7 +28,7 @@ _OVERFLOW_IN_FLOAT16 = ("gemma2", "gemma3", "gemma3_text", "glm4", "shieldgemma2
 
 
 def is_float(tensor: TensorEntry) -> bool:
-    """Whether it has a dtype that models compute in, as opposed to a quantized one."""
+    """Whether a tensor has a dtype that models compute in, as opposed to a quantized one."""
     return TORCH_NAMES.get(tensor.dtype) in _FLOATS
 
 
@@ -38,7 +38,7 @@ def stated_dtype(config: Config) -> str | None:
 
 
 def with_dtype(config: Config, dtype: str) -> Config:
-    """The config with that dtype at the top, and wherever else it states one."""
+    """Returns the config with `dtype` set at the top level, and wherever else one is stated."""
 
     nested = (*NESTED_CONFIGS, "vision_config")
 
@@ -52,13 +52,14 @@ def with_dtype(config: Config, dtype: str) -> Config:
 
 
 def stored_dtype(config: Config, tensors: Mapping[str, TensorEntry]) -> str:
+    """Returns the dtype that the config states, or else that of the largest float tensor."""
     floats = [tensor for tensor in tensors.values() if is_float(tensor)]
     largest = max(floats, key=lambda tensor: tensor.size, default=None)
     return stated_dtype(config) or (TORCH_NAMES[largest.dtype] if largest else "float32")
 
 
 def serving_dtype(settings: ModelSettings, stored: str, model_type: str = "") -> str:
-    """As vLLM resolves it: `auto` keeps a 16-bit type and halves float32."""
+    """Returns the dtype that vLLM would serve in: `auto` keeps a 16-bit type and halves float32."""
     if settings.dtype == "auto":
         if model_type in _OVERFLOW_IN_FLOAT16:
             return "bfloat16"
@@ -92,8 +93,9 @@ def describe_model(
     source_bytes: int,
     sentence_config: Config | None = None,
 ) -> ModelFacts:
-    """`tensors` is empty for formats that cannot be listed without reading them whole.
+    """Returns the facts about a model when it is served with these settings.
 
+    `tensors` is empty for formats that cannot be listed without reading them whole.
     `sentence_config` is sentence_bert_config.json, whose length vLLM prefers to the config's.
     """
     config = overridden(config, settings.layout_args)
@@ -108,7 +110,8 @@ def describe_model(
         parts = weight_parts(sizes, config, layers, settings.task)
     else:
         weight_bytes = int(source_bytes * (1 if method else _FLOATS[dtype] / _FLOATS[stored]))
-        parts = WeightParts(doubtful=weight_bytes // 2)  # the files may be wider than stated
+        # The files may hold a wider dtype than the config states.
+        parts = WeightParts(doubtful=weight_bytes // 2)
     max_length, length_limit = lengths(text, sentence_config or {})
     return ModelFacts(
         identity=identity,
@@ -182,7 +185,10 @@ def _cast_size(tensor: TensorEntry, dtype: str) -> int:
 
 
 def _tensor_degrees(config: Config, settings: ModelSettings) -> tuple[int, ...]:
-    """The rules that all architectures share. vLLM checks the rest when it builds a rank."""
+    """Returns the tensor-parallel degrees allowed by the rules that all architectures share.
+
+    vLLM checks any other rule when it builds a rank.
+    """
     text = text_config(config)
     quantization = quantization_config(config)
     grouped = quantization.get("quant_method") in ("awq", "gptq")

@@ -1,4 +1,4 @@
-"""Brings a source onto the local disk, in a form that vLLM loads."""
+"""Downloads a source to the local disk, in a form that vLLM can load."""
 
 import contextlib
 import os
@@ -30,9 +30,9 @@ _COPY_BYTES = 16 << 20
 
 
 def fetch_checkpoint(source: Source, folder: Path) -> Path:
-    """Fetch a model or a LoRA adapter to a folder inside `folder`, and return that.
+    """Fetches a model or a LoRA adapter to a subfolder of `folder`, and returns that subfolder.
 
-    It holds only the files that belong to it. A second call goes on where the first stopped.
+    The subfolder holds only the checkpoint's own files. A second call resumes an interrupted one.
     """
     snapshot = take_snapshot(source)
     found: Checkpoint | ReadyMade
@@ -55,7 +55,10 @@ def fetch_checkpoint(source: Source, folder: Path) -> Path:
 
 
 def _is_adapter(snapshot: Snapshot, source: Source) -> bool:
-    """Adapters are sometimes published with their base model's config, or even its weights."""
+    """Whether the source is to be read as a LoRA adapter.
+
+    Adapters are sometimes published with their base model's config, or even its weights.
+    """
     has_adapter = any(path.startswith("adapter_model.") for path in snapshot.entries)
     has_model = any(path.startswith(("model", "pytorch_model")) for path in snapshot.entries)
     if ADAPTER_CONFIG_FILE not in snapshot.entries:
@@ -68,14 +71,17 @@ def _is_adapter(snapshot: Snapshot, source: Source) -> bool:
 
 
 def _drop_tensors(path: Path, names: frozenset[str]) -> None:
-    """Of a tensor in two files, vLLM would keep whichever it read last."""
+    """Rewrites a safetensors file without the named tensors.
+
+    If a tensor were left in two files, vLLM would keep whichever it read last.
+    """
     with explained(path), path.open("rb") as old:
         size = os.fstat(old.fileno()).st_size
         held = list_safetensors(path.name, size, lambda at, n: os.pread(old.fileno(), n, at))
         if not names & held.keys():
             return
         kept = [(name, each.dtype, each.shape) for name, each in held.items() if name not in names]
-        # This replaces a link to the user's file, and not the file.
+        # An atomic write replaces a link to the user's file, and never changes that file itself.
         with atomic_file(path) as partial:
             places = create_safetensors(partial, kept)
             with partial.open("r+b") as new:
@@ -87,13 +93,14 @@ def _drop_tensors(path: Path, names: frozenset[str]) -> None:
 
 
 def fetch_each(snapshot: Snapshot, paths: Iterable[str], folder: Path) -> None:
-    """Fetch in the order given, a few at a time. The first failure stops the rest."""
-    with ThreadPool(FILES_AT_ONCE) as pool:  # an executor would finish its queue before any exit
+    """Fetches the files in the order given, a few at a time. The first failure stops the rest."""
+    # Not a ThreadPoolExecutor, which would finish its whole queue before the process could exit.
+    with ThreadPool(FILES_AT_ONCE) as pool:
         list(pool.imap_unordered(lambda path: snapshot.fetch(path, folder), paths))
 
 
 def assemble_distributed(checkpoint: Checkpoint, folder: Path) -> list[Path]:
-    """Turn a distributed checkpoint into safetensors files, and return them."""
+    """Converts a distributed checkpoint to safetensors files in `folder`, and returns them."""
     chunks = folder / ".chunks"
     fetch_each(checkpoint.snapshot, checkpoint.weights.files, chunks)
     with explained(folder):

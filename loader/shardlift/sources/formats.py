@@ -1,4 +1,4 @@
-"""Says what a folder is, when it is not a checkpoint that can be served."""
+"""Recognizes model formats that cannot be served, so that an error can name the format."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ _TENSORRT = _Format("in TensorRT-LLM's format", _USE_ORIGINAL, ("rank[0-9]*.engi
 _SHARDED = _Format(
     "a sharded_state dump of vLLM's ranks", _USE_ORIGINAL, ("model-rank-*", "rank-[0-9]*")
 )
-# The first that matches names the folder, so the vaguer patterns come last.
+# The first format that matches is reported, so the vaguer patterns come last.
 _FORMATS = (
     _DIFFUSERS,
     _Format("in Mistral's own format", _CONVERT, ("consolidated*.safetensors*",)),
@@ -65,7 +65,10 @@ _FORMATS = (
 
 
 def other_format(uri: str, paths: Collection[str]) -> ShardliftError | None:
-    """For a folder that lacks a config or weights."""
+    """Returns an error that names the unsupported format of these files, or None if none matches.
+
+    It is meant for a folder that lacks a config or weights.
+    """
     for known in _FORMATS:
         for pattern in known.patterns:
             if found := [path for path in paths if fnmatchcase(basename(path).lower(), pattern)]:
@@ -74,7 +77,7 @@ def other_format(uri: str, paths: Collection[str]) -> ShardliftError | None:
 
 
 def refuse_lookalike(uri: str, config: Mapping[str, Any], tensors: Collection[str]) -> None:
-    """Other tools also write a config.json and safetensors files."""
+    """Refuses other tools' formats that also have a config.json and safetensors files."""
     if "_diffusers_version" in config:
         raise _DIFFUSERS.refusal(uri, "config.json has _diffusers_version")
     if "pretrained_config" in config or {"architecture", "mapping"} <= config.keys():

@@ -1,4 +1,4 @@
-"""One commit of a model on the Hugging Face hub."""
+"""Lists and reads the files of one commit of a model on the Hugging Face hub."""
 
 import contextlib
 import functools
@@ -35,7 +35,7 @@ _TOKEN_FIX = "HF_TOKEN (in a cluster, a key of the Secret that model.secretRef n
 
 
 class HubCommit:
-    """Reads like a `Location`. A file's version is the hash that the hub keeps for it."""
+    """A commit that is read as a `Location` is. A file's version is the hub's hash of the file."""
 
     def __init__(self, uri: str, revision: str | None) -> None:
         self.uri = uri
@@ -69,7 +69,7 @@ class HubCommit:
         first = min(source.size, CHUNK_SIZE)
         with atomic_file(file) as partial:
             with contextlib.closing(FileSink(partial, file)) as sink:
-                # Alone, since the answer shows whether the server takes ranges.
+                # Fetch the first chunk alone, since its response shows whether ranges are served.
                 fetch_all([(source, _span(0, first), sink)])
                 spans = cut(source.size) if source.takes_ranges else [_span(0, source.size)]
                 fetch_all((source, _span(max(s.start, first), s.end), sink) for s in spans)
@@ -166,7 +166,10 @@ def _span(start: int, end: int) -> Span:
 
 
 def _endpoint() -> str | None:
-    """HF_ENDPOINT without a dot after its host, which httpx would look for in the certificate."""
+    """Returns HF_ENDPOINT without any dot after its host name.
+
+    httpx would look for that dot in the server's certificate.
+    """
     endpoint = _variable("HF_ENDPOINT")
     return endpoint and re.sub(r"^(https://[^/:]+)\.(?=[:/]|$)", r"\1", endpoint)
 

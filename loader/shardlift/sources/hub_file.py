@@ -1,11 +1,12 @@
-"""Ranged reads of a file on the hub.
+"""Ranged reads of a file on the Hugging Face hub.
 
-The hub answers with a link to its CDN, and limits how often it is asked. A link that was asked
-for with a Range header is signed for that range alone. One that was asked for without serves every
-range until it expires. The CDN gives a file over 50 GB only in ranges.
+The hub redirects a request to a signed link on its CDN, and limits the rate of requests. A link
+that was requested with a Range header is signed for that range alone. A link that was requested
+without one serves every range until it expires. The CDN serves a file over 50 GB only in ranges.
 
-So the first request has its range and follows any redirect, which is all that a small file or a
-mirror needs. If it was redirected, the next read asks for the link that all further ranges share.
+So the first request has a Range header and follows any redirect, which is all that a small file or
+a mirror needs. If that request was redirected, the next read asks for a link that all further
+ranges share.
 """
 
 import contextlib
@@ -45,7 +46,8 @@ class HubFile(OpenFile):
         self._url, self._headers, self._explain = url, headers, explain
         self._link: str | None = None
         self._redirects = 0
-        """How many redirects lead from the hub to the file. 0 until a request has shown it."""
+        """How many redirects lead from the hub to the file. It is 0 until a request has shown that.
+        """
         self._asking_hub = threading.Lock()
         self._failed: tuple[float, Interrupted] | None = None
         self._paused_until, self._pauses = 0.0, 0
@@ -69,7 +71,7 @@ class HubFile(OpenFile):
         return self._read(link, start, end)
 
     def _read(self, link: str | None, start: int, end: int) -> RangeStream:
-        """Ask for a range at `link`, or with none at the hub."""
+        """Requests a range from `link`, or from the hub itself if `link` is None."""
         with contextlib.ExitStack() as stack, self._interruptible():
             request = self._request(link or self._url, f"bytes={start}-{end - 1}")
             response = stack.enter_context(request)
@@ -83,7 +85,10 @@ class HubFile(OpenFile):
             return _Body(self._blocks(response), start - first, end - start, stack.pop_all())
 
     def _link_for_any_range(self) -> str:
-        """Follow the redirects without a Range header, and stop short of the file itself."""
+        """Returns a link that serves every range, by following redirects without a Range header.
+
+        The file itself is not requested.
+        """
         url = self._url
         for _ in range(self._redirects):
             with self._interruptible(), self._request(url, None) as response:
@@ -97,7 +102,7 @@ class HubFile(OpenFile):
 
     def _request(self, url: str, byte_range: str | None) -> Any:
         headers = {"Accept-Encoding": "identity"} | ({"Range": byte_range} if byte_range else {})
-        if self._is_on_hub(url):  # the token is for the hub alone
+        if self._is_on_hub(url):  # the token is sent only to the hub, and never to its CDN
             headers |= self._headers
         return get_session().stream(
             "GET", url, headers=headers, follow_redirects=bool(byte_range), timeout=_SILENCE_SECONDS
@@ -118,7 +123,7 @@ class HubFile(OpenFile):
         if status < 500:
             if link is None and self._is_on_hub(str(response.url)):
                 hf_raise_for_status(response)
-            if self._link == link:  # it has expired, and no other thread has a new one yet
+            if self._link == link:  # the link has expired, and no other thread has renewed it
                 self._link, self._redirects = None, 0
         return self._explained(Interrupted(f"HTTP {status}"))
 
@@ -127,6 +132,7 @@ class HubFile(OpenFile):
         return error
 
     def _first_byte(self, response: Any, asked: int) -> int:
+        """Returns the offset in the file at which the response's body begins."""
         if response.status_code == 206:
             sent, _, size = response.headers.get("content-range", "").partition("/")
             if not sent.startswith(f"bytes {asked}-"):

@@ -1,4 +1,4 @@
-"""The hashes by which the hub knows its files."""
+"""The hashes that the Hugging Face hub lists for its files, and the error for a bad download."""
 
 import hashlib
 
@@ -9,7 +9,10 @@ _SHA256_DIGITS = 64
 
 
 def hub_hash(entry: Entry) -> "hashlib._Hash":
-    """Large files are known by their SHA-256, and the rest by git's name for a blob."""
+    """Returns a new hash of the kind that the hub lists for this file.
+
+    That is SHA-256 for large (LFS) files, and git's blob ID for the rest.
+    """
     if len(entry.version) == _SHA256_DIGITS:
         return hashlib.sha256()
     return hashlib.sha1(b"blob %d\0" % entry.size, usedforsecurity=False)

@@ -1,4 +1,4 @@
-"""Waiting out the hub's rate limits, which count requests in windows of five minutes."""
+"""Waits out the Hugging Face hub's rate limits, which count requests in five-minute windows."""
 
 import logging
 import re
@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 
 
 def pause_after(response: Any, earlier_pauses: int) -> float:
-    """Seconds to wait after a response, or 0 if the response asks for no pause.
+    """Returns the seconds to wait after a response, or 0 if the response asks for no pause.
 
-    A 429 that names no time gets a pause that doubles with each one in a row.
+    A 429 that names no time gets a pause that doubles with each consecutive 429.
     """
     asked = response.headers.get("retry-after", "")
     if response.status_code == 429:
@@ -41,7 +41,7 @@ def log_pause(seconds: float) -> None:
 
 
 def outlast_rate_limit(call: Callable[[], Result]) -> Result:
-    """Call the hub's API, and call it again after each pause that the hub asks for."""
+    """Calls the hub's API, and calls it again after each pause that the hub asks for."""
     pauses: list[float] = []
     while True:
         try:

@@ -1,6 +1,7 @@
-"""Works out identities, so that two sources have the same only if their content is the same.
+"""Computes identities of sources. Two sources have the same identity only if their content is
+equal.
 
-`shardlift.contract.identity` describes their form.
+`shardlift.contract.identity` describes the form of an identity.
 """
 
 import hashlib
@@ -29,7 +30,7 @@ _FILES_AT_ONCE = 16
 def identity_of(
     snapshot: Snapshot, paths: Iterable[str], headers: Mapping[str, Mapping[str, TensorEntry]]
 ) -> str:
-    """The identity of these files of a source. `headers` lists the tensors of those with any."""
+    """Returns the identity of these files. `headers` lists each safetensors file's tensors."""
     entries = [snapshot.entries[path] for path in sorted(paths)]
     stamp = digest([(entry.path, entry.size, entry.version) for entry in entries])
     if snapshot.uri.startswith(HUB_SCHEME) or _has_md5_etags(snapshot, entries):
@@ -49,7 +50,7 @@ def identity_of(
 
 
 def place_of(snapshot: Snapshot) -> list[str]:
-    """Where a source is: its real path, or its URI and any server that its own Secret names."""
+    """Returns where a source is: its real path, or its URI and any server that its Secret names."""
     if snapshot.is_local:
         return [os.path.realpath(snapshot.uri)]
     own = sorted(source_variables(os.environ).items())
@@ -71,23 +72,26 @@ def is_same_source(first: Source, second: Source) -> bool:
 
 
 def _has_md5_etags(snapshot: Snapshot, entries: Sequence[Entry]) -> bool:
-    """Whether S3 made these ETags from the content, as it did the smallest file's.
+    """Whether the files' ETags are MD5 hashes of their content, as tested on the smallest file.
 
-    It does not with KMS or customers' keys, and servers in front of a file system often make
-    them from a size and a time.
+    They are not hashes if S3 encrypts with KMS or a customer's key, and servers in front of a file
+    system often make them from a size and a time.
     """
     tags = {entry: tag for entry in entries if (tag := _MD5_ETAG.fullmatch(entry.version))}
     if not snapshot.uri.startswith(_S3_SCHEME) or tags.keys() != set(entries):
         return False
     smallest = min(entries, key=lambda entry: (not entry.size, entry.size))
     found = hashlib.md5(snapshot.read(smallest.path, 0, _READ_WHOLE_BYTES), usedforsecurity=False)
-    if tags[smallest][2]:  # uploaded as one part
+    if tags[smallest][2]:  # a multipart ETag, which is assumed to be of a single part
         found = hashlib.md5(found.digest(), usedforsecurity=False)
     return found.hexdigest() == tags[smallest][1]
 
 
 def _hash(snapshot: Snapshot, entry: Entry, tensors: Iterable[TensorEntry], *, whole: bool) -> str:
-    """A hash of a file, or of samples: evenly spaced from end to end, and one from each tensor."""
+    """Returns a hash of the whole file, or of samples of it.
+
+    The samples are spaced evenly from end to end, with one more from each of the largest tensors.
+    """
     if whole or entry.size <= _SAMPLES * _SAMPLE_BYTES:
         return hashlib.sha256(snapshot.read(entry.path)).hexdigest()
     starts = (n * (entry.size - _SAMPLE_BYTES) // (_SAMPLES - 1) for n in range(_SAMPLES))

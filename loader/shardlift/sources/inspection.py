@@ -1,6 +1,6 @@
-"""What a source is, from its listing, config and headers alone.
+"""Describes and checks a source from its listing, config and headers, without downloading weights.
 
-`open_model` and `describe` take whatever can be read, since Jobs call them for drafts and for
+`open_model` and `describe` accept whatever can be read, since Jobs call them for drafts and for
 models that were accepted long ago. The `inspect_` functions also refuse what cannot be served.
 """
 
@@ -94,6 +94,7 @@ def inspect_draft(source: Source, model: Inspected) -> PinnedDraft:
 
 
 def open_model(source: Source) -> Checkpoint | ReadyMade:
+    """Returns the checkpoint or the artifact at a source, unless it changed after it was pinned."""
     snapshot = take_snapshot(source)
     model = find_ready_made(snapshot) or find_checkpoint(snapshot)
     check_pinned(source, model)
@@ -101,6 +102,7 @@ def open_model(source: Source) -> Checkpoint | ReadyMade:
 
 
 def check_pinned(source: Source, found: Checkpoint | ReadyMade) -> None:
+    """Raises `SourceChanged` if the source has a pinned identity that `found` does not match."""
     if source.identity and not satisfies(found.identity, source.identity):
         raise source_changed(source.uri)
 
@@ -157,7 +159,7 @@ def _describe_artifact(model: ReadyMade, settings: ModelSettings) -> ModelFacts:
 
 
 def _small_files(model: ReadyMade) -> Checkpoint:
-    """The files beside the first degree's shards, as a checkpoint with no weights."""
+    """Returns the files beside the first degree's shards, as a checkpoint with no weights."""
     inside = f"{model.manifests[0].degree.folder}/"
     entries = {
         path: model.snapshot.entries[inside + path] for path in model.manifests[0].model_files

@@ -1,4 +1,4 @@
-"""A model's config.json, read as vLLM reads it. Any value in it may be of the wrong kind."""
+"""Reads a model's config.json as vLLM does, allowing for any value to have the wrong type."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -60,12 +60,12 @@ _LENGTH_KEYS = (
     "seq_len",
 )
 _ROPE_KEYS = ("rope_scaling", "rope_parameters")
-# With these, the config's length already includes the factor.
+# With these RoPE types, the config's length already includes the scaling factor.
 _SCALED_ROPES = ("su", "longrope", "llama3", "yarn", "deepseek_yarn", "deepseek_llama_scaling")
 
 
 def text_config(config: Config) -> Config:
-    """The language model's own part of a config."""
+    """Returns the language model's own part of a config, with its model type's defaults."""
     for key in NESTED_CONFIGS:
         if isinstance(config.get(key), dict):
             config = config[key]
@@ -73,7 +73,10 @@ def text_config(config: Config) -> Config:
 
 
 def number(config: Config, key: str) -> int:
-    """0 when the config does not say. A value that differs by layer counts as its largest."""
+    """Returns a positive integer setting, under any of its spellings, or 0 if the config has none.
+
+    A value that differs by layer counts as its largest.
+    """
     others = _SPELLINGS.get(key, ())
     for spelling in others if key in others else (key, *others):
         value = config.get(spelling)
@@ -84,12 +87,16 @@ def number(config: Config, key: str) -> int:
 
 
 def overridden(config: Config, engine_args: Sequence[str]) -> Config:
-    """The config with --hf-overrides applied."""
+    """Returns the config with --hf-overrides applied."""
     return _updated(config, read_arguments(engine_args).json("--hf-overrides"), merge_all=False)
 
 
 def _updated(config: Config, changes: Config, *, merge_all: bool) -> Config:
-    """At the top only a nested config is merged. Inside one, every object is."""
+    """Returns the config with `changes` applied.
+
+    At the top level only nested configs are merged, and other values are replaced. Inside a nested
+    config, every object is merged.
+    """
     updated = dict(config)
     for key, value in changes.items():
         if key in _ROPE_KEYS:  # two names of one setting
@@ -101,7 +108,7 @@ def _updated(config: Config, changes: Config, *, merge_all: bool) -> Config:
 
 
 def lengths(text: Config, sentence_config: Config) -> tuple[int | None, int | None]:
-    """The length that vLLM takes by default, and the longest that it accepts."""
+    """Returns vLLM's default context length for the model, and the longest that it accepts."""
     ropes = _ropes(text)
     stated = number(text, "model_max_length")
     derived = stated or min(filter(None, (number(text, key) for key in _LENGTH_KEYS)), default=0)
@@ -116,7 +123,7 @@ def lengths(text: Config, sentence_config: Config) -> tuple[int | None, int | No
 
 
 def _ropes(text: Config) -> list[Config]:
-    """One set of parameters, or one for each type of layer."""
+    """Returns the config's RoPE parameters: one set, or one for each type of layer."""
     rope = text.get("rope_scaling") or text.get("rope_parameters")
     if not isinstance(rope, dict):
         return []

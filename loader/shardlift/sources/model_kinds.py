@@ -1,8 +1,8 @@
-"""Which tasks a model suits, by its config. No I/O.
+"""Works out which tasks a model suits, from its config. No I/O.
 
 vLLM decides by the class that an architecture resolves to, and inspection has no vLLM. So this
-goes by the architecture's name, as vLLM does for names that it does not know. It rules a task out
-only when the name is sure to, and leaves the rest to the engine's first request.
+module goes by the architecture's name, as vLLM does for names that it does not know. It rules a
+task out only when the name leaves no doubt, and leaves the rest to the engine's first request.
 """
 
 import re
@@ -35,8 +35,8 @@ _SIGNS: tuple[tuple[str, Task], ...] = (
     ("Rerank|Ranking", "Rerank"),
     ("Embed|Encoder|[Bb]ert", "Embed"),
 )
-"""What an unknown architecture's name suggests. It rules nothing out."""
-_HEARS = re.compile(r"ASR|Asr|Audio|Speech|Omni|Voxtral|Kimia|audio|speech|whisper|_mel")
+"""The tasks that parts of an unknown architecture's name suggest. They rule no task out."""
+_TAKES_AUDIO = re.compile(r"ASR|Asr|Audio|Speech|Omni|Voxtral|Kimia|audio|speech|whisper|_mel")
 _AS_A_CLASSIFIER = (
     " If it answers with a token such as yes or no, as Qwen3-Reranker does, pass --hf-overrides "
     "with a ForSequenceClassification architecture and classifier_from_token."
@@ -49,6 +49,8 @@ _FOR_GENERATORS: Mapping[Task, str] = {
 
 
 class WrongTask(ShardliftError):
+    """The model does not suit the requested task. `suitable` is a task that it does suit."""
+
     def __init__(self, message: str, suitable: Task, reason: str = "WrongTask") -> None:
         super().__init__(message, reason)
         self.suitable = suitable
@@ -56,11 +58,13 @@ class WrongTask(ShardliftError):
 
 @dataclass(frozen=True)
 class ModelKind:
+    """A kind of model, as error messages describe it, and the tasks that it suits."""
+
     description: str
     tasks: tuple[Task, ...]
-    """Those that may work, the best first."""
+    """The tasks that may work, the best first."""
     advice: Mapping[Task, str] = field(default_factory=dict)
-    """How the engine's arguments can make it do another task."""
+    """For other tasks, a hint at the engine arguments that make the model do them."""
 
 
 def architecture_of(config: Config) -> str:
@@ -69,7 +73,10 @@ def architecture_of(config: Config) -> str:
 
 
 def model_kind(config: Config, arguments: EngineArguments, *, has_pooling: bool) -> ModelKind:
-    """`has_pooling` says that sentence-transformers' modules.json lists a pooling layer."""
+    """Returns the kind of model that a config and the engine's arguments make.
+
+    `has_pooling` says that sentence-transformers' modules.json lists a pooling layer.
+    """
     name, convert = architecture_of(config), arguments.value("--convert")
     if "--model-class-overrides" in arguments:
         return ModelKind(name, _ANY_TASK)
@@ -107,7 +114,8 @@ def _by_name(name: str, config: Config) -> ModelKind:
         return ModelKind(f"a speech recognition model ({name})", ("Transcribe",))
     if _TOKEN_CLASSIFIER.fullmatch(name):
         return ModelKind(f"a classifier of tokens ({name})", ("Classify",))
-    if name.endswith(("RewardModel", "ForRewardModeling")):  # vLLM embeds with unknown ones
+    # vLLM treats a reward model that it does not know as an embedding model.
+    if name.endswith(("RewardModel", "ForRewardModeling")):
         return ModelKind(f"a reward model ({name})", ("Classify", "Embed", "Rerank"))
     if _LATE_INTERACTION.fullmatch(name) and not _GENERATOR.fullmatch(name):
         return ModelKind(f"a late-interaction model ({name})", ("Rerank", "Embed"))
@@ -115,26 +123,29 @@ def _by_name(name: str, config: Config) -> ModelKind:
         return ModelKind(f"an encoder ({name})", ("Embed", "Rerank"))
     if _GENERATOR.fullmatch(name):
         return _generator(name, config)
-    if _HEADLESS.fullmatch(name):  # vLLM lets some generate, through tied embeddings
+    if _HEADLESS.fullmatch(name):  # vLLM lets some of these generate, through tied embeddings
         return ModelKind(f"an embedding model ({name})", ("Embed", "Rerank", "Generate"))
     guesses = [task for sign, task in _SIGNS if re.search(sign, name)]
     return ModelKind(name, tuple(dict.fromkeys([*guesses, *_ANY_TASK])))
 
 
 def _generator(name: str, config: Config) -> ModelKind:
-    """Any of them can embed. Ranking by such vectors is rarely meant, so it takes --convert."""
+    """Returns the kind of a generative model.
+
+    Any such model can also embed. Ranking by those vectors is rarely meant, so it needs --convert.
+    """
     tasks: tuple[Task, ...] = ("Generate", "Embed")
     parts = [key for key, value in config.items() if value]
     is_known_kind = name.endswith(("CausalLM", "LMHeadModel")) or "vision_config" in parts
     if re.search("ASR|Asr", name):
         tasks = ("Transcribe", *tasks)
-    elif _HEARS.search(" ".join([name, *parts])) or not is_known_kind:
+    elif _TAKES_AUDIO.search(" ".join([name, *parts])) or not is_known_kind:
         tasks = (*tasks, "Transcribe")
     return ModelKind(f"a generative model ({name})", tasks, _FOR_GENERATORS)
 
 
 def _classifier(config: Config) -> ModelKind:
-    """vLLM reranks only with a classifier that gives one score."""
+    """Returns the kind of a classifier. vLLM reranks only with one that gives a single score."""
     levels = (config, text_config(config))
     if any(level.get("classifier_from_token") for level in levels):
         return ModelKind("a generative model made into a classifier", ("Rerank", "Classify"))

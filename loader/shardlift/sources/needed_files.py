@@ -1,7 +1,7 @@
-"""The files that a checkpoint needs beside its weights, or names itself.
+"""Checks that a checkpoint has the files that it needs beside its weights, or that it refers to.
 
-vLLM stops for some that are missing, and does without others in silence: it then tokenizes every
-prompt to nothing, or pools the wrong token. Only files that travel with the shards count.
+vLLM stops if some of these are missing, but silently does without others: it then tokenizes every
+prompt to nothing, or pools the wrong token. Only files that are stored with the shards count.
 """
 
 import codecs
@@ -33,7 +33,7 @@ _NEEDS_NO_MERGES = re.compile(r".*CTCTokenizer|(Vits|Mgpstr|Wav2Vec2)Tokenizer")
 _IN_TRANSFORMERS = re.compile(
     r"(Bert|CodeLlama|Cohere|Gemma|GPT2|GPTNeoX|Llama|PreTrained|Qwen2|(XLM)?Roberta|T5)Tokenizer"
 )
-"""Classes of which checkpoints ship a copy, though transformers has its own."""
+"""Tokenizer classes of which checkpoints ship a copy, though transformers has its own."""
 _NAMED_VOCABULARY = re.compile(rb"""["']vocab_file["']\s*:\s*["']([\w.-]{1,200})["']""")
 _PROCESSOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")
 # Families that vLLM serves through transformers' own processor. It has built-in ones for others.
@@ -50,12 +50,13 @@ _READ_BY_THE_ENGINE = (
     *_PROCESSOR_CONFIGS,
     *_QUANTIZATION_FILES,
     *(CONFIG_FILE, ADAPTER_CONFIG_FILE, MODULES_FILE, _TOKENIZER_CONFIG, _MODELOPT_FILE),
-    *("*/*", "chat_template.*"),  # the folders that travel hold modules and templates
+    *("*/*", "chat_template.*"),  # the subfolders that are stored hold modules and templates
     *("vocab.json", "merges.txt", "added_tokens.json", "special_tokens_map.json"),
     *("generation_config.json", "video_preprocessor_config.json", "sentence_bert_config.json"),
 )
 _PARSED_BYTES = 256 << 10
-"""Of a larger file, such as a vocabulary, only the two ends are read."""
+"""The largest JSON file that is parsed. Of a larger one, such as a vocabulary, the ends are read.
+"""
 _END_BYTES = 256
 _FILES_AT_ONCE = 8
 
@@ -63,7 +64,10 @@ _FILES_AT_ONCE = 8
 def check_files(
     model: Checkpoint, config: Config, settings: ModelSettings, arguments: EngineArguments
 ) -> None:
-    """`config` is the checkpoint's, with the user's overrides."""
+    """Raises an error if a file that serving needs is missing or damaged.
+
+    `config` is the checkpoint's config, with the user's overrides.
+    """
     check_whole(model)
     tokenizer = model.settings_in(_TOKENIZER_CONFIG)
     if not ("--tokenizer" in arguments or arguments.is_on("--skip-tokenizer-init")):
@@ -80,7 +84,10 @@ def check_files(
 
 
 def check_whole(model: Checkpoint) -> None:
-    """Whether each file that the engine reads, and that has no header, is what its name says."""
+    """Raises an error if a file that the engine reads is empty, cut short or otherwise malformed.
+
+    Safetensors files are left out, since their headers are checked when they are listed.
+    """
     snapshot = model.snapshot
 
     def check(path: str) -> None:
@@ -212,7 +219,7 @@ def _check_code(model: Checkpoint, config: Config) -> None:
         for path in _code_files(settings.get("auto_map"))
     ]
     seen = set()
-    for path, why in wanted:  # it grows by each file's imports
+    for path, why in wanted:  # the list grows by each file's imports
         if path in seen:
             continue
         seen.add(path)
@@ -225,7 +232,11 @@ def _check_code(model: Checkpoint, config: Config) -> None:
 
 
 def _code_files(auto_map: Any) -> Iterator[str]:
-    """A value is module.Class, or a pair of them. OWNER/NAME--module.Class is on the hub."""
+    """Yields the checkpoint's own Python files that an auto_map names.
+
+    A value is module.Class, or a pair of them. OWNER/NAME--module.Class is in another repository on
+    the hub, and is skipped.
+    """
     for value in auto_map.values() if isinstance(auto_map, dict) else [auto_map]:
         # Of a slow and a fast tokenizer, the fast one is loaded.
         for name in [each for each in (value if isinstance(value, list) else [value]) if each][-1:]:

@@ -1,7 +1,8 @@
-"""Where in the checkpoint each part of a rank came from: what makes slicing reversible.
+"""The origins file, which records where in the checkpoint each part of each shard came from.
 
-The file has one line of JSON for each rank. A large mixture of experts has a million copies in
-all, so ranks are read and written one at a time, and what copies have in common is shared.
+It makes slicing reversible. The file has one line of JSON for each rank. A large mixture of experts
+has a million copies in all, so ranks are read and written one at a time, and equal names and
+regions are shared in memory.
 """
 
 import contextlib
@@ -26,6 +27,7 @@ MAX_LINE_BYTES = 128 << 20
 
 @functools.lru_cache(maxsize=1 << 16)
 def _shared(region: Region) -> Region:
+    """Returns one shared instance for all equal regions, to save memory."""
     return region
 
 
@@ -34,7 +36,7 @@ SharedRegion = Annotated[Region, AfterValidator(lambda region: _shared(region))]
 
 
 class Copy(NamedTuple):
-    """vLLM copied a region of a checkpoint's tensor to a region of a rank's."""
+    """One copy that vLLM made, from a region of a checkpoint's tensor to a region of a rank's."""
 
     source: Name
     source_region: SharedRegion
@@ -43,13 +45,15 @@ class Copy(NamedTuple):
 
 
 class RankOrigins(Record):
+    """The origins of the tensors in one shard file."""
+
     format_version: Literal[1] = 1
     file: str
     shapes: dict[Name, tuple[int, ...]]
-    """The checkpoint's tensors that the rank uses."""
+    """The shapes of the checkpoint's tensors that the rank uses."""
     copies: tuple[Copy, ...]
     computed: tuple[Name, ...] = ()
-    """Those of them that vLLM did more to than copy."""
+    """The used tensors that vLLM transformed, rather than only copied."""
     unused: tuple[Name, ...] = ()
     """The checkpoint's other tensors."""
 
@@ -77,17 +81,17 @@ class Origins:
         return {name for rank in self.ranks for name in rank.unused} - self.shapes.keys()
 
     def elements_kept(self) -> Iterator[tuple[str, int]]:
-        """For each of the checkpoint's tensors, how many of its elements some rank holds."""
+        """Yields each used tensor's name, and how many of its elements the ranks hold together."""
         regions: dict[str, list[Region]] = defaultdict(list)
         for rank in self.ranks:
             for copy in rank.copies:
                 regions[copy.source].append(copy.source_region)
-        count = functools.cache(covered)  # most tensors are cut as others are
+        count = functools.cache(covered)  # most tensors are cut in the same way as others
         return ((name, count(tuple(regions[name]))) for name in self.shapes)
 
 
 def join_origins(files: Iterable[Path], path: Path) -> None:
-    """The ranks of several files in one, none of them held in memory."""
+    """Concatenates several origins files into `path`, without holding them in memory."""
     with _writing(path) as joined:
         for file in files:
             with gzip.open(file) as lines:

@@ -1,7 +1,7 @@
 """Reads torch's pickles as data, without torch.
 
-They import nothing: every class or function that they name becomes an inert record of its
-arguments.
+Unpickling imports and runs nothing: every class or function that a pickle names becomes an inert
+record of its arguments.
 """
 
 import io
@@ -35,6 +35,8 @@ class _Inert:
 
 
 class InertUnpickler(pickle.Unpickler):
+    """An unpickler that builds inert records, and refuses packages that no checkpoint needs."""
+
     def __init__(self, data: bytes, file: str) -> None:
         super().__init__(io.BytesIO(data))
         self._file = file
@@ -78,7 +80,7 @@ class _RangedFile(io.RawIOBase):
 
 
 def saved_shapes(snapshot: Snapshot, path: str) -> dict[str, tuple[int, ...]]:
-    """The shapes of the tensors in a file of torch.save. Empty if it is of another form."""
+    """Returns the shapes of the tensors in a torch.save file, or none if it has another form."""
     try:
         archive = zipfile.ZipFile(_RangedFile(snapshot, path))
         name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))

@@ -1,4 +1,4 @@
-"""An artifact as a source: its ranks are put back together into the checkpoint they came from."""
+"""Uses an artifact as a source, by merging its shards into the checkpoint that they came from."""
 
 import json
 import logging
@@ -39,10 +39,12 @@ _DEGREE_MANIFEST = re.compile(rf"tp\d+(-pp\d+)?/{MANIFEST_NAME}")
 
 @dataclass(frozen=True)
 class ReadyMade:
+    """A source that is itself an artifact, with at least one complete degree."""
+
     snapshot: Snapshot
     location: Location
     manifests: tuple[Manifest, ...]
-    """Smallest degree first: it has the least replicated."""
+    """The complete degrees' manifests. The smallest comes first: it replicates the least data."""
 
     @property
     def identity(self) -> str:
@@ -69,7 +71,7 @@ class ReadyMade:
 
     @property
     def staging_bytes(self) -> int:
-        """The disk that merging takes."""
+        """The disk space that merging needs."""
         return 2 * self.weight_bytes
 
     def merge(
@@ -78,7 +80,10 @@ class ReadyMade:
         degree: Degree | None = None,
         on_bytes: Callable[[int], None] | None = None,
     ) -> None:
-        """Write a Hugging Face checkpoint. Its config comes last, so that a part is never used."""
+        """Merges one degree's shards into a Hugging Face checkpoint in `folder`.
+
+        The config is written last, so that a partial checkpoint is never used.
+        """
         manifest = read_manifest(self.location, degree) if degree else self.manifests[0]
         staging = folder / ".ranks"
         try:
@@ -125,7 +130,8 @@ class ReadyMade:
                     )
                 end = held.offset + held.size
                 part = Part(file, held.offset, end, copy.target_region, copy.source_region)
-                parts[copy.source].setdefault(part.place, part)  # one replica is enough
+                # Of a region that several ranks hold, one copy is enough.
+                parts[copy.source].setdefault(part.place, part)
         return {
             name: Plan(dtypes[name], shape, list(parts[name].values()))
             for name, shape in sorted(origins.shapes.items())
@@ -141,6 +147,7 @@ class ReadyMade:
 
 
 def find_ready_made(snapshot: Snapshot) -> ReadyMade | None:
+    """Returns the artifact that a source holds, or None if it holds no published degree."""
     entries, location = snapshot.entries, snapshot.files
     if MANIFEST_NAME in entries and "rank-00000.safetensors" in entries:
         raise ShardliftError(
@@ -172,7 +179,7 @@ def find_ready_made(snapshot: Snapshot) -> ReadyMade | None:
 
 
 def lost_files(manifest: FileList, sizes: Mapping[str, int]) -> list[str]:
-    """The files that a listing of the degree's folder lacks, or has at another size."""
+    """Returns the manifest's files that a listing of its folder lacks, or has at another size."""
     return [entry.path for entry in manifest.files if sizes.get(entry.path) != entry.size]
 
 

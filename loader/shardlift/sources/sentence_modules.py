@@ -1,7 +1,7 @@
-"""The layers that sentence-transformers puts after a model, as its modules.json lists them.
+"""Checks the layers that sentence-transformers puts after a model, which modules.json lists.
 
-vLLM skips any that it cannot find or does not know, and then serves other vectors than the model
-was trained to give.
+vLLM skips any layer that it cannot find or does not know, and then serves other vectors than the
+model was trained to give.
 """
 
 import re
@@ -20,7 +20,10 @@ def has_pooling(model: Checkpoint) -> bool:
 
 
 def check_modules(model: Checkpoint, *, pooling_given: bool) -> None:
-    """`pooling_given` says that the user chose the pooling, with --pooler-config."""
+    """Raises an error if a listed module lacks files, or vLLM would ignore the module.
+
+    `pooling_given` says that the user chose the pooling, with --pooler-config.
+    """
     snapshot, files = model.snapshot, model.side_files
     if MODULES_FILE not in files and not pooling_given:
         for path in snapshot.entries:
@@ -61,7 +64,7 @@ def _other_vectors(model: Checkpoint, cause: str) -> ShardliftError:
 
 
 def _modules(model: Checkpoint) -> list[tuple[str, str]]:
-    """Each module's class and folder."""
+    """Returns the class name and the folder of each module in modules.json."""
     if MODULES_FILE not in model.side_files:
         return []
     return [

@@ -1,4 +1,4 @@
-"""The files of a source as they were when it was listed."""
+"""Lists a source's files once, and reads them at the versions that were listed."""
 
 import contextlib
 import hashlib
@@ -22,11 +22,11 @@ from shardlift.transfer.opening import open_location
 from shardlift.transfer.streams import OpenFile
 
 MAX_LISTING_BYTES = 64 << 20
-"""The limit for a config, an index or a distributed checkpoint's metadata."""
+"""The size limit for a config, an index or a distributed checkpoint's metadata."""
 
 
 class Files(Protocol):
-    """What a location and a commit on the hub have in common."""
+    """The methods that a `Location` and a `HubCommit` have in common."""
 
     uri: str
 
@@ -61,6 +61,7 @@ class Snapshot:
         return self.files.read(path, start, length, version=self.entries[path].version)
 
     def read_listing(self, path: str) -> bytes:
+        """Reads a whole small file, and refuses one that is too large or is a Git LFS pointer."""
         if self.entries[path].size > MAX_LISTING_BYTES:
             raise self.broken(f"{path} is larger than the limit of {MAX_LISTING_BYTES >> 20} MiB")
         content = self.read(path)
@@ -74,7 +75,7 @@ class Snapshot:
         raise self.broken(f"{path} is not valid JSON of the usual form")
 
     def fetch(self, path: str, folder: Path) -> None:
-        """Make a file appear, whole, under `folder`. Local weights are linked, not copied."""
+        """Puts a complete file under `folder`. Local weight files are linked, and not copied."""
         target = folder / path
         with explained(target):
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -86,16 +87,21 @@ class Snapshot:
                 self.files.download(path, target, version=self.entries[path].version)
 
     def check_unchanged(self, paths: Iterable[str]) -> None:
-        """Links follow a local file's changes, so look again after reading through them."""
+        """Raises `SourceChanged` if one of these local files has changed since it was listed.
+
+        Call it after reading through links, since such reads do not check a file's version.
+        """
         if isinstance(self.files, FolderLocation):
             for path in paths:
                 if self.files.stat(path) != self.entries[path]:
                     raise source_changed(f"{self.uri}/{path}")
 
     def lacks(self, what: str, fix: str) -> ShardliftError:
+        """Returns the error for a checkpoint that lacks a file."""
         return ShardliftError(f"The checkpoint {self.uri} lacks {what}. {fix}.", "MissingFile")
 
     def broken(self, cause: str, fix: str = "Replace it with a complete copy") -> ShardliftError:
+        """Returns the error for a checkpoint that is damaged."""
         return ShardliftError(
             f"The checkpoint {self.uri} cannot be used: {cause}. {fix}.", BROKEN_CHECKPOINT
         )
@@ -117,6 +123,7 @@ def source_changed(uri: str) -> ShardliftError:
 
 
 def take_snapshot(source: Source) -> Snapshot:
+    """Lists the files of a source on the hub, in a bucket or in a folder."""
     files: Files
     revision = None
     if source.uri.startswith(HUB_SCHEME):

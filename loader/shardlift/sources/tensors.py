@@ -1,4 +1,4 @@
-"""Safetensors files on their way in and out. Needs only the standard library."""
+"""Lists and creates safetensors files, with only the standard library."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ _NAMES_SHOWN = 3
 def list_safetensors(
     file: str, size: int, read: Callable[[int, int], bytes]
 ) -> Mapping[str, TensorEntry]:
-    """`read(start, length)` is asked for little more than the header."""
+    """Returns a file's tensors. `read(start, length)` is asked for little more than the header."""
     start = read(0, min(size, _FIRST_READ)) if size else b""
     refuse_pointer(file, start)
     try:
@@ -30,7 +30,10 @@ def list_safetensors(
 
 
 def refuse_pointer(file: str, start: bytes) -> None:
-    """A clone made without Git LFS has a few lines of text in place of each large file."""
+    """Raises an error if a file that begins with these bytes is a Git LFS pointer.
+
+    A clone made without Git LFS has a few lines of text in place of each large file.
+    """
     if start.startswith(b"version https://git-lfs"):
         raise ShardliftError(
             f"{file} is a Git LFS pointer and not the file itself. Run: git lfs pull",
@@ -41,19 +44,20 @@ def refuse_pointer(file: str, start: bytes) -> None:
 def create_safetensors(
     path: Path, tensors: Iterable[tuple[str, str, Sequence[int]]]
 ) -> Mapping[str, TensorEntry]:
-    """Make a file of zeros for each (name, dtype, shape), to be filled in place."""
+    """Creates a file of zeros for each (name, dtype, shape), to be filled in place."""
     start = write_header(tensors, {"format": "pt"})
     header = parse_header(start, path.name)
     with path.open("wb") as file:
         file.write(start)
         file.truncate(header.file_size)
-        if hasattr(os, "posix_fallocate"):  # a full disk under a mapping is a SIGBUS
+        # Allocate first: writing through mmap to a full disk kills the process with SIGBUS.
+        if hasattr(os, "posix_fallocate"):
             os.posix_fallocate(file.fileno(), 0, header.file_size)
     return header.tensors
 
 
 def name_some(names: Iterable[str]) -> str:
-    """The first few names, for a message."""
+    """Returns the first few names, sorted, and a count of the rest, for a message."""
     ordered = sorted(names)
     more = f" and {len(ordered) - _NAMES_SHOWN} more" if ordered[_NAMES_SHOWN:] else ""
     return ", ".join(name[:200] for name in ordered[:_NAMES_SHOWN]) + more

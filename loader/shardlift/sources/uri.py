@@ -1,4 +1,4 @@
-"""What a user typed, as a source."""
+"""Parses the URI, folder or hub name that a user gives as a source."""
 
 import re
 from pathlib import Path
@@ -11,7 +11,7 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 def parse_source(text: str, revision: str | None = None) -> Source:
-    """A folder that exists wins over a hub name with the same spelling."""
+    """Returns the source that `text` names. An existing folder wins over an equal hub name."""
     if "://" in text:
         return Source(uri=text.rstrip("/"), revision=revision)
     folder = Path(text).expanduser()
@@ -21,6 +21,7 @@ def parse_source(text: str, revision: str | None = None) -> Source:
 
 
 def hub_name(uri: str) -> str:
+    """Returns the OWNER/MODEL of an hf:// URI, or raises an error if that is not a valid name."""
     name = uri.removeprefix(HUB_SCHEME).rstrip("/")
     if not _HUB_NAME.fullmatch(name) or ".." in name or "--" in name:
         raise ShardliftError(

@@ -1,8 +1,9 @@
-"""A checkpoint's safetensors files in chunks, and the proof that what was read is what they hold.
+"""Divides a checkpoint's safetensors files into chunks, and verifies the chunks that are read.
 
-A file in a store or a folder is held to one version by each read. The hub has only a hash of each
-whole file, which takes the chunks in order. A checksum of each chunk extends that proof to a chunk
-that is read earlier, again, or by a later run.
+Each read of a file in a bucket or a folder is pinned to one version, so it needs no other check.
+The hub has only a hash of each whole file, which must be computed from the chunks in order. A
+checksum of each chunk extends that proof to a chunk that is read out of order, read again, or read
+by a later run.
 """
 
 import bisect
@@ -23,7 +24,10 @@ MAX_CHUNK_BYTES = CHUNK_SIZE + 8
 
 
 class Proof(Record):
-    """A file with this hash and this header was read whole, and its chunks had these checksums."""
+    """The record that a file was read whole and matched its hash, with each chunk's checksum.
+
+    `version` is the hub's hash of the file, and `header` is a digest of its list of tensors.
+    """
 
     format_version: int = 1
     version: str
@@ -32,6 +36,8 @@ class Proof(Record):
 
 
 class WeightFile:
+    """One safetensors file of a source, its chunks, and how far it has been verified."""
+
     def __init__(self, snapshot: Snapshot, path: str, tensors: Mapping[str, TensorEntry]) -> None:
         self.entry: Entry = snapshot.entries[path]
         self.uri, self.tensors = f"{snapshot.uri}/{path}", tensors
@@ -49,14 +55,14 @@ class WeightFile:
 
     @property
     def unhashed(self) -> range:
-        """The chunks that must still be read, in this order, for the file to be proven."""
+        """The chunks that must still be read, in this order, for the file's hash to be verified."""
         return range(0) if self.is_proven else self.chunks[self._hashed :]
 
     def chunks_of(self, start: int, end: int) -> range:
         return range(bisect.bisect(self.bounds, start) - 1, bisect.bisect_left(self.bounds, end))
 
     def check(self, chunk: int, data: memoryview) -> None:
-        """Every chunk that is read passes through here."""
+        """Verifies a chunk, and the file's hash after the last. Call it for every chunk read."""
         if self._checksums is None:
             return
         checksum = xxhash.xxh3_64_hexdigest(data)
@@ -79,7 +85,7 @@ class WeightFile:
         return Proof(version=self.entry.version, header=self._listing(), checksums=checksums)
 
     def accept(self, proof: Proof) -> None:
-        """Take an earlier run's word, if it agrees with all that this one has read."""
+        """Adopts an earlier run's proof, if that agrees with all that this run has read."""
         known = dict(enumerate(proof.checksums))
         if (
             self._checksums is not None
@@ -96,7 +102,7 @@ class WeightFile:
         return listing.hexdigest()
 
     def _was_listed_right(self) -> bool:
-        """The header was first read on its own, with nothing to check it by."""
+        """Whether the hashed header lists the same tensors as the first, unverified read of it."""
         try:
             return parse_header(bytes(self._header), self.uri).tensors == self.tensors
         except ShardliftError:
@@ -104,7 +110,10 @@ class WeightFile:
 
 
 def _bounds(size: int, tensors: Mapping[str, TensorEntry]) -> list[int]:
-    """Tensors need not be aligned, and no element may lie in two chunks."""
+    """Returns the offsets of a file's chunks, followed by the file's size.
+
+    Tensors need not be aligned, so an offset is moved back where it would split an element.
+    """
     bounds = [*range(0, size, CHUNK_SIZE), size]
     for tensor in tensors.values():
         width = max(DTYPE_BITS[tensor.dtype] // 8, 1)

@@ -1,4 +1,4 @@
-"""Sorts a checkpoint's tensors, by name, into the parts that the memory check tells apart."""
+"""Sorts a checkpoint's tensors, by name, into the groups that the GPU memory check tells apart."""
 
 import re
 from collections import Counter
@@ -20,6 +20,7 @@ _LAYER = re.compile(r"(?:^|\.)layers\.(\d{1,6})\.")
 
 
 def weight_parts(sizes: Mapping[str, int], config: Config, layers: int, task: Task) -> WeightParts:
+    """Returns the total bytes of each group, given each tensor's size in bytes."""
     tied = any(level.get("tie_word_embeddings") for level in (config, text_config(config)))
     totals: Counter[str] = Counter()
     for name, size in sizes.items():

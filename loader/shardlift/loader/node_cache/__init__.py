@@ -1,1 +1,1 @@
-"""Chunks that are kept on a volume, so that a node reads them from the store only once."""
+"""The node cache: it keeps chunks on a volume, so that a node reads them from the store once."""

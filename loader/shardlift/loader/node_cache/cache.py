@@ -1,8 +1,9 @@
-"""The node cache, as the feed and the download of small files see it.
+"""Puts the node cache in front of the store, for the weight feed and for downloads of small files.
 
-Each span is walked chunk by chunk. One that the volume has is verified and used. One that another
-pod is fetching is waited for. The rest are locked, fetched in runs, verified and kept. Only those
-runs reach the pool of connections, so the volume's speed never sways how that pool sizes itself.
+Each span (a byte range of a file) is handled chunk by chunk. A chunk that the volume has is
+verified and used. A chunk that another pod is fetching is waited for. The other chunks are locked,
+fetched in runs of adjacent chunks, verified and written to the volume. Only those runs reach the
+connection pool, so the volume's speed never affects how that pool sizes itself.
 """
 
 import logging
@@ -27,13 +28,15 @@ from shardlift.transfer.spans import Span
 from shardlift.transfer.streams import OpenFile, RangeStream
 
 _SPANS_AT_ONCE = 64
-"""Each holds a descriptor for each of its chunks, and a process may have as few as 1024."""
+"""A span holds a file descriptor for each of its chunks, and a process may have as few as 1024."""
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 0.2
 
 log = logging.getLogger(__name__)
 
 
 class NodeCache(Retrieval):
+    """Reads an artifact's files through the cache, and counts where the bytes came from."""
+
     def __init__(self, volume: Volume) -> None:
         self.volume = volume
         self._counting = threading.Lock()
@@ -59,12 +62,16 @@ class NodeCache(Retrieval):
             self._fetched += fetched
 
     def finish(self) -> None:
-        """Let what was read be evicted. An engine that restarts may still ask for it again."""
+        """Allows what was read to be evicted, and logs the totals.
+
+        The cache remains usable, since an engine that restarts may ask for the same files again.
+        """
         self.volume.unpin()
         cached, fetched = format_size(self._cached), format_size(self._fetched)
         log.info("%s came from the node cache, and %s from the store", cached, fetched)
 
     def use(self) -> NodeCacheUse:
+        """Returns the byte counts and the cache's latest problem, for the replica's report."""
         return NodeCacheUse(
             bytes_from_cache=self._cached,
             bytes_from_store=self._fetched,
@@ -73,6 +80,11 @@ class NodeCache(Retrieval):
 
 
 class _CachedFile(OpenFile):
+    """A file in the store, with what locates its chunks in the cache.
+
+    `place` is the file's index in the manifest.
+    """
+
     def __init__(self, stored: OpenFile, request: Request, place: int) -> None:
         self.stored, self.request, self.place = stored, request, place
         self.uri, self.size = stored.uri, stored.size
@@ -83,6 +95,8 @@ class _CachedFile(OpenFile):
 
 
 class _CachingFetcher(Fetcher):
+    """A fetcher that takes from the volume what it can, and only the rest from the store."""
+
     def __init__(self, cache: NodeCache, on_bytes: Callable[[int], None] | None) -> None:
         super().__init__(on_bytes)
         self._cache, self._volume = cache, cache.volume
@@ -114,14 +128,20 @@ class _CachingFetcher(Fetcher):
         while left:
             if run := self._take_run(left):
                 self._fetch(file.stored, run, MemorySink(memory, span.start))
-            elif left:  # nothing is locked meanwhile, so no two pods can wait for each other
+            # No lock is held during this wait, so two pods can never wait for each other.
+            elif left:
                 if self.closed.wait(pause):
                     raise CancelledError
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         sink.commit(span.start, memory)
 
     def _take_run(self, left: deque[Chunk]) -> list[tuple[Chunk, Lock | None]]:
-        """Take what the volume has, and return the next neighbours that are ours to fetch."""
+        """Removes chunks from the front of `left`, and returns the next run to fetch from the
+        store.
+
+        Chunks that the volume has are read on the way. The run ends at such a chunk, or at one that
+        another pod is fetching. A chunk in the run has no lock if it cannot be cached.
+        """
         run: list[tuple[Chunk, Lock | None]] = []
         while left and (found := self._volume.look(left[0], self._advances)) != Found.COMING:
             chunk = left.popleft()
@@ -149,4 +169,5 @@ class _CachingFetcher(Fetcher):
                 self._volume.release(lock)
 
     def _advances(self) -> bool:
+        """Whether reads from the store are succeeding. Locks are renewed only if they are."""
         return self.trouble is None

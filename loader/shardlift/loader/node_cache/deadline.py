@@ -1,4 +1,7 @@
-"""Calls to a volume that may hang. A system call cannot be cut short, but it can be left behind."""
+"""Timeouts for calls to a volume that may hang.
+
+A system call cannot be interrupted, so each call runs on a thread that can be abandoned.
+"""
 
 import threading
 from collections.abc import Callable
@@ -16,12 +19,15 @@ class TooSlow(Exception):
 
 
 class Deadline:
+    """Runs calls with a timeout. Once one call has timed out, all later calls fail at once."""
+
     def __init__(self) -> None:
         self.missed = False
         self._turns = threading.Semaphore(_CALLS_AT_ONCE)
         self._copying = threading.Lock()
 
     def call(self, work: Callable[[], Result]) -> Result:
+        """Returns the result of `work`, or raises `TooSlow` if it takes over `CALL_SECONDS`."""
         outcome: Future[Result] = Future()
 
         def run() -> None:
@@ -43,9 +49,10 @@ class Deadline:
         return outcome.result()
 
     def copy(self, data: memoryview, target: memoryview) -> None:
-        """The only way for a call to write to its caller's memory.
+        """Copies `data` to `target`, unless a call has timed out.
 
-        By the time that a late call wakes, that memory may hold other, verified bytes.
+        A call must write to its caller's memory only through this method. By the time that an
+        abandoned call resumes, that memory may hold other, verified bytes.
         """
         with self._copying:
             if self.missed:
@@ -54,4 +61,5 @@ class Deadline:
 
 
 def leave_running(work: Callable[[], None]) -> None:
+    """Runs `work` on a daemon thread that nothing waits for."""
     threading.Thread(target=work, name="node cache", daemon=True).start()

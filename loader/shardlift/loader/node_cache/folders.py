@@ -1,14 +1,14 @@
-"""The node cache on its volume. This is a stored format: a new layout needs a new version.
+"""The layout of the node cache on its volume. It is a stored format: a change needs a new version.
 
     shardlift-chunks-v1/
-      lock                  held while room is given out
+      lock                  held while a pod reserves space
       KEY/                  one degree or copy of an artifact; the unit of eviction
-        room.json           where it came from, and the bytes promised to each of its files
-        pin                 locked by the pods that are loading it; its time is the last use
-        FILE-CHUNK          a chunk, by its file's place in the manifest and its own in the file
+        room.json           the folder's origin, and the bytes reserved for each of its files
+        pin                 locked by the pods that load the folder; its mtime is the last use
+        FILE-CHUNK          a chunk, named by its file's index in the manifest and its own index
         FILE-CHUNK.lock     held by the pod that is fetching that chunk
 
-Nothing here is trusted: a chunk counts only if it matches the manifest that the store gave.
+Nothing here is trusted: a chunk is used only if it matches the manifest that the store gave.
 """
 
 import contextlib
@@ -33,27 +33,33 @@ from shardlift.loader.node_cache.room import Occupant
 
 ROOT_NAME = "shardlift-chunks-v1"
 LOCK_NAME = "lock"
-_ROOM_NAME, _PIN_NAME = "room.json", "pin"
+_RESERVATION_NAME, _PIN_NAME = "room.json", "pin"
 _KEY, _CHUNK_NAME = re.compile(r"[0-9a-f]{32}"), re.compile(r"([0-9]+)-[0-9]+")
 _MAX_RECORD_BYTES = 1 << 20
 _DELETIONS_AT_ONCE = 32
 
 
 class Room(Record):
+    """The space that is reserved for one cached folder, as stored in room.json."""
+
     uri: str
     chunk_size: NonNegativeInt
     files: dict[int, NonNegativeInt]
-    """How many of each file's leading bytes may be kept."""
+    """How many of each file's leading bytes may be cached, by the file's index in the manifest."""
 
 
 def folder_key(uri: str, manifest: FileList) -> str:
-    """Checksums can be forged, so artifacts in different places never share chunks."""
+    """Returns the name of the cache's folder for this manifest.
+
+    The name covers the URI because checksums can be forged: artifacts in different places must
+    never share chunks.
+    """
     files = [(entry.path, entry.size, entry.checksums) for entry in manifest.files]
     return hashlib.sha256(json.dumps([uri, manifest.chunk_size, files]).encode()).hexdigest()[:32]
 
 
 def sharing_mode(volume: Path) -> int:
-    """For folders. Whoever may write to the volume may add and evict."""
+    """Returns the mode for new folders: whoever may write to the volume may add and evict."""
     return stat.S_IMODE(volume.stat().st_mode) & ~stat.S_ISVTX | stat.S_IRWXU
 
 
@@ -78,7 +84,10 @@ def cached_folders(root: Path) -> list["CachedFolder"]:
 
 @dataclass(frozen=True)
 class CachedFolder:
-    """All but its chunks change only under the volume's lock."""
+    """The cache's folder for one degree or copy.
+
+    Everything in it but the chunks changes only under the volume's lock.
+    """
 
     path: Path
 
@@ -86,21 +95,23 @@ class CachedFolder:
         return self.path / f"{file}-{index}"
 
     def room(self) -> Room | None:
+        """Returns the folder's reservation, or None if that is missing or unreadable."""
         try:
-            with (self.path / _ROOM_NAME).open("rb") as record:
+            with (self.path / _RESERVATION_NAME).open("rb") as record:
                 return Room.model_validate_json(record.read(_MAX_RECORD_BYTES))
         except (OSError, ValidationError):
             return None
 
     def record(self, room: Room, mode: int) -> None:
-        staging = self.path / f"{_ROOM_NAME}.partial"
+        """Replaces the folder's reservation, atomically."""
+        staging = self.path / f"{_RESERVATION_NAME}.partial"
         with open_shared(staging, file_mode(mode)) as file:
             file.truncate(0)
             file.write(room.model_dump_json().encode())
-        staging.rename(self.path / _ROOM_NAME)
+        staging.rename(self.path / _RESERVATION_NAME)
 
     def pin(self, mode: int) -> FileIO:
-        """It is not evicted while the returned file is open."""
+        """Creates the folder, and prevents its eviction while the returned file is open."""
         make_folder(self.path, mode)
         file = open_shared(self.path / _PIN_NAME, file_mode(mode))
         try_flock(file, fcntl.LOCK_SH)
@@ -108,18 +119,24 @@ class CachedFolder:
         return file
 
     def survey(self, *, own: bool) -> Occupant:
+        """Returns the folder's size and use. `own` means that this pod is loading it."""
         room, pinned, last_used = self.room(), own, 0.0
         with contextlib.suppress(OSError), FileIO(self.path / _PIN_NAME, "r+") as pin:
             last_used = os.fstat(pin.fileno()).st_mtime
             pinned |= not try_flock(pin, fcntl.LOCK_EX)
-        if room is None:  # damaged, or half evicted. Its own pod is about to promise room anew.
+        # The folder is damaged or half evicted. If it is this pod's own, its space is about to be
+        # reserved again.
+        if room is None:
             return Occupant(self.path.name, 0 if own else self._measure(), last_used, pinned)
         unwritten = self._unwritten(room) if pinned else 0
         return Occupant(self.path.name, sum(room.files.values()), last_used, pinned, unwritten)
 
     def delete_some(self) -> bool:
-        """Whether anything is left. All of a large model could not go within one deadline."""
-        (self.path / _ROOM_NAME).unlink(missing_ok=True)
+        """Deletes a few files, or the folder if it is empty. Returns whether to call again.
+
+        A large model could not be deleted within the timeout of one call.
+        """
+        (self.path / _RESERVATION_NAME).unlink(missing_ok=True)
         with os.scandir(self.path) as entries:
             doomed = list(itertools.islice(entries, _DELETIONS_AT_ONCE))
         for entry in doomed:

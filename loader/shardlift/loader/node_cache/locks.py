@@ -1,7 +1,8 @@
-"""Locks between pods, which no pod's death or stall can leave in the way.
+"""File locks between pods, which do not stay locked when their holder dies or stalls.
 
-A lock is a file with `flock` on it, so the kernel frees it when its holder dies. A holder that
-lives but gets nowhere stops renewing the file's time, and the next to ask breaks the lock.
+A lock is a file with `flock` on it, so the kernel frees it when its holder dies. A holder that is
+alive but makes no progress stops renewing the file's modification time, and the next pod that asks
+for the lock breaks it.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ STALE_SECONDS = 5.0
 
 
 def open_shared(path: Path, mode: int) -> FileIO:
-    """Made if it is absent, with `mode` whatever the umask, since other users may need it."""
+    """Opens or creates a file, with `mode` whatever the umask is, since other users may need it."""
     file = FileIO(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode), "r+")
     with contextlib.suppress(PermissionError):  # another user made it
         os.fchmod(file.fileno(), mode)
@@ -33,50 +34,59 @@ def try_flock(file: FileIO, kind: int) -> bool:
 
 
 class Lock:
-    """One that is held."""
+    """A lock that this loader holds."""
 
     def __init__(self, path: Path, file: FileIO, advancing: Callable[[], bool]) -> None:
         self._path, self._file, self._advancing = path, file, advancing
-        self._turn = threading.Lock()  # a descriptor must not be closed while it is in use
+        self._mutex = threading.Lock()  # a descriptor must not be closed while it is in use
 
     @property
     def released(self) -> bool:
         return self._file.closed
 
     def renew(self) -> None:
-        if self._turn.acquire(blocking=False):  # one slow write must not let the others go stale
+        """Updates the lock file's modification time, if the holder is making progress."""
+        # Never block here: one slow write must not let the loader's other locks go stale.
+        if self._mutex.acquire(blocking=False):
             with contextlib.suppress(OSError):
                 if not self.released and self._advancing():
                     os.utime(self._file.fileno())
-            self._turn.release()
+            self._mutex.release()
 
     def become(self, path: Path, data: memoryview) -> None:
-        """Turn into the file `path`, so that whoever waits finds either the lock or the data."""
-        with self._turn:
+        """Writes `data` to the lock file, renames that file to `path`, and releases the lock.
+
+        A waiting pod therefore always finds either the lock or the data.
+        """
+        with self._mutex:
             self._file.truncate(0)
             while data:
                 data = data[self._file.write(data) :]
-            # Pages that wait for the disk count against the container's memory limit.
+            # Dirty pages count against the container's memory limit.
             os.fdatasync(self._file.fileno())
             if _is_named(self._file, self._path):
                 self._path.rename(path)
             self._file.close()
 
     def release(self) -> None:
-        with self._turn, contextlib.suppress(OSError), contextlib.closing(self._file):
+        with self._mutex, contextlib.suppress(OSError), contextlib.closing(self._file):
             if not self.released and _is_named(self._file, self._path):
                 self._path.unlink()
 
 
 class Locks:
-    """Those of one loader. A thread renews them while there are any."""
+    """The locks that one loader holds. A thread renews them while there are any."""
 
     def __init__(self) -> None:
         self._held: list[Lock] = []
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
 
     def take(self, path: Path, mode: int, advancing: Callable[[], bool]) -> Lock | None:
-        """None if it is worth asking again. `advancing` says whether the holder gets anywhere."""
+        """Takes the lock at `path` without blocking, or returns None if the caller should try
+        again.
+
+        `advancing` tells whether the holder is making progress. The lock is renewed only if so.
+        """
         with contextlib.ExitStack() as stack:
             file = stack.enter_context(open_shared(path, mode))
             taken = try_flock(file, fcntl.LOCK_EX)
@@ -89,7 +99,7 @@ class Locks:
             os.utime(file.fileno())
             stack.pop_all()
         lock = Lock(path, file, advancing)
-        with self._turn:
+        with self._mutex:
             if not self._held:
                 threading.Thread(target=self._renew, name="node cache", daemon=True).start()
             self._held.append(lock)
@@ -98,7 +108,7 @@ class Locks:
     def _renew(self) -> None:
         while True:
             time.sleep(STALE_SECONDS / 5)
-            with self._turn:
+            with self._mutex:
                 self._held = [lock for lock in self._held if not lock.released]
                 if not (held := self._held.copy()):
                     return
@@ -107,7 +117,10 @@ class Locks:
 
 
 def _is_named(file: FileIO, path: Path) -> bool:
-    """False once the lock has been released, broken or turned into data."""
+    """Returns whether `path` still names the open file.
+
+    It does not once the lock has been released, broken or turned into data.
+    """
     try:
         return os.path.samestat(os.fstat(file.fileno()), path.stat())
     except FileNotFoundError:

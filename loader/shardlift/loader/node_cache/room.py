@@ -1,4 +1,4 @@
-"""What must leave the node cache so that more fits. No I/O."""
+"""Decides which folders to evict from the node cache, and how much space each file gets. No I/O."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -6,22 +6,27 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Occupant:
+    """A folder in the cache, as the choice of what to evict sees it."""
+
     name: str
     room: int
-    """The bytes that it has been promised."""
+    """The bytes that are reserved for the folder."""
     last_used: float
     pinned: bool = False
-    """A pod is loading it."""
+    """Whether a pod is loading the folder, which then cannot be evicted."""
     unwritten: int = 0
-    """Promised to a pod that is loading it, and still free on the disk."""
+    """The bytes that are reserved for a loading pod, but that the disk still counts as free."""
 
 
 @dataclass(frozen=True)
 class RoomPlan:
+    """The folders to evict, and how much space is still missing after that."""
+
     evicted: tuple[str, ...]
     over_size: int
+    """The bytes by which the wanted space still exceeds the cache's size limit."""
     over_disk: int
-    """By how many bytes what is wanted still exceeds the cache's size, and the disk's space."""
+    """The bytes by which the wanted space still exceeds the disk's free space."""
 
     @property
     def shortfall(self) -> int:
@@ -29,6 +34,7 @@ class RoomPlan:
 
 
 def plan_room(occupants: Sequence[Occupant], wanted: int, *, size: int, free: int) -> RoomPlan:
+    """Chooses unpinned folders to evict, least recently used first, until `wanted` bytes fit."""
     over_size = wanted + sum(each.room for each in occupants) - size
     over_disk = wanted + sum(each.unwritten for each in occupants) - free
     evicted = []
@@ -40,7 +46,10 @@ def plan_room(occupants: Sequence[Occupant], wanted: int, *, size: int, free: in
 
 
 def share_out(held: Mapping[int, int], sizes: Mapping[int, int], shortfall: int) -> dict[int, int]:
-    """Each file's room. The last files bear the shortfall, and none loses what it holds."""
+    """Returns the bytes to reserve for each file, given the bytes `held` for each already.
+
+    The shortfall is taken from the last files, and no file gets less than it holds.
+    """
     room = dict(held)
     for file in reversed(list(sizes)):
         cut = min(shortfall, max(sizes[file] - held.get(file, 0), 0))

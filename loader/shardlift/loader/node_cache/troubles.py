@@ -1,4 +1,4 @@
-"""Why a start got less from the node cache than it could have. No I/O."""
+"""The problems that a replica reports when its node cache does not work fully. No I/O."""
 
 import errno
 import os
@@ -26,7 +26,7 @@ def too_slow() -> Problem:
 
 
 def no_room(uri: str, plan: RoomPlan) -> Problem:
-    cause = f"the node cache lacks room for {format_size(plan.shortfall)} of {uri}"
+    cause = f"the node cache lacks space for {format_size(plan.shortfall)} of {uri}"
     if plan.over_disk > plan.over_size:
         return _disk_full(cause)
     return Problem(
@@ -64,6 +64,6 @@ def refused(error: OSError) -> Problem:
 def _disk_full(cause: str) -> Problem:
     return Problem(
         reason="NodeCacheFull",
-        message=f"{cause}: its disk is full, or is the node's own and down to its last sixth. Free "
-        "some space, or use a larger disk.",
+        message=f"{cause}: its disk is full, or is the node's own and has only a sixth of its "
+        "space left. Free some space, or use a larger disk.",
     )

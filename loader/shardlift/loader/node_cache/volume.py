@@ -1,7 +1,9 @@
-"""One loader's use of the node cache's volume. No method fails, and none waits without end.
+"""One loader's access to the node cache's volume.
 
-Before it keeps a file's chunks, a loader has room promised for them, under the volume's lock. So
-the cache stays within its size however many pods write, and a write needs no bookkeeping.
+An I/O error or a timeout is recorded as a problem and never raised, and no method waits forever.
+
+Before it caches a file's chunks, a loader reserves space for them, under the volume's lock. So the
+cache stays within its size however many pods write, and a write needs no bookkeeping.
 """
 
 import contextlib
@@ -32,7 +34,7 @@ _LOCK_POLL_SECONDS = 0.02
 _OWN_MEMORY_BYTES = 128 << 20
 _KEPT_FREE_BYTES = 64 << 20
 _KEPT_FREE_OF_NODE = 1 / 6
-"""By default a kubelet evicts pods once less than 15% of the node's disk is free."""
+"""The share of the node's own disk to leave free. By default a kubelet evicts pods below 15%."""
 
 log = logging.getLogger(__name__)
 
@@ -45,19 +47,21 @@ class Request:
     key: str
     chunk_size: int
     sizes: Mapping[int, int]
-    """By the file's place in the manifest."""
+    """Each file's size, by the file's index in the manifest."""
     room: Mapping[int, int] = field(default_factory=dict)
-    """What the volume has promised."""
+    """How many of each file's leading bytes the volume has reserved space for."""
 
 
 @dataclass(frozen=True)
 class Chunk:
+    """One chunk of a file that is being read through the cache."""
+
     request: Request
     file: int
     start: int
     checksum: str
     memory: memoryview
-    """Where its bytes go."""
+    """The buffer that receives the chunk's bytes."""
 
     @property
     def end(self) -> int:
@@ -65,14 +69,19 @@ class Chunk:
 
 
 class Found(enum.Enum):
+    """The result of looking for a chunk on the volume."""
+
     VERIFIED = enum.auto()
+    """The chunk was read into its buffer, and matches its checksum."""
     COMING = enum.auto()
-    """Another pod is fetching it."""
+    """Another pod is fetching the chunk."""
     NOTHING = enum.auto()
-    """It is not there, and cannot be kept."""
+    """The volume does not have the chunk, and cannot cache it."""
 
 
 class Volume:
+    """Reserves space on the cache's volume, and reads and writes chunks there."""
+
     def __init__(self, path: Path, size: int, *, node_disk: Path, buffer_bytes: int) -> None:
         """`node_disk` is any folder on the disk that the kubelet watches."""
         self.trouble: Problem | None = None
@@ -82,12 +91,12 @@ class Volume:
         self._admitting, self._noting = threading.Lock(), threading.Lock()
         self._admitted: set[Request] = set()
         self._pins: list[FileIO] = []
-        self._said: set[str] = set()
+        self._reported: set[str] = set()
         self._mode = self._kept_free = 0
         self._spare_memory: int | None = None
 
     def admit(self, request: Request) -> None:
-        """Have room promised, and hold off eviction until `unpin`."""
+        """Reserves space for the request's files, and prevents their eviction until `unpin()`."""
         with self._admitting:
             if request in self._admitted:
                 return
@@ -98,9 +107,11 @@ class Volume:
                 if lacking := self._memory_lacking():
                     self._note(troubles.in_memory(lacking))
                 else:
-                    self._make_room(request)
+                    self._reserve(request)
 
     def unpin(self) -> None:
+        """Allows the folders of all admitted requests to be evicted. It returns without waiting."""
+
         def close() -> None:
             with self._admitting:
                 pins, self._pins, self._admitted = self._pins, [], set()
@@ -111,12 +122,17 @@ class Volume:
         leave_running(close)
 
     def look(self, chunk: Chunk, advancing: Callable[[], bool]) -> Found | Lock:
-        """Fill the chunk's memory if it is there. A lock makes it the caller's to fetch."""
+        """Fills the chunk's buffer if the volume has the chunk.
+
+        If a `Lock` is returned, the caller must fetch the chunk and then release the lock.
+        """
         with self._tolerating(chunk.request):
             return self._deadline.call(lambda: self._look(chunk, advancing))
         return Found.NOTHING
 
     def keep(self, chunk: Chunk, lock: Lock) -> None:
+        """Writes a fetched chunk to the volume, in place of its lock."""
+
         def write() -> None:
             if self._free() < len(chunk.memory):
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -135,6 +151,7 @@ class Volume:
 
     @contextlib.contextmanager
     def _tolerating(self, request: Request) -> Iterator[None]:
+        """Records a timeout or an I/O error as a problem. An error ends the request's caching."""
         try:
             yield
         except TooSlow:
@@ -143,12 +160,12 @@ class Volume:
             request.room = {}
             self._note(troubles.refused(error))
 
-    def _note(self, trouble: Problem) -> None:
+    def _note(self, problem: Problem) -> None:
         with self._noting:
-            if trouble.reason not in self._said:
-                self._said.add(trouble.reason)
-                self.trouble = trouble
-                log.warning("%s", trouble.message)
+            if problem.reason not in self._reported:
+                self._reported.add(problem.reason)
+                self.trouble = problem
+                log.warning("%s", problem.message)
 
     def _inspect(self) -> None:
         self._mode, self._kept_free = folders.sharing_mode(self._path), _KEPT_FREE_BYTES
@@ -159,7 +176,10 @@ class Volume:
         folders.make_folder(self._root, self._mode)
 
     def _memory_lacking(self) -> int:
-        """What is written to a tmpfs stays charged to the writer, who could be killed for it."""
+        """Returns how many bytes of memory the loader lacks to cache the admitted files on a tmpfs.
+
+        What is written to a tmpfs stays charged to the writer, which could be OOM-killed for it.
+        """
         if self._spare_memory is None:
             return 0
         most = min(sum(sum(each.sizes.values()) for each in self._admitted), self._size)
@@ -172,7 +192,7 @@ class Volume:
         mode = folders.file_mode(self._mode)
         return self._locks.take(path, mode, lambda: advancing() and not self._deadline.missed)
 
-    def _make_room(self, request: Request) -> None:
+    def _reserve(self, request: Request) -> None:
         call, folder = self._deadline.call, CachedFolder(self._root / request.key)
         while not (lock := call(lambda: self._take(self._root / folders.LOCK_NAME, lambda: True))):
             time.sleep(_LOCK_POLL_SECONDS)
@@ -211,24 +231,24 @@ class Volume:
         return folder.chunk(chunk.file, chunk.start // chunk.request.chunk_size)
 
     def _look(self, chunk: Chunk, advancing: Callable[[], bool]) -> Found | Lock:
-        file, has_room = self._file(chunk), chunk.end <= chunk.request.room.get(chunk.file, 0)
+        file, is_reserved = self._file(chunk), chunk.end <= chunk.request.room.get(chunk.file, 0)
         try:
             if self._read(file, chunk):
                 return Found.VERIFIED
             self._note(troubles.damaged(chunk.request.uri, "a checksum did not match"))
-            if has_room:
+            if is_reserved:
                 file.unlink(missing_ok=True)
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
             if error.errno != errno.EACCES:
                 self._note(troubles.damaged(chunk.request.uri, error.strerror))
-            if has_room:
+            if is_reserved:
                 file.unlink(missing_ok=True)
-        if not has_room:
+        if not is_reserved:
             return Found.NOTHING
         lock = self._take(file.with_suffix(".lock"), advancing)
-        if lock and os.path.lexists(file):  # it arrived since the read
+        if lock and os.path.lexists(file):  # the chunk arrived after the read above
             lock.release()
             return Found.COMING
         return lock or Found.COMING
