@@ -1,4 +1,4 @@
-"""Artifacts in a location: which degrees there are, and their files, verified."""
+"""Reads an artifact in a location: its degrees, its manifests and its verified files."""
 
 import contextlib
 import itertools
@@ -39,7 +39,7 @@ _FILES_AT_ONCE = 16
 
 
 def list_degrees(location: Location) -> list[Degree]:
-    """The degrees whose manifest exists, in ascending order."""
+    """Returns the degrees that have a manifest, in ascending order."""
     degrees = [
         Degree(tensor=int(match[1]), pipeline=int(match[2] or 1))
         for folder in location.folders()
@@ -50,7 +50,11 @@ def list_degrees(location: Location) -> list[Degree]:
 
 
 def read_manifest(location: Location, degree: Degree) -> Manifest:
-    """Fails with the reason DegreeMissing, and the degrees there are, when this one is absent."""
+    """Returns the manifest of one degree.
+
+    If the degree is absent, the error has the reason DegreeMissing and lists the degrees that
+    exist.
+    """
     path = f"{degree.folder}/{MANIFEST_NAME}"
     try:
         data = location.read(path, 0, MAX_MANIFEST_BYTES + 1)
@@ -65,11 +69,12 @@ def read_manifest(location: Location, degree: Degree) -> Manifest:
 
 
 def has_copy(location: Location) -> bool:
+    """Returns whether the artifact holds a copy of its checkpoint."""
     return location.stat(f"{COPY_FOLDER}/{MANIFEST_NAME}") is not None
 
 
 def read_copy_manifest(location: Location) -> CopyManifest:
-    """Fails with the reason DegreeMissing when the artifact has no copy of its checkpoint."""
+    """Returns the manifest of the artifact's copy of its checkpoint, or raises DegreeMissing."""
     path = f"{COPY_FOLDER}/{MANIFEST_NAME}"
     try:
         data = location.read(path, 0, MAX_MANIFEST_BYTES + 1)
@@ -85,7 +90,7 @@ def read_copy_manifest(location: Location) -> CopyManifest:
 
 
 def describe_file(file: Path, path: str, chunk_size: int = CHUNK_SIZE) -> FileEntry:
-    """The manifest's entry for `file`, which the artifact will hold as `path`."""
+    """Hashes a local `file`, and returns the manifest entry that lists it as `path`."""
     chunk, size, checksums = memoryview(bytearray(chunk_size)), 0, []
     with explained(file), file.open("rb") as source:
         while count := source.readinto(chunk):
@@ -95,7 +100,7 @@ def describe_file(file: Path, path: str, chunk_size: int = CHUNK_SIZE) -> FileEn
 
 
 def open_file(location: Location, manifest: FileList, path: str) -> OpenFile:
-    """One of a manifest's files, once it is known to be there and of the right size."""
+    """Opens a file that the manifest lists. A missing file or a wrong size is DamagedArtifact."""
     expected, inside = manifest.file(path).size, f"{manifest.folder}/{path}"
     try:
         file = location.open(inside)
@@ -109,7 +114,10 @@ def open_file(location: Location, manifest: FileList, path: str) -> OpenFile:
 
 
 class Retrieval:
-    """How an artifact's chunks are come by: here, from the store alone."""
+    """Opens an artifact's files and makes the fetcher that reads them.
+
+    This class reads from the store alone. The node cache subclasses it.
+    """
 
     def open_files(
         self, location: Location, manifest: FileList, paths: Sequence[str]
@@ -118,7 +126,7 @@ class Retrieval:
             return list(pool.map(partial(open_file, location, manifest), paths))
 
     def fetcher(self, on_bytes: Callable[[int], None] | None = None) -> Fetcher:
-        """For the files that `open_files` gives."""
+        """Returns a new fetcher for the files that `open_files` returns."""
         return Fetcher(on_bytes)
 
 
@@ -128,7 +136,7 @@ FROM_STORE = Retrieval()
 def fetch_header(
     file: OpenFile, entry: FileEntry, chunk_size: int, retrieval: Retrieval = FROM_STORE
 ) -> bytes:
-    """A shard's leading bytes, verified, as `parse_header` takes them."""
+    """Returns a shard's verified header with its length prefix, as `parse_header` takes it."""
 
     def fetch(size: int) -> bytearray:
         span = leading(entry, chunk_size, size)
@@ -149,7 +157,7 @@ def fetch_files(
     on_bytes: Callable[[int], None] | None = None,
     retrieval: Retrieval = FROM_STORE,
 ) -> None:
-    """Download files of the artifact at `location`. Each appears in `folder` only verified."""
+    """Downloads files of an artifact. Each appears in `folder` only after it has been verified."""
     for batch in _batches(paths):
         with contextlib.ExitStack() as stack:
             files = outlast_outage(partial(retrieval.open_files, location, manifest, batch))
@@ -163,7 +171,7 @@ def verify_files(
     paths: Iterable[str],
     on_bytes: Callable[[int], None] | None = None,
 ) -> None:
-    """Read and check every byte, and keep none."""
+    """Reads the files and checks them against the manifest's checksums, without storing them."""
     for batch in _batches(paths):
         files = outlast_outage(partial(FROM_STORE.open_files, location, manifest, batch))
         fetch_all(_interleave(manifest, batch, files, [Sink()] * len(batch)), on_bytes)
@@ -178,7 +186,7 @@ def _batches(paths: Iterable[str]) -> Iterator[list[str]]:
 def _interleave(
     manifest: FileList, paths: Sequence[str], files: Sequence[OpenFile], sinks: Sequence[Sink]
 ) -> Iterator[tuple[OpenFile, Span, Sink]]:
-    """Files take turns, since writes to different files can run side by side."""
+    """Yields spans from each file in turn, since writes to different files can run in parallel."""
     columns = [
         [(file, span, sink) for span in cut_file(manifest.file(path), manifest.chunk_size)]
         for path, file, sink in zip(paths, files, sinks, strict=True)
@@ -191,6 +199,7 @@ def _in_words(degree: Degree) -> str:
 
 
 def no_artifact(location: Location) -> ShardliftError:
+    """Returns the error for a location that holds no artifact."""
     return ShardliftError(
         f"{location.uri} holds no artifact: no tpN/{MANIFEST_NAME} is under it. Check the path, "
         f"or run: shardlift preprocess SOURCE {location.uri} --tp-degree N",

@@ -1,4 +1,4 @@
-"""Whole files, fetched in parallel into a sink or onto a disk."""
+"""Downloads spans or whole files in parallel, into a sink or onto a disk."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
@@ -17,7 +17,7 @@ def fetch_all(
     on_bytes: Callable[[int], None] | None = None,
     new_fetcher: Callable[[Callable[[int], None] | None], Fetcher] = Fetcher,
 ) -> None:
-    """Returns when every span is in its sink, or raises the first failure."""
+    """Fetches every span into its sink and waits for them all, or raises the first failure."""
     with new_fetcher(on_bytes) as fetcher:
         for future in as_completed([fetcher.submit(*item) for item in work]):
             future.result()
@@ -25,7 +25,7 @@ def fetch_all(
 
 @contextlib.contextmanager
 def file_sink(file: Path) -> Iterator[Sink]:
-    """`file` appears only if the block succeeds."""
+    """Yields a sink that writes `file`. The file appears only if the `with` block succeeds."""
     with atomic_file(file) as partial, contextlib.closing(FileSink(partial, file)) as sink:
         yield sink
 
@@ -33,6 +33,7 @@ def file_sink(file: Path) -> Iterator[Sink]:
 def download_version(
     source: OpenFile, file: Path, version: str | None, on_bytes: Callable[[int], None] | None
 ) -> None:
+    """Downloads `source` to `file`. Raises ObjectChanged if it is not at the given `version`."""
     if version not in (None, source.version):
         raise changed(source.uri)
     with file_sink(file) as sink:

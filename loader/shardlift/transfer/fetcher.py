@@ -1,7 +1,7 @@
-"""A pool of connections that fetches spans in parallel and sizes itself to the link.
+"""A pool of threads that fetches spans in parallel, and adapts its size to the throughput.
 
-Its threads hold the interpreter lock only between pieces: receiving, decrypting, hashing and
-writing all release it.
+The threads hold the GIL only between pieces of data: receiving, decrypting, hashing and writing all
+release it.
 """
 
 import mmap
@@ -20,11 +20,16 @@ from shardlift.transfer.streams import Interrupted, OpenFile, Throttled
 
 
 class Fetcher(Link):
+    """Fetches the spans that are submitted to it, with one thread for each connection.
+
+    `on_bytes` is called with the size of each chunk once the chunk is verified.
+    """
+
     def __init__(self, on_bytes: Callable[[int], None] | None = None) -> None:
         self.pace = Pace()
         self.closed = threading.Event()
         self.trouble: tuple[float, Interrupted] | None = None
-        """Since when, and why, no byte has come."""
+        """When reads began to fail, and the latest error. None once a byte arrives."""
         self._on_bytes = on_bytes
         self._concurrency = Concurrency(time.monotonic())
         self._lock = threading.Lock()
@@ -39,18 +44,18 @@ class Fetcher(Link):
         self.close()
 
     def submit(self, file: OpenFile, span: Span, sink: Sink) -> Future[None]:
-        """The future succeeds once all of the span is in the sink and verified."""
+        """Queues a span. The future succeeds once the whole span is in the sink and verified."""
         future: Future[None] = Future()
         with self._lock:
             if self.closed.is_set():
                 future.cancel()
             else:
                 self._waiting.append((SpanReader(self, file, span, sink), future))
-                self._staff()
+                self._start_threads()
         return future
 
     def close(self) -> None:
-        """Drop what is unfinished. Reads under way stop within a tick, and are not waited for."""
+        """Cancels unfinished spans without waiting. Running reads stop within `TICK_SECONDS`."""
         with self._lock:
             self.closed.set()
             dropped, self._waiting = self._waiting, deque()
@@ -58,15 +63,16 @@ class Fetcher(Link):
             future.cancel()
 
     def received(self, count: int, now: float) -> None:
-        # No lock is waited for on this path: a few miscounted bytes would not change a decision.
+        # This hot path never waits for the lock: a few miscounted bytes would not change a
+        # decision.
         self._received += count
         self.trouble = None
         if self._lock.acquire(blocking=False):
             try:
-                # After a cut, the surplus connections first finish their spans.
+                # After the limit is lowered, the surplus connections first finish their spans.
                 saturated = bool(self._waiting) and len(self._threads) <= self._concurrency.limit
                 self._concurrency.observe(now, self._received, self.pace.latency, saturated)
-                self._staff()
+                self._start_threads()
             finally:
                 self._lock.release()
 
@@ -85,7 +91,7 @@ class Fetcher(Link):
             if isinstance(error, Throttled):
                 self._concurrency.throttle(now)
 
-    def _staff(self) -> None:
+    def _start_threads(self) -> None:
         while self._waiting and len(self._threads) < self._concurrency.limit:
             thread = threading.Thread(
                 target=self._work, args=self._waiting.popleft(), name="fetcher", daemon=True

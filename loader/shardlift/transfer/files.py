@@ -1,4 +1,4 @@
-"""Local files that appear whole or not at all, and errors that say what the disk said."""
+"""Atomic writes of local files, and the translation of an OSError into a ShardliftError."""
 
 import contextlib
 import errno
@@ -15,7 +15,7 @@ PARTIAL_NAME = re.compile(r"\.shardlift-[0-9a-f]{16}\.partial")
 
 
 def _ownership(path: object) -> str | None:
-    """Of the path, or of the nearest folder above it that can be seen."""
+    """Describes the mode and owner of `path`, or of its nearest parent that can be examined."""
     for place in (Path(str(path)), *Path(str(path)).parents):
         with contextlib.suppress(OSError):
             found = place.stat()
@@ -47,6 +47,7 @@ def explain_os_error(error: OSError, path: object) -> ShardliftError:
 
 @contextlib.contextmanager
 def explained(path: object) -> Iterator[None]:
+    """Turns an OSError in the `with` block into a ShardliftError that names `path`."""
     try:
         yield
     except OSError as error:
@@ -55,7 +56,7 @@ def explained(path: object) -> Iterator[None]:
 
 @contextlib.contextmanager
 def atomic_file(path: Path, *, only_if_absent: bool = False) -> Iterator[Path]:
-    """A new, empty file that takes the name `path` if the block succeeds."""
+    """Yields a new, empty file, which is renamed to `path` if the `with` block succeeds."""
     partial = path.with_name(f".shardlift-{os.urandom(8).hex()}.partial")
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,7 @@
-"""A location on a local or mounted file system. Links are followed, as hub caches need."""
+"""A location on a local or mounted file system.
+
+Symbolic links are followed, because a Hugging Face cache is made of them.
+"""
 
 from __future__ import annotations
 
@@ -75,7 +78,7 @@ class FolderLocation(Location):
         ):
             target.write(data)
             target.flush()
-            # A manifest written later must never outlive, in a power cut, the bytes it lists.
+            # Sync, so that a power cut cannot keep a later manifest and lose the bytes it lists.
             os.fsync(target.fileno())
 
     def begin_upload(self, path: str) -> Upload:
@@ -88,7 +91,7 @@ class FolderLocation(Location):
         file = self._file(path)
         with explained(file):
             file.unlink(missing_ok=True)
-        with contextlib.suppress(OSError):  # as in S3, a folder goes with its last file
+        with contextlib.suppress(OSError):  # as in S3, a folder vanishes with its last file
             for folder in Path(path).parents[:-1]:
                 (self.root / folder).rmdir()
 
@@ -115,7 +118,7 @@ class _LocalFile(OpenFile):
     def __init__(self, uri: str, entry: Entry) -> None:
         self.uri, self.size, self.version = uri, entry.size, entry.version
 
-    def stream(self, start: int, end: int, patience: float) -> RangeStream:
+    def stream(self, start: int, end: int, timeout: float) -> RangeStream:
         return _LocalStream(self.uri, start)
 
 

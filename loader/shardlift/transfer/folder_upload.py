@@ -1,7 +1,8 @@
-"""An upload into a folder: parts are written in place, in a hidden file that is renamed at the end.
+"""A multipart upload into a folder.
 
-A second file lists each part with its checksum. A part counts only while its bytes match, so none
-has to be synced, and neither a kill nor a power cut can leave one that is wrongly taken for whole.
+Parts are written at their offsets in a hidden file, which is renamed at the end. A second file
+lists each part with its checksum, and a part counts as uploaded only if its bytes match. So no part
+has to be synced, and neither a kill nor a power cut can make a partial one look complete.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ _COPY_BYTES = 1 << 20
 
 
 class FolderUpload(Upload):
-    parallel_parts = 1  # some mounted file systems take only writes in order
+    parallel_parts = 1  # some mounted file systems accept only sequential writes
 
     def __init__(self, file: Path, id: str | None) -> None:
         super().__init__(
@@ -67,7 +68,7 @@ class FolderUpload(Upload):
     def _complete(self, sizes: list[int]) -> None:
         with self._opened() as partial:
             partial.truncate(sum(sizes))
-            # A manifest written later must never outlive, in a power cut, the bytes it lists.
+            # Sync, so that a power cut cannot keep a later manifest and lose the bytes it lists.
             os.fsync(partial.fileno())
         with explained(self._file):
             self._part_list.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""A folder or a prefix in a bucket, behind one blocking, thread-safe interface."""
+"""`Location`, the blocking, thread-safe interface to a folder or to a prefix in a bucket."""
 
 from __future__ import annotations
 
@@ -16,48 +16,54 @@ from shardlift.transfer.uploads import Upload, upload_file
 
 @dataclass(frozen=True)
 class Entry:
+    """The metadata of one file in a location."""
+
     path: str
-    """Relative to the location."""
+    """The file's path, relative to the location."""
     size: int
     version: str
-    """Changes when the content does."""
+    """An opaque string, such as an ETag, that changes when the file's content does."""
     modified: datetime
 
 
 @dataclass(frozen=True)
 class UnfinishedUpload:
+    """An upload that was begun, and has been neither completed nor aborted."""
+
     path: str
     id: str
     started: datetime
 
 
 class Location(ABC):
-    """Paths are relative and cannot leave the location. Every write is atomic.
+    """A folder, or a prefix in a bucket, whose files can be listed, read and written.
+
+    Paths are relative and cannot leave the location. Every write is atomic.
 
     Errors are `ShardliftError`s. Their reasons: NotFound, AlreadyExists, ObjectChanged,
     NoSuchBucket, AccessDenied, UnsafePath, VolumeFull, StoreUnreachable (transient), StoreError.
     """
 
     uri: str
-    """Without a trailing slash."""
+    """The location's URI or absolute path, without a trailing slash."""
 
     @abstractmethod
     def child(self, path: str) -> Location: ...
 
     @abstractmethod
     def folders(self) -> list[str]:
-        """The names of the folders directly inside, sorted."""
+        """Returns the sorted names of the folders directly inside this location."""
 
     @abstractmethod
     def unfinished_uploads(self) -> list[UnfinishedUpload]:
-        """Writes at any depth that are under way, or whose writer died."""
+        """Returns the uploads, at any depth, that are under way or whose writer died."""
 
     def abort_upload(self, upload: UnfinishedUpload) -> None:
         self._upload(upload.path, upload.id).abort()
 
     @abstractmethod
     def list(self, prefix: str = "") -> list[Entry]:
-        """The files at any depth whose path starts with `prefix`, sorted by path."""
+        """Returns the files, at any depth, whose path starts with `prefix`, sorted by path."""
 
     @abstractmethod
     def stat(self, path: str) -> Entry | None: ...
@@ -66,11 +72,14 @@ class Location(ABC):
     def read(
         self, path: str, start: int = 0, length: int | None = None, *, version: str | None = None
     ) -> bytes:
-        """Up to `length` bytes: fewer only where the file ends."""
+        """Returns `length` bytes from `start`, or fewer if the file ends first.
+
+        Raises ObjectChanged if `version` is given and the file has another.
+        """
 
     @abstractmethod
     def open(self, path: str) -> OpenFile:
-        """The file, ready for parallel ranged reads."""
+        """Opens a file for parallel ranged reads."""
 
     @abstractmethod
     def write(self, path: str, data: bytes, *, only_if_absent: bool = False) -> None: ...
@@ -80,14 +89,17 @@ class Location(ABC):
 
     @abstractmethod
     def _upload(self, path: str, id: str) -> Upload:
-        """One that was begun earlier, without asking the store."""
+        """Returns a handle on an upload that was begun earlier, without contacting the store."""
 
     @abstractmethod
     def delete(self, path: str) -> None:
-        """Remove a file, if it is there."""
+        """Removes a file, if it exists."""
 
     def resume_upload(self, path: str, id: str) -> Upload | None:
-        """One that was completed or has expired gives None, or an upload with no parts."""
+        """Returns the upload with this `id`, so that the caller can continue it.
+
+        If the upload was completed or has expired, the result is None or an upload with no parts.
+        """
         try:
             upload = self._upload(path, id)
             upload.parts()
@@ -101,6 +113,7 @@ class Location(ABC):
     def upload(
         self, file: Path, path: str, *, on_bytes: Callable[[int], None] | None = None
     ) -> None:
+        """Copies the local `file` to `path`, in parts if it is large."""
         write, begin = partial(self.write, path), partial(self.begin_upload, path)
         upload_file(file, write, begin, on_bytes or (lambda count: None))
 
@@ -112,7 +125,7 @@ class Location(ABC):
         version: str | None = None,
         on_bytes: Callable[[int], None] | None = None,
     ) -> None:
-        """Copy one version of a file, with parallel reads. `file` appears whole or not at all."""
+        """Downloads one version of a file with parallel reads. `file` is written atomically."""
         from shardlift.transfer.download import download_version
 
         download_version(self.open(path), file, version, on_bytes)

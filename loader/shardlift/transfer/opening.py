@@ -1,4 +1,4 @@
-"""The kind of location that a URI names."""
+"""Makes the right kind of `Location` for a URI or a path."""
 
 from pathlib import Path
 
@@ -9,13 +9,17 @@ from shardlift.transfer.location import Location
 
 
 def open_location(uri: str, *, source: bool = False) -> Location:
-    """With `source`, the SOURCE_* variables take the place of the store's where they are set."""
+    """Returns the location for a local path, or for a file://, s3://, gs:// or az:// URI.
+
+    Pass `source` for a checkpoint's location. The SOURCE_* environment variables then override the
+    store's, where they are set.
+    """
     scheme, separator, rest = uri.partition("://")
     if uri.startswith(BUCKET_SCHEMES):
         return _open_bucket(scheme, uri, source)
     if not uri or (separator and scheme != "file"):
         raise ShardliftError(
-            f"{uri!r} is not a place for an artifact. Give a folder, s3://bucket/path, "
+            f"{uri!r} is not a supported location. Give a folder, s3://bucket/path, "
             "gs://bucket/path or az://container/path.",
             "InvalidLocation",
         )
@@ -23,7 +27,7 @@ def open_location(uri: str, *, source: bool = False) -> Location:
 
 
 def _open_bucket(scheme: str, uri: str, source: bool) -> Location:
-    """Each library is imported here, so that nobody waits for one that they do not use."""
+    """Opens a location in a bucket. Cloud SDKs are slow to import, so only one is imported."""
     if scheme == "s3":
         from shardlift.transfer.s3.location import S3Location
 

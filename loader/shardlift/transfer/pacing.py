@@ -1,4 +1,7 @@
-"""How many connections to use, and which of them to give up on. Time is an argument."""
+"""Decides how many connections to use, and which slow requests to restart.
+
+Nothing here reads a clock: callers pass the time in.
+"""
 
 import itertools
 import statistics
@@ -19,9 +22,11 @@ _STRAGGLER_GRACE_SECONDS = 0.1
 
 
 class Concurrency:
-    """Tries more connections and fewer by turns, and keeps the fewest that fill the link.
+    """Searches for the fewest connections that reach the full throughput.
 
-    A store that limits each connection gets many; one that is limited by a processor gets few.
+    It tries higher and lower values of `limit` by turns, and keeps a change only if the measured
+    rate justifies it. A store that limits each connection ends up with many connections, and a
+    transfer that is limited by a CPU with few.
     """
 
     def __init__(self, now: float) -> None:
@@ -36,7 +41,11 @@ class Concurrency:
         self._throttled_at = float("-inf")
 
     def observe(self, now: float, total_bytes: int, latency: float, saturated: bool) -> None:
-        """`saturated`: just `limit` connections are busy. Otherwise a rate says nothing."""
+        """Records the bytes received so far, and adjusts `limit` when a measuring window ends.
+
+        `saturated` means that exactly `limit` connections are busy. A rate that is measured at any
+        other time says nothing about the limit.
+        """
         if not saturated:
             self._window = None
         elif self._window is None:
@@ -48,7 +57,7 @@ class Concurrency:
             self._judge(rate)
 
     def throttle(self, now: float) -> None:
-        """The store said to slow down. A burst of such answers counts once."""
+        """Lowers `limit` because the store asked to slow down. It acts at most once a second."""
         if now - self._throttled_at > 1.0:
             self._throttled_at = now
             self.limit = max(MIN_CONNECTIONS, self.limit * 3 // 4)
@@ -67,7 +76,7 @@ class Concurrency:
             return
         limit, rate_before = self._before
         if self.limit < limit and rate >= rate_before * _BEARABLE_LOSS:
-            self._try(self._factor, rate_before)  # so that small losses do not add up
+            self._try(self._factor, rate_before)  # keep the baseline, so small losses cannot add up
         elif self.limit > limit and rate > rate_before * _WORTHWHILE_GAIN:
             nearly_linear = rate / self.limit > 0.85 * rate_before / limit
             self._try(self._factor * (1.25 if nearly_linear else 1), rate)
@@ -80,7 +89,7 @@ class Concurrency:
 
 
 class Pace:
-    """What recent requests achieved, as the measure of those under way."""
+    """The median latency and rate of recent requests, against which running ones are judged."""
 
     def __init__(self) -> None:
         self.latency = 0.0
@@ -93,7 +102,10 @@ class Pace:
             self.latency, self.rate = map(statistics.median, zip(*self._recent, strict=True))
 
     def is_straggling(self, received: int, left: int, seconds: float) -> bool:
-        """Whether a new request would clearly finish sooner than this one."""
+        """Returns whether a new request would clearly fetch the `left` bytes sooner.
+
+        The running request has delivered `received` bytes in `seconds`.
+        """
         if self.rate is None or seconds < _STRAGGLER_GRACE_SECONDS + self.latency:
             return False
         restart_seconds = 2 * self.latency + _STRAGGLER_GRACE_SECONDS / 4 + left / self.rate

@@ -1,4 +1,4 @@
-"""What locations in every kind of object store have in common."""
+"""The base class of locations in S3, GCS and Azure."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from shardlift.transfer.location import Location
 
 
 class PrefixLocation(Location):
-    """The objects of a bucket whose keys begin with a prefix. Children share its clients."""
+    """The objects of a bucket whose keys begin with a prefix. Child locations share its clients."""
 
     def __init__(self, uri: str) -> None:
         scheme, _, rest = uri.partition("://")

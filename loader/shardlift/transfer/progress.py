@@ -1,4 +1,4 @@
-"""Progress of long work: a bar on a terminal, and plain log lines elsewhere."""
+"""Shows a transfer's progress: as a bar on a terminal, and as log lines elsewhere."""
 
 import contextlib
 import logging
@@ -24,7 +24,10 @@ def format_transfer(size: int, seconds: float) -> str:
 
 @contextlib.contextmanager
 def show_progress(title: str, total_bytes: int) -> Iterator[Callable[[int], None]]:
-    """Yields a thread-safe function that counts bytes. Success logs size, seconds and GB/s."""
+    """Shows progress, and yields a thread-safe function that adds to the count of bytes done.
+
+    If the `with` block succeeds, the size, the duration and the rate are logged.
+    """
     started, done, lock = time.monotonic(), 0, threading.Lock()
     display = _bar if sys.stderr.isatty() and log.isEnabledFor(logging.INFO) else _log_lines
     with display(title, total_bytes) as show:

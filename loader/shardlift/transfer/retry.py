@@ -1,4 +1,4 @@
-"""How long a failing store is waited for."""
+"""Retries with backoff, and the limits on how long a failing store is retried."""
 
 import random
 import time
@@ -8,19 +8,23 @@ from typing import TypeVar
 from shardlift.errors import ShardliftError
 
 OUTAGE_SECONDS = 60.0
-"""Work that is under way is given up after this long without progress."""
+"""A running transfer fails after this long without progress."""
 RATE_LIMIT_SECONDS = 1200.0
-"""Pauses that the server asks for are no outage. This much of them in a row is waited out."""
+"""The most time that a read spends, without progress, in pauses that the server asks for.
+
+These pauses do not count towards `OUTAGE_SECONDS`.
+"""
 
 Result = TypeVar("Result")
 
 
 def backoff(failures: int) -> float:
-    """Seconds to wait, with jitter so that connections do not all come back at once."""
+    """Returns the seconds to wait, with jitter so that connections do not all retry at once."""
     return random.uniform(0.5, 1.0) * min(0.02 * 2.0 ** min(failures, 10), 1.0)
 
 
 def outlast_outage(attempt: Callable[[], Result]) -> Result:
+    """Calls `attempt` until it succeeds, retrying transient errors for up to `OUTAGE_SECONDS`."""
     deadline, failures = time.monotonic() + OUTAGE_SECONDS, 0
     while True:
         try:

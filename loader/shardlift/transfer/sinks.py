@@ -1,4 +1,7 @@
-"""Where fetched bytes go. They are unverified until their span's future succeeds."""
+"""Sinks, the destinations of fetched bytes: memory, a file or nowhere.
+
+The bytes in a sink are unverified until the future of their span succeeds.
+"""
 
 import os
 import threading
@@ -9,21 +12,21 @@ from shardlift.transfer.memory import back_with_huge_pages
 
 
 class Sink:
-    """Keeps nothing."""
+    """The destination of fetched bytes. This base class discards them."""
 
     def prepare(self, start: int, end: int) -> None:
-        """A span is about to be asked for."""
+        """Prepares for the bytes from `start` to `end`, before they are requested."""
 
     def window(self, offset: int, scratch: memoryview) -> memoryview:
-        """The memory that receives the `len(scratch)` bytes at `offset` in the source file."""
+        """Returns the memory that is to receive `len(scratch)` bytes from `offset` in the file."""
         return scratch
 
     def commit(self, offset: int, data: memoryview) -> None:
-        """Take bytes that have arrived in a window."""
+        """Stores bytes that have arrived in the memory that `window` returned."""
 
 
 class MemorySink(Sink):
-    """Receives in place, with no copy. `memory` begins at `origin` in the source file."""
+    """Receives straight into `memory`, whose first byte is at `origin` in the file being read."""
 
     def __init__(self, memory: memoryview, origin: int = 0) -> None:
         self._memory, self._origin = memory, origin
@@ -34,26 +37,30 @@ class MemorySink(Sink):
 
 
 class FileSink(Sink):
-    """Writes, which beats mapping a tmpfs and turns a full volume into an error, not SIGBUS."""
+    """Writes to a local file, which errors refer to as `name`.
+
+    It uses `pwrite`, which is faster than mapping a tmpfs file, and which reports a full volume as
+    an error instead of SIGBUS.
+    """
 
     def __init__(self, file: Path, name: object) -> None:
         self._name = name
         # The kernel lets one thread write to a file at a time, and the others would spin.
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
         with explained(name):
             self._descriptor = os.open(file, os.O_RDWR)
 
     def prepare(self, start: int, end: int) -> None:
         with explained(self._name):
-            with self._turn:
-                descriptor = os.dup(self._descriptor)  # which `close` cannot take away
+            with self._write_lock:
+                descriptor = os.dup(self._descriptor)  # `close` cannot invalidate a duplicate
             try:
                 back_with_huge_pages(descriptor, start, end)
             finally:
                 os.close(descriptor)
 
     def commit(self, offset: int, data: memoryview) -> None:
-        with self._turn:
+        with self._write_lock:
             try:
                 while data:
                     count = os.pwrite(self._descriptor, data, offset)
@@ -62,6 +69,6 @@ class FileSink(Sink):
                 raise explain_os_error(error, self._name) from None
 
     def close(self) -> None:
-        with self._turn:
-            descriptor, self._descriptor = self._descriptor, -1  # a late commit must not land
+        with self._write_lock:
+            descriptor, self._descriptor = self._descriptor, -1  # so that a late commit fails
             os.close(descriptor)

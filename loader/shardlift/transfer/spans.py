@@ -1,4 +1,4 @@
-"""A span is the unit of work: a run of whole chunks that one request fetches."""
+"""Cuts files into spans. A span is a run of whole chunks that one request fetches."""
 
 from dataclasses import dataclass
 
@@ -10,11 +10,13 @@ _TAIL_SPANS = 12
 
 @dataclass(frozen=True)
 class Span:
+    """The bytes of a file from `start` up to `end`, which one request fetches."""
+
     start: int
     end: int
     chunk_size: int
     checksums: tuple[str, ...] | None
-    """Without checksums, the file's version alone guards against mixed bytes."""
+    """One checksum for each chunk. With None, only the file's version shows that it changed."""
 
     @property
     def size(self) -> int:
@@ -27,7 +29,10 @@ def cut(
     checksums: tuple[str, ...] | None = None,
     span_bytes: int = SPAN_BYTES,
 ) -> list[Span]:
-    """Spans that cover a file. The last are single chunks, so that connections finish together."""
+    """Returns spans that cover a file of `size` bytes.
+
+    The last spans are single chunks, so that all connections finish at about the same time.
+    """
     step = max(span_bytes // chunk_size, 1)
     chunks, first, spans = -(-size // chunk_size), 0, []
     while first < chunks:
@@ -39,10 +44,11 @@ def cut(
 
 
 def cut_file(entry: FileEntry, chunk_size: int, span_bytes: int = SPAN_BYTES) -> list[Span]:
+    """Returns spans that cover a file of a manifest, with their checksums."""
     return cut(entry.size, chunk_size, entry.checksums, span_bytes)
 
 
 def leading(entry: FileEntry, chunk_size: int, size: int) -> Span:
-    """The chunks that hold a file's first `size` bytes."""
+    """Returns the span of the chunks that hold a file's first `size` bytes."""
     chunks = -(-size // chunk_size)
     return Span(0, min(chunks * chunk_size, entry.size), chunk_size, entry.checksums[:chunks])

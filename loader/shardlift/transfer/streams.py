@@ -1,4 +1,4 @@
-"""What the fetcher needs from a store: a file whose byte ranges can be read as streams."""
+"""The interface through which the fetcher reads byte ranges, and the errors that stores share."""
 
 from abc import ABC, abstractmethod
 
@@ -6,49 +6,53 @@ from shardlift.contract.store_variables import AZURE_ENDPOINT, GCS_ENDPOINT
 from shardlift.errors import ShardliftError
 
 TICK_SECONDS = 0.05
-"""The longest that a stream keeps its reader waiting, so that the reader can judge its pace."""
+"""The longest that a read from a stream blocks, so that the reader can notice a slow request."""
 
 
 class Interrupted(Exception):
-    """A read failed in a way that another request may mend."""
+    """A read failed, and a new request may succeed."""
 
     def __init__(self, cause: str, verdict: ShardliftError | None = None) -> None:
         super().__init__(cause)
         self.verdict = verdict
-        """What to tell the user if it never mends, where that is more than its cause."""
+        """The error to show if retries keep failing. With None, the store is called unreachable."""
 
 
 class Throttled(Interrupted):
-    """The store asks for fewer requests."""
+    """A read failed because the store asks for fewer requests."""
 
     def __init__(self, cause: str, pause: float = 0) -> None:
         super().__init__(cause)
         self.pause = pause
-        """Seconds for which the store wants no request at all."""
+        """The seconds for which the store asks to get no request at all."""
 
 
 class RangeStream(ABC):
+    """The bytes of one range of a file, as they arrive."""
+
     version: str | None = None
-    """The version that the bytes come from, where the store says."""
+    """The version of the file that the bytes come from, if the store reports it."""
 
     @abstractmethod
     def read_into(self, view: memoryview) -> int:
-        """Fill some of `view` with the next bytes. 0 means that none came within a tick."""
+        """Reads bytes into `view` and returns their count: 0 if none came in `TICK_SECONDS`."""
 
     @abstractmethod
     def close(self) -> None: ...
 
 
 class OpenFile(ABC):
+    """A file of known size and version, whose ranges can be read in parallel."""
+
     uri: str
     size: int
     version: str
     remote: bool
-    """Whether a slow read is worth starting again."""
+    """Whether the file is read over a network, where a slow read is worth restarting."""
 
     @abstractmethod
-    def stream(self, start: int, end: int, patience: float) -> RangeStream:
-        """Ask for a range, waiting up to `patience` seconds for each step of the answer."""
+    def stream(self, start: int, end: int, timeout: float) -> RangeStream:
+        """Requests a range. `timeout` is in seconds, and applies to each step of the request."""
 
 
 def not_found(uri: str) -> ShardliftError:
@@ -60,6 +64,7 @@ def already_exists(uri: str) -> ShardliftError:
 
 
 def changed(uri: str) -> ShardliftError:
+    """Returns the error for a file that was replaced during a read."""
     return ShardliftError(
         f"{uri} was replaced while it was being read. Try again once nothing writes to it.",
         "ObjectChanged",
@@ -93,6 +98,7 @@ def unreachable(uri: str, cause: object) -> ShardliftError:
 
 
 def untrusted(uri: str) -> ShardliftError:
+    """Returns the error for a store whose TLS certificate cannot be verified."""
     variable = "AWS_CA_BUNDLE" if uri.startswith("s3://") else "REQUESTS_CA_BUNDLE"
     return ShardliftError(
         f"the certificate of the store for {uri} cannot be verified. Check the endpoint's host "

@@ -1,8 +1,8 @@
-"""A file that goes up in numbered parts, and appears whole when it is completed.
+"""Multipart uploads: a file is sent in numbered parts, and appears whole when it is completed.
 
-Parts are numbered from 1, and may be put in any order, from several threads, and again. An upload
-outlives its process: whoever keeps its id can resume it. The limits are the narrowest of any
-store's, so that what works with one kind works with all.
+Parts are numbered from 1. They may be sent in any order, from several threads, and more than once.
+An upload outlives its process, and any process that has its id can resume it. The limits here are
+the strictest among the stores, so that what works with one kind of store works with all.
 """
 
 from __future__ import annotations
@@ -22,13 +22,13 @@ from shardlift.transfer.streams import changed
 
 MAX_PARTS = 10_000
 MIN_PART_BYTES = 5 << 20
-"""Of every part but the last."""
+"""The smallest size of every part but the last."""
 MAX_PART_BYTES = 4000 << 20
 _USUAL_PART_BYTES = 16 << 20
 
 
 class Body(io.RawIOBase):
-    """Bytes in memory or in a file, as a stream that can be sent again without being copied."""
+    """A seekable stream over bytes in memory or in a file, which a retry resends without a copy."""
 
     def __init__(self, size: int, read_at: Callable[[int, int], bytes]) -> None:
         self._size, self._read_at, self._position = size, read_at, 0
@@ -59,17 +59,21 @@ class Body(io.RawIOBase):
 
 
 class Upload(ABC):
-    """Every call outlasts a short outage. An upload that is no more gives NoSuchUpload."""
+    """One multipart upload.
+
+    Every method but `abort` retries through a short outage. An upload that no longer exists raises
+    NoSuchUpload.
+    """
 
     parallel_parts = 16
-    """How many are worth sending at once."""
+    """The number of parts that are worth sending at once."""
 
     def __init__(self, uri: str, id: str) -> None:
         self.uri, self.id = uri, id
         self._known: dict[int, int] = {}
 
     def put(self, number: int, start: int, data: bytes | bytearray | memoryview | Body) -> None:
-        """Store the part that lies at `start` in the file. `data` is free again on return."""
+        """Uploads the part at offset `start` of the file. The caller may then reuse `data`."""
         body = data if isinstance(data, Body) else Body.in_memory(data)
         if not (1 <= number <= MAX_PARTS and 0 < len(body) <= MAX_PART_BYTES):
             raise ValueError(f"no store takes a part {number} of {len(body)} bytes")
@@ -82,13 +86,13 @@ class Upload(ABC):
         self._known[number] = len(body)
 
     def parts(self) -> dict[int, int]:
-        """The size of each part that the store holds whole, by its number."""
+        """Returns the size of each complete part in the store, by part number."""
         found = outlast_outage(self._parts)
         self._known.update(found)
         return found
 
     def complete(self, count: int) -> None:
-        """Make parts 1 to `count` the file, in place of any that has its name."""
+        """Joins parts 1 to `count` into the file, replacing any file of the same name."""
         numbers = range(1, count + 1)
         if any(number not in self._known for number in numbers):
             self.parts()
@@ -103,7 +107,7 @@ class Upload(ABC):
 
     @abstractmethod
     def abort(self) -> None:
-        """Drop the parts, if there are any. It is tried once."""
+        """Deletes the uploaded parts, if there are any, without retrying through an outage."""
 
     @abstractmethod
     def _put(self, number: int, start: int, body: Body) -> None: ...
@@ -122,7 +126,7 @@ def no_such_upload(uri: str) -> ShardliftError:
 
 
 def part_size(file_size: int) -> int:
-    """The usual size, or the fewest whole MiB that keep within the number of parts."""
+    """Returns the part size for a file: 16 MiB, or the fewest whole MiB that fit `MAX_PARTS`."""
     size = max(_USUAL_PART_BYTES, -(-file_size // (MAX_PARTS << 20)) << 20)
     if size > MAX_PART_BYTES:
         raise ShardliftError(
@@ -138,7 +142,11 @@ def upload_file(
     begin: Callable[[], Upload],
     on_bytes: Callable[[int], None],
 ) -> None:
-    """In parallel parts that are streamed from the file, so that memory does not grow with it."""
+    """Uploads a local file: with `write` if it fits in one part, and otherwise with `begin`.
+
+    Parts are sent in parallel and streamed from the file, so memory use does not grow with its
+    size.
+    """
     with explained(file), file.open("rb") as source:
         size = os.fstat(source.fileno()).st_size
         step = part_size(size)

@@ -1,1 +1,5 @@
-"""GCS and Azure: their makers' libraries for credentials, listing and uploads; our own reads."""
+"""Locations in Google Cloud Storage (GCS) and Azure Blob Storage.
+
+The vendors' SDKs handle credentials, listing and uploads. Reads go through
+`shardlift.transfer.http`.
+"""

@@ -1,4 +1,4 @@
-"""Where a store or a source is, and whose keys reach it. No I/O."""
+"""Works out the GCS or Azure endpoint and credentials of the store or a source, with no I/O."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,34 +8,39 @@ from shardlift.transfer.secrets import StoreSecret, source_variables, trimmed
 
 @dataclass(frozen=True)
 class Variables:
-    """The names that one cloud's settings have."""
+    """The names of the environment variables that configure one cloud."""
 
     places: tuple[str, ...]
-    """The first is an endpoint."""
+    """The variables that say where the store is. The first holds an endpoint."""
     keys: tuple[str, ...]
-    """The first is the usual one."""
+    """The variables that hold credentials. The first is the usual one, which errors suggest."""
     ca_bundle: str
 
 
 @dataclass(frozen=True)
 class Access:
+    """The endpoint, the credentials and the CA bundle with which a cloud's store is reached."""
+
     variables: Variables
     place: Mapping[str, str]
     keys: Mapping[str, str] = field(repr=False)
-    """With none, the library finds the identity of the pod or the user."""
+    """The credentials, by variable. With none, the SDK finds the pod's or the user's identity."""
     ca_bundle: str | None
     secret: StoreSecret | None = None
-    """Has the keys as they are now."""
+    """The mounted Secret that holds the current credentials, which may have been rotated."""
     of_source: bool = False
 
     @property
     def anonymous(self) -> bool:
-        """Neither the store's keys nor the pod's identity is shown to a source's own endpoint."""
+        """Whether to send no credentials, because a source has its own endpoint and no key.
+
+        Neither the store's keys nor the pod's identity is ever sent to such an endpoint.
+        """
         return self.of_source and self.variables.places[0] in self.place and not self.keys
 
     @property
     def advice(self) -> str:
-        """What to look at when access is refused."""
+        """The sentence that tells the user what to check when access is refused."""
         usual = self.variables.keys[0]
         holder = "the source's Secret" if self.of_source else self.secret
         within = f" in {holder}" if holder else ""
@@ -50,7 +55,7 @@ class Access:
 
 
 def find_access(variables: Variables, environment: Mapping[str, str], source: bool) -> Access:
-    """The store's, unless a source's own Secret names another place or other keys."""
+    """Returns the store's settings, unless a source's Secret has its own endpoint or keys."""
 
     def among(values: Mapping[str, str], names: tuple[str, ...]) -> dict[str, str]:
         return {name: value for name in names if (value := trimmed(values.get(name)))}

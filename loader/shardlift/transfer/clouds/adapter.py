@@ -1,4 +1,4 @@
-"""The transport that Google's and Microsoft's libraries are given."""
+"""The `requests` transport adapter that the GCS and Azure SDKs are given."""
 
 from typing import Any
 
@@ -10,9 +10,9 @@ from shardlift.transfer.http.tls import proxy_ca_bundles
 
 
 class StoreAdapter(requests.adapters.HTTPAdapter):
-    """Verifies the store with the store's own authority, and a TLS proxy with the general ones too.
+    """Verifies the store with its own CA bundle, and a TLS proxy with the general bundle too.
 
-    A session's `verify` would lose to REQUESTS_CA_BUNDLE.
+    Setting a session's `verify` would not do, because REQUESTS_CA_BUNDLE overrides it.
     """
 
     def __init__(self, ca_bundle: str | None) -> None:

@@ -28,7 +28,7 @@ from shardlift.transfer.streams import OpenFile, not_found
 from shardlift.transfer.uploads import Body, Upload
 
 _SIGNATURE_LIFE = timedelta(minutes=30)
-"""Twice the difference of clocks that Azure allows."""
+"""How long a shared access signature is valid: twice the clock skew that Azure allows."""
 
 
 class AzureLocation(CloudLocation):
@@ -45,7 +45,7 @@ class AzureLocation(CloudLocation):
         return sorted(name[len(self._prefix) :].rstrip("/") for name in found)
 
     def unfinished_uploads(self) -> list[UnfinishedUpload]:
-        """Azure drops them by itself after a week, and offers no way to do it sooner."""
+        """Returns nothing. Azure deletes uncommitted blocks after a week, and never on request."""
         return []
 
     def list(self, prefix: str = "") -> list[Entry]:
@@ -108,7 +108,7 @@ class _AzureUpload(Upload):
         self._call = call
 
     def abort(self) -> None:
-        """Blocks can be dropped only by replacing the blob. Azure drops them after a week."""
+        """Does nothing. Only replacing the blob drops its blocks, and they expire in a week."""
 
     def _put(self, number: int, start: int, body: Body) -> None:
         def stage(blob: Any) -> None:
@@ -132,24 +132,27 @@ class _AzureUpload(Upload):
         self._call(lambda blob: blob.commit_block_list(blocks))
 
     def _block(self, number: int) -> str:
-        return f"{self.id}-{number:05}"  # all of a blob's must be equally long
+        return f"{self.id}-{number:05}"  # a blob's block IDs must all be equally long
 
 
 def _is_file(blob: BlobProperties) -> bool:
-    """An account with a hierarchical namespace lists its folders as empty blobs."""
+    """Returns False for a folder, which a hierarchical namespace lists as an empty blob."""
     return not blob.name.endswith("/") and (blob.metadata or {}).get("hdi_isfolder") != "true"
 
 
 def _entry(path: str, blob: BlobProperties) -> Entry:
-    tag = blob.etag.strip('"')  # a listing has no quotes, and a header has
+    tag = blob.etag.strip('"')  # a listing's ETag has no quotes, and a header's has them
     return Entry(path, blob.size, f'"{tag}"', blob.last_modified)
 
 
 def _for_any_range(blob: BlobClient, sent: Any) -> tuple[str, dict[str, str]]:
-    """The URL and headers of a read, from those of a request that the library has just made."""
+    """Returns a URL and headers that may read any range of the blob.
+
+    `sent` holds the headers of a request that the SDK has just made.
+    """
     headers = {"x-ms-version": sent["x-ms-version"], "x-ms-date": formatdate(usegmt=True)}
     if key := getattr(blob.credential, "account_key", None):
-        # An account's key would sign Range too, so it signs a link to this one blob instead.
+        # A Shared Key signature would cover Range, so the key signs a SAS URL for this blob.
         link = generate_blob_sas(
             blob.credential.account_name,
             blob.container_name,

@@ -1,4 +1,4 @@
-"""Microsoft's client, set up from the environment, and its errors."""
+"""Configures the Azure Blob Storage client from the environment, and translates its errors."""
 
 import os
 import re
@@ -69,8 +69,8 @@ class AzureService(Service[BlobServiceClient]):
         status, response = error.status_code or 0, error.response
         code = getattr(response, "headers", {}).get("x-ms-error-code", "")
         if isinstance(error, azure.ClientAuthenticationError) and not hasattr(error, "error_code"):
-            passing = is_busy(status) or isinstance(error.__cause__, _NO_CONNECTION)
-            return self._no_token(uri, error.message, passing)
+            transient = is_busy(status) or isinstance(error.__cause__, _NO_CONNECTION)
+            return self._no_token(uri, error.message, transient)
         match code:
             case "ContainerNotFound":
                 return no_such_bucket(uri)
@@ -86,7 +86,7 @@ class AzureService(Service[BlobServiceClient]):
 
 
 def account_of(access: Access) -> tuple[str, str]:
-    """The account's endpoint and its name, either of which gives the other."""
+    """Returns the storage account's endpoint and name. Either can be derived from the other."""
     endpoint, account = access.place.get(_ENDPOINT), access.place.get(_ACCOUNT)
     if account and not _ACCOUNT_NAME.fullmatch(account):
         raise misconfigured(f"{_ACCOUNT} must be 3 to 24 lower-case letters and digits")
@@ -112,14 +112,17 @@ def _credential(access: Access, endpoint: str, account: str) -> Any:
             raise misconfigured(f"{_SAS} is not a shared access signature")
         return token
     if not endpoint.startswith("https://"):
-        raise misconfigured(f"an identity is shown only over https://, and {_KEY} is not set")
-    from azure import identity  # which takes a while, and keys do not need
+        raise misconfigured(
+            f"a workload identity needs an https:// endpoint, and {_KEY} is not set"
+        )
+    from azure import identity  # slow to import, and not needed with a key
 
-    # The authority is the platform's own setting, and a private cluster cannot ask a public one.
+    # The platform sets the authority host, and a private cluster cannot reach the public endpoint
+    # that would validate it.
     options: dict[str, Any] = {"disable_instance_discovery": True, "retry_total": 0}
     if "AZURE_FEDERATED_TOKEN_FILE" not in os.environ:
         return identity.DefaultAzureCredential(disable_instance_discovery=True)
-    try:  # alone, so that its refusal is not followed by a try of the node's identity
+    try:  # not in a chain, so that a refusal does not fall back to the node's identity
         return identity.WorkloadIdentityCredential(**options)
     except ValueError:
         raise misconfigured(

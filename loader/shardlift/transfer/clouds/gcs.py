@@ -1,8 +1,9 @@
 """A location under a gs:// prefix.
 
-GCS's JSON API takes no parts out of order. So each part is a hidden object beside the file, and
-the store joins them at the end: FILE.shardlift-ID.partial/NUMBER. Joining also deletes the parts,
-which is the only deletion that soft delete and versioning keep no billed copy of.
+GCS's JSON API does not accept an upload's parts out of order. So each part is a hidden object
+beside the file, named FILE.shardlift-ID.partial/NUMBER, and a compose request joins them at the
+end. That request also deletes the parts. It is the only kind of deletion after which soft delete
+and versioning keep no billed copy.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ _PART = re.compile(r"(?P<path>.*)\.shardlift-(?P<id>[0-9a-f]{16})\.partial/.*")
 _MOST_JOINED = 32
 _JOINED_BY = "shardlift-joined-by"
 _SENT_AT_ONCE_BYTES = 8 << 20
-"""The library holds this much of each part in memory."""
+"""How much of a part the SDK sends in one request, and so holds in memory."""
 
 
 class GcsLocation(CloudLocation):
@@ -65,7 +66,7 @@ class GcsLocation(CloudLocation):
         def probe(google: Google) -> Probed:
             blob = self._found(google, path)
             headers: dict[str, str] = {}
-            if google.credentials.token:  # which that request has just renewed, if need be
+            if google.credentials.token:  # the request above has renewed it, if need be
                 google.credentials.apply(headers)
             url = (
                 f"{google.client.api_endpoint}/download/storage/v1/b/{quote(self._bucket)}"
@@ -91,7 +92,7 @@ class GcsLocation(CloudLocation):
         self._delete(path, None)
 
     def _delete(self, path: str, generation: int | None) -> None:
-        """Delete an object. Naming its generation keeps versioning from retaining it."""
+        """Deletes an object. Naming its generation keeps versioning from retaining it."""
 
         def delete(google: Google) -> None:
             bucket = self._blob(google, path).bucket
@@ -135,10 +136,10 @@ class GcsLocation(CloudLocation):
         self._call(path, send)
 
     def _join(self, path: str, parts: Iterable[str], mark: str) -> None:
-        """Make one object of `parts`, which the store deletes as it does so.
+        """Composes one object from `parts`, which the store deletes as it does so.
 
-        The parts are gone when a join is repeated because its answer was lost. So the object
-        carries `mark`, which shows that the first request succeeded.
+        If the response is lost and the request is repeated, the parts are already gone. So the
+        object carries `mark` in its metadata, which shows that the first request succeeded.
         """
 
         def join(google: Google, delete_parts: bool = True) -> None:
@@ -160,7 +161,7 @@ class GcsLocation(CloudLocation):
         return (blob.metadata or {}).get(_JOINED_BY)
 
     def _call(self, path: str, action: Callable[[Google], Result]) -> Result:
-        """A 404 does not tell a missing object from a missing bucket, but a listing does."""
+        """Runs `action` with the client. After a 404, a listing shows if the bucket is missing."""
         try:
             return self._service.call(f"{self.uri}/{path}".rstrip("/"), action)
         except ShardliftError as error:
@@ -217,11 +218,11 @@ class _GcsUpload(Upload):
             self._location._join(self._path, pieces, self._mark)
         except ShardliftError as error:
             raise (no_such_upload(self.uri) if error.reason == "NotFound" else error) from None
-        with contextlib.suppress(ShardliftError):  # `shardlift gc` takes what is left
+        with contextlib.suppress(ShardliftError):  # `shardlift gc` removes any leftovers
             self.abort()
 
     def _join_once(self, path: str, parts: list[str]) -> None:
-        """Join parts, unless an attempt before an outage has joined and deleted them."""
+        """Joins parts, unless an attempt before an outage has already joined and deleted them."""
         if path not in self._joined:
             self._location._join(path, parts, self._mark)
             self._joined.add(path)

@@ -1,4 +1,4 @@
-"""Google's client, set up from the environment, and its errors."""
+"""Configures the Google Cloud Storage client from the environment, and translates its errors."""
 
 import json
 from typing import Any, NamedTuple
@@ -21,11 +21,14 @@ from shardlift.transfer.streams import already_exists, misconfigured, unreachabl
 
 _KEY, _EMULATOR = "GOOGLE_SERVICE_ACCOUNT_KEY", "STORAGE_EMULATOR_HOST"
 _ENDPOINT = store_variables.GCS_ENDPOINT
-# The narrowest that impersonation and federation accept too. Roles decide what is allowed.
+# This is the narrowest scope that impersonation and federation also accept. IAM roles decide what
+# is allowed.
 _SCOPES = ("https://www.googleapis.com/auth/cloud-platform",)
 
 
 class Google(NamedTuple):
+    """A GCS client and the credentials that it uses."""
+
     client: Any
     credentials: Any
 
@@ -50,16 +53,18 @@ class GcsService(Service[Google]):
             case GoogleAPICallError(code=412):  # the only condition that is sent
                 return already_exists(uri)
             case GoogleAPICallError():
-                return self._refused(uri, int(error.code or 0), _own_words(error.response))
+                return self._refused(uri, int(error.code or 0), _error_message(error.response))
             case InvalidResponse():
-                return self._refused(uri, error.response.status_code, _own_words(error.response))
+                return self._refused(
+                    uri, error.response.status_code, _error_message(error.response)
+                )
             case DataCorruption():
                 return unreachable(uri, "bytes were damaged on the way to it")
             case auth.TransportError():
                 return unreachable(uri, "the provider of its credentials does not answer")
             case auth.GoogleAuthError():
-                passing = error.retryable or isinstance(error.__cause__, auth.TransportError)
-                return self._no_token(uri, error.args[0] if error.args else "", passing)
+                transient = error.retryable or isinstance(error.__cause__, auth.TransportError)
+                return self._no_token(uri, error.args[0] if error.args else "", transient)
             case OSError():  # as all of requests' errors are
                 return disconnected(uri, error)
         return None
@@ -78,7 +83,7 @@ def _credentials(access: Access) -> Any:
     return google.auth.default(_SCOPES)[0]
 
 
-def _own_words(response: Any) -> str:
+def _error_message(response: Any) -> str:
     try:
         return str(response.json()["error"]["message"])
     except (ValueError, TypeError, KeyError, AttributeError):

@@ -1,4 +1,4 @@
-"""A location whose every read, however small, goes over our own connections."""
+"""The base class of locations in GCS and Azure."""
 
 from abc import abstractmethod
 
@@ -14,9 +14,11 @@ _READS_OF_A_CHANGING_FILE = 3
 
 
 class CloudLocation(PrefixLocation):
+    """A location whose reads, however small, go through `shardlift.transfer.http`, not an SDK."""
+
     @abstractmethod
     def _entry(self, path: str) -> Entry:
-        """Raises NotFound."""
+        """Returns a file's metadata, or raises NotFound."""
 
     def stat(self, path: str) -> Entry | None:
         try:
@@ -29,7 +31,8 @@ class CloudLocation(PrefixLocation):
     def read(
         self, path: str, start: int = 0, length: int | None = None, *, version: str | None = None
     ) -> bytes:
-        # A read takes two requests, and with no version asked for, one that comes between will do.
+        # A read takes two requests, and the file may be replaced between them. If the caller asked
+        # for no particular version, the new one is read instead.
         for _ in range(0 if version else _READS_OF_A_CHANGING_FILE - 1):
             try:
                 return self._read(path, start, length, version)

@@ -1,4 +1,4 @@
-"""Calls to a cloud's library, with the keys as they are now and failures put into words."""
+"""Calls the GCS or Azure SDK with current credentials, retries, and readable errors."""
 
 import os
 import threading
@@ -24,7 +24,10 @@ Result = TypeVar("Result")
 
 
 class Service(ABC, Generic[Client]):
-    """The client is made when first needed. The library's own retries are off."""
+    """Holds one cloud's SDK client, which is made on first use and when the credentials change.
+
+    The SDK's own retries are off, because `call` does the retrying.
+    """
 
     variables: ClassVar[Variables]
 
@@ -34,6 +37,7 @@ class Service(ABC, Generic[Client]):
         self._lock = threading.Lock()
 
     def call(self, uri: str, action: Callable[[Client], Result]) -> Result:
+        """Runs `action` with the client, and retries a transient failure. Errors name `uri`."""
         failures = 0
         while True:
             try:
@@ -41,14 +45,14 @@ class Service(ABC, Generic[Client]):
             except ShardliftError:
                 raise
             except Exception as error:
-                if not (verdict := self._explain(error, uri)):
+                if not (failure := self._explain(error, uri)):
                     raise
-            if verdict.reason == "AccessDenied":
+            if failure.reason == "AccessDenied":
                 with self._lock:  # a token may have been revoked ahead of its expiry
                     self._client = None
             failures += 1
-            if not verdict.transient or failures == _ATTEMPTS:
-                raise verdict
+            if not failure.transient or failures == _ATTEMPTS:
+                raise failure
             time.sleep(backoff(failures + 3))
 
     @abstractmethod
@@ -56,7 +60,7 @@ class Service(ABC, Generic[Client]):
 
     @abstractmethod
     def _explain(self, error: Exception, uri: str) -> ShardliftError | None:
-        """None for an error that is not the library's."""
+        """Translates an error of the SDK. Returns None for any other error."""
 
     def _current(self) -> Client:
         with self._lock:
@@ -98,11 +102,12 @@ class Service(ABC, Generic[Client]):
 
 
 def is_busy(status: int) -> bool:
+    """Returns whether an HTTP status reports a temporary failure, which is worth retrying."""
     return status in (408, 429) or (status >= 500 and status != 501)
 
 
 def disconnected(uri: str, error: BaseException) -> ShardliftError:
-    """The error's text holds the URL, and with it perhaps a signature, so it is not quoted."""
+    """Translates a connection error. Its text is not quoted, since it can hold a signed URL."""
     if "ProxyError" in str(error):
         return proxy_failure(uri, error)
     if "CERTIFICATE" in str(error) or "CA certificate bundle" in str(error):

@@ -1,1 +1,1 @@
-"""Our own HTTP connections, which every kind of store reads its ranges over."""
+"""A minimal HTTP/1.1 and TLS client for fast ranged reads from S3, GCS and Azure."""

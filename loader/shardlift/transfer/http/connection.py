@@ -1,4 +1,4 @@
-"""Kept-alive HTTP/1.1 connections whose bodies are received straight into the caller's memory."""
+"""Keep-alive HTTP/1.1 connections that receive a body straight into the caller's memory."""
 
 import os
 import random
@@ -20,6 +20,8 @@ _STATUS_LINE = re.compile(r"HTTP/1\.[01] ([0-9]{3})\b")
 
 @dataclass(frozen=True)
 class Origin:
+    """A server and the way to reach it. Requests to equal origins can share a connection."""
+
     host: str
     port: int
     secure: bool
@@ -28,34 +30,37 @@ class Origin:
 
 
 class Connection:
-    def __init__(self, origin: Origin, patience: float) -> None:
+    """One connection to an origin: direct or through a forward proxy, with or without TLS."""
+
+    def __init__(self, origin: Origin, timeout: float) -> None:
         self.origin = origin
         self._early = memoryview(b"")  # the start of a body, received along with its head
         proxy = origin.proxy
         first_hop = proxy or origin
-        link = _dial(first_hop.host, first_hop.port, patience)
-        self._wire: Wire | SecureWire = Wire(link)
+        link = _dial(first_hop.host, first_hop.port, timeout)
+        self._socket: Wire | SecureWire = Wire(link)
         try:
             if proxy and proxy.secure:
-                self._wire = start_proxy_tls(link, proxy.host, origin.ca_bundle, patience)
+                self._socket = start_proxy_tls(link, proxy.host, origin.ca_bundle, timeout)
             if origin.secure:
                 if proxy:
-                    self._tunnel(proxy, patience)
-                carrier = self._wire if isinstance(self._wire, SecureWire) else link
-                self._wire = start_tls(carrier, origin.host, origin.ca_bundle, patience)
+                    self._tunnel(proxy, timeout)
+                carrier = self._socket if isinstance(self._socket, SecureWire) else link
+                self._socket = start_tls(carrier, origin.host, origin.ca_bundle, timeout)
         except BaseException:
             self.close()
             raise
 
-    def request(self, head: bytes, patience: float) -> tuple[int, dict[str, str]]:
-        self._wire.send(head)
-        data, buffer, deadline = b"", memoryview(bytearray(4096)), time.monotonic() + patience
+    def request(self, head: bytes, timeout: float) -> tuple[int, dict[str, str]]:
+        """Sends a request, and returns the response's status and headers, with lower-case names."""
+        self._socket.send(head)
+        data, buffer, deadline = b"", memoryview(bytearray(4096)), time.monotonic() + timeout
         while b"\r\n\r\n" not in data:
             if len(data) > _MAX_HEAD_BYTES:
                 raise ConnectionError("its answer is not HTTP")
             if time.monotonic() > deadline:
                 raise TimeoutError
-            data += buffer[: self._wire.receive(buffer)]
+            data += buffer[: self._socket.receive(buffer)]
         answer, _, early = data.partition(b"\r\n\r\n")
         self._early = memoryview(early)
         first, *lines = answer.decode("latin-1").split("\r\n")
@@ -65,52 +70,57 @@ class Connection:
         return int(status[1]), {name.lower(): value.strip() for name, _, value in fields}
 
     def read_into(self, view: memoryview) -> int:
+        """Reads some of the response's body into `view`. Returns the count, which may be 0."""
         early = min(len(self._early), len(view))
         if early:
             view[:early], self._early = self._early[:early], self._early[early:]
             if early == len(view):
                 return early
         try:
-            return early + self._wire.receive(view[early:], fill=True)
+            return early + self._socket.receive(view[early:], fill=True)
         except OSError as error:
             raise Interrupted(_cause(error)) from None
 
     def close(self) -> None:
-        self._wire.close()
+        self._socket.close()
 
-    def _tunnel(self, proxy: Proxy, patience: float) -> None:
+    def _tunnel(self, proxy: Proxy, timeout: float) -> None:
         host = f"[{self.origin.host}]" if ":" in self.origin.host else self.origin.host
         target = f"{host}:{self.origin.port}"
         headers = {"Host": target, **proxy.headers}
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        status, _ = self.request(f"CONNECT {target} HTTP/1.1\r\n{lines}\r\n".encode(), patience)
+        status, _ = self.request(f"CONNECT {target} HTTP/1.1\r\n{lines}\r\n".encode(), timeout)
         if status != 200:
             raise ConnectionError(f"the proxy answers {status}")
 
 
 class ConnectionPool:
+    """Keeps idle connections for a few seconds, for reuse. A forked child starts with none."""
+
     _sweeper: threading.Timer | None
 
     def __init__(self) -> None:
-        self._forget()
-        os.register_at_fork(after_in_child=self._forget)
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
 
     def request(
-        self, origin: Origin, head: bytes, patience: float
+        self, origin: Origin, head: bytes, timeout: float
     ) -> tuple[Connection, int, dict[str, str]]:
+        """Sends a request, and returns the connection used, the status and the headers."""
         while True:
             connection = kept = self._take(origin)
             try:
-                connection = kept or Connection(origin, patience)
-                return connection, *connection.request(head, patience)
+                connection = kept or Connection(origin, timeout)
+                return connection, *connection.request(head, timeout)
             except OSError as error:
                 if connection:
                     connection.close()
-                # A server may close an idle connection at any time, which is no fault.
+                # A server may close an idle connection at any time, so try another connection.
                 if not kept or isinstance(error, TimeoutError):
                     raise Interrupted(_cause(error)) from None
 
     def keep(self, connection: Connection) -> None:
+        """Puts a connection back in the pool, once its response has been read to the end."""
         with self._lock:
             self._idle.append((time.monotonic(), connection))
             self._schedule_sweep()
@@ -135,7 +145,7 @@ class ConnectionPool:
             self._sweeper = None
             self._schedule_sweep()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._lock = threading.Lock()
         self._idle: list[tuple[float, Connection]] = []
         self._sweeper = None
@@ -144,15 +154,15 @@ class ConnectionPool:
 connections = ConnectionPool()
 
 
-def _dial(host: str, port: int, patience: float) -> socket.socket:
-    """Connect to one of a name's addresses at random: S3 spreads its bandwidth over them."""
+def _dial(host: str, port: int, timeout: float) -> socket.socket:
+    """Connects to a random one of the host's addresses: S3 spreads its bandwidth over them."""
     addresses = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     preferred = addresses[0][0]
     addresses.sort(key=lambda address: (address[0] != preferred, random.random()))
     failure = OSError("the name has no address")
     for *_, address in addresses[:1] + addresses[1:][-2:]:
         try:
-            link = socket.create_connection((str(address[0]), port), patience)
+            link = socket.create_connection((str(address[0]), port), timeout)
         except OSError as error:
             failure = error
         else:

@@ -1,13 +1,13 @@
-"""TLS sessions in the OpenSSL that Python has loaded, with many records read in one call.
+"""TLS through direct calls to the OpenSSL that Python has loaded, to read many records in one call.
 
-Python's `ssl` returns after each 16 KiB record, having made two system calls and traded the
-interpreter lock for it. Here a session is a chain of OpenSSL's own filters:
+Python's `ssl` returns after each 16 KiB record, which costs two system calls and a release of the
+GIL. Here a session is a chain of OpenSSL's own filters (BIOs):
 
     reader <- batch <- TLS <- read-ahead <- socket
 
 Both ends are buffering filters. `read-ahead` takes many records from the kernel at once. `batch`
-passes a large read straight through, and repeats it until the reader's memory is full or the
-socket is dry. So the loop runs in C, on any number of cores, and nothing has to be compiled.
+passes a large read straight through, and repeats it until the reader's memory is full or the socket
+has no more data. So the loop runs in C, on any number of cores, and nothing has to be compiled.
 """
 
 import _ssl
@@ -23,17 +23,17 @@ from types import SimpleNamespace
 
 _READ_AHEAD_BYTES = 128 << 10
 
-# Macros of OpenSSL's headers, which are part of its ABI.
+# The values of macros in OpenSSL's headers, which are part of its ABI.
 _SET_SERVER_NAME, _GET_SESSION, _SET_BUFFER_SIZE, _SET_MIN_VERSION = 55, 110, 117, 123
 _VERIFY_PEER, _NO_PARTIAL_WILDCARDS, _SHOULD_RETRY = 1, 4, 8
 
-_WAITING_CALLS = {
+_CALLS_THAT_RELEASE_THE_GIL = {
     "BIO_read": (c_int, c_void_p, c_void_p, c_int),
     "SSL_CTX_load_verify_locations": (c_int, c_void_p, c_char_p, c_char_p),
     "SSL_do_handshake": (c_int, c_void_p),
     "SSL_write": (c_int, c_void_p, c_char_p, c_int),
 }
-_BRIEF_CALLS = {
+_CALLS_THAT_KEEP_THE_GIL = {
     "BIO_ctrl": (c_long, c_void_p, c_int, c_long, c_void_p),
     "BIO_f_buffer": (c_void_p,),
     "BIO_free_all": (None, c_void_p),
@@ -69,16 +69,20 @@ _BRIEF_CALLS = {
 
 @functools.cache
 def library() -> SimpleNamespace | None:
-    """None where Python has OpenSSL built in and hides it, or has an older one or a fork."""
+    """Returns OpenSSL's functions, bound with ctypes, or None if they cannot be called.
+
+    They cannot be called outside Linux, in a Python that has OpenSSL built in and hides its
+    symbols, or with a fork of OpenSSL or a version before 3.
+    """
     file = getattr(_ssl, "__file__", None)
     is_known = ssl.OPENSSL_VERSION.startswith("OpenSSL") and ssl.OPENSSL_VERSION_INFO >= (3,)
     if not (file and is_known and sys.platform == "linux"):
         return None
     calls = SimpleNamespace()
-    # A lookup through the module finds the very libraries that it is linked to.
+    # Looking symbols up through `_ssl` finds exactly the libraries that it is linked to.
     for handle, signatures in (
-        (ctypes.CDLL(file), _WAITING_CALLS),
-        (ctypes.PyDLL(file), _BRIEF_CALLS),  # these keep the interpreter lock
+        (ctypes.CDLL(file), _CALLS_THAT_RELEASE_THE_GIL),
+        (ctypes.PyDLL(file), _CALLS_THAT_KEEP_THE_GIL),  # calls through PyDLL keep the GIL
     ):
         for name, (result, *arguments) in signatures.items():
             if not (function := getattr(handle, name, None)):
@@ -89,7 +93,11 @@ def library() -> SimpleNamespace | None:
 
 
 class Context:
-    """Trusts the authorities in `ca_bundles`, and takes every other rule from Python's `policy`."""
+    """An OpenSSL client context that trusts the certificate authorities in `ca_bundles`.
+
+    Its options, ciphers, security level, verification flags and minimum version (TLS 1.2 or later)
+    are copied from `policy`.
+    """
 
     def __init__(self, calls: SimpleNamespace, policy: ssl.SSLContext, *ca_bundles: str) -> None:
         self.calls = calls
@@ -98,7 +106,7 @@ class Context:
         calls.SSL_CTX_set_verify(context, _VERIFY_PEER, None)
         calls.SSL_CTX_set_options(context, policy.options)
         calls.SSL_CTX_set_security_level(context, policy.security_level)
-        # A forked child frees its parent's sessions, and must not say goodbye on their sockets.
+        # A forked child frees its parent's sessions, and must not send close_notify on them.
         calls.SSL_CTX_set_quiet_shutdown(context, 1)
         checks = calls.SSL_CTX_get0_param(context)
         calls.X509_VERIFY_PARAM_set_hostflags(checks, _NO_PARTIAL_WILDCARDS)
@@ -112,7 +120,10 @@ class Context:
 
 
 class Session:
-    """On a socket that does not block. It raises what Python's `ssl` would."""
+    """A `TlsSession` that calls OpenSSL directly, on a non-blocking socket.
+
+    Its handshake raises SSLWantReadError and SSLCertVerificationError, as Python's `ssl` does.
+    """
 
     def __init__(self, context: Context, link: socket.socket, host: str) -> None:
         self._calls = calls = context.calls
@@ -129,7 +140,7 @@ class Session:
         read_ahead = calls.BIO_push(self._new_buffer(), incoming)
         calls.SSL_set_bio(self._tls, read_ahead, outgoing)
         _required(calls, calls.BIO_ctrl(read_ahead, _SET_BUFFER_SIZE, _READ_AHEAD_BYTES, None))
-        self._expect(host)
+        self._set_expected_host(host)
 
     def shake_hands(self) -> None:
         calls = self._calls
@@ -152,7 +163,7 @@ class Session:
         count: int = calls.BIO_read(self._batch, ctypes.byref(start), min(len(view), 1 << 30))
         if count <= 0 and not calls.BIO_test_flags(self._batch, _SHOULD_RETRY):
             raise _failure(calls)
-        calls.ERR_clear_error()  # a fault after some bytes is met again by the next read
+        calls.ERR_clear_error()  # an error that follows some bytes recurs on the next read
         return max(count, 0)
 
     def close(self) -> None:
@@ -162,7 +173,8 @@ class Session:
     def _new_buffer(self) -> int:
         return _required(self._calls, self._calls.BIO_new(self._calls.BIO_f_buffer()))
 
-    def _expect(self, host: str) -> None:
+    def _set_expected_host(self, host: str) -> None:
+        """Sets the address or name that the certificate must match. A name is also sent as SNI."""
         calls, name = self._calls, host.encode("idna")
         checks = calls.SSL_get0_param(self._tls)
         if not calls.X509_VERIFY_PARAM_set1_ip_asc(checks, name):
@@ -179,7 +191,7 @@ def _required(calls: SimpleNamespace, result: int | None) -> int:
 
 
 def _failure(calls: SimpleNamespace) -> OSError:
-    """Empties the thread's queue of errors, which Python's `ssl` shares."""
+    """Returns OpenSSL's last error, and clears the thread's error queue, which `ssl` shares."""
     code = calls.ERR_peek_last_error()
     reason = calls.ERR_reason_error_string(code) if code else None
     calls.ERR_clear_error()

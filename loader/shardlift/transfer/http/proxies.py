@@ -14,6 +14,8 @@ _PORTS = {"http": 80, "https": 443}
 
 @dataclass(frozen=True)
 class Proxy:
+    """An HTTP forward proxy."""
+
     host: str
     port: int
     secure: bool
@@ -22,7 +24,7 @@ class Proxy:
 
     @classmethod
     def for_url(cls, url: str) -> Self | None:
-        """The environment's proxy for `url`, or None for a direct connection."""
+        """Returns the environment's proxy for `url`, or None for a direct connection."""
         target = urlsplit(url)
         address = getproxies().get(target.scheme)
         if not address or proxy_bypass(target.netloc.rpartition("@")[2]):
@@ -32,7 +34,7 @@ class Proxy:
             if not parts.hostname or parts.scheme not in _PORTS:
                 raise ValueError
             port = parts.port or _PORTS[parts.scheme]
-        except ValueError:  # its text may quote the password
+        except ValueError:  # the error's text may quote the password
             raise ShardliftError(
                 f"{target.scheme.upper()}_PROXY is not the URL of an HTTP proxy. Write "
                 "http://HOST:PORT or https://HOST:PORT, and percent-encode any user and password.",
@@ -57,7 +59,7 @@ def untrusted_proxy() -> ShardliftError:
 
 
 def proxy_failure(uri: str, error: BaseException) -> ShardliftError:
-    """Explain urllib3's ProxyError, whose own text is not shown since it can hold a signed URL."""
+    """Translates urllib3's ProxyError. Its text is not quoted, since it can hold a signed URL."""
     if "certificate verify failed" in str(error) or "CertificateError" in str(error):
         return untrusted_proxy()
     refusal = re.search(r"Tunnel connection failed: (\d{3})", str(error))

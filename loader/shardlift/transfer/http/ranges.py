@@ -1,8 +1,8 @@
-"""Ranged reads of an object over our own connections, for every kind of store.
+"""Ranged reads of an object in S3, GCS or Azure, over this package's own connections.
 
-A store's library finds the object and gives a request that may read it. Range is not among that
-request's signed headers, so it serves for every range until it grows old or is refused. Then the
-library is asked again, and either renews it or explains the refusal.
+The store's SDK finds the object and provides a signed request that may read it. Range is not among
+the signed headers, so that request is reused for every range until it is a minute old or is
+refused. Then the SDK is called again, and either signs a new request or explains the refusal.
 """
 
 import re
@@ -19,12 +19,16 @@ from shardlift.transfer.http.proxies import Proxy
 from shardlift.transfer.streams import Interrupted, OpenFile, RangeStream, Throttled, changed
 
 _SIGNATURE_SECONDS = 60.0
-"""Well inside the 15 minutes that stores allow, and the time by which libraries renew early."""
+"""How long a signed request is reused.
+
+This is well within both the 15 minutes that stores allow, and the margin by which SDKs renew
+credentials before they expire.
+"""
 CONTENT_RANGE = re.compile(r"bytes (\d{1,19})-(\d{1,19})/(\d{1,19})")
 
 
 def host_header(url: str) -> str:
-    """The URL's host and port, without a default port or the trailing dot of an absolute name."""
+    """Returns the URL's host and port, without a default port or the host's trailing dot."""
     parts = urlsplit(url)
     address = parts.netloc.removesuffix(":443" if parts.scheme == "https" else ":80")
     return re.sub(r"\.(?=(:\d+)?$)", "", address)
@@ -32,9 +36,11 @@ def host_header(url: str) -> str:
 
 @dataclass
 class SignedRequest:
+    """An authorized GET request for an object, to which any Range header can be added."""
+
     origin: Origin
     head: bytes = field(repr=False)
-    """All but the Range header and the closing blank line."""
+    """The request line and the headers, without Range and the closing blank line."""
     signed_at: float
     refused: bool = False
 
@@ -62,13 +68,17 @@ class SignedRequest:
 
 
 class Probed(NamedTuple):
+    """What a store's SDK found out about an object, and a request that may read the object."""
+
     size: int
     version: str
     request: SignedRequest | None
-    """An empty object needs none."""
+    """The request to reuse for each range. It may be None for an empty object."""
 
 
 class RangedFile(OpenFile):
+    """An object that is read with HTTP range requests. `probe` provides and renews the request."""
+
     remote = True
 
     def __init__(self, uri: str, probe: Callable[[], Probed], version_header: str = "etag") -> None:
@@ -77,10 +87,10 @@ class RangedFile(OpenFile):
         self._failed: tuple[float, ShardliftError] | None = None
         self.size, self.version, self._request = self._probe()
 
-    def stream(self, start: int, end: int, patience: float) -> RangeStream:
+    def stream(self, start: int, end: int, timeout: float) -> RangeStream:
         request = self._signed()
         head = b"%sRange: bytes=%d-%d\r\n\r\n" % (request.head, start, end - 1)
-        connection, status, headers = connections.request(request.origin, head, patience)
+        connection, status, headers = connections.request(request.origin, head, timeout)
         try:
             self._check(request, status, headers, start, end)
         except BaseException:
@@ -94,7 +104,7 @@ class RangedFile(OpenFile):
         if status in (429, 503):
             raise Throttled(f"it answers {status}")
         if status not in (200, 206):
-            if status < 500:  # the library will either sign afresh or explain the refusal
+            if status < 500:  # the SDK will either sign again or explain the refusal
                 request.refused = True
             raise Interrupted(f"it answers {status}")
         sent = CONTENT_RANGE.fullmatch(headers.get("content-range", ""))
@@ -117,10 +127,10 @@ class RangedFile(OpenFile):
                     return self._renew()
                 except ShardliftError as error:
                     self._failed = (time.monotonic(), error)
-            verdict = self._failed[1]
-        if verdict.transient:
-            raise Interrupted("a request could not be renewed", verdict)
-        raise verdict
+            failure = self._failed[1]
+        if failure.transient:
+            raise Interrupted("a request could not be renewed", failure)
+        raise failure
 
     def _renew(self) -> SignedRequest:
         try:
@@ -156,6 +166,7 @@ class _Body(RangeStream):
 
 
 def ranges_unsupported(uri: str) -> ShardliftError:
+    """Returns the error for a store, or a proxy before it, that ignores Range headers."""
     return ShardliftError(
         f"the store does not answer with the byte range of {uri} that was asked for. Let Range "
         "headers pass through any proxy in front of it.",

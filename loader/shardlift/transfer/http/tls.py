@@ -1,4 +1,4 @@
-"""TLS that decrypts straight into the reader's memory, and wakes its reader seldom."""
+"""TLS connections that decrypt straight into the reader's memory, with few thread wake-ups."""
 
 import contextlib
 import functools
@@ -21,32 +21,41 @@ from shardlift.transfer.streams import TICK_SECONDS, untrusted
 _RECORD_BYTES = 16 << 10
 _WAKE_BYTES = 256 << 10
 _DECRYPTING_AT_ONCE = 2
-"""With Python's `ssl`. More threads would spend their time trading the interpreter lock."""
+"""How many threads decrypt at once with Python's `ssl`. More would only contend for the GIL."""
 
 
 class Session(Protocol):
+    """The client's side of a TLS session on a non-blocking socket."""
+
     link: socket.socket
 
     def shake_hands(self) -> None:
-        """Raises SSLWantReadError until it is done."""
+        """Advances the handshake. Raises SSLWantReadError until the handshake is complete."""
 
     def send(self, data: bytes) -> None: ...
 
     def decrypt_into(self, view: memoryview) -> int:
-        """As much as has come and fits."""
+        """Decrypts as much as has arrived and fits in `view`, and returns the count of bytes."""
 
     def close(self) -> None: ...
 
 
 class PythonSession:
-    """For a Python whose OpenSSL cannot be called directly. It uses two cores at most."""
+    """A TLS session in Python's `ssl`, for when OpenSSL cannot be called directly.
+
+    Together, these sessions use two cores at most.
+    """
 
     def __init__(
-        self, context: ssl.SSLContext, turn: threading.Semaphore, link: socket.socket, host: str
+        self,
+        context: ssl.SSLContext,
+        semaphore: threading.Semaphore,
+        link: socket.socket,
+        host: str,
     ) -> None:
         secured = context.wrap_socket(link, server_hostname=host, do_handshake_on_connect=False)
         self.link: socket.socket = secured
-        self._turn, self._secured = turn, secured
+        self._semaphore, self._secured = semaphore, secured
         # typeshed has `read` return bytes, though with a buffer it returns a count.
         self._read = cast("Callable[[int, memoryview], int]", secured.read)
 
@@ -58,7 +67,7 @@ class PythonSession:
 
     def decrypt_into(self, view: memoryview) -> int:
         filled, size = 0, len(view)
-        with self._turn, contextlib.suppress(ssl.SSLWantReadError):
+        with self._semaphore, contextlib.suppress(ssl.SSLWantReadError):
             while filled < size and (count := self._read(_RECORD_BYTES, view[filled:])):
                 filled += count
             if not filled:
@@ -70,7 +79,7 @@ class PythonSession:
 
 
 class NestedSession:
-    """A session with the store, carried inside the session with a proxy that speaks TLS."""
+    """A TLS session with the store, tunnelled inside the TLS session with a forward proxy."""
 
     def __init__(self, context: ssl.SSLContext, outer: Session, host: str) -> None:
         self.link, self._outer = outer.link, outer
@@ -125,17 +134,17 @@ class NestedSession:
 
 
 class SecureWire:
-    """Behaves as `wire.Wire` does."""
+    """A TLS connection with the same `send`, `receive` and `close` as a `PlainSocket`."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self._wake_bytes = 0  # not known: the socket may have carried another wire
+        self._wake_bytes = 0  # unknown: a session with a proxy may have set SO_RCVLOWAT
         self.send, self.close = session.send, session.close
         self._poll = select.poll()
         self._poll.register(session.link, select.POLLIN)
 
-    def shake_hands(self, patience: float) -> None:
-        deadline = time.monotonic() + patience
+    def shake_hands(self, timeout: float) -> None:
+        deadline = time.monotonic() + timeout
         while True:
             try:
                 return self.session.shake_hands()
@@ -154,7 +163,10 @@ class SecureWire:
         return filled
 
     def _wait(self, count: int, deadline: float) -> bool:
-        """A wake-up for each packet would cost more than decrypting it does."""
+        """Waits for `count` bytes to arrive in the socket. Returns False at the deadline.
+
+        Waking up for each packet would cost more than decrypting the packet does.
+        """
         if count != self._wake_bytes:
             self.session.link.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, count)
             self._wake_bytes = count
@@ -163,38 +175,38 @@ class SecureWire:
 
 
 def _general_ca_bundle() -> str:
-    """The authorities that botocore and requests trust when a store names none of its own."""
+    """Returns the CA bundle that botocore and requests use for a store that has none of its own."""
     return str(os.environ.get("REQUESTS_CA_BUNDLE") or get_cert_path(True))
 
 
 def proxy_ca_bundles(store_bundle: str | None) -> tuple[str, ...]:
-    """The authorities that may certify a TLS proxy: the general ones, and the store's own."""
+    """Returns the CA bundles that verify a TLS proxy: the general one, and the store's own."""
     return (_general_ca_bundle(), *filter(None, [store_bundle]))
 
 
 def start_tls(
-    link: socket.socket | SecureWire, host: str, ca_bundle: str | None, patience: float
+    link: socket.socket | SecureWire, host: str, ca_bundle: str | None, timeout: float
 ) -> SecureWire:
-    """Start a session with a store, whose certificate is checked as botocore checks it."""
-    return _start(link, host, (ca_bundle or _general_ca_bundle(),), patience, untrusted(host))
+    """Starts a TLS session with a store, whose certificate is checked as botocore checks it."""
+    return _start(link, host, (ca_bundle or _general_ca_bundle(),), timeout, untrusted(host))
 
 
 def start_proxy_tls(
-    link: socket.socket, host: str, ca_bundle: str | None, patience: float
+    link: socket.socket, host: str, ca_bundle: str | None, timeout: float
 ) -> SecureWire:
-    """Start a session with a proxy that leads to a store with the authority `ca_bundle`."""
-    return _start(link, host, proxy_ca_bundles(ca_bundle), patience, untrusted_proxy())
+    """Starts a TLS session with a forward proxy. `ca_bundle` is that of the store behind it."""
+    return _start(link, host, proxy_ca_bundles(ca_bundle), timeout, untrusted_proxy())
 
 
 def _start(
     link: socket.socket | SecureWire,
     host: str,
     ca_bundles: tuple[str, ...],
-    patience: float,
+    timeout: float,
     unverified: ShardliftError,
 ) -> SecureWire:
     name = host.rstrip(".")  # the dot of an absolute DNS name is in no certificate
-    with _making:  # or each of the first connections would parse the bundles
+    with _context_lock:  # otherwise each of the first connections would parse the bundles
         if isinstance(link, SecureWire):
             session: Session = NestedSession(_python_context(ca_bundles), link.session, name)
         else:
@@ -202,7 +214,7 @@ def _start(
             session = _session_maker(ca_bundles)(link, name)
     wire = SecureWire(session)
     try:
-        wire.shake_hands(patience)
+        wire.shake_hands(timeout)
     except BaseException as error:
         wire.close()
         if isinstance(error, ssl.SSLCertVerificationError):
@@ -216,13 +228,13 @@ def _session_maker(ca_bundles: tuple[str, ...]) -> Callable[[socket.socket, str]
     if calls := openssl.library():
         context = openssl.Context(calls, _python_context(()), *ca_bundles)
         return functools.partial(openssl.Session, context)
-    turn = threading.Semaphore(_DECRYPTING_AT_ONCE)
-    return functools.partial(PythonSession, _python_context(ca_bundles), turn)
+    semaphore = threading.Semaphore(_DECRYPTING_AT_ONCE)
+    return functools.partial(PythonSession, _python_context(ca_bundles), semaphore)
 
 
 @functools.cache
 def _python_context(ca_bundles: tuple[str, ...]) -> ssl.SSLContext:
-    # Not the default context: from Python 3.13 on, it refuses many companies' authorities.
+    # From Python 3.13 on, `ssl.create_default_context` rejects many companies' private CAs.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a bundle may hold an intermediate
     for file in ca_bundles:
@@ -230,11 +242,11 @@ def _python_context(ca_bundles: tuple[str, ...]) -> ssl.SSLContext:
     return context
 
 
-def _forget() -> None:
-    global _making
-    _making = threading.Lock()
+def _reset_after_fork() -> None:
+    global _context_lock
+    _context_lock = threading.Lock()
     _session_maker.cache_clear()
 
 
-_making = threading.Lock()
-os.register_at_fork(after_in_child=_forget)
+_context_lock = threading.Lock()
+os.register_at_fork(after_in_child=_reset_after_fork)

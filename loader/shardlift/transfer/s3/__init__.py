@@ -1,1 +1,5 @@
-"""S3: botocore for credentials, signing and small requests; our own sockets for bulk reads."""
+"""Locations in S3 and compatible stores.
+
+The AWS SDK handles credentials, signing, uploads and small requests. Bulk reads go through
+`shardlift.transfer.http`.
+"""

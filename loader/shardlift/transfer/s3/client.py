@@ -1,4 +1,4 @@
-"""The botocore client, set up from the environment."""
+"""S3 clients, configured from the environment."""
 
 from __future__ import annotations
 
@@ -33,17 +33,20 @@ POOL_SIZE = 64
 Result = TypeVar("Result")
 
 
-class _Patience(NamedTuple):
+class _Timeouts(NamedTuple):
     connect_seconds: float
     read_seconds: float
     attempts: int
 
 
-_BRISK, _PATIENT = _Patience(3, 3, 1), _Patience(5, 60, 3)
+_SHORT_TIMEOUTS, _LONG_TIMEOUTS = _Timeouts(3, 3, 1), _Timeouts(5, 60, 3)
 
 
 def _refuse_other_redirects(response: Any, **_: object) -> None:
-    """botocore takes a redirect for a wrong region, and would ask for the right one for ever."""
+    """Raises an error for a redirect that does not name the bucket's region.
+
+    botocore takes any redirect to mean a wrong region, and would ask for the right one for ever.
+    """
     answer = response and response[0]
     if answer and answer.status_code // 100 == 3 and "x-amz-bucket-region" not in answer.headers:
         raise misconfigured(
@@ -53,14 +56,20 @@ def _refuse_other_redirects(response: Any, **_: object) -> None:
 
 
 def _sign_the_host_that_is_sent(request: Any, **_: object) -> None:
-    """botocore would sign a host's trailing dot, which urllib3 leaves out of the Host header."""
+    """Sets the Host header before signing, if the host's name ends in a dot.
+
+    botocore would sign the trailing dot, which urllib3 leaves out of the header that it sends.
+    """
     if (urlsplit(request.url).hostname or "").endswith("."):
         del request.headers["Host"]
         request.headers["Host"] = host_header(request.url)
 
 
 class Store:
-    """Clients that are made when first needed, and shared by a location's children."""
+    """The S3 clients that a location and its children share.
+
+    Each client is made when it is first needed, and again when the credentials change.
+    """
 
     def __init__(self, source: bool) -> None:
         self.settings = (source_settings if source else store_settings)(os.environ)
@@ -70,18 +79,21 @@ class Store:
         self._proxy_bundle: IO[bytes] | None = None
         self._keys = self.settings.source_keys
         self._session: botocore.session.Session | None = None
-        self._clients: dict[_Patience, S3Client] = {}
+        self._clients: dict[_Timeouts, S3Client] = {}
         self._lock = threading.Lock()
         self._watched = threading.local()
 
     @property
     def client(self) -> S3Client:
-        return self._client(_PATIENT)
+        return self._client(_LONG_TIMEOUTS)
 
     def briskly(self, read: Callable[[S3Client], Result]) -> Result:
-        """Give a small read a few seconds, then retry with time to spare for a slow store."""
+        """Runs a small read with a short timeout and, if that fails, with long ones and retries.
+
+        The second try is made only if the connection failed or the store was busy.
+        """
         try:
-            return read(self._client(_BRISK))
+            return read(self._client(_SHORT_TIMEOUTS))
         except (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError):
             pass
         except boto.ClientError as error:
@@ -90,11 +102,11 @@ class Store:
         return read(self.client)
 
     def probe(self, bucket: str, key: str) -> tuple[Any, Any]:
-        """Get an object's first byte. Returns the answer and the signed request that got it."""
+        """Gets an object's first byte. Returns the response and the signed request that got it."""
 
         def get(client: S3Client) -> Any:
             answer = client.get_object(Bucket=bucket, Key=key)
-            if answer["ContentLength"] <= 1:  # not if the range was ignored
+            if answer["ContentLength"] <= 1:  # it is longer if the store ignored the range
                 answer["Body"].read()
             answer["Body"].close()
             return answer
@@ -106,17 +118,20 @@ class Store:
         finally:
             del self._watched.requests
 
-    def _client(self, patience: _Patience) -> S3Client:
+    def _client(self, timeouts: _Timeouts) -> S3Client:
         with self._lock:
             secret = self.settings.secret
             if secret and (keys := mounted_keys(secret.folder)) and keys != self._keys:
                 self._keys, self._clients = keys, {}
-            if patience not in self._clients:
-                self._clients[patience] = self._connect(patience)
-            return self._clients[patience]
+            if timeouts not in self._clients:
+                self._clients[timeouts] = self._connect(timeouts)
+            return self._clients[timeouts]
 
     def _forget_credentials(self) -> None:
-        """They may have been replaced ahead of their expiry, in a file or by their provider."""
+        """Drops the session and the clients, so that the credentials are looked up again.
+
+        They may have been replaced ahead of their expiry, in a file or by their provider.
+        """
         with self._lock:
             self._session, self._clients = None, {}
 
@@ -125,7 +140,7 @@ class Store:
             request.headers["Range"] = "bytes=0-0"  # after signing, so that it can be varied
             self._watched.requests.append(request)
 
-    def _connect(self, patience: _Patience) -> S3Client:
+    def _connect(self, timeouts: _Timeouts) -> S3Client:
         settings = self.settings
         key, secret, token = astuple(self._keys) if self._keys else (None, None, None)
         if settings.style not in (None, "auto", "path", "virtual"):
@@ -133,9 +148,9 @@ class Store:
         config = Config(
             s3=cast("Any", {"addressing_style": settings.style} if settings.style else None),
             signature_version=botocore.UNSIGNED if settings.anonymous else None,
-            connect_timeout=patience.connect_seconds,
-            read_timeout=patience.read_seconds,
-            retries={"mode": "standard", "total_max_attempts": patience.attempts},
+            connect_timeout=timeouts.connect_seconds,
+            read_timeout=timeouts.read_seconds,
+            retries={"mode": "standard", "total_max_attempts": timeouts.attempts},
             max_pool_connections=POOL_SIZE,
             # Many S3-compatible stores refuse the newer checksum headers. See `content_md5`.
             request_checksum_calculation="when_required",
@@ -145,14 +160,16 @@ class Store:
         session = self._session = self._session or botocore.session.Session()
         if settings.on_aws:
             session.set_config_variable("ignore_configured_endpoint_urls", True)
-        # In botocore's own order, so that our sockets trust what it trusts.
+        # This is botocore's order of precedence, so that bulk reads trust the same CAs.
         self.ca_bundle = (
             settings.ca_bundle
             or session.get_config_variable("ca_bundle")
             or os.environ.get("REQUESTS_CA_BUNDLE")
         )
         if any(url.startswith("https://") for url in getproxies().values()):
-            config = config.merge(Config(proxies_config={"proxy_ca_bundle": self._proxy_trust()}))
+            config = config.merge(
+                Config(proxies_config={"proxy_ca_bundle": self._proxy_bundle_file()})
+            )
         try:
             client = session.create_client(
                 "s3",
@@ -171,8 +188,8 @@ class Store:
         client.meta.events.register("needs-retry.s3.HeadBucket", _refuse_other_redirects)
         return cast("S3Client", client)
 
-    def _proxy_trust(self) -> str:
-        """The authorities of a TLS proxy, joined in the one file that botocore takes."""
+    def _proxy_bundle_file(self) -> str:
+        """Joins the CA bundles for a TLS proxy into one file, since botocore takes only one."""
         if not self._proxy_bundle:
             try:
                 bundles = [Path(file).read_bytes() for file in proxy_ca_bundles(self.ca_bundle)]
@@ -185,6 +202,7 @@ class Store:
 
     @contextlib.contextmanager
     def explained(self, uri: str) -> Iterator[None]:
+        """Turns a botocore error in the `with` block into a ShardliftError that names `uri`."""
         try:
             yield
         except boto.ClientError as error:

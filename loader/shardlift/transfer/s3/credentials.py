@@ -1,4 +1,4 @@
-"""AWS keys, in variables or in a mounted Secret."""
+"""Reads AWS access keys from environment variables or from a mounted Secret."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ class Keys:
 
     @classmethod
     def found_by(cls, look_up: Callable[[str], str | None]) -> Self | None:
+        """Returns the keys that `look_up` gives by variable name, or None if it has no key ID."""
         key_id = trimmed(look_up(KEY_ID))
         if key_id is None:
             return None
@@ -25,7 +26,11 @@ class Keys:
 
 
 def mounted_keys(folder: Path) -> Keys | None:
-    """Read until two readings agree, since the kubelet may swap the files between any two."""
+    """Returns the keys in a mounted Secret, or None if it has none.
+
+    The files are read until two readings agree, since the kubelet may replace them between the
+    reads of any two files.
+    """
 
     def read() -> Keys | None:
         return Keys.found_by(lambda name: mounted_value(folder / name))

@@ -1,4 +1,4 @@
-"""botocore's errors, put into words."""
+"""Classifies botocore's errors, and translates them into ShardliftErrors."""
 
 from collections.abc import Iterable
 from urllib.parse import urlsplit
@@ -33,12 +33,13 @@ def http_status(error: boto.ClientError) -> int:
 
 
 def is_busy(error: boto.ClientError) -> bool:
+    """Returns whether the store reports a temporary failure, which is worth retrying."""
     status = http_status(error)
     return (status >= 500 and status != 501) or status == 429 or error_code(error) in _BUSY
 
 
 def is_damaged(error: boto.ClientError) -> bool:
-    """Whether the body of a write did not match its checksum when it arrived."""
+    """Returns whether the body of a write did not match its checksum when it arrived."""
     return error_code(error) == "BadDigest"
 
 
@@ -47,7 +48,7 @@ def refuses_credentials(error: boto.ClientError) -> bool:
     return error_code(error) in codes or http_status(error) in (401, 403)
 
 
-def _own_words(error: boto.ClientError, secrets: Iterable[str]) -> str:
+def _error_message(error: boto.ClientError, secrets: Iterable[str]) -> str:
     text = AWS_KEY_ID.sub("[hidden]", error.response.get("Error", {}).get("Message") or "")
     words = without_secrets(text, secrets)
     return ": ".join(filter(None, (f"{error_code(error)[:80]} for {error.operation_name}", words)))
@@ -56,7 +57,11 @@ def _own_words(error: boto.ClientError, secrets: Iterable[str]) -> str:
 def explain_answer(
     error: boto.ClientError, uri: str, advice: str, secrets: Iterable[str]
 ) -> ShardliftError:
-    code, status, said = error_code(error), http_status(error), _own_words(error, secrets)
+    """Translates an error response from S3 or STS.
+
+    `advice` says what to check if access is refused. `secrets` are kept out of the message.
+    """
+    code, status, said = error_code(error), http_status(error), _error_message(error, secrets)
     if error.operation_name.startswith("AssumeRole"):
         return ShardliftError(
             f"STS gives no credentials for {uri} ({said}). Check the service account's role and "
@@ -103,6 +108,7 @@ def explain_answer(
 
 
 def explain_failure(error: boto.BotoCoreError, uri: str, advice: str) -> ShardliftError:
+    """Translates a failure that is not an error response, such as a broken connection."""
     match error:
         case boto.NoCredentialsError() | boto.PartialCredentialsError():
             return ShardliftError(f"there are no credentials for {uri}. {advice}.", "AccessDenied")
@@ -113,7 +119,7 @@ def explain_failure(error: boto.BotoCoreError, uri: str, advice: str) -> Shardli
         case boto.ProxyConnectionError():
             return proxy_failure(uri, error.kwargs["error"])
         case boto.EndpointConnectionError():
-            host = urlsplit(error.kwargs["endpoint_url"]).hostname  # it may be STS's
+            host = urlsplit(error.kwargs["endpoint_url"]).hostname  # the host may be STS's
             return unreachable(uri, f"no connection could be made to {host}")
         case boto.ConnectTimeoutError() | boto.ReadTimeoutError():
             return unreachable(uri, "it does not answer in time")

@@ -37,7 +37,7 @@ class S3Location(PrefixLocation):
         return sorted(item["Prefix"].removeprefix(self._prefix).rstrip("/") for item in found)
 
     def unfinished_uploads(self) -> list[UnfinishedUpload]:
-        # MinIO takes the prefix for a whole key, and lists across keys only without one.
+        # MinIO treats the prefix as a whole key, and lists several keys only with no prefix.
         found = self._pages("list_multipart_uploads", "Uploads", Prefix=self._prefix)
         if not found and self._prefix:
             try:
@@ -109,7 +109,7 @@ class S3Location(PrefixLocation):
         uri, key = f"{self.uri}/{path}", self._key(path)
 
         def probe() -> Probed:
-            """botocore makes a first request, so endpoints, redirects and signing are its own."""
+            """Reads one byte with the SDK, which handles endpoints, redirects and signing."""
             with self._store.explained(uri):
                 try:
                     answer, request = self._store.probe(self._bucket, key)
@@ -137,8 +137,8 @@ class S3Location(PrefixLocation):
                 except ClientError as error:
                     if http_status(error) not in (400, 412, 501) or is_damaged(error):
                         raise
-                    # A store without conditional writes (501, or GCS's 400) leaves a short race
-                    # open. Any other cause of a 400 is met again below.
+                    # A store without conditional writes answers 501, or 400 for GCS. Checking first
+                    # leaves a short race. A 400 with any other cause recurs in the write below.
                     if http_status(error) == 412 or self.stat(path):
                         raise already_exists(uri) from None
             self._store.client.put_object(**options)

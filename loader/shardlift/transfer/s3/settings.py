@@ -1,4 +1,4 @@
-"""Where a store or a source is, and whose keys reach it. No I/O."""
+"""Works out the S3 endpoint and credentials of the store, or of a source, with no I/O."""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ _ENDPOINTS = (variables.ENDPOINT, "AWS_ENDPOINT_URL")
 
 @dataclass(frozen=True)
 class StoreSettings:
-    """What overrides botocore's own reading of the environment."""
+    """The settings that override what the AWS SDK itself reads from the environment."""
 
     endpoint: str | None = None
     region: str | None = None
@@ -25,10 +25,10 @@ class StoreSettings:
     source_keys: Keys | None = None
     anonymous: bool = False
     on_aws: bool = False
-    """The endpoint in the environment is another store's, and is ignored."""
+    """Whether to use AWS's own endpoint, and ignore the other store's in the environment."""
 
     def advice(self, has_secret: bool) -> str:
-        """What to look at when access is refused."""
+        """Returns the sentence that tells the user what to check when access is refused."""
         keys = f"{KEY_ID} and {SECRET_KEY}"
         if self.anonymous:
             return f"Add {keys} to the source's Secret, which names an endpoint and no keys"
@@ -59,10 +59,11 @@ def store_settings(environment: Mapping[str, str]) -> StoreSettings:
 
 
 def source_settings(environment: Mapping[str, str]) -> StoreSettings:
-    """The store's, with the source's own Secret laid over them.
+    """Returns a source's settings: the store's, overridden by the source's own Secret.
 
-    Keys with no endpoint go where they can work. Those that AWS issued go to AWS, and any others
-    to the store, which may hold the source in another bucket.
+    If that Secret has keys and no endpoint, the keys are used where they can work. Keys that AWS
+    issued are used with AWS, and any others with the store, which may hold the source in another
+    bucket.
     """
     own = source_variables(environment)
     keys, endpoint = Keys.found_by(own.get), _first(own, *_ENDPOINTS)
@@ -80,5 +81,5 @@ def source_settings(environment: Mapping[str, str]) -> StoreSettings:
         style=_first(own, variables.ADDRESSING_STYLE) or base.style,
         secret=None if keys or endpoint else base.secret,
         source_keys=keys,
-        anonymous=bool(endpoint and not keys),  # the store's keys are shown to no other endpoint
+        anonymous=bool(endpoint and not keys),  # never send the store's keys to another endpoint
     )

@@ -19,10 +19,10 @@ _DIRECTORY_BUCKET_ENDINGS = ("--x-s3", "--xa-s3")
 
 
 def content_md5(bucket: str, body: Body) -> dict[str, str]:
-    """The checksum option of a write, without which a bucket with Object Lock refuses the write.
+    """Returns the ContentMD5 option for a write. A bucket with Object Lock requires a checksum.
 
-    Of S3's checksums, Content-MD5 is the one that compatible stores know. Only AWS's directory
-    buckets do not take it, and those have no Object Lock.
+    Of S3's checksums, Content-MD5 is the one that compatible stores support. Only AWS's directory
+    buckets reject it. They have no Object Lock, so they get no checksum.
     """
     if bucket.endswith(_DIRECTORY_BUCKET_ENDINGS):
         return {}
@@ -49,7 +49,7 @@ class S3Upload(Upload):
                 raise
 
     def _put(self, number: int, start: int, body: Body) -> None:
-        """Send a part. MD5 doubles its processor time, so it is added only after a refusal."""
+        """Sends a part. MD5 doubles the CPU time, so it is added only after a part is refused."""
         store = self._store
         part: dict[str, Any] = {"UploadId": self.id, "PartNumber": number, "Body": body}
         part |= self._object
@@ -59,7 +59,7 @@ class S3Upload(Upload):
                     self._tags[number] = store.client.upload_part(**part)["ETag"]
                     return
                 except ClientError as error:
-                    if http_status(error) != 400:  # stores differ in the code and the words
+                    if http_status(error) != 400:  # stores differ in the error code and message
                         raise
                 store.parts_need_md5 = True
                 body.seek(0)
