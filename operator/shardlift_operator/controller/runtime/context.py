@@ -124,7 +124,7 @@ class Context:
             self.queue.clear()
             self.listeners.clear()
 
-    def known_problems(self, key: Key) -> Setbacks:
+    def setbacks(self, key: Key) -> Setbacks:
         """Returns the problems that the plan being made for `key` must work around."""
         return self._known_problems.get(key, Setbacks())
 

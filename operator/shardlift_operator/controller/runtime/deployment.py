@@ -129,7 +129,7 @@ class DeploymentReconciler:
         if reference and obstacle and obstacle.state == "Stalled":
             pool = Key("EnginePool", key.namespace, reference.name)
             self._context.rereads.confirm(key, pool, deployment.metadata.generation)
-        problems, settings = self._context.known_problems(key), self._context.settings
+        problems, settings = self._context.setbacks(key), self._context.settings
         is_usable = not (problems.spec or own.pool_obstacle)
         resolved = resolve_spec(own.deployment, settings, own.revisions) if is_usable else None
         objects = [*own.objects, *(self._borrowed_jobs(key, resolved) if resolved else ())]
