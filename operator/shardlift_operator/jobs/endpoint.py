@@ -24,13 +24,17 @@ Json = dict[str, Any]
 Result = TypeVar("Result")
 
 _ATTEMPTS = 5
-_ATTEMPTS_IN_COMPANY = 3
-"""A request that crashes a replica fails all that run beside it, so later attempts take turns."""
+_CONCURRENT_ATTEMPTS = 3
+"""After this many failures of a request, its further attempts take turns with others like it.
+
+A request that crashes a replica also fails all the requests that run beside it.
+"""
 _LONGEST_PAUSE = 15.0
 _REQUEST_SECONDS = 3600
 _SECRET_SYNC_SECONDS = 180
-"""Kubelets bring a changed Secret to the server's pod and to ours up to this far apart."""
-# A Service balances connections, not requests. Without turnover, a new replica would sit idle.
+"""The longest gap between a changed Secret reaching the server's pod and reaching this one."""
+# The share of requests that close their connection. A Service balances connections, not requests,
+# so a new replica would sit idle if all connections were kept.
 _CLOSE_CHANCE = 1 / 8
 _UNREACHABLE, _DROPPED = -1, 0
 _NOT_THE_REQUESTS_FAULT = (_UNREACHABLE, 429, 502, 503)
@@ -41,17 +45,21 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Server:
+    """The URL of an OpenAI-compatible server, the model to ask for, and the keys to send."""
+
     url: str
     model: str
     api_keys: ApiKeys = field(default_factory=ApiKeys)
     patience: float = 900
-    """How many seconds it may go without answering anything, as while it wakes from zero."""
+    """How long the server may go without answering anything, as while it wakes from zero."""
 
 
 @dataclass(frozen=True)
 class Reply:
+    """The server's reply to one request, or the connection error that took its place."""
+
     status: int
-    """The HTTP status, or 0 when the connection broke."""
+    """The HTTP status: 0 if the connection broke, and -1 if none could be made."""
     body: Json
     retry_after: float = 0
 
@@ -63,7 +71,8 @@ class Reply:
     def is_outage(self) -> bool:
         """Whether any other request would have met the same reply.
 
-        Shardlift's proxy answers `replica_failed` for a request that replicas took and dropped.
+        `replica_failed` is no outage: Shardlift's proxy answers it for a request that replicas took
+        and dropped.
         """
         error = self.body.get("error")
         dropped = isinstance(error, dict) and error.get("code") == "replica_failed"
@@ -78,7 +87,7 @@ class Reply:
 
 
 def base_url(url: str) -> str:
-    """The server's root, whether or not the user's URL goes on to /v1."""
+    """Returns the server's root URL, whether or not the user's URL goes on to /v1."""
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
@@ -95,7 +104,7 @@ def base_url(url: str) -> str:
 
 
 class Window:
-    """Bounds the requests in flight. Like TCP's, it shrinks on refusals and grows back."""
+    """Bounds the requests in flight. Like TCP's congestion window, it halves on 429 and regrows."""
 
     def __init__(self, ceiling: int) -> None:
         self._ceiling = ceiling
@@ -131,10 +140,10 @@ class Window:
 
 
 class Endpoint:
-    """Blocking and thread-safe: all callers share one event loop and one window.
+    """A blocking, thread-safe client. All callers share one event loop and one concurrency limit.
 
-    A request that the server rejects comes back as a Reply. What would fail every request alike
-    (a wrong key, a missing model, a server that stays away) is raised.
+    A request that the server rejects comes back as an EndpointReply. A problem that would fail
+    every request alike (a wrong key, a missing model, a server that stays down) is raised.
     """
 
     def __init__(self, server: Server, concurrency: int) -> None:
@@ -162,11 +171,14 @@ class Endpoint:
         return self._wait(self._ask(path, None))
 
     def post_all(self, calls: Sequence[tuple[str, Json]]) -> list[Reply]:
-        """Send each body to its path, for this server's model. Replies keep the calls' order."""
+        """Sends each body to its path, for this server's model. Replies keep the calls' order."""
         return self._wait(self._ask_all(calls))
 
     def require_all(self, path: str, bodies: Sequence[Json], purpose: str) -> list[Json]:
-        """For work that cannot go on without every answer."""
+        """Posts each body, and returns the replies' bodies. Raises if any request fails.
+
+        `purpose` completes the error message "MODEL at URL cannot ...".
+        """
         replies = self.post_all([(path, body) for body in bodies])
         for reply in replies:
             if not reply.ok:
@@ -179,6 +191,7 @@ class Endpoint:
         return [reply.body for reply in replies]
 
     def check_model(self) -> None:
+        """Raises if the server lists its models, and the configured one is not among them."""
         listing = self.get("/v1/models")
         served = [str(model.get("id")) for model in listing.body.get("data", [])]
         if served and self.server.model not in served:
@@ -208,12 +221,13 @@ class Endpoint:
         return await asyncio.gather(*(self._ask(path, body | model) for path, body in calls))
 
     async def _ask(self, path: str, body: Json | None) -> Reply:
+        """Sends one request, and retries it with exponential backoff."""
         tries = faults = 0
         refused_since: float | None = None
         while True:
             await self._window.enter(first=tries > 0)
             try:
-                async with self._turn if faults >= _ATTEMPTS_IN_COMPANY else nullcontext():
+                async with self._turn if faults >= _CONCURRENT_ATTEMPTS else nullcontext():
                     sent_at = time.monotonic()
                     reply = await self._send_with_a_key(path, body)
                 self._refuse_missing_model(reply)
@@ -240,7 +254,10 @@ class Endpoint:
                 self._window.leave()
 
     async def _send_with_a_key(self, path: str, body: Json | None) -> Reply:
-        """The key that last worked comes first: the server may not have the newer ones yet."""
+        """Sends the request with each key in turn, until one is not refused.
+
+        The key that last worked comes first, since the server may not have the newer ones yet.
+        """
         keys = dict.fromkeys(filter(None, (self._accepted_key, *self.server.api_keys.current())))
         for key in keys or [""]:
             reply = await self._send(path, body, key)
@@ -270,13 +287,14 @@ class Endpoint:
             return Reply(_DROPPED, {"error": {"message": f"no answer ({type(error).__name__})"}})
 
     def _note_refusal(self, reply: Reply, since: float) -> None:
+        """Raises for a refused key, unless a changed Secret may still be on its way to a pod."""
         keys = self.server.api_keys
         if not keys.file or time.monotonic() - since > _SECRET_SYNC_SECONDS:
             raise ShardliftError(
                 f"{self._url} answered {reply.status}: the API key is "
                 f"{'wrong' if keys.current() else 'missing'}. Give the server's own key",
                 "Unauthorized",
-                # Workers on a Ray cluster have no file. A new run sends them the new keys.
+                # Workers on a Ray cluster have no key file. A new run sends them the new keys.
                 transient=bool(keys.file and self._accepted_key),
             )
 
@@ -288,6 +306,7 @@ class Endpoint:
             )
 
     def _note_outage(self, reply: Reply) -> None:
+        """Records that the server is unavailable, and raises once that outlasts the timeout."""
         now = time.monotonic()
         if self._failing_since is None:
             self._failing_since = now

@@ -1,4 +1,4 @@
-"""The start of a batch's or an evaluation's container."""
+"""The start-up code that the containers of a ModelBatch and a ModelEvaluation share."""
 
 import logging
 import signal
@@ -11,6 +11,7 @@ from shardlift.contract.record import Record
 
 
 def run_job(kind: type[Task], work: Callable[[Task], Record]) -> NoReturn:
+    """Runs `work` on the container's task, with logging and a SIGTERM handler set up, and exits."""
     logging.getLogger("shardlift_operator").setLevel(logging.INFO)
     # A container's first process ignores SIGTERM unless it has a handler.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

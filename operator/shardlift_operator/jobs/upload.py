@@ -1,4 +1,4 @@
-"""A request that carries a file. A batch holds it as JSON, and the server takes it as a form."""
+"""Turns an audio request from JSON, as a batch holds it, into the form that the server takes."""
 
 import base64
 import json
@@ -8,11 +8,11 @@ from typing import Any
 import aiohttp
 
 FILE_FIELD = "file_url"
-"""As `vllm run-batch` names it."""
+"""The field that holds the file as a data URL. `vllm run-batch` uses the same name."""
 
 
 def read_data_url(url: object) -> bytes:
-    """Raises ValueError for anything but a data URL in base64."""
+    """Returns the bytes of a base64 data URL. Raises ValueError for anything else."""
     head, _, data = str(url).strip().partition(",")
     if not (head.startswith("data:") and head.endswith(";base64") and data):
         raise ValueError("not a data URL")
@@ -25,7 +25,7 @@ def as_form(body: Mapping[str, Any]) -> aiohttp.FormData:
     for name, value in body.items():
         if name == FILE_FIELD or value is None:
             continue
-        # The one list whose name in a form ends in brackets.
+        # This is the only list whose field name in a form ends in brackets.
         field = f"{name}[]" if name == "timestamp_granularities" else name
         for each in value if isinstance(value, list) else [value]:
             form.add_field(field, each if isinstance(each, str) else json.dumps(each))

@@ -1,8 +1,13 @@
-"""The one program between clients and replicas: an activator, a router or a gateway.
+"""The proxy between clients and replicas. One program is the activator, the router and the gateway.
 
-A request comes in through `clients`. `front` passes it to `gateway` or `model_proxy`, which checks
-its key, reads its body within the limits of `room`, and finds its `subject`. `delivery` has the
-`catalog` choose a `backend`, waits in that one's `lines` until `placement` names a replica, and
-offers it there in an `exchange`. `answer` passes on what comes back, and `accounting` counts its
-tokens. `discovery` knows which replicas are ready, and `responsiveness` which of them are frozen.
+A request passes through these modules in order:
+
+1. `clients` accepts its connection, and `root_handler` passes it to `gateway` or `model_proxy`.
+2. That module checks its API key, and has `intake` read its body within the `buffer_budget`.
+3. `delivery` has the `catalog` choose a `backend` for the model that the body names.
+4. The request waits in that backend's `fair_queue` until `placement` picks a replica.
+5. An `exchange` offers it to the replica, and `answer` writes the reply to the client.
+6. `accounting` counts its tokens.
+
+In the background, `discovery` finds the ready replicas, and `responsiveness` detects frozen ones.
 """

@@ -1,4 +1,7 @@
-"""Counts each request's tokens once it has ended, asking its replica if the answer lacked them."""
+"""Records each request's metrics and token counts once the request has ended.
+
+If the answer did not carry the token counts, the replica is asked for them in the background.
+"""
 
 import asyncio
 import contextlib
@@ -22,19 +25,20 @@ class Accounting:
         self._metrics = metrics
         self._asking: set[asyncio.Task[None]] = set()
 
-    def note_end(self, visit: Visit) -> None:
-        self._metrics.note_end(visit)
-        if visit.offered is None:
+    def note_end(self, record: Visit) -> None:
+        """Records the metrics of a request that has ended. Its tokens may be counted later."""
+        self._metrics.note_end(record)
+        if record.offered is None:
             return
-        if visit.answer.lacks_tokens:
-            task = asyncio.create_task(self._count_later(visit, *visit.offered))
+        if record.answer.lacks_tokens:
+            task = asyncio.create_task(self._count_later(record, *record.offered))
             self._asking.add(task)
             task.add_done_callback(self._asking.discard)
         else:
-            self._metrics.note_tokens(visit, *visit.answer.tokens.totals())
+            self._metrics.note_tokens(record, *record.answer.tokens.totals())
 
     async def find(self, request_id: str, replicas: Iterable[Replica]) -> Reply | None:
-        """What the replica that had this request says of its tokens."""
+        """Asks the replicas for a request's token counts. None if no replica knows the request."""
 
         async def ask_one(replica: Replica) -> Reply | None:
             path, seconds = USAGE_PATH + request_id, 2 * USAGE_WAIT_SECONDS
@@ -47,8 +51,9 @@ class Accounting:
         for task in self._asking:
             task.cancel()
 
-    async def _count_later(self, visit: Visit, replica: Replica, request_id: str) -> None:
-        totals = visit.answer.tokens.totals()
+    async def _count_later(self, record: Visit, replica: Replica, request_id: str) -> None:
+        """Polls the replica until the request has ended there, and then records its tokens."""
+        totals = record.answer.tokens.totals()
         while reply := await self.find(request_id, [replica]):
             with contextlib.suppress(ValueError):
                 usage = Usage.model_validate_json(reply.body)
@@ -56,4 +61,4 @@ class Accounting:
             if reply.status == _ENDED:
                 break
             await asyncio.sleep(_PAUSE_SECONDS)
-        self._metrics.note_tokens(visit, *totals)
+        self._metrics.note_tokens(record, *totals)

@@ -1,7 +1,7 @@
-"""Which conversation a request belongs to.
+"""Identifies the conversation that a request belongs to, for the PrefixAware routing policy.
 
-Only text counts, so the result is the same when a client moves `cache_control` from one block to
-another, or turns a string into a block.
+Only the content is hashed, so the result is the same when a client moves `cache_control` from one
+block to another, or turns a string into a block.
 """
 
 import hashlib
@@ -23,7 +23,7 @@ _OPENING = re.compile(
     rb"(?:\\u....|\\.|[\xc0-\xff][\x80-\xbf]{1,3}|.){0,%d}+" % _OPENING_CHARACTERS, re.DOTALL
 )
 _BILLING_LINE = re.compile(rb"x-anthropic-billing-header[^\\]*+(?:\\n)*+")
-"""Claude Code puts it before the system prompt, with a value that changes on each request."""
+"""A line that Claude Code puts before the system prompt. Its value changes on each request."""
 
 
 class _Item(msgspec.Struct):
@@ -43,7 +43,7 @@ _FIRST_ITEMS = msgspec.json.Decoder(
 
 
 def read_affinity(data: Buffer, subject: Subject) -> bytes | None:
-    """A digest that every turn of a conversation shares. None if there is no prompt."""
+    """Returns a digest that all turns of a conversation share, or None if there is no prompt."""
     fields, view = subject.fields, memoryview(data)
     digest = hashlib.blake2b(subject.model.encode(errors="replace"), digest_size=16)
     if key := short_text(data, fields.get("prompt_cache_key")):
@@ -63,7 +63,10 @@ def read_affinity(data: Buffer, subject: Subject) -> bytes | None:
 
 
 def _split(prompt: memoryview) -> tuple[list[memoryview], memoryview]:
-    """The contents of the system messages, and that of the first user message."""
+    """Returns the contents of the system messages, and the content of the first user message.
+
+    If there is no user message, the whole prompt takes its place.
+    """
     system: list[memoryview] = []
     for message in _items(prompt):
         role = bytes(memoryview(message.role)[:16])
@@ -75,21 +78,21 @@ def _split(prompt: memoryview) -> tuple[list[memoryview], memoryview]:
 
 
 def _texts(content: memoryview) -> Iterator[memoryview]:
-    """A string, or what each of a list's blocks says, without the quotes."""
+    """Yields the text of a string, or of each block in a list of blocks, without the quotes."""
     values = [memoryview(b.text or b.source or b.image_url or b.content) for b in _items(content)]
     for value in values or [content]:
         yield value[1:-1]
 
 
 def _items(value: memoryview) -> list[_Item]:
-    """The first objects of a list. Empty for any other value, such as a list of tokens."""
+    """Returns the first objects of a JSON list, or nothing for other values, such as token ids."""
     if bytes(value[:1]) != b"[":
         return []
     try:
         try:
             first = _FIRST_ITEMS.decode(value)
         except msgspec.DecodeError:
-            if len(value) > WINDOW_BYTES:  # a copy would cost more than the home is worth
+            if len(value) > WINDOW_BYTES:  # copying it would cost more than affinity saves
                 return []
             first = _FIRST_ITEMS.decode(with_stand_ins(value))
         return [_ITEM.decode(item) for item in msgspec.structs.astuple(first) if item]

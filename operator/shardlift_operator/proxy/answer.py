@@ -1,4 +1,4 @@
-"""A replica's answer on its way to the client, written straight to the client's socket."""
+"""Writes a replica's answer straight to the client's socket, bypassing aiohttp's responses."""
 
 import asyncio
 import socket
@@ -22,8 +22,8 @@ _LAST_CHUNK = b"0\r\n\r\n"
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 
 
-class Written(web.StreamResponse):
-    """Tells aiohttp that nothing is left for it to send."""
+class _AlreadyWritten(web.StreamResponse):
+    """A response that aiohttp does not send, since the answer has already been written."""
 
     def __init__(self, keep_alive: bool) -> None:
         super().__init__()
@@ -41,17 +41,23 @@ class Written(web.StreamResponse):
 
 
 class Answer:
+    """Passes a replica's answer on to one client, and counts its tokens on the way.
+
+    While no replica has begun to answer, it can also hold a stream open (see `held_stream`).
+    """
+
     _transport: asyncio.Transport
 
     def __init__(
         self, request: web.BaseRequest, cors: Mapping[str, str] | None, is_for_gateway: bool
     ) -> None:
-        """`cors` takes the place of the replica's CORS headers, unless it is None.
+        """`cors` replaces the replica's CORS headers, unless it is None.
 
-        A gateway in front of this proxy is given the token counts too.
+        `is_for_gateway` means that the client is a gateway in front of this proxy, which is given
+        the token counts too.
         """
         self.status: int | None = None
-        """The replica's. None until the first byte of its answer has gone to the client."""
+        """The replica's HTTP status. None until the first byte of its answer goes to the client."""
         self.began = 0.0
         self.is_cut = self.is_held = False
         self.is_for_gateway = is_for_gateway
@@ -77,11 +83,12 @@ class Answer:
             self._comment_after(held_stream.SILENT_SECONDS - waited_seconds)
 
     def stop_holding(self) -> None:
+        """Stops the keep-alive comments that `hold_open` scheduled."""
         if self._next_comment:
             self._next_comment.cancel()
 
     def begin(self, head: Head, source: asyncio.Transport) -> bool:
-        """False if the client has gone."""
+        """Prepares to pass on the answer that comes from `source`. False if the client has gone."""
         self.stop_holding()
         if (transport := self._client.transport) is None:
             return False
@@ -97,7 +104,10 @@ class Answer:
         return True
 
     def write(self, piece: bytes, ending: bytes = b"") -> None:
-        """Sends the head, the piece and the ending in one system call, the largest cost."""
+        """Sends a piece of the body, with the head if that is still unsent, and then `ending`.
+
+        All go in one write, since the system call is the largest cost.
+        """
         if self.on_first_piece:
             self.on_first_piece(piece)
             self.on_first_piece = None
@@ -113,6 +123,7 @@ class Answer:
         self._head = b""
 
     def end(self, whole: bool, last_piece: bytes) -> None:
+        """Finishes the answer. If it is not `whole`, the client sees a broken connection."""
         self._client.follow(None)
         if self._client.transport is None:
             return
@@ -133,7 +144,8 @@ class Answer:
         self._send_own(held_stream.error_event(error), ending=_LAST_CHUNK)
 
     def response(self) -> web.StreamResponse:
-        return Written(self._keep_alive)
+        """Returns the placeholder that aiohttp's handler must return for a written answer."""
+        return _AlreadyWritten(self._keep_alive)
 
     def _start_count(self, head: Head, is_stream: bool, has_note: bool) -> None:
         self.tokens = TokenCount(is_stream, has_note)
@@ -141,7 +153,7 @@ class Answer:
             self._counts_come_later = True
         elif counts:
             self.tokens.give(counts)
-        elif metadata := head.by_name.get(b"metadata"):  # beside embeddings that are raw bytes
+        elif metadata := head.by_name.get(b"metadata"):  # holds the usage of raw-byte embeddings
             self.tokens.read(metadata)
 
     def _comment_after(self, seconds: float) -> None:
@@ -154,10 +166,12 @@ class Answer:
         self._comment_after(held_stream.COMMENT_SECONDS)
 
     def _send_own(self, event: bytes, head: bytes = b"", ending: bytes = b"") -> None:
+        """Sends an event that the proxy wrote itself, as one HTTP chunk."""
         if (transport := self._client.transport) and not transport.is_closing():
             transport.write(b"%b%x\r\n%b\r\n%b" % (head, len(event), event, ending))
 
     def _passed_head(self, head: Head, has_note: bool) -> bytes:
+        """Returns the replica's status line and headers as the client should get them."""
         without = () if self._cors is None else (b"access-control-",)
         lines = end_to_end(head.headers, without=without)
         if self.is_for_gateway:
@@ -168,7 +182,7 @@ class Answer:
         return b"HTTP/1.1 %d %b\r\n%b%b" % (head.status, head.reason, lines, own)
 
     def _own_headers(self, framing: bytes) -> bytes:
-        """The headers that the proxy adds, and the blank line after them."""
+        """Returns the headers that the proxy adds, and the blank line after them."""
         self._keep_alive = (
             self._request.keep_alive
             and self._request.version == HttpVersion11
@@ -179,6 +193,7 @@ class Answer:
         return b"".join([*lines, framing, closing, b"\r\n"])
 
     def _frame(self, status: int, length: bytes | None) -> bytes:
+        """Chooses how the end of the body is marked, and returns the header for that, if any."""
         if length is not None:
             return b"Content-Length: %b\r\n" % length
         if self._request.method == "HEAD" or status in (204, 304):

@@ -21,11 +21,13 @@ from shardlift_operator.proxy.tiers import Tier
 from shardlift_operator.proxy.upstream import Pool
 
 _IN_USE_SECONDS = 60
-_MISSED_SECONDS = 5
+_DIVERTED_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Surroundings:
+    """What all the backends of one proxy share."""
+
     namespace: str
     session: aiohttp.ClientSession
     discovery: Discovery
@@ -34,21 +36,23 @@ class Surroundings:
 
 
 class Backend:
-    def __init__(self, route: Route, around: Surroundings) -> None:
-        self.full_name = f"{around.namespace}/{route.deployment}"
+    """Queues the requests for one deployment, and assigns them to its ready replicas."""
+
+    def __init__(self, route: Route, context: Surroundings) -> None:
+        self.full_name = f"{context.namespace}/{route.deployment}"
         self.hinted: Collection[str] = ()
         self.is_suspended = self.is_failing = self.is_removed = False
         self.waiting = 0
         self.reported_length: int | None = None
         """The `max_model_len` that a replica gave, for a route that has none."""
         self.service: Service | None = None
-        self._around = around
-        self._lines = Lines()
+        self._context = context
+        self._queue = Lines()
         self._checks: dict[Replica, asyncio.Task[None]] = {}
         self._replicas: dict[tuple[str, int], Replica] = {}
         self._is_settled = False
-        self._used_at = self._missed_at = float("-inf")
-        self._bare_since = time.monotonic()
+        self._used_at = self._diverted_at = float("-inf")
+        self._no_replica_since = time.monotonic()
         self._dispatching: asyncio.Handle | None = None
         self.set_route(route)
 
@@ -57,11 +61,13 @@ class Backend:
         if route.service != (self.service.url if self.service else None):
             if self.service:
                 self.service.close()
-            session = self._around.session
-            self.service = Service(route.service, session, self._review) if route.service else None
+            session = self._context.session
+            self.service = (
+                Service(route.service, session, self._process_queue) if route.service else None
+            )
 
     def remove(self) -> None:
-        """Requests that are under way go on. Those that wait choose again."""
+        """Retires this backend. Requests under way go on, and queued ones are rerouted."""
         self.is_removed = True
         self.set_route(self.route.model_copy(update={"service": None}))
         self.see({}, is_settled=True)
@@ -70,9 +76,14 @@ class Backend:
             task.cancel()
 
     def see(self, ready: Mapping[str, Presence], is_settled: bool) -> None:
+        """Replaces the ready replicas with `ready`, which is keyed by address.
+
+        `is_settled` says that discovery has asked every address at least once, so an empty `ready`
+        really means that no replica is ready.
+        """
         present = {(address, presence.port): presence for address, presence in ready.items()}
         if self._replicas:
-            self._bare_since = time.monotonic()
+            self._no_replica_since = time.monotonic()
         for gone in self._replicas.keys() - present.keys():
             replica = self._replicas.pop(gone)
             replica.pool.close()
@@ -87,29 +98,35 @@ class Backend:
         if self._replicas and self.service:
             self.service.is_up = False
         self._is_settled = is_settled
-        self._review()
+        self._process_queue()
 
     def is_in_use(self) -> bool:
-        return bool(self._lines) or time.monotonic() - self._used_at < _IN_USE_SECONDS
+        """Whether a request is queued, or this backend was used in the last minute."""
+        return bool(self._queue) or time.monotonic() - self._used_at < _IN_USE_SECONDS
 
     @property
     def replicas(self) -> Collection[Replica]:
+        """The ready replicas. While none is known, the route's Service is one if it is up."""
         if not self._replicas and self.service and self.service.is_up:
             return (self.service.replica,)
         return self._replicas.values()
 
     def reachable(self, now: float) -> list[Replica]:
-        """Where a request that must wake nothing can go, with the best first."""
+        """Returns the replicas to try for a request that must not wake the model, best first."""
         if not self.replicas and self.service and not self.service.is_down(now):
             return [self.service.replica]
-        thawed = (replica for replica in self.replicas if not replica.is_frozen)
-        return sorted(thawed, key=lambda replica: (not replica.is_sound(now), replica.in_flight))
+        responsive = (replica for replica in self.replicas if not replica.is_frozen)
+        return sorted(
+            responsive, key=lambda replica: (not replica.is_sound(now), replica.in_flight)
+        )
 
     def check(self, replica: Replica) -> None:
-        """Finds out whether a replica that has been silent is frozen."""
+        """Starts a health check of a replica that left an offer unanswered, as it may be frozen."""
         if replica in self._checks or (self.service and replica is self.service.replica):
             return
-        watching = watch(replica, self._around.session, self._replicas.values(), self._review)
+        watching = watch(
+            replica, self._context.session, self._replicas.values(), self._process_queue
+        )
         task = self._checks[replica] = asyncio.create_task(watching)
         task.add_done_callback(lambda _: self._checks.pop(replica))
 
@@ -118,35 +135,44 @@ class Backend:
         return bool(self.route.hosts or self.route.pool_hosts)
 
     def demand(self, now: float) -> int:
+        """Returns the number of waiting requests to report to the operator.
+
+        With no replica, a recently diverted request counts as one, and a suspended backend has
+        none.
+        """
         if self.replicas:
             return self.waiting
         return 0 if self.is_suspended else max(self.waiting, self.was_missed(now))
 
     def was_missed(self, now: float) -> bool:
-        return now - self._missed_at < _MISSED_SECONDS
+        """Whether a request for this backend was diverted to another in the last few seconds."""
+        return now - self._diverted_at < _DIVERTED_SECONDS
 
     def note_missed(self, now: float) -> None:
         """Records demand for a request that was diverted, so that this backend still wakes."""
-        self._missed_at = now
+        self._diverted_at = now
         self.note_use(now)
-        self._around.on_demand(self)
+        self._context.on_demand(self)
 
     def note_use(self, now: float) -> None:
+        """Marks this backend as in use. If it was idle, discovery polls its replicas at once."""
         if now - self._used_at >= _IN_USE_SECONDS:
-            self._around.discovery.hurry(self)
+            self._context.discovery.hurry(self)
         self._used_at = now
 
     def count_waiting(self, change: int) -> None:
         self.waiting += change
-        self._around.on_demand(self)
+        self._context.on_demand(self)
 
     def bare_seconds(self, now: float) -> float:
-        return 0 if self.replicas else now - self._bare_since
+        return 0 if self.replicas else now - self._no_replica_since
 
     def needs(self, model: str) -> str | None:
+        """Returns the name that a replica must serve to answer `model`, or None if any will do."""
         return model if model in self.route.names else None
 
     def tier(self, needs: str | None, now: float) -> Tier:
+        """Returns how well this backend can serve a request for that model name at present."""
         if self._serves(needs, now):
             return Tier.READY
         if self.is_suspended:
@@ -154,30 +180,36 @@ class Backend:
         if self.is_failing or (self.replicas and self._is_away(now)):
             return Tier.FAILING
         if self.service and not self._replicas and not self.service.is_down(now):
-            return Tier.READY  # only a request would show otherwise
+            return Tier.READY  # the Service is assumed to be up until a request shows otherwise
         return Tier.ASLEEP
 
-    async def wait_for_replica(self, ticket: Ticket) -> Replica | None:
-        """The replica to offer the request to, or None if it must choose its backend again."""
-        ticket.called = asyncio.get_running_loop().create_future()
-        self.note_use(time.monotonic())
-        self._lines.add(ticket)
-        self._review()
-        if ticket.is_queued:
-            self._set_demand(ticket, True)
-        return await ticket.called
+    async def wait_for_replica(self, request: Ticket) -> Replica | None:
+        """Queues the request, and returns the replica to offer it to.
 
-    def note_taken(self, ticket: Ticket) -> None:
-        if ticket.replica and ticket.is_offered:
-            ticket.replica.offers -= 1
-            ticket.is_offered = False
-            self._lines.note_start(ticket)
-            self._set_demand(ticket, False)
+        Returns None if the request must choose its backend again. Raises a Refusal if no replica is
+        ready within the wake timeout, or if the deployment is suspended.
+        """
+        request.called = asyncio.get_running_loop().create_future()
+        self.note_use(time.monotonic())
+        self._queue.add(request)
+        self._process_queue()
+        if request.is_queued:
+            self._set_demand(request, True)
+        return await request.called
+
+    def note_taken(self, request: Ticket) -> None:
+        """Records that the replica has accepted the offer, which frees one of its offer slots."""
+        if request.replica and request.is_offered:
+            request.replica.offers -= 1
+            request.is_offered = False
+            self._queue.note_start(request)
+            self._set_demand(request, False)
             self._dispatch_soon()
 
-    def note_outcome(self, ticket: Ticket, outcome: Outcome) -> None:
-        replica = ticket.replica
-        self._release(ticket)
+    def note_outcome(self, request: Ticket, outcome: Outcome) -> None:
+        """Records how an offer ended, and whether the replica was full, away or failed."""
+        replica = request.replica
+        self._release(request)
         if replica is None or outcome in (Outcome.ANSWERED, Outcome.STALE):
             return
         if outcome is Outcome.FULL:
@@ -185,30 +217,31 @@ class Backend:
         elif outcome is Outcome.AWAY:
             replica.away_at = time.monotonic()
         else:
-            ticket.failed_on = replica
+            request.failed_on = replica
         if outcome is not Outcome.FULL and self.service and replica is self.service.replica:
             self.service.is_up = False
-        self._set_demand(ticket, outcome is not Outcome.FAILED)
+        self._set_demand(request, outcome is not Outcome.FAILED)
 
-    def leave(self, ticket: Ticket) -> None:
-        if ticket.is_queued:
-            self._lines.remove(ticket)
-        self._release(ticket)
-        self._set_demand(ticket, False)
+    def leave(self, request: Ticket) -> None:
+        """Removes the request from the queue, from its replica's load and from the demand."""
+        if request.is_queued:
+            self._queue.remove(request)
+        self._release(request)
+        self._set_demand(request, False)
 
     def sweep(self, seconds: float, is_outranked: Callable[[Wish], bool]) -> None:
-        """Do what the passing of time calls for."""
+        """Reroutes or times out queued requests. `seconds` is the time since the last call."""
         now, limit = time.monotonic(), self.route.wake_timeout_seconds
-        if outranked := set(filter(is_outranked, self._lines.wishes)):
+        if rerouted := set(filter(is_outranked, self._queue.wishes)):
             self.note_missed(now)
-            for ticket in self._lines.tickets(outranked):
-                self._dismiss(ticket, None)
-        unserved = {wish for wish in self._lines.wishes if not self._serves(wish.needs, now)}
-        for ticket in self._lines.tickets(unserved):
-            ticket.starved_seconds += seconds
-            if ticket.starved_seconds >= limit:
-                self._dismiss(ticket, refusal.wake_timeout(limit))
-        self._review()
+            for request in self._queue.tickets(rerouted):
+                self._end_wait(request, None)
+        unserved = {wish for wish in self._queue.wishes if not self._serves(wish.needs, now)}
+        for request in self._queue.tickets(unserved):
+            request.starved_seconds += seconds
+            if request.starved_seconds >= limit:
+                self._end_wait(request, refusal.wake_timeout(limit))
+        self._process_queue()
 
     def _serves(self, needs: str | None, now: float) -> bool:
         return any(replica.holds(needs) and replica.is_sound(now) for replica in self.replicas)
@@ -216,62 +249,69 @@ class Backend:
     def _is_away(self, now: float) -> bool:
         return not any(replica.is_sound(now) for replica in self.replicas)
 
-    def _review(self) -> None:
-        if not self._lines:
+    def _process_queue(self) -> None:
+        """Dispatches queued requests.
+
+        With no replica, it probes the Service, and refuses them if the deployment is suspended.
+        """
+        if not self._queue:
             return
         self._dispatch()
         if self.replicas:
             return
         if self.service:
-            self.service.probe_while(lambda: bool(self._lines) and not self._replicas)
-        is_bare = self._is_settled and (not self.service or self.service.is_down(time.monotonic()))
-        if self.is_suspended and is_bare:
-            for ticket in self._lines.tickets(self._lines.wishes):
-                self._dismiss(ticket, refusal.suspended())
+            self.service.probe_while(lambda: bool(self._queue) and not self._replicas)
+        has_none = self._is_settled and (not self.service or self.service.is_down(time.monotonic()))
+        if self.is_suspended and has_none:
+            for request in self._queue.tickets(self._queue.wishes):
+                self._end_wait(request, refusal.suspended())
 
     def _dispatch_soon(self) -> None:
-        """Not at once, so that a request that was declined is back in its line by then."""
-        if self._lines and not self._dispatching:
+        """Dispatches on the loop's next turn, when a declined request is back in the queue."""
+        if self._queue and not self._dispatching:
             self._dispatching = asyncio.get_running_loop().call_soon(self._dispatch)
 
     def _dispatch(self) -> None:
         self._dispatching = None
         now = time.monotonic()
-        while self._lines and (placed := self._next(now)):
-            ticket, replica = placed
-            self._lines.send_off(ticket)
-            ticket.replica, ticket.is_offered = replica, True
+        while self._queue and (placed := self._next(now)):
+            request, replica = placed
+            self._queue.send_off(request)
+            request.replica, request.is_offered = replica, True
             replica.in_flight += 1
             replica.offers += 1
             replica.chosen_at = now
-            if ticket.called and not ticket.called.done():
-                ticket.called.set_result(replica)
+            if request.called and not request.called.done():
+                request.called.set_result(replica)
 
     def _next(self, now: float) -> tuple[Ticket, Replica] | None:
-        opened = [replica for replica in self.replicas if replica.is_open(now)]
-        if any(wish.is_met_by(replica) for replica in opened for wish in self._lines.wishes):
-            for line in self._lines.in_turn():
-                if placed := place(line, list(filter(line[0].wish.is_met_by, self.replicas)), now):
+        available = [replica for replica in self.replicas if replica.is_open(now)]
+        if any(wish.is_met_by(replica) for replica in available for wish in self._queue.wishes):
+            for queue in self._queue.in_turn():
+                if placed := place(
+                    queue, list(filter(queue[0].wish.is_met_by, self.replicas)), now
+                ):
                     return placed
         return None
 
-    def _dismiss(self, ticket: Ticket, reason: refusal.Refusal | None) -> None:
-        self.leave(ticket)
-        if ticket.called and not ticket.called.done():
+    def _end_wait(self, request: Ticket, reason: refusal.Refusal | None) -> None:
+        """Ends a request's wait: with the error `reason`, or else to choose a backend again."""
+        self.leave(request)
+        if request.called and not request.called.done():
             if reason:
-                ticket.called.set_exception(reason)
+                request.called.set_exception(reason)
             else:
-                ticket.called.set_result(None)
+                request.called.set_result(None)
 
-    def _release(self, ticket: Ticket) -> None:
-        if replica := ticket.replica:
+    def _release(self, request: Ticket) -> None:
+        if replica := request.replica:
             replica.in_flight -= 1
-            replica.offers -= ticket.is_offered
-            ticket.replica, ticket.is_offered = None, False
-            self._lines.note_end(ticket)
+            replica.offers -= request.is_offered
+            request.replica, request.is_offered = None, False
+            self._queue.note_end(request)
             self._dispatch_soon()
 
-    def _set_demand(self, ticket: Ticket, is_demand: bool) -> None:
-        if is_demand != ticket.is_demand:
-            ticket.is_demand = is_demand
+    def _set_demand(self, request: Ticket, is_demand: bool) -> None:
+        if is_demand != request.is_demand:
+            request.is_demand = is_demand
             self.count_waiting(+1 if is_demand else -1)

@@ -1,4 +1,4 @@
-"""A request's body, from the client's socket until no replica can need it again."""
+"""Reads a request's body into memory, and keeps it for as long as it may have to be resent."""
 
 import asyncio
 import mmap
@@ -17,32 +17,40 @@ STALLED_SECONDS = 30
 _SLOWEST_BYTES_A_SECOND = 16 << 10
 _SLICE_BYTES = 64 << 10
 _STEP_BYTES = 64 << 10
-"""A body is charged this far ahead of what has come, or a quarter ahead if that is more."""
+"""A body reserves this many bytes beyond those received, or a quarter more if that is larger."""
 
 
 class Body:
-    """A body in memory. A large one has a mapping of its own, which the system gets back whole."""
+    """A request's body in memory, charged to the buffer budget.
 
-    def __init__(self, room: Room, claim: Claim) -> None:
+    A large body has its own mmap, so that all of its memory returns to the system when it is freed.
+    """
+
+    def __init__(self, budget: Room, reservation: Claim) -> None:
         self.data: Buffer = b""
         self.size = 0
-        self._room = room
-        self._claim = claim
+        self._budget = budget
+        self._reservation = reservation
         self._dropped = False
 
     async def read(
         self, request: web.BaseRequest, limit: int, count_unread: Callable[[int], None]
     ) -> None:
+        """Reads the whole body. Raises a Refusal if it is over `limit`, malformed or too slow.
+
+        `count_unread` is called with +1 and -1 around each wait for the buffer budget.
+        """
         length = request.content_length
         _check_size(length or 0, limit)
         if not request.body_exists:
             return
-        _invite(request)
+        _send_continue(request)
         loop = asyncio.get_running_loop()
         # One byte past the limit shows that a body of unknown length is too large.
         most = limit + 1 if length is None else length
         deadline = loop.time() + STALLED_SECONDS
-        # The start is read before it is charged, like what the socket's buffer holds.
+        # The first bytes are read before they are charged, just as the socket's buffer is not
+        # charged.
         allowed = min(SMALL_BYTES + 1, most)
         while not request.content.at_eof():
             if self.size == allowed:
@@ -53,24 +61,24 @@ class Body:
             earned = len(piece) / _SLOWEST_BYTES_A_SECOND
             deadline = min(deadline + earned, loop.time() + STALLED_SECONDS)
             _check_size(self.size, limit)
-        if self.size > self._claim.bytes:
+        if self.size > self._reservation.bytes:
             await self._charge(self.size, self.size, count_unread)
-        self._room.settle(self._claim, self.size)
+        self._budget.settle(self._reservation, self.size)
 
     def slices(self, span: Span, replacement: bytes) -> Iterator[bytes]:
-        """The body, with `replacement` in place of `span`."""
+        """Yields the body in pieces, with `replacement` in place of `span`."""
         yield from self._between(0, span.start)
         if replacement:
             yield replacement
         yield from self._between(span.end, self.size)
 
     def allow_drop(self) -> None:
-        """Lets the body be dropped if memory is short, now that a replica has it."""
-        self._room.allow_drop(self._claim, self._drop)
+        """Lets the body be dropped if the buffer budget runs short, once a replica has it."""
+        self._budget.allow_drop(self._reservation, self._drop)
 
     def keep(self) -> bool:
-        """Keeps the body even when memory is short. False if it has already been dropped."""
-        self._room.keep(self._claim)
+        """Keeps the body even if the buffer budget runs short. False if it was already dropped."""
+        self._budget.keep(self._reservation)
         return not self._dropped
 
     @property
@@ -79,20 +87,23 @@ class Body:
 
     def release(self) -> None:
         self._drop()
-        self._room.settle(self._claim, 0)
+        self._budget.settle(self._reservation, 0)
 
     def _between(self, start: int, end: int) -> Iterator[bytes]:
         for at in range(start, end, _SLICE_BYTES):
             yield self.data[at : min(at + _SLICE_BYTES, end)]
 
     async def _charge(self, size: int, most: int, count_unread: Callable[[int], None]) -> float:
-        """Returns the seconds that it waited, which are not the client's slowness."""
-        if self._room.try_grow(self._claim, size, most):
+        """Grows the reservation to `size`, and returns the seconds that it waited for the budget.
+
+        That wait must not count against the client's upload deadline.
+        """
+        if self._budget.try_grow(self._reservation, size, most):
             return 0
         began = time.monotonic()
         count_unread(+1)
         try:
-            await self._room.wait_to_grow(self._claim, size, most)
+            await self._budget.wait_to_grow(self._reservation, size, most)
         finally:
             count_unread(-1)
         return time.monotonic() - began
@@ -115,7 +126,8 @@ class Body:
         self.data, self._dropped = b"", True
 
 
-def _invite(request: web.BaseRequest) -> None:
+def _send_continue(request: web.BaseRequest) -> None:
+    """Sends `100 Continue` to a client that waits for it before sending its body."""
     expects = request.headers.get("Expect", "").lower() == "100-continue"
     if expects and request.version == HttpVersion11 and request.transport:
         request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
@@ -126,7 +138,7 @@ async def _next_piece(request: web.BaseRequest, most: int, deadline: float) -> b
         if piece := request.content.read_nowait(most):
             return piece
         async with asyncio.timeout_at(deadline):
-            # aiohttp would buffer twice what is asked for, which no claim pays for.
+            # aiohttp would buffer twice what is asked for, which no reservation covers.
             return await request.content.read(min(most, UNREAD_BYTES))
     except TimeoutError:
         raise Refusal(

@@ -1,4 +1,4 @@
-"""Who sent a request, and what they may use."""
+"""Identifies who sent a request, and which models they may use."""
 
 from aiohttp import web
 
@@ -13,35 +13,35 @@ KEY_HEADERS = ("authorization", "x-api-key")
 
 
 class Caller:
-    """The caller of an activator or a router, whose own key goes on to the replica."""
+    """The caller of an activator or a router. Its API key is passed on to the replica."""
 
     def __init__(self, catalog: Catalog, request: web.BaseRequest) -> None:
         self.credentials = credentials(request)
         self._digests = [token_digest(given) for given in self.credentials]
         self.hides_key = False
-        """Whether the caller's key is the gateway's, which no replica may see."""
+        """Whether the caller sent one of the gateway's keys, which no replica may see."""
         self._catalog = catalog
         self._request = request
 
     @property
     def name(self) -> str:
-        """What tells this caller from others in the fair queue."""
+        """The name by which the fair queue tells this caller from others."""
         return self._digests[0]
 
     def models(self) -> list[str]:
-        """The names that the caller may use, and that have started."""
+        """Returns the names of the models that the caller may use and that have ever started."""
         return list(self._catalog.only.route.names) if self._catalog.only else []
 
     def check(self, model: str) -> None:
-        """Raises a Refusal unless the keys that are in force now allow this model."""
+        """Raises a Refusal unless the current keys allow the caller to use this model."""
 
     def model_key(self, backend: Backend) -> bytes | None:
-        """The Authorization header that the replica gets in place of the caller's, if any."""
+        """Returns the Authorization header that replaces the caller's at the replica, if any."""
         key_file = backend.route.key_file if self.hides_key else None
         return self._catalog.keys.authorization(key_file) if key_file else None
 
     def headers_for(self, backend: Backend) -> dict[str, str]:
-        """The headers of a question that the proxy asks a replica for this caller."""
+        """Returns the headers for a GET that the proxy sends to a replica for this caller."""
         headers, given = {OFFER_HEADER: backend.full_name}, self._request.headers
         if not self.hides_key:
             headers |= {name: given[name] for name in KEY_HEADERS if name in given}
@@ -51,15 +51,17 @@ class Caller:
 
 
 class GatewayCaller(Caller):
+    """The caller of a gateway. Its API key is checked against the gateway's own keys."""
+
     key: ClientKey | None = None
-    """None at a gateway that admits everybody."""
+    """The key that the caller sent. None at a gateway that admits everybody."""
 
     @property
     def name(self) -> str:
         return self.key.name if self.key else super().name
 
     def identify(self) -> None:
-        """Finds the caller's key among those in force now, or raises a Refusal."""
+        """Finds the caller's key among the gateway's current keys, or raises a Refusal."""
         catalog = self._catalog
         if not catalog.is_known:
             message = "The gateway has no routes yet. Try again soon."

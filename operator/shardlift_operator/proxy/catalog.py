@@ -1,4 +1,8 @@
-"""What the proxy serves now: it follows the routes and the notice, and knows the demand."""
+"""The proxy's current backends, models and keys, and the demand that it reports to the operator.
+
+They follow two files that the kubelet keeps up to date: a gateway's routes, and the operator's pod
+notification, which says which deployments are starting, failing or suspended.
+"""
 
 import asyncio
 import functools
@@ -38,7 +42,7 @@ log = logging.getLogger("shardlift.proxy")
 
 
 class MountedFile(Generic[Content]):
-    """While it is absent or broken, what it last held stands."""
+    """A JSON file that the kubelet updates. While it is absent or malformed, `content` is kept."""
 
     def __init__(self, path: str | None, kind: type[Content]) -> None:
         self.content = kind()
@@ -47,6 +51,7 @@ class MountedFile(Generic[Content]):
         self._stamp: tuple[int, ...] = ()
 
     def has_changed(self) -> bool:
+        """Reads the file again if it was modified, and returns whether `content` was replaced."""
         if not self._path:
             return False
         try:
@@ -65,27 +70,31 @@ class MountedFile(Generic[Content]):
 
 
 class Catalog:
+    """Holds a backend for each route, and chooses the backend for each request."""
+
     def __init__(self, task: ProxyTask, session: aiohttp.ClientSession) -> None:
         self.keys = KeyRing(task.keys_folder)
         self.backends: dict[str, Backend] = {}
         self.routes = Routes(routes=(task.route,)) if task.route else Routes()
         self._routes_file = MountedFile(task.routes_file, Routes)
-        self._notice_file = MountedFile(task.notice_file, Notice)
+        self._notification_file = MountedFile(task.notice_file, Notice)
         self._discovery = Discovery(session, task.replica_ready_port)
-        self._around = Surroundings(task.namespace, session, self._discovery, self._note_demand)
+        self._context = Surroundings(task.namespace, session, self._discovery, self._note_demand)
         self._busy: set[Backend] = set()
         self._has_hints = False
         self._changed = asyncio.Event()
         self._apply()
         self._follow_files()
         self.only = self.backends[task.route.deployment] if task.route else None
-        """An activator's or a router's backend."""
+        """The one backend of an activator or a router. None in a gateway."""
 
     @property
     def is_known(self) -> bool:
+        """Whether the proxy has its routes. A gateway has none until it reads its routes file."""
         return bool(self.only or self._routes_file.digest)
 
     async def keep_up(self) -> None:
+        """Runs forever: reloads the files and keys, and reroutes or times out queued requests."""
         last = time.monotonic()
         while True:
             await asyncio.sleep(_SWEEP_SECONDS)
@@ -125,7 +134,7 @@ class Catalog:
         await self._changed.wait()
 
     def backends_of(self, name: str) -> list[Backend]:
-        """Those that a request for this model may go to."""
+        """Returns the backends that a request for this model may go to."""
         if self.only:
             return [self.only]
         model = self.routes.models.get(name)
@@ -135,7 +144,7 @@ class Catalog:
         return (model := self.routes.models.get(name)) is not None and model.alias
 
     def choose(self, name: str) -> Backend | None:
-        """The backend for a request. None if the model has gone."""
+        """Returns the backend for a request for this model, or None if the model is unknown."""
         if self.only or (model := self.routes.models.get(name)) is None:
             return self.only
         if not (shares := self._shares(model)):
@@ -149,7 +158,11 @@ class Catalog:
         return self.backends[chosen]
 
     def is_outranked(self, backend: Backend, wish: Wish) -> bool:
-        """Whether a request should leave the backend that it has chosen, and choose again."""
+        """Whether a queued request should leave `backend`, and choose a backend again.
+
+        It should if its backend, its pinned replica or its model has gone, or if another of the
+        model's backends is in a better state.
+        """
         pinned, name = wish.pinned_to, wish.model
         if backend.is_removed or (pinned and pinned not in backend.replicas):
             return True
@@ -178,26 +191,38 @@ class Catalog:
         if new_routes := self._routes_file.has_changed():
             self.routes = self._routes_file.content
             self.keys.follow(self.routes)
-        if self._notice_file.has_changed() or new_routes or self._has_hints != self._hints_hold():
+        if (
+            self._notification_file.has_changed()
+            or new_routes
+            or self._has_hints != self._hints_are_fresh()
+        ):
             self._apply()
 
-    def _hints_hold(self) -> bool:
-        return time.time() < self._notice_file.content.at + HINT_SECONDS
+    def _hints_are_fresh(self) -> bool:
+        """Whether the notification's addresses of starting replicas are recent enough to use."""
+        return time.time() < self._notification_file.content.at + HINT_SECONDS
 
     def _apply(self) -> None:
-        notice, routes = self._notice_file.content, {r.deployment: r for r in self.routes.routes}
-        self._has_hints = self._hints_hold()
+        """Brings the backends in step with the routes and the pod notification."""
+        notification, routes = (
+            self._notification_file.content,
+            {r.deployment: r for r in self.routes.routes},
+        )
+        self._has_hints = self._hints_are_fresh()
         for name in self.backends.keys() - routes.keys():
             self.backends.pop(name).remove()
         for name, route in routes.items():
-            backend = self.backends[name] = self.backends.get(name) or Backend(route, self._around)
-            names, length = (*route.names, *notice.adapters), notice.max_length or route.max_length
+            backend = self.backends[name] = self.backends.get(name) or Backend(route, self._context)
+            names, length = (
+                (*route.names, *notification.adapters),
+                notification.max_length or route.max_length,
+            )
             backend.set_route(route.model_copy(update={"names": names, "max_length": length}))
-            backend.is_suspended = name in notice.suspended
-            backend.is_failing = name in notice.failing
+            backend.is_suspended = name in notification.suspended
+            backend.is_failing = name in notification.failing
             # A gateway must not go around the proxy that checks a model's key.
             trusted = self._has_hints and (backend.is_found_by_dns or not self._routes_file.digest)
-            backend.hinted = _addresses(notice.starting.get(name, ())) if trusted else ()
+            backend.hinted = _addresses(notification.starting.get(name, ())) if trusted else ()
         self._discovery.follow(self.backends.values())
         self._announce()
 
@@ -206,12 +231,13 @@ class Catalog:
         self._announce()
 
     def _announce(self) -> None:
+        """Wakes all that wait in `next_change`."""
         self._changed.set()
         self._changed.clear()
 
 
 def _addresses(hints: Iterable[str]) -> list[str]:
-    """Spelled as DNS spells them."""
+    """Returns the IP addresses in the form that DNS gives them, or none if any is malformed."""
     try:
         return [str(ipaddress.ip_address(hint)) for hint in hints]
     except ValueError:

@@ -1,4 +1,4 @@
-"""The clients' connections: how many there are, what each may buffer, and how they end.
+"""Accepts the clients' connections, limits their number and buffers, and drains them at shutdown.
 
 aiohttp parses the requests. The private names that are used here were tried on aiohttp 3.14.
 """
@@ -21,7 +21,10 @@ from shardlift_operator.proxy.wire import HEAD_BYTES, bound_writes
 
 STALLED_SECONDS = 300
 _RECEIVE_BYTES = 64 << 10
-"""The kernel doubles it. It bounds one read, and so what a body that waits unread can cost."""
+"""The socket's receive buffer, which the kernel doubles.
+
+It bounds one read, and so the memory that a body can take while it waits unread.
+"""
 UNREAD_BYTES = 16 << 10
 _PIPELINED = 4
 EVICTABLE_SECONDS, EVICTABLE_STALL_SECONDS = 2, 10
@@ -31,7 +34,7 @@ log = logging.getLogger("shardlift.proxy")
 
 
 class Client(web.RequestHandler):
-    """One connection. While it takes no more, the replica that answers it is not read."""
+    """One client's connection. While the client does not read, its replica is not read either."""
 
     def __init__(self, clients: "Clients") -> None:
         super().__init__(
@@ -55,8 +58,9 @@ class Client(web.RequestHandler):
         self.has_read_answers.set()
 
     def follow(self, source: asyncio.Transport | None) -> None:
+        """Sets the replica's transport that is paused while this client is behind with reading."""
         if self._source and self._stall and not self._source.is_closing():
-            self._source.resume_reading()  # it may serve another request
+            self._source.resume_reading()  # the connection may go on to serve another request
         self._source = source
         if source and self._stall:
             source.pause_reading()
@@ -65,7 +69,7 @@ class Client(web.RequestHandler):
         super().connection_made(transport)
         bound_writes(cast(asyncio.Transport, transport), STALLED_SECONDS)
         if not self.clients.admit(self):
-            self._turn_away(503, "too_many_connections", "The proxy has no connection to spare.")
+            self._refuse(503, "too_many_connections", "The proxy has no connection to spare.")
 
     def data_received(self, data: bytes) -> None:
         in_head, heads = self._newest_body.is_eof(), self._request_count
@@ -122,12 +126,12 @@ class Client(web.RequestHandler):
         return response
 
     def log_exception(self, *args: Any, **options: Any) -> None:
-        """A parser's errors quote what the client sent, which may be a prompt or a key."""
+        """Logs a failure, except a parser's, which may quote a prompt or a key from the client."""
         error = options.get("exc_info")
         if not isinstance(error, HttpProcessingError | web.RequestPayloadError):
             log.error("a request failed in the proxy", exc_info=error)
 
-    def _turn_away(self, status: int, code: str, message: str) -> None:
+    def _refuse(self, status: int, code: str, message: str) -> None:
         response = Refusal(status, code, f"{message} Try again soon.").response()
         body = response.text or ""
         headers = {**response.headers, "Content-Length": len(body), "Connection": "close"}
@@ -140,6 +144,8 @@ class Client(web.RequestHandler):
 
 
 class Clients(web.Server):
+    """The HTTP server on the clients' port."""
+
     def __init__(self, task: ProxyTask, handler: Handler) -> None:
         super().__init__(self._handle, handler_cancellation=True)
         self.keeps_connections = task.keeps_connections
@@ -148,13 +154,16 @@ class Clients(web.Server):
         self._open: set[Client] = set()
         self._idle_since: dict[Client, float] = {}
         self.stalled_since: dict[Client, float] = {}
-        """The clients that do not read their answers."""
+        """The clients that do not read their answers, and when each stopped."""
 
     def __call__(self) -> Client:
         return Client(self)
 
     def admit(self, client: Client) -> bool:
-        """At the limit, the longest idle connection makes way, or else the longest stalled."""
+        """Registers a new connection. False if the limit is reached and none can be evicted.
+
+        At the limit, the longest idle connection is closed, or else the longest stalled one.
+        """
         if len(self._open) >= self._task.max_connections:
             idle = _oldest(self._idle_since, EVICTABLE_SECONDS)
             if (oldest := idle or _oldest(self.stalled_since, EVICTABLE_STALL_SECONDS)) is None:
@@ -172,7 +181,7 @@ class Clients(web.Server):
 
     @contextlib.asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
-        """On leaving, requests that are held or under way get their time to finish."""
+        """Listens during the block. On exit, queued and running requests get time to finish."""
         listener = await asyncio.get_running_loop().create_server(
             self, self._task.host, self._task.port, backlog=4096, start_serving=False
         )
@@ -193,7 +202,8 @@ class Clients(web.Server):
     async def _drain(self, deadline: float) -> None:
         while self._open and (now := time.monotonic()) < deadline:
             for client, since in list(self._idle_since.items()):
-                # An answer that began before the signal did not tell its client to go elsewhere.
+                # An answer that began before SIGTERM had no `Connection: close`, so its connection
+                # is closed from here.
                 if now - since >= self._task.unroute_seconds:
                     client.force_close()
             await asyncio.sleep(0.05)
@@ -213,5 +223,6 @@ class Clients(web.Server):
 
 
 def _oldest(since: dict[Client, float], least_seconds: float) -> Client | None:
+    """Returns the first client in `since`, if it has been there for `least_seconds`."""
     client, at = next(iter(since.items()), (None, 0.0))
     return client if time.monotonic() - at >= least_seconds else None

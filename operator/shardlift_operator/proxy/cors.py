@@ -1,4 +1,4 @@
-"""Which web pages may call from a browser."""
+"""CORS headers and preflight answers, which say which web pages may call the proxy."""
 
 from collections.abc import Collection
 
@@ -7,11 +7,11 @@ from aiohttp import web
 from shardlift_operator.proxy.refusal import Refusal
 
 ANY_ORIGIN = {"Access-Control-Allow-Origin": "*"}
-"""For an activator's or a router's own answers. It is vLLM's default too."""
+"""The header on an activator's or a router's own answers. It is vLLM's default too."""
 
 
 def answer_headers(origin: str | None, origins: Collection[str]) -> dict[str, str]:
-    """The headers of each of a gateway's answers to a request from `origin`."""
+    """Returns the CORS headers for a gateway's answer to a request from `origin`."""
     if not origins:
         return {}
     headers = {"Vary": "Origin"}
@@ -22,7 +22,7 @@ def answer_headers(origin: str | None, origins: Collection[str]) -> dict[str, st
 
 
 def preflight(request: web.BaseRequest, origins: Collection[str]) -> web.Response:
-    """The answer to a browser that asks whether it may send a request."""
+    """Answers a browser's preflight request. Raises a Refusal if its origin is not allowed."""
     if not _allows(request.headers.get("Origin", ""), origins):
         raise Refusal(
             403,

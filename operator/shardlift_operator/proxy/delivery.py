@@ -30,14 +30,14 @@ from shardlift_operator.proxy.wire import end_to_end
 
 REQUEST_ID = re.compile("[0-9a-f]{32}")
 _DELIVERIES = 3
-"""A request that brings down every engine it meets must not be sent for ever."""
+"""The most failed attempts of one request, since it may be what crashes each engine."""
 _RESEND_SECONDS = 0.1
-"""Time for a replica's death to become known."""
+"""The pause before a failed request is resent, so that its replica's death becomes known."""
 _KEY_HEADERS = tuple(name.encode() for name in KEY_HEADERS)
 
 
 class Shared:
-    """What all of a proxy's requests use."""
+    """The objects that all of a proxy's requests share."""
 
     def __init__(self, catalog: Catalog, metrics: Metrics, session: aiohttp.ClientSession) -> None:
         self.catalog, self.metrics, self.session = catalog, metrics, session
@@ -46,49 +46,55 @@ class Shared:
 
 @dataclass
 class Delivery:
+    """One request whose body has been read, and the ways to send it to a replica."""
+
     shared: Shared
     request: web.BaseRequest
-    visit: Visit
+    record: Visit
     caller: Caller
     body: Body
     set_waiting: Callable[[bool], None]
+    """Sets whether the request counts against the limit on waiting requests."""
     subject: Subject = Subject()  # noqa: RUF009
     _queued_at: float | None = None
 
     async def queue_and_send(self) -> None:
-        """Returns when the answer has been passed on."""
-        visit, catalog = self.visit, self.shared.catalog
+        """Queues the request and offers it to replicas, until an answer has been passed on."""
+        record, catalog = self.record, self.shared.catalog
         now = self._queued_at = time.monotonic()
         if self.subject.is_stream and self.request.path in paths.STREAMS:
-            visit.answer.hold_open(now - visit.arrived)
-        holder = await self._holder_of_previous_response()
-        ticket, failures = Ticket(self.caller.name, visit.model), 0
-        backend = self._choose(ticket, holder)
-        ticket.starved_seconds = min(now - visit.arrived, backend.bare_seconds(now))
+            record.answer.hold_open(now - record.arrived)
+        location = await self._locate_previous_response()
+        queued, failures = Ticket(self.caller.name, record.model), 0
+        backend = self._choose(queued, location)
+        queued.starved_seconds = min(now - record.arrived, backend.bare_seconds(now))
         routes = catalog.routes
         try:
             while True:
-                replica = await backend.wait_for_replica(ticket)
+                replica = await backend.wait_for_replica(queued)
                 # Nothing is awaited from here to the offer, so one version of the routes decides.
-                self.caller.check(ticket.model)
+                self.caller.check(queued.model)
                 is_stale = routes is not catalog.routes and catalog.is_outranked(
-                    backend, ticket.wish
+                    backend, queued.wish
                 )
                 if replica and not is_stale:
-                    outcome = await self._attempt(backend, replica, ticket, failures)
+                    outcome = await self._attempt(backend, replica, queued, failures)
                     if outcome is Outcome.ANSWERED:
                         return
                     failures += outcome is Outcome.FAILED
                     await self._prepare_resend(outcome, failures)
-                if is_stale or catalog.is_outranked(backend, ticket.wish):
-                    backend.leave(ticket)
-                    backend = self._choose(ticket, holder)
+                if is_stale or catalog.is_outranked(backend, queued.wish):
+                    backend.leave(queued)
+                    backend = self._choose(queued, location)
                 routes = catalog.routes
         finally:
-            backend.leave(ticket)
+            backend.leave(queued)
 
     async def send_if_ready(self, backend: Backend, replicas: Iterable[Replica]) -> bool:
-        """For a request that must wake nothing. False if none of the replicas answered."""
+        """Tries the replicas in order, without queueing the request or waking the model.
+
+        Returns False if none of them answered.
+        """
         backend.note_use(time.monotonic())
         for replica in list(replicas)[:_DELIVERIES]:
             outcome = Outcome.STALE
@@ -96,68 +102,71 @@ class Delivery:
                 offer = self._offer(backend, replica)
                 outcome = await self._run(offer, backend, replica, lambda: self.set_waiting(False))
             if outcome is Outcome.ANSWERED:
-                self.visit.backend = backend.route.deployment
+                self.record.backend = backend.route.deployment
                 return True
         return False
 
     async def send_to_holder(self, response: str, backends: Iterable[Backend]) -> None:
-        """For a request that reads or cancels a stored response."""
-        holder = await self._find(response, list(backends))
-        if not (holder and await self.send_if_ready(holder.backend, [holder.replica])):
+        """Sends a request that reads or cancels a stored response to the replica that has it."""
+        location = await self._find(response, list(backends))
+        if not (location and await self.send_if_ready(location.backend, [location.replica])):
             raise Refusal(404, "response_not_found", RESPONSE_NOT_FOUND)
 
-    async def _holder_of_previous_response(self) -> Holder | None:
+    async def _locate_previous_response(self) -> Holder | None:
         if not (response := self.subject.previous_response):
             return None
-        backends = self.shared.catalog.backends_of(self.visit.model)
+        backends = self.shared.catalog.backends_of(self.record.model)
         if len(backends) == 1 and len(backends[0].replicas) <= 1:
             return None
         return await self._find(response, backends)
 
     async def _find(self, response: str, backends: list[Backend]) -> Holder | None:
         directory = self.shared.responses
-        return await directory.find(self.visit.key, response, backends, self.caller.headers_for)
+        return await directory.find(self.record.key, response, backends, self.caller.headers_for)
 
-    def _choose(self, ticket: Ticket, holder: Holder | None) -> Backend:
-        catalog, name = self.shared.catalog, ticket.model
+    def _choose(self, queued: Ticket, location: Holder | None) -> Backend:
+        """Chooses the request's backend, and sets what the request needs of a replica there."""
+        catalog, name = self.shared.catalog, queued.model
         backend: Backend | None
-        if holder and holder.backend in catalog.backends_of(name):
-            backend = holder.backend
+        if location and location.backend in catalog.backends_of(name):
+            backend = location.backend
         elif (backend := catalog.choose(name)) is None:
             raise model_not_found(self.caller.models())
-        self.visit.backend = backend.route.deployment
-        ticket.is_alias = catalog.is_alias(name)
-        ticket.needs = None if ticket.is_alias else backend.needs(name)
-        ticket.pinned_to = holder.replica if holder and holder.replica in backend.replicas else None
+        self.record.backend = backend.route.deployment
+        queued.is_alias = catalog.is_alias(name)
+        queued.needs = None if queued.is_alias else backend.needs(name)
+        queued.pinned_to = (
+            location.replica if location and location.replica in backend.replicas else None
+        )
         prefix_aware = backend.route.prefix_aware
-        ticket.affinity = read_affinity(self.body.data, self.subject) if prefix_aware else None
+        queued.affinity = read_affinity(self.body.data, self.subject) if prefix_aware else None
         return backend
 
     async def _attempt(
-        self, backend: Backend, replica: Replica, ticket: Ticket, failures: int
+        self, backend: Backend, replica: Replica, queued: Ticket, failures: int
     ) -> Outcome:
-        visit, request_id = self.visit, self._request_id()
+        record, request_id = self.record, self._request_id()
         offer = self._offer(
-            backend, replica, request_id, ticket.is_alias, is_last=failures == _DELIVERIES - 1
+            backend, replica, request_id, queued.is_alias, is_last=failures == _DELIVERIES - 1
         )
         if self.request.path == paths.RESPONSES:
             note = self.shared.responses.note
-            visit.answer.on_first_piece = functools.partial(
-                note, visit.key, Holder(backend, replica)
+            record.answer.on_first_piece = functools.partial(
+                note, record.key, Holder(backend, replica)
             )
-        visit.offered = replica, request_id
-        on_taken = functools.partial(self._note_taken, backend, ticket)
+        record.offered = replica, request_id
+        on_taken = functools.partial(self._note_taken, backend, queued)
         outcome = await self._run(offer, backend, replica, on_taken)
-        backend.note_outcome(ticket, outcome)
+        backend.note_outcome(queued, outcome)
         if outcome is not Outcome.ANSWERED:
-            visit.offered = None  # work that a replica lost is not the caller's to pay for
+            record.offered = None  # the caller is not charged for work that a replica lost
         return outcome
 
     async def _run(
         self, offer: Offer, backend: Backend, replica: Replica, on_taken: Callable[[], None]
     ) -> Outcome:
         on_silence = functools.partial(backend.check, replica)
-        return await Exchange(offer, self.visit.answer, on_taken, on_silence).run(replica)
+        return await Exchange(offer, self.record.answer, on_taken, on_silence).run(replica)
 
     async def _prepare_resend(self, outcome: Outcome, failures: int) -> None:
         if failures == _DELIVERIES or not self.body.keep():
@@ -167,16 +176,16 @@ class Delivery:
         if outcome is Outcome.FAILED:
             await asyncio.sleep(_RESEND_SECONDS)
 
-    def _note_taken(self, backend: Backend, ticket: Ticket) -> None:
-        backend.note_taken(ticket)
+    def _note_taken(self, backend: Backend, queued: Ticket) -> None:
+        backend.note_taken(queued)
         self.set_waiting(False)
         if self._queued_at is not None:
             seconds, self._queued_at = time.monotonic() - self._queued_at, None
             self.shared.metrics.note_wait(backend.route.deployment, seconds)
 
     def _request_id(self) -> str:
-        """A new id, or that of a gateway in front, which will ask for the tokens by it."""
-        if self.visit.answer.is_for_gateway and REQUEST_ID.fullmatch(
+        """Returns a new id, or the id from a gateway in front, which asks for the tokens by it."""
+        if self.record.answer.is_for_gateway and REQUEST_ID.fullmatch(
             given := self.request.headers.get(REQUEST_ID_HEADER, "")
         ):
             return given
@@ -190,6 +199,7 @@ class Delivery:
         is_alias: bool = False,
         is_last: bool = False,
     ) -> Offer:
+        """Builds the request for this replica. An alias is replaced by the served model's name."""
         request, hides_key = self.request, self.caller.hides_key
         span, replacement = Span(0, 0), b""
         if is_alias:

@@ -1,8 +1,8 @@
 """Finds the replicas that are ready, with no access to the Kubernetes API.
 
-DNS and the operator's notices give addresses, ready or not. Each address is then asked on its
-ready port, with a request that it holds until something changes. Names and addresses that several
-deployments have in common, as those of a pool, are asked once.
+DNS and the operator's pod notifications give the pods' addresses, ready or not. Each address is
+then long-polled on its ready port. Host names and addresses that several deployments share, such as
+those of a pool, are polled once for all of them.
 """
 
 import asyncio
@@ -27,6 +27,8 @@ _TIMEOUT = aiohttp.ClientTimeout(total=WAIT_SECONDS + 5, sock_connect=2)
 
 
 class Follower(Protocol):
+    """What discovery needs of a backend whose replicas it watches."""
+
     route: Route
     hinted: Collection[str]
 
@@ -37,7 +39,7 @@ class Follower(Protocol):
 
 
 async def look_up(host: str) -> frozenset[str] | None:
-    """A name's addresses, one for each pod. None if DNS cannot say."""
+    """Returns a host name's addresses, one for each pod, or None if the DNS lookup failed."""
     try:
         found = await asyncio.to_thread(socket.getaddrinfo, host, None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
@@ -46,30 +48,32 @@ async def look_up(host: str) -> frozenset[str] | None:
     return frozenset(str(address[0]) for family, *_, address in found if family == found[0][0])
 
 
-class _Inquiry:
-    """A question that is asked again and again: more often while its answer is in use."""
+class _Poll:
+    """A background poll that runs more often while one of its followers is in use."""
 
     def __init__(self) -> None:
         self.followers: list[Follower] = []
         self.was_asked = False
-        self._hurried = asyncio.Event()
+        self._poll_requested = asyncio.Event()
         self.task = asyncio.create_task(self._run())
 
     def hurry(self) -> None:
-        self._hurried.set()
+        self._poll_requested.set()
 
     async def _run(self) -> None:
         raise NotImplementedError
 
     async def _pause(self, in_use: float, idle: float) -> None:
-        self._hurried.clear()
+        self._poll_requested.clear()
         await asyncio.sleep(in_use)
         if not any(follower.is_in_use() for follower in self.followers):
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._hurried.wait(), idle - in_use)
+                await asyncio.wait_for(self._poll_requested.wait(), idle - in_use)
 
 
-class _Lookup(_Inquiry):
+class _Lookup(_Poll):
+    """Resolves one host name repeatedly."""
+
     def __init__(self, host: str, on_change: Callable[[], None]) -> None:
         super().__init__()
         self.addresses: frozenset[str] = frozenset()
@@ -86,16 +90,18 @@ class _Lookup(_Inquiry):
             await self._pause(LOOKUP_SECONDS, _IDLE_LOOKUP_SECONDS)
 
 
-class _Watch(_Inquiry):
+class _Watch(_Poll):
+    """Long-polls one pod's ready port, and notifies the followers that a change concerns."""
+
     def __init__(
-        self, url: URL, session: aiohttp.ClientSession, tell: Callable[[Iterable[Follower]], None]
+        self, url: URL, session: aiohttp.ClientSession, notify: Callable[[Iterable[Follower]], None]
     ) -> None:
         super().__init__()
         self.presence: Presence | None = None
-        """None unless it is ready."""
+        """What the pod says that it serves. None unless the pod is ready."""
         self._url = url
         self._session = session
-        self._tell = tell
+        self._notify = notify
 
     async def _run(self) -> None:
         tag = None
@@ -106,11 +112,12 @@ class _Watch(_Inquiry):
                 named = {each.deployment for each in (presence, self.presence) if each}
                 is_for_all = not self.was_asked or None in named
                 self.presence, self.was_asked = presence, True
-                self._tell(f for f in self.followers if is_for_all or f.full_name in named)
+                self._notify(f for f in self.followers if is_for_all or f.full_name in named)
             if tag is None or (tag == known and time.monotonic() - asked < _POLL_SECONDS):
                 await self._pause(_POLL_SECONDS, _IDLE_POLL_SECONDS)
 
     async def _ask(self, tag: str | None) -> tuple[Presence | None, str | None]:
+        """Polls once. Returns what the pod serves if it is ready, and the answer's ETag."""
         headers = {"If-None-Match": tag} if tag else {}
         with contextlib.suppress(TimeoutError, aiohttp.ClientError, ValueError):
             async with self._session.get(
@@ -128,15 +135,17 @@ class _Watch(_Inquiry):
 
 
 class _Survey(NamedTuple):
-    """What some addresses have said."""
+    """The ready pods among a set of addresses."""
 
     ready: dict[str | None, dict[str, Presence]]
-    """By deployment, and then by address."""
+    """The pods by the deployment that they name, and then by address."""
     is_settled: bool
-    """Whether all have been asked."""
+    """Whether every address has been polled at least once."""
 
 
 class Discovery:
+    """Runs the DNS lookups and readiness polls, and gives each backend its ready replicas."""
+
     def __init__(self, session: aiohttp.ClientSession, ready_port: int) -> None:
         self._session = session
         self._ready_port = ready_port
@@ -144,21 +153,22 @@ class Discovery:
         self._lookups: dict[str, _Lookup] = {}
         self._watches: dict[str, _Watch] = {}
         self._outdated: dict[Follower, None] = {}
-        self._alignment: asyncio.Handle | None = None
+        self._pending_sync: asyncio.Handle | None = None
 
     def follow(self, followers: Iterable[Follower]) -> None:
         """Replaces the backends to watch. Call it again when their routes or hints change."""
         self._followers, self._outdated = list(followers), {}
-        wanted = _by_subject(self._followers, _hosts)
+        wanted = _by_target(self._followers, _hosts)
         for host in self._lookups.keys() - wanted.keys():
             self._lookups.pop(host).task.cancel()
         for host, interested in wanted.items():
             if host not in self._lookups:
-                self._lookups[host] = _Lookup(host, self._align_soon)
+                self._lookups[host] = _Lookup(host, self._sync_watches_soon)
             self._lookups[host].followers = interested
-        self._align()
+        self._sync_watches()
 
     def hurry(self, follower: Follower) -> None:
+        """Ends the idle pause of the follower's lookups and polls, since it is in use again."""
         for host in _hosts(follower):
             if lookup := self._lookups.get(host):
                 lookup.hurry()
@@ -166,30 +176,36 @@ class Discovery:
             if watch := self._watches.get(address):
                 watch.hurry()
 
-    def _align_soon(self) -> None:
+    def _sync_watches_soon(self) -> None:
         """Batches updates, since hundreds of answers come at once when a gateway starts."""
-        self._alignment = self._alignment or asyncio.get_running_loop().call_soon(self._align)
+        self._pending_sync = self._pending_sync or asyncio.get_running_loop().call_soon(
+            self._sync_watches
+        )
 
-    def _align(self) -> None:
-        self._alignment = None
-        wanted = _by_subject(self._followers, self._addresses)
+    def _sync_watches(self) -> None:
+        """Starts and stops the readiness polls to match the known addresses."""
+        self._pending_sync = None
+        wanted = _by_target(self._followers, self._addresses)
         for address in self._watches.keys() - wanted.keys():
             self._watches.pop(address).task.cancel()
         for address, interested in wanted.items():
             if address not in self._watches:
                 url = URL.build(scheme="http", host=address, port=self._ready_port, path=READY_PATH)
-                self._watches[address] = _Watch(url, self._session, self._tell_soon)
+                self._watches[address] = _Watch(url, self._session, self._notify_soon)
             self._watches[address].followers = interested
         self._outdated.update(dict.fromkeys(self._followers))
-        self._tell()
+        self._notify()
 
-    def _tell_soon(self, followers: Iterable[Follower]) -> None:
+    def _notify_soon(self, followers: Iterable[Follower]) -> None:
         if not self._outdated:
-            asyncio.get_running_loop().call_soon(self._tell)
+            asyncio.get_running_loop().call_soon(self._notify)
         self._outdated.update(dict.fromkeys(followers))
 
-    def _tell(self) -> None:
-        """Thousands of followers can have a pool in common, so each name is surveyed once."""
+    def _notify(self) -> None:
+        """Gives each outdated follower its ready replicas.
+
+        Thousands of followers can share a pool, so each host name is surveyed only once.
+        """
         followers, self._outdated = self._outdated, {}
         survey = functools.cache(self._survey)
         for follower in followers:
@@ -200,7 +216,7 @@ class Discovery:
             for found in surveys:
                 ready |= found.ready.get(name, {})
                 if unnamed := found.ready.get(None):
-                    pooled = self._named(pool_hosts)
+                    pooled = self._resolved(pool_hosts)
                     ready |= {at: each for at, each in unnamed.items() if at not in pooled}
             follower.see(ready, all(found.is_settled for found in surveys))
 
@@ -218,9 +234,10 @@ class Discovery:
         return _Survey(ready, is_settled)
 
     def _addresses(self, follower: Follower) -> set[str]:
-        return self._named(_hosts(follower)).union(follower.hinted)
+        return self._resolved(_hosts(follower)).union(follower.hinted)
 
-    def _named(self, hosts: Iterable[str]) -> set[str]:
+    def _resolved(self, hosts: Iterable[str]) -> set[str]:
+        """Returns the addresses that these host names resolve to."""
         lookups = (self._lookups[host] for host in hosts if host in self._lookups)
         return {address for lookup in lookups for address in lookup.addresses}
 
@@ -229,11 +246,12 @@ def _hosts(follower: Follower) -> set[str]:
     return {*follower.route.hosts, *follower.route.pool_hosts}
 
 
-def _by_subject(
-    followers: Iterable[Follower], subjects: Callable[[Follower], set[str]]
+def _by_target(
+    followers: Iterable[Follower], targets: Callable[[Follower], set[str]]
 ) -> dict[str, list[Follower]]:
+    """Groups the followers by each host name or address that `targets` gives for them."""
     wanted: dict[str, list[Follower]] = {}
     for follower in followers:
-        for subject in subjects(follower):
-            wanted.setdefault(subject, []).append(follower)
+        for target in targets(follower):
+            wanted.setdefault(target, []).append(follower)
     return wanted

@@ -1,8 +1,9 @@
 """One offer of a request to a replica, and the answer if there is one.
 
-`shardlift.contract.door` has the replica's side. A large body is sent only once the offer is
-taken, so a decline costs little. The answer's head is held back until its first byte of body:
-up to then the client has seen nothing, and another replica can still be asked.
+A proxy offers a request with `Expect: 100-continue`, and the replica's admission control takes or
+declines it. A large body is sent only once the offer is taken, so a decline costs little. The
+answer's head is held back until its first byte of body: up to then the client has seen nothing, and
+another replica can still be tried.
 """
 
 import asyncio
@@ -20,38 +21,56 @@ from shardlift_operator.proxy.subject import Span
 from shardlift_operator.proxy.upstream import Connection, Head
 
 _TAKEN_SECONDS = 1
-"""A server that has no door may send no 100 either."""
+"""After this long, an unanswered offer is assumed to be taken.
+
+A server without Shardlift's admission control may never send `100 Continue`.
+"""
 _MOVABLE_BYTES = 1 << 20
-"""A larger request may itself be what keeps the server silent, and would do so to the next too."""
+"""The largest body that is moved off a frozen replica that has taken it.
+
+A larger one may itself be what keeps the server silent, and would do so to the next replica too.
+"""
 _DECLINED, _FULL, _REFUSED = DECLINED_HEADER.encode(), FULL.encode(), REFUSED_HEADER.encode()
 
 
 class Outcome(enum.Enum):
+    """How an offer ended."""
+
     ANSWERED = enum.auto()
     """Some of the answer, or all of it, went to the client."""
     FULL = enum.auto()
+    """The replica declined the offer, since its engine is at capacity."""
     AWAY = enum.auto()
-    """The engine never had the request, and would not take another now."""
+    """The engine never had the request, and would not take another at present."""
     STALE = enum.auto()
-    """The replica had just closed the connection that was kept."""
+    """The replica had just closed the kept-alive connection that the offer was sent on."""
     FAILED = enum.auto()
     """The engine had the request, and gave no answer."""
 
 
 @dataclass(frozen=True, slots=True)
 class Offer:
+    """The HTTP request to send to one replica."""
+
     head: bytes
     body: Body
     span: Span
     replacement: bytes
-    """Goes in place of `span`."""
+    """The bytes that are sent in place of `span` of the body."""
     expects_continue: bool
     has_our_key: bool
+    """Whether the request carries the model's key from the gateway, in place of the caller's."""
     is_last: bool
-    """If so, a 503 is passed on."""
+    """Whether this is the last attempt, in which case a 503 is passed on to the client."""
 
 
 class Exchange:
+    """Sends one offer, and passes its answer on. The upstream connection calls the `on_` methods.
+
+    `on_taken` is called when the replica takes the offer, or is assumed to have. `on_silence` is
+    called if the replica leaves the offer unanswered for a second.
+    """
+
     _connection: Connection
 
     def __init__(
@@ -66,7 +85,7 @@ class Exchange:
         self._on_taken = on_taken
         self._on_silence = on_silence
         self._head: Head | None = None
-        self._is_taken = self._is_certain = self._is_sending = self._is_sent = False
+        self._is_taken = self._is_confirmed = self._is_sending = self._is_sent = False
         self._is_over = False
         self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
 
@@ -89,31 +108,31 @@ class Exchange:
         """Takes the request back from a frozen replica, if it can still go to another."""
         if self._answer.status is not None or self._offer.body.is_dropped:
             return
-        if not self._is_certain:
+        if not self._is_confirmed:
             self._end(Outcome.AWAY)
         elif even_if_taken and self._offer.body.size <= _MOVABLE_BYTES:
             self._end(Outcome.FAILED)
 
     def on_continue(self) -> None:
-        self._is_certain = True
+        self._is_confirmed = True
         self._take()
-        self._spare_body()
+        self._free_body_if_possible()
 
     def on_sent(self) -> None:
         self._is_sent = True
-        self._spare_body()
+        self._free_body_if_possible()
 
     def on_head(self, head: Head) -> None:
         if head.status == 503 and (why := head.by_name.get(_DECLINED)):
             self._end(Outcome.FULL if why == _FULL else Outcome.AWAY)
         elif head.status == 401 and self._offer.has_our_key:
-            self._end(Outcome.AWAY)  # its kubelet and ours have different versions of the Secret
+            self._end(Outcome.AWAY)  # the two pods have different versions of the key's Secret
         elif head.status == 503 and self._may_resend(head):
             self._end(Outcome.FAILED)
         else:
-            self._head, self._is_certain = head, True
+            self._head, self._is_confirmed = head, True
             self._take(wants_body=head.status < 300)
-            self._spare_body()
+            self._free_body_if_possible()
 
     def on_first_piece(self, piece: bytes) -> None:
         if self._begin_answer():
@@ -133,7 +152,7 @@ class Exchange:
         return not self._offer.is_last and _REFUSED not in head.by_name and self._offer.body.keep()
 
     def _stop_waiting(self) -> None:
-        if not self._is_certain:
+        if not self._is_confirmed:
             self._on_silence()
             self._take()
 
@@ -158,19 +177,24 @@ class Exchange:
             offer = self._offer
             self._connection.send(offer.body.slices(offer.span, offer.replacement))
 
-    def _spare_body(self) -> None:
+    def _free_body_if_possible(self) -> None:
+        """Once the body is sent, frees it if the answer has begun.
+
+        Otherwise it lets the body be dropped, if the replica has confirmed that it took the
+        request.
+        """
         if self._is_sending and not self._is_sent:
             return
         if self._answer.status is not None:
             self._offer.body.release()
-        elif self._is_certain:
+        elif self._is_confirmed:
             self._offer.body.allow_drop()
 
     def _begin_answer(self) -> bool:
         if not (self._head and self._answer.begin(self._head, self._connection.transport)):
             self._end(Outcome.ANSWERED)
             return False
-        self._spare_body()
+        self._free_body_if_possible()
         return True
 
     def _end(self, outcome: Outcome) -> None:

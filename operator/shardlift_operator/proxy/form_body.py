@@ -24,10 +24,10 @@ from shardlift_operator.proxy.subject import (
 )
 
 _WINDOW_BYTES = 16 << 10
-"""How much is parsed before other requests get a turn."""
+"""How many bytes are parsed before other requests get a turn."""
 _ASCII_CHARSETS = (b"us-ascii", b"iso-8859-1")
 
-# Its warnings quote the body.
+# The parser's warnings quote the body, which must not be logged.
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)
 
 
@@ -37,7 +37,7 @@ class _Part:
     name: bytes = b""
     is_file: bool = False
     opening: bytes = b""
-    """Its value, or the start of a long one."""
+    """The part's value, or the start of a long one. It is kept only for `model` and `stream`."""
 
 
 class _Form:
@@ -95,7 +95,10 @@ class _Form:
 
 
 async def read_form(data: Buffer, size: int, content_type: bytes) -> Subject:
-    """Raises a Refusal unless the body is a plain form with at most one `model`."""
+    """Reads a form's `model` and `stream` fields.
+
+    Raises a Refusal unless the body is an unambiguous form with at most one `model`.
+    """
     boundary = _parameter(content_type, b"boundary")
     if parse_options_header(content_type)[0] != b"multipart/form-data" or not boundary:
         raise model_missing("The Content-Type is not multipart/form-data with a boundary.")
@@ -115,7 +118,7 @@ async def read_form(data: Buffer, size: int, content_type: bytes) -> Subject:
 
 
 async def _parse(data: Buffer, size: int, boundary: bytes) -> tuple[list[_Part], list[int]]:
-    """The parts, and where the value of each ends."""
+    """Returns the form's parts, and the offset at which the value of each ends."""
     delimiter = b"\n--" + boundary
     found = [0] if data[: len(delimiter) - 1] == delimiter[1:] else []
     try:
@@ -137,7 +140,7 @@ async def _parse(data: Buffer, size: int, boundary: bytes) -> tuple[list[_Part],
 
 
 def _parameter(header: bytes, name: bytes) -> bytes | None:
-    """A header's parameter, if it is there once and has no escapes or extended syntax."""
+    """Returns a header's parameter. Raises a Refusal if it is repeated, escaped or encoded."""
     value = parse_options_header(header)[1].get(name)
     pieces = (piece.partition(b"=") for piece in header.split(b";")[1:])
     plain = [
@@ -151,7 +154,11 @@ def _parameter(header: bytes, name: bytes) -> bytes | None:
 
 
 def _decode(model: bytes, charset: bytes | None) -> str:
-    """Some versions of the engine's server decode names and values by the form's charset."""
+    """Decodes the model's name. Raises a Refusal unless it is UTF-8, or plain ASCII.
+
+    Some versions of the engine's server decode names and values by the form's charset, so another
+    charset could make them read another name.
+    """
     given = (charset or b"utf-8").lower()
     try:
         if given in (b"utf-8", b"utf8", *_ASCII_CHARSETS):

@@ -1,4 +1,4 @@
-"""Where every client's request begins and ends, whatever the proxy's role."""
+"""The handler that every client request enters, whether the proxy is a gateway or not."""
 
 from collections.abc import Sequence
 
@@ -20,6 +20,11 @@ from shardlift_operator.proxy.wire import HEAD_BYTES
 
 
 class Front:
+    """Answers health checks, and passes other requests to the Gateway or the ModelProxy.
+
+    It turns a Refusal into an error response, and records the metrics of each request passed on.
+    """
+
     def __init__(
         self, task: ProxyTask, shared: Shared, accounting: Accounting, model_keys: Sequence[ApiKeys]
     ) -> None:
@@ -47,18 +52,18 @@ class Front:
         own.headers.update(headers)
         return own
 
-    async def _serve(self, request: web.BaseRequest, visit: Visit) -> web.Response | None:
-        """The proxy's own answer, or None if all has been written."""
+    async def _serve(self, request: web.BaseRequest, record: Visit) -> web.Response | None:
+        """Returns the proxy's own response, or None if the answer has already been written."""
         try:
             if sum([len(name) + len(value) for name, value in request.raw_headers]) > HEAD_BYTES:
                 raise headers_too_large()
-            if (own := await self._role.serve(request, visit)) is not None:
-                visit.own_status = own.status
+            if (own := await self._role.serve(request, record)) is not None:
+                record.own_status = own.status
             return own
         except Refusal as reason:
-            visit.own_status, visit.error = reason.status, reason.code
-            if visit.answer.is_held:
-                visit.answer.fail(reason.error())
+            record.own_status, record.error = reason.status, reason.code
+            if record.answer.is_held:
+                record.answer.fail(reason.error())
                 return None
             response = reason.response()
             if OFFER_HEADER in request.headers:
@@ -67,5 +72,5 @@ class Front:
                 response.force_close()  # the client may or may not go on to send its body
             return response
         finally:
-            visit.answer.stop_holding()
-            self._accounting.note_end(visit)
+            record.answer.stop_holding()
+            self._accounting.note_end(record)

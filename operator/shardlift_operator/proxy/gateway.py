@@ -25,35 +25,36 @@ class Gateway:
         self._session = shared.session
         self._intake = intake
 
-    async def serve(self, request: web.BaseRequest, visit: Visit) -> web.Response | None:
-        """The gateway's own answer, or None once a replica's has been passed on."""
+    async def serve(self, request: web.BaseRequest, record: Visit) -> web.Response | None:
+        """Returns the gateway's own response, or None once a replica's has been passed on."""
         if request.method == "OPTIONS":
             return cors.preflight(request, self._catalog.routes.cors_origins)
         caller, path = GatewayCaller(self._catalog, request), request.rel_url.raw_path
         caller.identify()
-        visit.key = caller.key.name if caller.key else ""
+        record.key = caller.key.name if caller.key else ""
         if request.method == "POST" and path in paths.INFERENCE:
-            await self._infer(request, visit, caller)
+            await self._infer(request, record, caller)
         elif response := paths.stored_response(request.method, path):
-            async with self._intake.reading(request, visit, caller) as delivery:
-                caller.identify()  # the body may have taken long
+            async with self._intake.reading(request, record, caller) as delivery:
+                caller.identify()  # the key may have been revoked while the body was read
                 await delivery.send_to_holder(response, self._backends(caller.models()))
         else:
             return await self._describe(request, caller)
         return None
 
-    async def _infer(self, request: web.BaseRequest, visit: Visit, caller: GatewayCaller) -> None:
-        async with self._intake.reading(request, visit, caller) as delivery:
+    async def _infer(self, request: web.BaseRequest, record: Visit, caller: GatewayCaller) -> None:
+        async with self._intake.reading(request, record, caller) as delivery:
             delivery.subject = await self._intake.read_subject(request, delivery.body)
             if not (name := delivery.subject.model):
                 raise model_missing("The body has no `model` that is a name.")
             caller.check(name)
             if name not in self._catalog.routes.models:
                 raise model_not_found(caller.models())
-            visit.model = name
+            record.model = name
             await delivery.queue_and_send()
 
     async def _describe(self, request: web.BaseRequest, caller: GatewayCaller) -> web.Response:
+        """Answers `GET /v1/models` and `GET /v1/models/NAME`, and refuses any other route."""
         if request.method in ("GET", "HEAD"):
             names = caller.models()
             if request.path == paths.MODELS:

@@ -1,7 +1,8 @@
-"""What a stream's client gets while no replica has begun to answer.
+"""The bytes that hold a streaming client's connection open until a replica begins to answer.
 
 Load balancers cut a connection that is silent for a minute. So the proxy begins the stream itself,
-and sends comment lines, which clients ignore. From then on a failure can only be an event.
+and sends SSE comment lines, which clients ignore. Status 200 has then been sent, so a failure can
+only be reported as an error event.
 """
 
 import json
@@ -19,12 +20,12 @@ ERROR_BYTES = 64 << 10
 
 
 def error_event(error: object) -> bytes:
-    """An event at which both OpenAI's and Anthropic's clients raise an error."""
+    """Returns an SSE event at which both OpenAI's and Anthropic's clients raise an error."""
     return b"event: error\ndata: %b\n\n" % json.dumps({"type": "error", "error": error}).encode()
 
 
 def engine_error(status: int, body: bytes) -> object:
-    """The error in an answer that should have been a stream."""
+    """Returns the error object for a replica's answer that should have been a stream."""
     try:
         if isinstance(error := json.loads(body)["error"], dict):
             return error

@@ -1,4 +1,4 @@
-"""Gives a request its place in the room, and reads its body."""
+"""Admits a request within the buffer budget, and reads and parses its body."""
 
 import asyncio
 import contextlib
@@ -25,29 +25,32 @@ class Intake:
         self._limit = task.max_body_bytes
         self._copying = asyncio.Lock()
         catalog = shared.catalog
-        self._room = Room(task.max_held, task.max_held_bytes, lambda: len(catalog.routes.keys) > 1)
+        self._budget = Room(
+            task.max_held, task.max_held_bytes, lambda: len(catalog.routes.keys) > 1
+        )
 
     @contextlib.asynccontextmanager
     async def reading(
-        self, request: web.BaseRequest, visit: Visit, caller: Caller
+        self, request: web.BaseRequest, record: Visit, caller: Caller
     ) -> AsyncIterator[Delivery]:
-        """Holds the place and the body until the block is left."""
+        """Reads the body, and yields the request's Delivery. Leaving the block frees its budget."""
         is_post = request.method == "POST"
-        claim = self._room.enter(visit.key, must_fit=is_post or request.body_exists)
-        body = Body(self._room, claim)
-        set_waiting = functools.partial(self._room.set_waiting, claim)
-        # A gateway cannot know whom an unread body waits for.
+        reservation = self._budget.enter(record.key, must_fit=is_post or request.body_exists)
+        body = Body(self._budget, reservation)
+        set_waiting = functools.partial(self._budget.set_waiting, reservation)
+        # A body that waits unread counts as demand, except in a gateway, which cannot yet know its
+        # model.
         only = self._shared.catalog.only if is_post else None
         try:
             count_unread = only.count_waiting if only else lambda change: None
             await body.read(request, self._limit, count_unread)
-            yield Delivery(self._shared, request, visit, caller, body, set_waiting)
+            yield Delivery(self._shared, request, record, caller, body, set_waiting)
         finally:
             set_waiting(False)
             body.release()
 
     async def read_subject(self, request: web.BaseRequest, body: Body) -> Subject:
-        """Reads the body as the engine will: the route says whether it is a form or JSON."""
+        """Parses the body as the engine will: the route says whether it is a form or JSON."""
         if request.path not in paths.FORMS:
             return await read_json(body.data, body.size, self._copying)
         kinds = [value for name, value in request.raw_headers if name.lower() == b"content-type"]

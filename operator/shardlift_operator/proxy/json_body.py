@@ -23,9 +23,12 @@ from shardlift_operator.proxy.subject import (
 )
 
 _UP_TO_VALUE = re.compile(rb'[^"]*+"(?:[^"\\]++|\\.)*+"[\s:]*+')
-"""From the end of one value to the start of the next, in an object that is known to be valid."""
+"""Matches from the end of one value to the start of the next, in an object known to be valid."""
 _STAND_INS = {b"NaN": b"0e0", b"Infinity": b"1e000000", b"\\ud": b"\\ue", b"\\uD": b"\\ue"}
-"""The engine's parser takes these numbers and lone surrogates, and msgspec does not."""
+"""Same-length replacements for what the engine's parser accepts and msgspec does not.
+
+Those are NaN, Infinity and lone surrogates.
+"""
 _LONGEST_ORIGINAL = max(map(len, _STAND_INS))
 WINDOW_BYTES = 1 << 20
 
@@ -66,9 +69,10 @@ _DECODER = _FieldDecoder()
 
 
 async def read_json(data: Buffer, size: int, copying: asyncio.Lock) -> Subject:
-    """Raises a Refusal unless the body is an object with at most one `model`.
+    """Finds a JSON body's top-level fields, and reads those that routing needs.
 
-    A large body that needs stand-ins is copied. It holds `copying` meanwhile, to bound memory.
+    Raises a Refusal unless the body is an object with at most one `model`. A large body that needs
+    `with_stand_ins` is copied while the lock `copying` is held, to bound memory.
     """
     at = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
     fields: dict[str, Span] = {}
@@ -89,7 +93,7 @@ async def read_json(data: Buffer, size: int, copying: asyncio.Lock) -> Subject:
 
 
 def short_text(data: Buffer, span: Span | None) -> str:
-    """The value of a string that is no longer than a name. Empty for anything else."""
+    """Returns the JSON string at `span`, or "" if it is no string or is over NAME_BYTES."""
     if span is None or span.end - span.start > NAME_BYTES or data[span.start] != ord('"'):
         return ""
     try:
@@ -100,7 +104,7 @@ def short_text(data: Buffer, span: Span | None) -> str:
 
 
 def with_stand_ins(text: memoryview) -> bytes:
-    """A copy with NaN, Infinity and surrogates replaced by valid JSON of the same length."""
+    """Returns a copy with NaN, Infinity and surrogates replaced by valid JSON of equal length."""
     copy = bytes(text)
     for original, stand_in in _STAND_INS.items():
         copy = copy.replace(original, stand_in)
@@ -124,7 +128,7 @@ async def _field_lengths(text: memoryview, copying: asyncio.Lock) -> list[tuple[
 
 
 async def _copy_with_stand_ins(text: memoryview) -> bytearray:
-    """The same as `with_stand_ins`, in steps between which other requests go on."""
+    """Does the same as `with_stand_ins`, in steps between which other requests go on."""
     copy = bytearray()
     for start in range(0, len(text), WINDOW_BYTES):
         await asyncio.sleep(0)

@@ -1,4 +1,4 @@
-"""Who may call: by a model's own keys, or by a gateway's."""
+"""API keys: a model's own, which an activator or a router checks, and those of a gateway."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ _FRESH_SECONDS = 0.5
 
 
 def model_keys(task: ProxyTask) -> list[ApiKeys]:
-    """The model's keys. An activator or a router accepts a key that is in any of these sets."""
+    """Returns the model's keys. An activator or a router accepts a key from any of these sets."""
     keys = [ApiKeys.from_environment(API_KEY_VARIABLE)]
     if task.replicas_keep_their_key and keys[0].text:
         keys.append(ApiKeys(keys[0].text))
@@ -24,7 +24,7 @@ def model_keys(task: ProxyTask) -> list[ApiKeys]:
 
 
 def credentials(request: web.BaseRequest) -> list[bytes]:
-    """The keys that a request brings, each as the value of an Authorization header."""
+    """Returns the keys that a request carries, each as the value of an Authorization header."""
     given = [request.headers.get("Authorization", "")]
     if api_key := request.headers.get("x-api-key"):
         given.append(f"Bearer {api_key}")
@@ -32,13 +32,16 @@ def credentials(request: web.BaseRequest) -> list[bytes]:
 
 
 def token_digest(authorization: bytes) -> str:
-    """The time that it takes to look a digest up says nothing about the key."""
+    """Returns the SHA-256 of a bearer token, or "" for another scheme.
+
+    Keys are looked up by digest, so that the lookup's timing says nothing about the key.
+    """
     scheme, _, token = authorization.partition(b" ")
     return hashlib.sha256(token.strip()).hexdigest() if scheme.lower() == b"bearer" else ""
 
 
 class KeyRing:
-    """The files that a gateway's routes name. Taking one away revokes its keys."""
+    """The keys in the files that a gateway's routes name. Removing a file revokes its keys."""
 
     def __init__(self, folder: str) -> None:
         self.missing: tuple[str, ...] = ()
@@ -53,7 +56,7 @@ class KeyRing:
         self.refresh(0)
 
     def owner(self, digests: Iterable[str]) -> ClientKey | None:
-        """The key that has the first of these `token_digest`s that any has."""
+        """Returns the client key of the first known `token_digest` among these, or None."""
         self.refresh()
         for digest in digests:
             if key := self._owners.get(digest):
@@ -61,6 +64,7 @@ class KeyRing:
         return None
 
     def authorization(self, file: str) -> bytes | None:
+        """Returns the first key in `file` as the value of an Authorization header, or None."""
         self.refresh()
         return next(iter(self._bearers.get(file, ())), None)
 

@@ -1,8 +1,8 @@
-"""One deployment's queue, which is fair between keys.
+"""One deployment's request queue, which is fair between API keys.
 
-Each key has a line for each model name, so a request for an adapter that no replica has yet
-blocks no other. The next request is from the key with the fewest in flight; among equals, from
-the one whose last request started longest ago.
+Each key has a FIFO queue for each model name, so a request for an adapter that no replica has yet
+blocks no other. The next request is from the key with the fewest in flight; among equals, from the
+one whose last request started longest ago.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ _numbers = itertools.count(1)
 
 
 class Wish(NamedTuple):
-    """The fields of a ticket that decide which backends and replicas can serve it."""
+    """The fields of a queued request that decide which backends and replicas can serve it."""
 
     model: str
     is_alias: bool
@@ -31,24 +31,29 @@ class Wish(NamedTuple):
 
 @dataclass(eq=False)
 class Ticket:
+    """One request's state, from when it is first queued until it has been answered."""
+
     key: str
     model: str
-    """Empty if the name is not a known one."""
+    """The model's name. Empty if the name is not a known one."""
     is_alias: bool = False
     """Whether the name was an alias in the routes that chose the backend."""
     pinned_to: Replica | None = None
     """The only replica that can answer, since it has the response that this request continues."""
     needs: str | None = None
-    """The name that its replica must hold."""
+    """The model name that its replica must serve. None if any replica will do."""
     affinity: bytes | None = None
+    """The digest of its conversation, under the PrefixAware policy."""
     number: int = field(default_factory=_numbers.__next__)
+    """Its position in the order of arrival."""
     starved_seconds: float = 0
-    """For how long it has waited with no replica ready for it."""
+    """How long it has waited with no replica ready for it. The wake timeout limits this."""
     failed_on: Replica | None = None
     replica: Replica | None = None
     is_queued: bool = False
     is_offered: bool = False
     is_demand: bool = False
+    """Whether it counts among the waiting requests that are reported to the operator."""
     called: asyncio.Future[Replica | None] | None = None
 
     @property
@@ -58,65 +63,69 @@ class Ticket:
 
 @dataclass
 class _Caller:
-    lines: dict[Wish, deque[Ticket]] = field(default_factory=dict)
+    queues: dict[Wish, deque[Ticket]] = field(default_factory=dict)
     in_flight: int = 0
     last_start: int = 0
 
 
 class Lines:
+    """The queued requests of one backend, by key and then by their constraints."""
+
     def __init__(self) -> None:
         self._callers: dict[str, _Caller] = {}
         self._waiting: dict[str, _Caller] = {}
         self.wishes: Counter[Wish] = Counter()
-        """Those of the tickets that wait."""
+        """How many queued requests have each set of constraints."""
 
     def __bool__(self) -> bool:
         return bool(self._waiting)
 
     def in_turn(self) -> Iterator[deque[Ticket]]:
+        """Yields the non-empty FIFO queues, in the order in which they should be served."""
         for caller in sorted(self._waiting.values(), key=lambda c: (c.in_flight, c.last_start)):
-            yield from sorted(caller.lines.values(), key=lambda line: line[0].number)
+            yield from sorted(caller.queues.values(), key=lambda queue: queue[0].number)
 
     def tickets(self, wishes: Collection[Wish]) -> list[Ticket]:
-        """All that wait with one of these wishes."""
-        lines = (each for caller in self._waiting.values() for each in caller.lines.items())
-        return [t for wish, line in lines if wish in wishes for t in line] if wishes else []
+        """Returns all queued requests that have one of these sets of constraints."""
+        queues = (each for caller in self._waiting.values() for each in caller.queues.items())
+        return [r for wish, queue in queues if wish in wishes for r in queue] if wishes else []
 
-    def add(self, ticket: Ticket) -> None:
-        """A request that comes back goes ahead of all that arrived after it."""
-        caller = self._waiting[ticket.key] = self._callers.setdefault(ticket.key, _Caller())
-        line = caller.lines.setdefault(wish := ticket.wish, deque())
+    def add(self, request: Ticket) -> None:
+        """Queues a request. One that is queued again goes ahead of all that arrived after it."""
+        caller = self._waiting[request.key] = self._callers.setdefault(request.key, _Caller())
+        queue = caller.queues.setdefault(wish := request.wish, deque())
         self.wishes[wish] += 1
-        if not line or line[-1].number < ticket.number:
-            line.append(ticket)
+        if not queue or queue[-1].number < request.number:
+            queue.append(request)
         else:
-            line.insert(next(i for i, t in enumerate(line) if t.number > ticket.number), ticket)
-        ticket.is_queued = True
+            queue.insert(next(i for i, r in enumerate(queue) if r.number > request.number), request)
+        request.is_queued = True
 
-    def remove(self, ticket: Ticket) -> None:
-        caller, wish = self._callers[ticket.key], ticket.wish
-        caller.lines[wish].remove(ticket)
-        ticket.is_queued = False
+    def remove(self, request: Ticket) -> None:
+        caller, wish = self._callers[request.key], request.wish
+        caller.queues[wish].remove(request)
+        request.is_queued = False
         self.wishes[wish] -= 1
         if not self.wishes[wish]:
             del self.wishes[wish]
-        if not caller.lines[wish]:
-            del caller.lines[wish]
-        if not caller.lines:
-            del self._waiting[ticket.key]
-        self._tidy(ticket.key)
+        if not caller.queues[wish]:
+            del caller.queues[wish]
+        if not caller.queues:
+            del self._waiting[request.key]
+        self._forget_if_idle(request.key)
 
-    def send_off(self, ticket: Ticket) -> None:
-        self._callers[ticket.key].in_flight += 1
-        self.remove(ticket)
+    def send_off(self, request: Ticket) -> None:
+        """Removes a request from the queue, and counts it as in flight until `note_end`."""
+        self._callers[request.key].in_flight += 1
+        self.remove(request)
 
-    def note_start(self, ticket: Ticket) -> None:
-        self._callers[ticket.key].last_start = next(_numbers)
+    def note_start(self, request: Ticket) -> None:
+        self._callers[request.key].last_start = next(_numbers)
 
-    def note_end(self, ticket: Ticket) -> None:
-        self._callers[ticket.key].in_flight -= 1
-        self._tidy(ticket.key)
+    def note_end(self, request: Ticket) -> None:
+        self._callers[request.key].in_flight -= 1
+        self._forget_if_idle(request.key)
 
-    def _tidy(self, key: str) -> None:
+    def _forget_if_idle(self, key: str) -> None:
         if not self._callers[key].in_flight and key not in self._waiting:
             del self._callers[key]

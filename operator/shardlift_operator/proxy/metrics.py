@@ -1,4 +1,4 @@
-"""What Prometheus reads. No label takes a value that a client chose."""
+"""The proxy's Prometheus metrics. No label takes a value that a client chose."""
 
 import time
 from collections.abc import Collection, Iterator, Mapping
@@ -43,26 +43,26 @@ class Metrics:
             *("key", "model", "kind"),
         )
         self._scraped_at: dict[str, float] = {}
-        """When each scraper's last whole scrape began."""
+        """When each scraper's last complete scrape began, by the scraper's address."""
         self._read_at = _NEVER
-        """The same for any reader."""
+        """When the last complete read of the page began, whether by a scraper or not."""
 
     def note_wait(self, backend: str, seconds: float) -> None:
         self._queue.add(seconds, backend)
 
-    def note_end(self, visit: Visit) -> None:
-        answer, key, model = visit.answer, visit.key, visit.model
-        status = visit.own_status or answer.status or _HUNG_UP
-        self._requests.add(1, key, model, visit.backend, str(status))
-        if error := visit.error or _error_of(answer):
+    def note_end(self, record: Visit) -> None:
+        answer, key, model = record.answer, record.key, record.model
+        status = record.own_status or answer.status or _HUNG_UP
+        self._requests.add(1, key, model, record.backend, str(status))
+        if error := record.error or _error_of(answer):
             self._errors.add(1, key, model, error)
-        if visit.offered and answer.status is not None and answer.status < 300:
-            self._first_token.add(answer.began - visit.arrived, key, model)
+        if record.offered and answer.status is not None and answer.status < 300:
+            self._first_token.add(answer.began - record.arrived, key, model)
 
-    def note_tokens(self, visit: Visit, prompt: int, completion: int) -> None:
+    def note_tokens(self, record: Visit, prompt: int, completion: int) -> None:
         if prompt or completion:
-            self._tokens.add(prompt, visit.key, visit.model, "prompt")
-            self._tokens.add(completion, visit.key, visit.model, "completion")
+            self._tokens.add(prompt, record.key, record.model, "prompt")
+            self._tokens.add(completion, record.key, record.model, "completion")
 
     def page(
         self,
@@ -70,7 +70,7 @@ class Metrics:
         current: Mapping[str, Collection[str]],
         scraper: str | None = None,
     ) -> Iterator[str]:
-        """The page, in pieces that each take about a millisecond.
+        """Yields the /metrics page, in pieces that each take about a millisecond to build.
 
         `current` has the keys, models and backends that exist. The series of others are dropped
         once their last values have been read. `scraper` is the address of a Prometheus. It is shown

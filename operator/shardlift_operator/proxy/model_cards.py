@@ -16,7 +16,7 @@ _ASK_SECONDS = 2
 
 
 def card(name: str, backends: Iterable[Backend]) -> dict[str, object]:
-    """An alias has the shortest `max_model_len` of its backends, which all of them can serve."""
+    """Returns one model's entry. An alias gets the shortest `max_model_len` of its backends."""
     lengths = [backend.route.max_length or backend.reported_length for backend in backends]
     return {
         "id": name,
@@ -32,13 +32,14 @@ def listing(cards: Iterable[dict[str, object]]) -> web.Response:
 
 
 def lacks_length(backend: Backend) -> bool:
+    """Whether the backend's `max_model_len` is unknown, and it has a replica to ask."""
     return bool(backend.replicas) and not (backend.route.max_length or backend.reported_length)
 
 
 async def learn_length(
     session: aiohttp.ClientSession, backend: Backend, headers: Mapping[str, str]
 ) -> None:
-    """Asks a replica, for the time before the operator has put the length in the routes."""
+    """Asks a replica for `max_model_len`, which the operator has not yet put in the routes."""
     for replica in backend.reachable(time.monotonic())[:1]:
         if reply := await ask(session, replica, paths.MODELS, headers, _ASK_SECONDS):
             with contextlib.suppress(ValueError, LookupError, TypeError):

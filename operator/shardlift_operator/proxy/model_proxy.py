@@ -1,4 +1,7 @@
-"""What an activator or a router does with a request: it passes all on to its one model."""
+"""What an activator or a router does with a request: it checks the key, and passes it on.
+
+Such a proxy stands in front of one deployment, and takes any path.
+"""
 
 import contextlib
 import time
@@ -33,23 +36,23 @@ class ModelProxy:
         self._accounting = accounting
         self._keys = keys
 
-    async def serve(self, request: web.BaseRequest, visit: Visit) -> web.Response | None:
-        """The proxy's own answer, or None once a replica's has been passed on."""
+    async def serve(self, request: web.BaseRequest, record: Visit) -> web.Response | None:
+        """Returns the proxy's own response, or None once a replica's has been passed on."""
         backend, caller = self._backend, Caller(self._catalog, request)
         if request.method == "GET" and request.path.startswith(USAGE_PATH):
             return await self._find_usage(request.path.removeprefix(USAGE_PATH))
         is_admitted = any(k.admits(given) for k in self._keys for given in caller.credentials)
         if request.method != "OPTIONS" and not is_admitted:
             raise refusal.wrong_key("the model's")
-        async with self._intake.reading(request, visit, caller) as delivery:
+        async with self._intake.reading(request, record, caller) as delivery:
             if response := paths.stored_response(request.method, request.rel_url.raw_path):
                 await delivery.send_to_holder(response, [backend])
                 return None
             if request.method == "POST":
-                with contextlib.suppress(refusal.Refusal):  # the engine judges such a body
+                with contextlib.suppress(refusal.Refusal):  # the engine gets unparsable bodies too
                     delivery.subject = await self._intake.read_subject(request, delivery.body)
                 name = delivery.subject.model
-                visit.model = name if name in backend.route.names else ""
+                record.model = name if name in backend.route.names else ""
                 await delivery.queue_and_send()
                 return None
             if await delivery.send_if_ready(backend, backend.reachable(time.monotonic())):
@@ -57,8 +60,9 @@ class ModelProxy:
         return self._answer_at_zero(request)
 
     def _answer_at_zero(self, request: web.BaseRequest) -> web.Response:
+        """Answers a request that must not wake the model, when no replica has answered it."""
         backend = self._backend
-        if request.method == "OPTIONS":  # or a browser could never send the request that wakes
+        if request.method == "OPTIONS":  # or a browser could never send the POST that wakes it
             return cors.preflight(request, ["*"])
         if request.path == paths.MODELS:
             return model_cards.listing(model_cards.card(n, [backend]) for n in backend.route.names)
@@ -68,7 +72,7 @@ class ModelProxy:
         raise refusal.Refusal(503, "model_asleep", message)
 
     async def _find_usage(self, request_id: str) -> web.Response:
-        """A request's token counts, for a gateway in front that does not know the replica."""
+        """Gives a request's token counts to a gateway in front, which does not know replicas."""
         replicas = self._backend.replicas if REQUEST_ID.fullmatch(request_id) else ()
         if reply := await self._accounting.find(request_id, replicas):
             return web.json_response(body=reply.body, status=reply.status)

@@ -12,7 +12,7 @@ INFERENCE = STREAMS | {
     *("/rerank", "/v1/rerank", "/v2/rerank", "/score", "/v1/score"),
     *("/tokenize", "/detokenize", "/v1/messages/count_tokens"),
 }
-"""All the POSTs that a gateway passes on by model. Other routes can change an engine for all."""
+"""The POST routes that a gateway passes on. Others could change an engine for every caller."""
 
 RESPONSE_ID = re.compile(r"\w[\w.:-]{0,127}", re.ASCII)
 _STORED = {
@@ -22,6 +22,6 @@ _STORED = {
 
 
 def stored_response(method: str, raw_path: str) -> str | None:
-    """The id of the response that a request reads or cancels, if it does either."""
+    """Returns the id of the stored response that a request reads or cancels, or else None."""
     match = _STORED[method].fullmatch(raw_path) if method in _STORED else None
     return match[1] if match else None

@@ -1,9 +1,9 @@
-"""Which request of a line goes to which replica.
+"""Chooses which queued request goes to which replica.
 
-A request with an affinity has a home: the replica that scores highest in a hash of the two. So
-proxies agree without talking, and a replica that comes or goes moves only its own conversations.
-When every replica is full, the one that can take an offer prefers, among the next few requests,
-one whose home it is.
+A request with an affinity has a home replica, chosen by rendezvous hashing. So proxies agree
+without talking, and a replica that comes or goes moves only its own conversations. When every
+replica is full, the one that can take an offer prefers, among the next few requests, one whose home
+it is.
 """
 
 import hashlib
@@ -22,6 +22,7 @@ def home_of(affinity: bytes, replicas: Iterable[Replica]) -> Replica:
 
 
 def least_loaded(replicas: Iterable[Replica], now: float) -> Replica | None:
+    """Returns the least busy replica that can be sent an offer, preferring one that is not full."""
     return min(
         (replica for replica in replicas if replica.is_open(now)),
         key=lambda replica: (replica.is_full(now), replica.in_flight, replica.chosen_at),
@@ -30,29 +31,31 @@ def least_loaded(replicas: Iterable[Replica], now: float) -> Replica | None:
 
 
 def place(
-    line: Iterable[Ticket], eligible: Sequence[Replica], now: float
+    queue: Iterable[Ticket], eligible: Sequence[Replica], now: float
 ) -> tuple[Ticket, Replica] | None:
-    stranger = None
-    for ticket in itertools.islice(line, _LOOK_AHEAD):
+    """Returns the request of this queue to offer next and its replica, or None if all must wait."""
+    fallback = None
+    for request in itertools.islice(queue, _LOOK_AHEAD):
         replicas = eligible
-        if ticket.failed_on:
-            replicas = [r for r in eligible if r is not ticket.failed_on and r.is_sound(now)]
+        if request.failed_on:
+            replicas = [r for r in eligible if r is not request.failed_on and r.is_sound(now)]
             replicas = replicas or eligible
         if (best := least_loaded(replicas, now)) is None:
             continue
-        if ticket.affinity is None:
-            return ticket, best
-        home = home_of(ticket.affinity, replicas)
-        if _is_overtaken(home, best, now):
-            return ticket, best
+        if request.affinity is None:
+            return request, best
+        home = home_of(request.affinity, replicas)
+        if _should_leave_home(home, best, now):
+            return request, best
         if home.is_open(now):
-            return ticket, home
+            return request, home
         if home.is_full(now):
-            stranger = stranger or (ticket, best)
-    return stranger
+            fallback = fallback or (request, best)
+    return fallback
 
 
-def _is_overtaken(home: Replica, other: Replica, now: float) -> bool:
+def _should_leave_home(home: Replica, other: Replica, now: float) -> bool:
+    """Whether a request should go to `other`, since its home is unavailable or much busier."""
     if home.is_resting(now):
         return True
     if other.is_full(now):

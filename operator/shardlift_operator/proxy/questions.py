@@ -1,4 +1,4 @@
-"""Small GET requests that a proxy makes of a replica on its own account."""
+"""Small GET requests that the proxy itself sends to replicas."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable, Mapping
@@ -16,7 +16,7 @@ Result = TypeVar("Result")
 class Reply(NamedTuple):
     status: int
     body: bytes
-    """Only the start of a long one, since the pod is a tenant's."""
+    """The body. A long one is cut short, since the pod is a tenant's and is not trusted."""
 
 
 async def ask(
@@ -26,7 +26,7 @@ async def ask(
     headers: Mapping[str, str],
     seconds: float,
 ) -> Reply | None:
-    """The replica's reply. None if there is none in time."""
+    """Sends a GET to the replica. Returns None if it fails, or takes over `seconds`."""
     try:
         async with session.get(
             replica.url(path),
@@ -43,7 +43,7 @@ async def ask(
 
 
 async def first_found(searches: Iterable[Awaitable[Result | None]]) -> Result | None:
-    """Runs all at once, and returns the first result that is not None."""
+    """Runs all searches at once, and returns the first result that is not None."""
     tasks = [asyncio.ensure_future(search) for search in searches]
     try:
         for finished in asyncio.as_completed(tasks):

@@ -7,7 +7,7 @@ from aiohttp import web
 from shardlift_operator.proxy.wire import HEAD_BYTES
 
 REFUSED_HEADER = "shardlift-refused"
-"""Tells a proxy in front of this one that sending the request again would not help."""
+"""Tells a gateway in front of this proxy that sending the request again would not help."""
 
 _TYPES = {401: "authentication_error", 429: "rate_limit_error"}
 _RETRY_SECONDS = 5
@@ -18,12 +18,15 @@ _NONE_ALLOWED = (
 
 
 class Refusal(Exception):
+    """An error that the proxy itself answers a request with."""
+
     def __init__(self, status: int, code: str, message: str) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
 
     def error(self) -> dict[str, object]:
+        """Returns the `error` object of the response's body."""
         usual = "invalid_request_error" if self.status < 500 else "server_error"
         kind = _TYPES.get(self.status, usual)
         return {"message": str(self), "type": kind, "param": None, "code": self.code}

@@ -1,4 +1,7 @@
-"""Which replica has a response of the Responses API. Each keeps its own, in memory."""
+"""Finds the replica that has a stored response of the Responses API.
+
+Each replica keeps its own responses, in memory.
+"""
 
 import re
 import time
@@ -28,14 +31,15 @@ class ResponseDirectory:
 
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
-        # By key too, since a client may choose its response's id.
-        self._holders: dict[tuple[str, str], Holder] = {}
+        # The API key is part of the index, since a client may choose its response's id.
+        self._locations: dict[tuple[str, str], Holder] = {}
 
-    def note(self, key: str, holder: Holder, first_piece: bytes) -> None:
+    def note(self, key: str, location: Holder, first_piece: bytes) -> None:
+        """Remembers which replica has the response whose answer begins with `first_piece`."""
         if match := _FIRST_ID.search(first_piece, 0, _OPENING_BYTES):
-            self._holders[key, match[1].decode()] = holder
-            if len(self._holders) > _REMEMBERED:
-                del self._holders[next(iter(self._holders))]
+            self._locations[key, match[1].decode()] = location
+            if len(self._locations) > _REMEMBERED:
+                del self._locations[next(iter(self._locations))]
 
     async def find(
         self,
@@ -44,17 +48,17 @@ class ResponseDirectory:
         backends: Collection[Backend],
         headers_for: Callable[[Backend], Mapping[str, str]],
     ) -> Holder | None:
-        """The ready replica of these backends that has the response, if there is one."""
+        """Returns the ready replica of these backends that has the response, if there is one."""
         if not paths.RESPONSE_ID.fullmatch(response):
             return None
-        known = self._holders.get((key, response))
+        known = self._locations.get((key, response))
         if known and known.backend in backends and known.replica in known.backend.replicas:
             return known
 
-        async def ask_one(holder: Holder) -> Holder | None:
-            path, headers = f"{paths.RESPONSES}/{response}", headers_for(holder.backend)
-            reply = await ask(self._session, holder.replica, path, headers, _ASK_SECONDS)
-            return holder if reply and reply.status == 200 else None
+        async def ask_one(location: Holder) -> Holder | None:
+            path, headers = f"{paths.RESPONSES}/{response}", headers_for(location.backend)
+            reply = await ask(self._session, location.replica, path, headers, _ASK_SECONDS)
+            return location if reply and reply.status == 200 else None
 
         now = time.monotonic()
         return await first_found(ask_one(Holder(b, r)) for b in backends for r in b.reachable(now))

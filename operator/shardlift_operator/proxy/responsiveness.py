@@ -1,7 +1,8 @@
 """Tells a frozen replica from a busy one.
 
 A replica that is alive takes or declines an offer within a fraction of a second, however busy its
-engine is. One that does neither is asked for its health, and is frozen until any answer comes.
+engine is. One that does neither is sent a health check. If that too goes unanswered, the replica
+counts as frozen until any answer comes.
 """
 
 import asyncio
@@ -15,7 +16,7 @@ from shardlift_operator.proxy.replica import Replica
 
 FROZEN_SECONDS = 2
 MOVE_SECONDS = 10
-"""After this long, requests that it had taken start afresh on another replica, if there is one."""
+"""After this long, requests that a frozen replica had taken restart on another, if there is one."""
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=FROZEN_SECONDS)
 
 
@@ -23,9 +24,12 @@ async def watch(
     replica: Replica,
     session: aiohttp.ClientSession,
     ready: Collection[Replica],
-    on_thaw: Callable[[], None],
+    on_recovery: Callable[[], None],
 ) -> None:
-    """Returns when the replica answers, or when it is no longer `ready` and has no request."""
+    """Checks a silent replica's health, and withdraws its requests while it is frozen.
+
+    Returns when the replica answers, or when it has left `ready` and has no request.
+    """
     began, asking = time.monotonic(), asyncio.create_task(_until_answered(replica, session))
     try:
         while replica in ready or replica.withdrawals:
@@ -38,11 +42,14 @@ async def watch(
     finally:
         asking.cancel()
         replica.is_frozen = False
-    on_thaw()
+    on_recovery()
 
 
 async def _until_answered(replica: Replica, session: aiohttp.ClientSession) -> None:
-    """A refused or closed connection is an answer too: an offer finds that out at once."""
+    """Returns when the replica answers a health check, with any status.
+
+    A refused or closed connection counts as an answer, since an offer would detect that at once.
+    """
     while True:
         with contextlib.suppress(TimeoutError):
             try:

@@ -23,6 +23,8 @@ def heading(name: str, kind: str, description: str) -> str:
 
 
 class Series:
+    """The values of one metric for one combination of labels."""
+
     __slots__ = ("changed_at", "created_at", "labels", "text", "values")
 
     def __init__(self, labels: tuple[str, ...], text: str, size: int) -> None:
@@ -32,7 +34,7 @@ class Series:
 
 
 class Family:
-    """The series of one counter. Histogram extends it."""
+    """A counter, with a series for each combination of labels. Histogram extends it."""
 
     kind, size = "counter", 1
 
@@ -46,7 +48,7 @@ class Family:
         self._changing(labels).values[0] += amount
 
     def is_gone(self, series: Series, current: Mapping[str, Collection[str]]) -> bool:
-        """Whether one of its labels has a value that `current` no longer lists."""
+        """Whether one of the series' labels has a value that `current` does not list."""
         for name, value in zip(self._label_names, series.labels, strict=True):
             if value and name in current and value not in current[name]:
                 return True
@@ -64,7 +66,7 @@ class Family:
 
 
 class Histogram(Family):
-    """Seconds. A series holds the count of each bucket, and then the sum."""
+    """A histogram of seconds. Each series holds the count of each bucket, and then the sum."""
 
     _BOUNDS = (0.01, 0.03, 0.1, 0.3, 0.5, 1.0, 2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 600.0)
     _NAMES = (*map(str, _BOUNDS), "+Inf")

@@ -28,10 +28,12 @@ from shardlift_operator.proxy.metrics import Metrics
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SCRAPE_HEADER = "X-Prometheus-Scrape-Timeout-Seconds"
-"""Prometheus and the agents that work like it send this."""
+"""A header that identifies a scraper. Prometheus and the agents that work like it send it."""
 
 
-class Control(web.Server):
+class ControlServer(web.Server):
+    """Serves the control port: liveness, metrics, and the operator's long poll for demand."""
+
     def __init__(self, catalog: Catalog, metrics: Metrics, upkeep: asyncio.Task[None]) -> None:
         super().__init__(self._handle, handler_cancellation=True, access_log=None)
         self._catalog = catalog
@@ -52,7 +54,7 @@ class Control(web.Server):
         return web.json_response(text=self._catalog.demand().model_dump_json())
 
     async def _send_metrics(self, request: web.BaseRequest) -> web.StreamResponse:
-        """Sends the page in pieces, between which the streams go on."""
+        """Sends the metrics page in pieces, between which the clients' streams go on."""
         catalog = self._catalog
         current = {
             "key": {key.name for key in catalog.routes.keys},
@@ -70,6 +72,7 @@ class Control(web.Server):
 
 
 def _is_known(demand: Demand, query: Mapping[str, str]) -> bool:
+    """Whether the operator's query shows that it already has this demand."""
     if "version" in query:
         return query["version"] == demand.version
     return query.get("held") == str(demand.held)
@@ -77,7 +80,7 @@ def _is_known(demand: Demand, query: Mapping[str, str]) -> bool:
 
 @contextlib.asynccontextmanager
 async def serving(task: ProxyTask, model_keys: Sequence[ApiKeys]) -> AsyncIterator[None]:
-    """On leaving, requests that are held or under way get their time to finish."""
+    """Runs the proxy during the block. On exit, queued and running requests get time to finish."""
     async with contextlib.AsyncExitStack() as stack:
         session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
@@ -89,13 +92,13 @@ async def serving(task: ProxyTask, model_keys: Sequence[ApiKeys]) -> AsyncIterat
         stack.callback(catalog.close)
         upkeep = asyncio.create_task(catalog.keep_up())
         stack.callback(upkeep.cancel)
-        control = web.ServerRunner(Control(catalog, metrics, upkeep), shutdown_timeout=0.1)
+        control = web.ServerRunner(ControlServer(catalog, metrics, upkeep), shutdown_timeout=0.1)
         await control.setup()
         stack.push_async_callback(control.cleanup)
         accounting = Accounting(session, metrics)
         stack.callback(accounting.close)
-        front = Front(task, Shared(catalog, metrics, session), accounting, model_keys)
-        clients = Clients(task, front.handle)
+        root = Front(task, Shared(catalog, metrics, session), accounting, model_keys)
+        clients = Clients(task, root.handle)
         await stack.enter_async_context(clients.listening())
         await web.TCPSite(control, task.host, task.control_port).start()
         yield

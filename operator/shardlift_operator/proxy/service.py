@@ -18,6 +18,8 @@ _TIMEOUT = aiohttp.ClientTimeout(total=10, sock_connect=CONNECT_SECONDS)
 
 
 class Service:
+    """A Kubernetes Service that is used like a single replica while its /health answers 200."""
+
     def __init__(
         self, url: str, session: aiohttp.ClientSession, on_probe: Callable[[], None]
     ) -> None:
@@ -33,10 +35,11 @@ class Service:
         self._probing: asyncio.Task[None] | None = None
 
     def is_down(self, now: float) -> bool:
-        """True only just after an attempt to reach it has failed."""
+        """Whether a probe of the Service failed in the last second, and none has passed since."""
         return not self.is_up and now - self._failed_at < _DOWN_SECONDS
 
     def probe_while(self, is_needed: Callable[[], bool]) -> None:
+        """Probes the Service in the background, until it is up or `is_needed` returns False."""
         if not self.is_up and (self._probing is None or self._probing.done()):
             self._probing = asyncio.create_task(self._probe(is_needed))
 
@@ -47,7 +50,7 @@ class Service:
     async def _probe(self, is_needed: Callable[[], bool]) -> None:
         while not self.is_up and is_needed():
             if await self._answers():
-                # A request's time to connect leaves none for a slow DNS server.
+                # Resolved here, since a request's connect timeout is too short for slow DNS.
                 self.replica.pool.address = min(await look_up(self._host) or {self._host})
                 self.is_up = True
             else:

@@ -12,15 +12,20 @@ Buffer = bytes | mmap.mmap
 NAME_BYTES = 4096
 """The longest name of a model or a field."""
 MOST_FIELDS = 1000
+"""The most top-level fields of a JSON body, and the most parts of a form."""
 
 
 class Span(NamedTuple):
+    """A range of bytes in a request's body."""
+
     start: int
     end: int
 
 
 @dataclass(frozen=True)
 class Subject:
+    """The fields of a request's body that routing needs."""
+
     model: str = ""
     span: Span = Span(0, 0)  # noqa: RUF009
     """Where the model's name is in the body."""
@@ -31,7 +36,7 @@ class Subject:
     """Where the values of a JSON object's fields are."""
 
     def spell(self, model: str) -> bytes:
-        """The bytes that replace `span`, so that the body names `model`."""
+        """Returns the bytes that replace `span`, so that the body names `model`."""
         return (model if self.is_form else json.dumps(model)).encode()
 
 

@@ -1,7 +1,7 @@
-"""Connections to a replica.
+"""The proxy's HTTP connections to replicas.
 
-Every token passes through `Connection.data_received`, so it hands the bytes on in the same call,
-with no task, queue or future between the two sockets.
+Every token passes through `UpstreamConnection.data_received`, so it hands the bytes on in the same
+call, with no task, queue or future between the two sockets.
 """
 
 import asyncio
@@ -15,9 +15,9 @@ import httptools
 from shardlift_operator.proxy.wire import HEAD_BYTES, Headers, bound_writes, delay_acknowledgements
 
 CONNECT_SECONDS = 0.5
-"""With no endpoints, some Services drop packets rather than refuse them."""
+"""The connect timeout. With no endpoints, some Services drop packets rather than refuse them."""
 _IDLE_SECONDS = 4
-"""vLLM closes an idle connection after 5 s."""
+"""How long an idle connection is kept. vLLM closes one after 5 s."""
 _SILENCE_SECONDS = 30
 _RECEIVE_BYTES = 48 << 10
 _PIECES_A_RENEWAL = 16
@@ -25,14 +25,18 @@ _PIECES_A_RENEWAL = 16
 
 @dataclass(frozen=True, slots=True)
 class Head:
+    """The status line and headers of a replica's response."""
+
     status: int
     reason: bytes
     headers: Headers
     by_name: dict[bytes, bytes]
-    """With the names in lower case."""
+    """The same headers, by their names in lower case."""
 
 
 class Listener(Protocol):
+    """Receives the events of one request on an UpstreamConnection."""
+
     def on_continue(self) -> None: ...
     def on_sent(self) -> None: ...
     def on_head(self, head: Head) -> None: ...
@@ -45,6 +49,11 @@ def _discard(piece: bytes) -> None:
 
 
 class Connection(asyncio.Protocol):
+    """One HTTP/1.1 connection to a replica, which carries one request at a time.
+
+    httptools calls `on_status`, `on_header`, `on_body` and the two `on_..._complete` methods.
+    """
+
     transport: asyncio.Transport
 
     def __init__(self, pool: "Pool") -> None:
@@ -68,7 +77,7 @@ class Connection(asyncio.Protocol):
         self._is_sent = self._keeps_alive = self._head_only = False
 
     def begin(self, listener: Listener, request: bytes, is_whole: bool) -> None:
-        """Unless it is whole, the request's body may follow with `send`."""
+        """Sends the start of a request. Unless `is_whole`, its body may follow with `send`."""
         self._reset()
         self._listener, self.on_piece = listener, listener.on_first_piece
         self._is_sent, self._head_only = is_whole, request.startswith(b"HEAD ")
@@ -79,7 +88,11 @@ class Connection(asyncio.Protocol):
         self._pump()
 
     def finish(self) -> None:
-        """The listener hears no more. If the answer is not over, the replica sees a hang-up."""
+        """Detaches the listener, and returns the connection to its pool if it can be reused.
+
+        Otherwise the connection is aborted, so that a replica that is still answering sees a
+        hang-up.
+        """
         self._listener, self._unsent, self.on_piece = None, None, _discard
         if self._is_complete and self._is_sent and self._keeps_alive:
             self._pool.put(self)
@@ -115,7 +128,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._pool.forget(self)
         self._keeps_alive = False
-        del self._parser  # it refers back to this
+        del self._parser  # breaks a reference cycle
         if self._listener:
             names = self._head.by_name if self._head else None
             framed = names is None or b"content-length" in names or b"transfer-encoding" in names
@@ -162,6 +175,7 @@ class Connection(asyncio.Protocol):
             self._listener.on_head(self._head)
 
     def _pump(self) -> None:
+        """Writes the rest of the request's body, until the transport's buffer is full."""
         while self._unsent and not self._is_paused and not self.transport.is_closing():
             if (piece := next(self._unsent, None)) is not None:
                 self.transport.write(piece)
@@ -172,7 +186,10 @@ class Connection(asyncio.Protocol):
 
 
 class Pool:
-    """The way to one address. A Service balances connections, so none to it is kept."""
+    """Opens connections to one address, and keeps idle ones for reuse if `keeps_connections`.
+
+    None is kept to a Service, since a Service balances connections and not requests.
+    """
 
     def __init__(self, address: str, port: int, keeps_connections: bool) -> None:
         self.address, self.port = address, port
@@ -206,7 +223,7 @@ class Pool:
             expiry.cancel()
 
     def close(self) -> None:
-        """Requests under way go on."""
+        """Closes the idle connections, and keeps no more. Requests under way go on."""
         self._keeps_connections = False
         for connection in list(self._idle):
             connection.transport.close()

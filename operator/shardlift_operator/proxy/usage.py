@@ -1,8 +1,8 @@
 """Finds the token counts in an answer.
 
-A replica gives the engine's counts in a header, or in a note after a stream's last event. Without
-either, as when it dies, the answer's own text is all that there is. That is searched many pieces
-at a time, so that each costs little.
+A replica gives the engine's counts in a header, or in a usage suffix after a stream's last event.
+Without either, as when the replica dies, they must come from the answer's own text. That text is
+searched in batches of many pieces, so that each piece costs little.
 """
 
 import contextlib
@@ -15,17 +15,22 @@ _TOKEN_IDS = re.compile(rb'"(prompt_)?token_ids":\[([\d,]+)')
 _USAGE = re.compile(rb'"usage"\s{0,8}:\s{0,8}\{')
 _OPENING_BYTES, _OBJECT_BYTES, _BATCH_BYTES = 32, 2048, 8192
 _OBJECTS = 3
-"""Of one batch. An answer may quote a request that has any number, and its own come last."""
+"""How many usage objects at the end of a batch are parsed.
+
+An answer may quote a request that has any number of them, and the answer's own come last.
+"""
 _EVENT_END, _LAST_EVENT = b"\n\n", b"data: [DONE]\n\n"
 _MARK = ord(USAGE_MARK)
 _DECODER = json.JSONDecoder()
 
 
 class TokenCount:
+    """Counts the tokens of one answer, and removes the usage suffix that is for the proxy alone."""
+
     def __init__(self, is_stream: bool, has_note: bool) -> None:
         self._is_stream = is_stream
-        self._has_note = has_note
-        self._in_note = False
+        self._has_suffix = has_note
+        self._in_suffix = False
         self._batch = bytearray()
         self._rest = b""
         """The end of the last batch, in which a usage object may have begun."""
@@ -37,7 +42,7 @@ class TokenCount:
     @property
     def is_final(self) -> bool:
         """Whether the replica has given the engine's counts."""
-        return self._is_given or self._in_note
+        return self._is_given or self._in_suffix
 
     def give(self, usage: bytes) -> None:
         """Takes the counts from a header, so that the body need not be searched."""
@@ -47,21 +52,22 @@ class TokenCount:
             self._is_given = True
 
     def read(self, piece: bytes) -> bytes:
-        """The part of the piece that is for the client."""
+        """Takes in a piece of the answer, and returns the part of it that is for the client."""
         if self._is_given:
             return piece
         self._batch += piece
         if len(self._batch) > _BATCH_BYTES:
             self._search()
-        if self._has_note and (self._in_note or _MARK in piece):
-            piece = b"" if self._in_note else piece.partition(USAGE_MARK)[0]
-            self._in_note = True
+        if self._has_suffix and (self._in_suffix or _MARK in piece):
+            piece = b"" if self._in_suffix else piece.partition(USAGE_MARK)[0]
+            self._in_suffix = True
         return piece
 
     def totals(self) -> tuple[int, int]:
-        """The tokens of the prompt and of the completion.
+        """Returns the numbers of prompt tokens and of completion tokens.
 
-        For a stream that did not say, they are the ids that it listed, or else one for each event.
+        For a stream that gave no usage, the token ids that it listed are counted. Without those,
+        each event counts as one completion token.
         """
         self._search()
         seen = self._completion_ids or self._events
@@ -95,7 +101,7 @@ class TokenCount:
         self._completion = _first(
             usage, "completion_tokens", "output_tokens", otherwise=self._completion
         )
-        if self._prompt is None and self._completion is None:  # as a reranker's is
+        if self._prompt is None and self._completion is None:  # a reranker gives only a total
             self._prompt = _first(usage, "total_tokens", otherwise=None)
 
 

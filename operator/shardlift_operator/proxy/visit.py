@@ -1,4 +1,4 @@
-"""What is known of one request so far."""
+"""The record of one request, which its metrics are taken from when it ends."""
 
 import time
 from dataclasses import dataclass, field
@@ -9,13 +9,17 @@ from shardlift_operator.proxy.replica import Replica
 
 @dataclass
 class Visit:
+    """What is known of one request so far. The handlers fill it in as the request proceeds."""
+
     answer: Answer
     key: str = ""
+    """The name of the gateway's key that the caller sent. Otherwise empty."""
     model: str = ""
     backend: str = ""
     arrived: float = field(default_factory=time.monotonic)
     offered: tuple[Replica, str] | None = None
     """For an inference request: the replica that has it or has answered it, and its id there."""
     own_status: int | None = None
-    """If the proxy answered by itself."""
+    """The HTTP status, if the proxy itself answered."""
     error: str | None = None
+    """The error code, if the proxy refused the request."""

@@ -1,4 +1,4 @@
-"""What both of the proxy's sides know of HTTP and TCP."""
+"""HTTP header filtering and TCP socket options, for both clients' and replicas' connections."""
 
 import asyncio
 import contextlib
@@ -17,9 +17,10 @@ _UNSENT_BYTES = 16 << 10
 
 
 def end_to_end(headers: Headers, *, without: tuple[bytes, ...] = ()) -> bytes:
-    """The lines of the headers that are meant for the other end, as they came.
+    """Returns the end-to-end headers as HTTP lines, unchanged.
 
-    Those whose names start with one of `without` are left out.
+    Hop-by-hop headers, Shardlift's own, and those whose names start with one of `without` are left
+    out.
     """
     named = [(name.lower(), name, value) for name, value in headers]
     local = _HOP_BY_HOP
@@ -37,15 +38,15 @@ def end_to_end(headers: Headers, *, without: tuple[bytes, ...] = ()) -> bytes:
     )
 
 
-def bound_writes(transport: asyncio.Transport, patience_seconds: int) -> None:
-    """Keep little for a peer that does not read, and notice one that has vanished."""
+def bound_writes(transport: asyncio.Transport, timeout_seconds: int) -> None:
+    """Limits the bytes buffered for a peer that does not read, and times out a vanished peer."""
     transport.set_write_buffer_limits(_UNSENT_BYTES)
     connection = transport.get_extra_info("socket")
     for level, option, value in (
         (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
-        (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, patience_seconds // 3),
+        (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, timeout_seconds // 3),
         (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 5),
-        (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, patience_seconds * 1000),
+        (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, timeout_seconds * 1000),
         (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES),
     ):
         with contextlib.suppress(OSError):  # sandboxed kernels lack some
@@ -53,6 +54,6 @@ def bound_writes(transport: asyncio.Transport, patience_seconds: int) -> None:
 
 
 def delay_acknowledgements(connection: socket.socket) -> None:
-    """Linux then acknowledges every second token and not each, until the stream next pauses."""
+    """Makes Linux acknowledge every second token and not each, until the stream next pauses."""
     with contextlib.suppress(OSError):
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)

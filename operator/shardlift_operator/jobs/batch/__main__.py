@@ -1,4 +1,4 @@
-"""A ModelBatch's container. The operator reads its progress over HTTP."""
+"""The entry point of a ModelBatch's container. The operator reads its progress over HTTP."""
 
 from shardlift.container.endpoints import serve_in_background
 from shardlift.contract.layout import REPORT_PATH, REPORT_PORT

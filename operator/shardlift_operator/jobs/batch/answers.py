@@ -1,4 +1,4 @@
-"""Send a part's requests, and write each outcome in OpenAI's batch output format."""
+"""Sends a batch's requests, and builds each result in OpenAI's batch output format."""
 
 import json
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 def answer_all(
     requests: Sequence[Request], first_row: int, endpoint: Endpoint, retriever: "Retriever | None"
 ) -> list[Json]:
+    """Sends the valid requests, and returns a result row for every request, in order."""
     if retriever:
         requests = retriever.add_passages(requests, endpoint)
     calls = [(request.path, request.body) for request in requests if not request.problem]
@@ -29,6 +30,7 @@ def answer_all(
 
 
 def result_row(number: int, request: Request, reply: Reply | None) -> Json:
+    """Returns one row of the output. `reply` is None for an invalid row, which was not sent."""
     row: Json = {
         "id": f"batch_req_{number}",
         "custom_id": request.custom_id,
@@ -61,7 +63,10 @@ def answer_text(body: Json) -> str | None:
 
 
 def _schema_problem(request: Json, reply: Json) -> str | None:
-    """The server steers the answer by the schema, but cuts it off at the token limit."""
+    """Returns why the answer does not fit the request's JSON schema, or None if it does.
+
+    The server constrains the answer by the schema, but still cuts it off at the token limit.
+    """
     match request:
         case {"response_format": {"json_schema": {"schema": dict(schema)}}}:
             pass
@@ -69,7 +74,7 @@ def _schema_problem(request: Json, reply: Json) -> str | None:
             return None
     try:
         answer = json.loads(answer_text(reply) or "")
-        # An empty registry: a $ref is never fetched.
+        # With an empty registry, a $ref is never fetched.
         jsonschema.validate(answer, schema, registry=referencing.Registry())
     except json.JSONDecodeError:
         return "the answer is not complete JSON. If it was cut off, raise the token limit"

@@ -1,4 +1,4 @@
-"""Rows that hold a conversation, as chat data sets do. No I/O."""
+"""Parses and checks input rows that hold a conversation, as chat data sets do. No I/O."""
 
 import json
 from typing import Any
@@ -10,7 +10,7 @@ MESSAGES = "messages"
 
 
 def as_objects(value: Any) -> list[Json] | None:
-    """A list of JSON objects, such as turns or tools, or None if `value` is anything else.
+    """Returns `value` as a list of JSON objects, such as turns or tools, or None if it is not one.
 
     A table's cell holds the list as JSON text. Parquet gives every object the keys of all the
     others, with null values, and those keys are dropped.
@@ -25,7 +25,7 @@ def as_objects(value: Any) -> list[Json] | None:
 
 
 def turn_problem(turns: list[Json]) -> str | None:
-    """Why the turns are no conversation in OpenAI's form. The server checks the rest."""
+    """Returns an error message if a turn has no role, or else None. The server checks the rest."""
     for number, turn in enumerate(turns, 1):
         if not isinstance(turn.get("role"), str):
             return f'turn {number} has no role. Write each as {{"role": "user", "content": "..."}}'

@@ -1,4 +1,4 @@
-"""Split a folder of documents and code into overlapping chunks."""
+"""Splits a folder of documents and code into overlapping chunks, to be embedded for an index."""
 
 import logging
 from collections.abc import Iterator
@@ -19,7 +19,10 @@ log = logging.getLogger(__name__)
 
 
 def split(text: str, size: int, overlap: int) -> Iterator[tuple[int, int]]:
-    """Spans that cover the text, each ending at the strongest break in its second half."""
+    """Yields the (start, end) of overlapping chunks that cover the text.
+
+    Each ends at the strongest break in its second half: a paragraph, a line, a sentence or a word.
+    """
     start = 0
     while start + size < len(text):
         earliest, end = start + (size + overlap) // 2 + 1, start + size
@@ -37,6 +40,7 @@ def split(text: str, size: int, overlap: int) -> Iterator[tuple[int, int]]:
 
 
 def chunk_requests(path: str, text: str, size: int, overlap: int) -> Iterator[Request]:
+    """Yields an embedding request for each chunk of one document."""
     line, counted = 1, 0
     for start, end in split(text, size, overlap):
         span = text[start:end]
@@ -53,6 +57,10 @@ def chunk_requests(path: str, text: str, size: int, overlap: int) -> Iterator[Re
 def read_documents(
     folder: Location, output: Location, task: BatchTask, scratch: Path
 ) -> Iterator[Request]:
+    """Yields an embedding request for each chunk of each text file in `folder`.
+
+    Hidden files, files under `output`, and files that are too large or are not text are skipped.
+    """
     if task.chunk_overlap * 2 > task.chunk_size:
         raise ShardliftError(
             f"an overlap of {task.chunk_overlap} is over half the chunk size, {task.chunk_size}. "

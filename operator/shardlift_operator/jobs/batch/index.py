@@ -23,7 +23,8 @@ from shardlift_operator.jobs.endpoint import Endpoint, Json
 _VERSIONS = "versions"
 _VECTORS, _CHUNKS = "vectors.faiss", "chunks.jsonl"
 _PROBE_TEXT = "The harbour pilot counted 47 lanterns, then rewrote main() before the tide turned."
-# One model gives 0.9999 and more across dtypes and devices; close relatives stay under 0.9.
+# One model's vectors have a cosine similarity of 0.9999 or more across dtypes and devices. Those of
+# closely related models stay under 0.9.
 _SAME_MODEL_SIMILARITY = 0.99
 
 Vectors = npt.NDArray[np.float32]
@@ -31,7 +32,10 @@ Digest = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
 
 class Embedder(Record):
-    """A model, recognised by its vector for a fixed text, since one name can serve any weights."""
+    """An embedding model, identified by its vector for a fixed text.
+
+    The name is not enough, since one name can serve any weights.
+    """
 
     name: str
     probe: tuple[float, ...]
@@ -43,6 +47,8 @@ class Embedder(Record):
 
 
 class IndexManifest(Record):
+    """Describes a published index. Its checksums name the folder that holds the index's files."""
+
     format_version: Literal[1] = 1
     embedder: Embedder
     chunks: int
@@ -59,6 +65,7 @@ def embedding_body(text: str) -> Json:
 
 
 def unit_vector(body: Json) -> Vectors:
+    """Returns the first embedding in a reply's body, scaled to length 1."""
     embedding = body["data"][0]["embedding"]
     if isinstance(embedding, str):
         embedding = np.frombuffer(base64.b64decode(embedding), "<f4")
@@ -68,6 +75,7 @@ def unit_vector(body: Json) -> Vectors:
 
 
 def identify(endpoint: Endpoint) -> Embedder:
+    """Identifies the endpoint's embedding model, by having it embed the fixed probe text."""
     [body] = endpoint.require_all(
         EMBEDDINGS, [embedding_body(_PROBE_TEXT)], "embed text (is its task Embed?)"
     )
@@ -76,7 +84,11 @@ def identify(endpoint: Endpoint) -> Embedder:
 
 
 def publish(results: Iterable[Json], embedder: Embedder, index: Location, scratch: Path) -> None:
-    """Readers see the old index or the new one. The old one's files stay for those mid-way."""
+    """Builds an index from the embedding results and uploads it, with its manifest last.
+
+    Readers see either the old index or the new one. The previous version's files are kept for
+    readers that are still downloading them.
+    """
     import faiss
 
     vectors = faiss.IndexFlatIP(len(embedder.probe))
@@ -133,7 +145,7 @@ def require_same_model(manifest: IndexManifest, embedder: Embedder, index: Locat
 
 
 class Index:
-    """Vectors in memory; chunks stay on disk."""
+    """A downloaded and verified index. Its vectors are in memory, and its chunks stay on disk."""
 
     def __init__(self, index: Location, manifest: IndexManifest, scratch: Path) -> None:
         import faiss
@@ -159,7 +171,7 @@ class Index:
         self._offsets = np.cumsum([0, *(len(line) for line in self._chunks)])
 
     def search(self, queries: Sequence[Vectors], top_k: int) -> list[list[Json]]:
-        """For each query, the nearest chunks, best first."""
+        """Returns the nearest chunks for each query, best first."""
         if not queries:
             return []
         scores, numbers = self._vectors.search(np.stack(queries), top_k)

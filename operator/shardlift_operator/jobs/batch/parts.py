@@ -1,6 +1,6 @@
-"""A run's work in the store: its requests in numbered parts, and a result for each that is done.
+"""A batch's checkpoints in the store: its requests in numbered parts, and each part's results.
 
-A part's result appears whole or not at all, so whatever a killed run leaves behind can be trusted.
+A part's results appear whole or not at all, so whatever a killed run leaves behind can be trusted.
 """
 
 import hashlib
@@ -29,6 +29,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Part:
+    """A range of consecutive rows, and their byte range in the spool file."""
+
     first_row: int
     rows: int
     offset: int
@@ -37,7 +39,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Spool:
-    """All requests in a local file. Writing it has checked the whole input."""
+    """A local file of all the run's requests, one to a line. Writing it checks the whole input."""
 
     file: Path
     digest: str
@@ -46,7 +48,7 @@ class Spool:
     first_problem: str | None
 
     def parts(self) -> list[Part]:
-        # The square root keeps both small: what a kill can waste, and the number of parts.
+        # The square root keeps two things small: the work lost to a kill, and the number of parts.
         most_rows = min(max(math.isqrt(self.rows), 8), 1024)
         parts, first_row, rows, offset, size = [], 1, 0, 0, 0
         with self.file.open("rb") as lines:
@@ -81,17 +83,20 @@ def write_spool(requests: Iterable[Request], file: Path) -> Spool:
 
 
 def count(results: list[Json]) -> Tally:
+    """Counts the results that succeeded and those that failed."""
     failed = sum(result["error"] is not None for result in results)
     return Tally(done=len(results) - failed, failed=failed)
 
 
 class PartStore:
-    """Parts are known by the number of their first row."""
+    """The stored requests and results of one run. A part is named by its first row's number."""
 
     def __init__(self, location: Location) -> None:
         self.location = location
 
     def stage(self, spool: Spool, parts: list[Part]) -> None:
+        """Uploads the requests of those parts that are not in the store yet."""
+
         def write(part: Part) -> None:
             self.location.write(_path("requests", part.first_row), spool.read(part))
 
@@ -100,6 +105,7 @@ class PartStore:
         deque(_map_ahead(write, missing), maxlen=0)
 
     def answered(self, parts: list[Part]) -> list[Part]:
+        """Returns those of the parts whose results are in the store."""
         present = self._present()
         return [part for part in parts if _path("results", part.first_row) in present]
 
@@ -111,7 +117,7 @@ class PartStore:
         self.location.write(_path("results", first_row), b"".join(map(json_line, results)))
 
     def read_results(self, parts: list[Part]) -> Iterator[bytes]:
-        """Each part's lines, in order."""
+        """Yields each part's results as JSON Lines, in order."""
         return _map_ahead(lambda part: self.location.read(_path("results", part.first_row)), parts)
 
     def forget_results(self, part: Part) -> None:
@@ -136,7 +142,7 @@ def _path(kind: str, first_row: int) -> str:
 
 
 def _map_ahead(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Executor.map, but it holds only a few results at a time."""
+    """Works like Executor.map, but holds only a few results at a time."""
     with ThreadPoolExecutor(_STORE_THREADS) as threads:
         running: deque[Future[Result]] = deque()
         for item in items:

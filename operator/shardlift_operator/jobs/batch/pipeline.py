@@ -1,4 +1,4 @@
-"""The Ray Data pipeline: part numbers go in, and tallies come out.
+"""The Ray Data pipeline of a batch. Part numbers go in, and counts of finished rows come out.
 
 Workers read requests from the store and write results to it, so no row passes through the driver.
 """
@@ -33,7 +33,7 @@ _LOCAL_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
-    "RAY_memory_monitor_refresh_ms": "0",  # it would count other programs' memory against ours
+    "RAY_memory_monitor_refresh_ms": "0",  # the monitor would count other programs' memory too
     "RAY_raylet_start_wait_time_s": "300",  # a pod may have a fraction of a core
     "RAY_worker_register_timeout_seconds": "300",
     "RAY_BACKEND_LOG_LEVEL": "fatal",
@@ -43,6 +43,8 @@ _LOCAL_ENVIRONMENT = {
 
 @dataclass(frozen=True)
 class Search:
+    """The index and the embedding server that a batch with retrieval uses."""
+
     index: str
     manifest: IndexManifest
     embedder: Server
@@ -51,9 +53,10 @@ class Search:
 
 @dataclass(frozen=True)
 class Assignment:
-    """All that a worker needs."""
+    """All that a Ray worker needs to answer parts."""
 
     parts: str
+    """The URI of the folder that holds the run's parts."""
     server: Server
     concurrency: int
     search: Search | None
@@ -64,60 +67,61 @@ class Assignment:
 
     @property
     def share(self) -> int:
+        """The number of requests that each worker may have in flight."""
         return self.concurrency // self.workers
 
 
 class Worker:
     """Answers several parts at once, on threads, so that a slow row never idles the server."""
 
-    def __init__(self, assignment: Assignment) -> None:
-        self._assignment = assignment
-        self._endpoint = Endpoint(assignment.server, assignment.share)
+    def __init__(self, config: Assignment) -> None:
+        self._config = config
+        self._endpoint = Endpoint(config.server, config.share)
         self._retriever: Retriever | None = None
         self._lock = threading.Lock()
 
     def __call__(self, batch: Json) -> Json:
         [first_row] = batch["first_row"].tolist()
         try:
-            store = PartStore(open_location(self._assignment.parts))
+            store = PartStore(open_location(self._config.parts))
             requests = store.read_requests(first_row)
             results = answer_all(requests, first_row, self._endpoint, self._open_index())
             store.write_results(first_row, results)
         except ShardliftError as error:
-            # As data, since Ray would wrap an exception in tracebacks.
+            # The error is returned as data, since Ray would wrap an exception in tracebacks.
             return {"error": [str(error)], "reason": [error.reason], "transient": [error.transient]}
         return {name: [value] for name, value in count(results)}
 
     def _open_index(self) -> Retriever | None:
         with self._lock:
-            if (search := self._assignment.search) and not self._retriever:
+            if (search := self._config.search) and not self._retriever:
                 with tempfile.TemporaryDirectory() as scratch:
                     index = Index(open_location(search.index), search.manifest, Path(scratch))
-                embedder = Endpoint(search.embedder, self._assignment.share)
+                embedder = Endpoint(search.embedder, self._config.share)
                 self._retriever = Retriever(index, embedder, search.top_k)
         return self._retriever
 
 
 class Driver:
-    """Runs the dataset. Ray Data cannot run over Ray Client, so there this is an actor."""
+    """Runs the dataset. On a remote cluster it is an actor: Ray Data cannot run over Ray Client."""
 
-    def __init__(self, assignment: Assignment, parts: list[Part]) -> None:
+    def __init__(self, config: Assignment, parts: list[Part]) -> None:
         import pyarrow
         import ray.data
 
         context = ray.data.DataContext.get_current()
         context.enable_progress_bars = context.print_on_execution_start = False
-        context.execution_no_progress_timeout_s = -1  # the endpoint's patience decides
+        context.execution_no_progress_timeout_s = -1  # the client's outage timeout applies instead
         logging.getLogger("ray.data").setLevel(logging.ERROR)
-        needed = math.ceil(assignment.share / parts[0].rows)
+        needed = math.ceil(config.share / parts[0].rows)
         at_once = min(4 * needed + 2, max(_MOST_PARTS_PER_WORKER, needed + 2))
         blocks = [pyarrow.table({"first_row": [part.first_row]}) for part in parts]
         dataset = ray.data.from_blocks(blocks).map_batches(
             Worker,
-            fn_constructor_args=(assignment,),
+            fn_constructor_args=(config,),
             batch_size=1,
             compute=ray.data.ActorPoolStrategy(
-                size=assignment.workers,
+                size=config.workers,
                 max_concurrent_calls_per_actor=at_once,
                 max_tasks_in_flight_per_actor=at_once,
                 enable_true_multi_threading=True,
@@ -129,20 +133,24 @@ class Driver:
         )
 
     def next_outcomes(self) -> list[Json] | None:
+        """Returns the counts or errors of the next finished parts, or None when all are done."""
         batch = next(self._batches, None)
         return None if batch is None else list(batch.to_pylist())
 
 
 def answer_parts(
-    assignment: Assignment, parts: list[Part], address: str | None
+    config: Assignment, parts: list[Part], address: str | None
 ) -> Generator[Tally, None, None]:
-    """Yields a tally as each part's results reach the store."""
-    with _connect(assignment, address) as ray:
+    """Answers the parts on Ray, and yields each part's counts once its results are stored.
+
+    `address` is that of a Ray cluster. Without one, Ray is started on this machine.
+    """
+    with _connect(config, address) as ray:
         if address:
-            actor = ray.remote(num_cpus=0)(Driver).remote(assignment, parts)
+            actor = ray.remote(num_cpus=0)(Driver).remote(config, parts)
             batches = iter(lambda: ray.get(actor.next_outcomes.remote()), None)
         else:
-            batches = iter(Driver(assignment, parts).next_outcomes, None)
+            batches = iter(Driver(config, parts).next_outcomes, None)
         for outcomes in batches:
             for outcome in outcomes:
                 if outcome.get("error"):
@@ -151,7 +159,10 @@ def answer_parts(
 
 
 def _join(ray: Any, address: str) -> None:
-    """Ray's head forks a server for each client, and a race in gRPC now and then kills it."""
+    """Connects to a Ray cluster, and retries if the connection is aborted.
+
+    Ray's head forks a server for each client, and a race in gRPC sometimes kills that server.
+    """
     for _ in range(_TRIES_TO_JOIN - 1):
         with suppress(ConnectionAbortedError):
             ray.init(address, **_QUIET)
@@ -161,7 +172,7 @@ def _join(ray: Any, address: str) -> None:
 
 
 @contextmanager
-def _connect(assignment: Assignment, address: str | None) -> Iterator[Any]:
+def _connect(config: Assignment, address: str | None) -> Iterator[Any]:
     if not address:
         # Without a token of its own, Ray would leave one in the user's home folder.
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}
@@ -177,7 +188,7 @@ def _connect(assignment: Assignment, address: str | None) -> Iterator[Any]:
                 else:
                     ray.init(
                         "local",
-                        num_cpus=assignment.workers,
+                        num_cpus=config.workers,
                         num_gpus=0,
                         object_store_memory=80 << 20,
                         include_dashboard=False,

@@ -1,4 +1,7 @@
-"""A page that previews a run. It has no script, loads nothing, and escapes all that it shows."""
+"""Renders the HTML page that previews a batch's results.
+
+The page has no script, loads nothing, and escapes all that it shows.
+"""
 
 from collections.abc import Iterable
 from html import escape
@@ -93,13 +96,14 @@ def _was_cut_off(body: Json) -> bool:
 def _summary(body: Json) -> str | None:
     match body:
         case {"results": list(items)} | {"data": list(items)}:
-            return "\n".join(filter(None, map(_judgement, items)))
+            return "\n".join(filter(None, map(_score_or_label, items)))
         case {"text": str(transcript)}:
             return transcript
     return answer_text(body)
 
 
-def _judgement(item: object) -> str | None:
+def _score_or_label(item: object) -> str | None:
+    """Returns the score or label of one item in a rerank, score or classify reply, as text."""
     match item:
         case {"relevance_score": int(score) | float(score), "document": {"text": str(text)}}:
             return f"{score:.4g}  {text}"

@@ -1,4 +1,4 @@
-"""From an input row to the request that answers it. No I/O."""
+"""Turns each input row of a batch into the request that answers it. No I/O."""
 
 import json
 import re
@@ -22,16 +22,17 @@ _RETRIEVAL_MAX_TOKENS = 256
 
 @dataclass(frozen=True)
 class Request:
-    """Stored as a line of JSON while its run lasts."""
+    """The request for one input row. It is stored as a line of JSON while its run lasts."""
 
     custom_id: str
     path: str = CHAT
     body: Json = field(default_factory=dict)
     question: str = ""
-    """The prompt before the template: what is searched for, and shown in the preview."""
+    """The prompt without the template. Retrieval searches for it, and the preview shows it."""
     frame: list[str] | None = None
-    """With retrieval, the text before and after the passages, in a turn that `body` lacks."""
+    """With retrieval, the text around the passages in the last turn, which `body` still lacks."""
     sources: list[Json] | None = None
+    """The retrieved passages, or for an index the chunk that is embedded."""
     problem: str | None = None
     """Why the row cannot be sent."""
 
@@ -67,6 +68,8 @@ def parse_schema(text: str) -> Json:
 
 
 class RequestBuilder:
+    """Builds requests from rows, with the task's prompt column, template and sampling settings."""
+
     def __init__(self, task: BatchTask) -> None:
         self._task = task
         self._column = field_key(task.column)
@@ -85,7 +88,7 @@ class RequestBuilder:
         self._defaults = _sampling(task)
 
     def build(self, row: Row, number: int) -> Request:
-        """Never fails: a bad row becomes a request that carries its problem."""
+        """Returns the row's request. A bad row raises nothing: its request carries a `problem`."""
         ids = (_text(row.fields.get(key)) for key in ("custom_id", "id"))
         custom_id = next(filter(None, ids), f"row-{number}")
         try:
@@ -116,12 +119,12 @@ class RequestBuilder:
         return Request(custom_id, CHAT, user_message(pieces[0]) | self._defaults, prompt)
 
     def _turns(self, fields: Json) -> list[Json] | None:
-        """The row's conversation, if it has one in place of a prompt."""
+        """Returns the row's conversation, if it has one in place of a prompt."""
         column = self._column
         if column == DEFAULT_COLUMN and fields.get(column) in (None, ""):
             column = MESSAGES
         value = fields.get(column)
-        # A prompt may quote a conversation, so text stays text wherever it could be a prompt.
+        # A prompt may quote a conversation, so a string that could be a prompt is not parsed.
         is_prompt = column != MESSAGES or (column == self._column and self._task.template)
         if isinstance(value, str) and is_prompt:
             return None
@@ -187,7 +190,7 @@ def _sampling(task: BatchTask) -> Json:
 
 
 def _fill(template: str, fields: Json) -> str:
-    """One pass, so that braces in the data stay as they are."""
+    """Fills in the template's placeholders all at once, so that braces in the data are kept."""
 
     def look_up(match: re.Match[str]) -> str:
         if (key := field_key(match[1])) not in fields:

@@ -1,4 +1,4 @@
-"""Put the nearest chunks into each prompt, as many as the model's length allows."""
+"""Puts an index's nearest chunks into each prompt, as many as the model's length allows."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,9 +16,10 @@ class Retriever:
     top_k: int
 
     def add_passages(self, requests: Sequence[Request], model: Endpoint) -> list[Request]:
+        """Returns the requests with their passages added, or with a `problem` where that failed."""
         found = self._search(requests)
-        # vLLM shortens an answer that has no room, silently. So the prompts are measured first,
-        # and each that is too long loses its weakest passage until it fits.
+        # vLLM silently shortens an answer that does not fit in the model's length. So the prompts
+        # are measured first, and each that is too long loses its weakest passages until it fits.
         unmeasured = [number for number, request in enumerate(found) if not request.problem]
         while unmeasured:
             replies = model.post_all([("/tokenize", _messages(found[n])) for n in unmeasured])
@@ -26,8 +27,8 @@ class Retriever:
             for number, reply in zip(unmeasured, replies, strict=True):
                 request = found[number]
                 passages = request.sources or []
-                room = reply.body.get("max_model_len", 0) - request.body["max_tokens"]
-                if reply.ok and reply.body["count"] <= room:
+                available = reply.body.get("max_model_len", 0) - request.body["max_tokens"]
+                if reply.ok and reply.body["count"] <= available:
                     found[number] = replace(request, body=request.body | _messages(request))
                 elif len(passages) > 1 and reply.status in (200, 400):
                     found[number] = replace(request, sources=passages[:-1])
@@ -35,7 +36,7 @@ class Retriever:
                 elif reply.ok:
                     problem = (
                         f"with one passage the prompt has {reply.body['count']} tokens, but the "
-                        f"model has room for {max(room, 0)} beside the answer. "
+                        f"model has room for {max(available, 0)} beside the answer. "
                         "Lower the token limit, or index smaller chunks"
                     )
                     found[number] = replace(request, sources=[], problem=problem)

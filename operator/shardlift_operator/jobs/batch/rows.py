@@ -1,4 +1,4 @@
-"""Read an input file row by row, in constant memory."""
+"""Reads a batch's input file row by row, in constant memory."""
 
 import csv
 import itertools
@@ -19,26 +19,28 @@ _NO_DELIMITER = "\x1f"
 _HEADER_SEARCH_LINES = 30
 _LONGEST_CELL = 64 << 20
 _FENCE = re.compile(r"```\w*")
-"""What surrounds data that was copied from a chat."""
+"""A Markdown code fence, which surrounds data that was copied from a chat."""
 
 
 @dataclass(frozen=True)
 class Row:
+    """One row of the input: its fields, or the problem that makes it unusable."""
+
     place: str
-    """Where a person finds it: "line 7"."""
+    """Where the row is in the file, for error messages: "line 7"."""
     fields: dict[str, Any] = field(default_factory=dict)
-    """By `field_key` of their names."""
+    """The row's values, keyed by the `field_key` of their names."""
     problem: str | None = None
 
 
 def field_key(name: str) -> str:
-    """Names match whatever their letter case, spacing and Unicode form."""
+    """Normalizes a field's name, so that case, spacing and Unicode form do not matter."""
     name = unicodedata.normalize("NFKC", name).replace("\u200b", "")
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def read_rows(file: Path, name: str, column: str) -> Iterator[Row]:
-    """`name` is what the user calls the file. Its ending chooses the format."""
+    """Yields the rows of `file`. `name` is the user's name for it; its suffix gives the format."""
     reader = _READERS.get(PurePosixPath(name).suffix.lower())
     if reader is None:
         raise invalid_input(name, f"has no known ending. Use one of {', '.join(_READERS)}")
@@ -97,7 +99,10 @@ def _read_table(file: Path, name: str, column: str) -> Iterator[Row]:
 
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
-    """Files that were joined repeat their header. A lone word, though, may be a prompt."""
+    """Whether the cells repeat the header, as they do in files that were concatenated.
+
+    With only one column they never count as a repeat, since a lone word may be a prompt.
+    """
     return (
         len(header) > 1
         and len(cells[0]) < 100
@@ -136,12 +141,15 @@ def _trim_closing_quotes(lines: Iterable[str], delimiter: str) -> Iterator[str]:
 
 
 def _prompt_keys(column: str) -> list[str]:
-    """The columns that can hold the prompts, the preferred one first."""
+    """Returns the columns that can hold the prompts, the preferred one first."""
     return [DEFAULT_COLUMN, MESSAGES] if (key := field_key(column)) == DEFAULT_COLUMN else [key]
 
 
 def _find_header(head: list[str], name: str, column: str) -> tuple[int, str, list[str]]:
-    """The first line that names the column. It may stand under a title, and shows the delimiter."""
+    """Returns the header's line number, the delimiter and the columns' keys.
+
+    The header is the first line that names the prompts' column, so a title may stand above it.
+    """
     for key, (number, line) in itertools.product(_prompt_keys(column), enumerate(head, 1)):
         splits = {delimiter: _split(line, delimiter) for delimiter in _DELIMITERS}
         headers = {

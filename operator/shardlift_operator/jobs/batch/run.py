@@ -1,4 +1,4 @@
-"""A run from end to end: check the input, answer what is missing, and publish."""
+"""Runs a batch from end to end: checks the input, answers the missing rows, and publishes."""
 
 import hashlib
 import logging
@@ -47,23 +47,28 @@ log = logging.getLogger(__name__)
 
 
 class RunState(Record):
-    """Beside the output. It says which parts may be reused, and whether the output is whole."""
+    """A file beside the output that says which parts may be reused, and if the output is whole."""
 
     format_version: Literal[1, 2] = 2
     key: str
     """A digest of the requests and of all else that shapes their answers."""
     endpoint: str | None = None
-    """Since version 2. Two servers may give one name to different models."""
+    """The server's URL, since two servers may give one name to different models.
+
+    Format version 1 lacks it.
+    """
     embedder: index.Embedder | None = None
     finished: Tally | None = None
 
     def continues(self, other: "RunState") -> bool:
+        """Whether this run may reuse the results of the earlier run `other`."""
         if self.embedder and other.embedder and not self.embedder.matches(other.embedder):
             return False
         return self.key == other.key and other.endpoint in (None, self.endpoint)
 
 
 def run_batch(task: BatchTask, show: Callable[[Tally], None]) -> Tally:
+    """Runs or resumes a batch, and returns its final counts. `show` is called with its progress."""
     with tempfile.TemporaryDirectory(prefix="shardlift-batch-") as scratch:
         return _Run(task, Path(scratch), show).complete()
 
@@ -79,7 +84,7 @@ class _Run:
         self._refuse_misplaced_output()
         spool = self._spool()
         self._show(Tally(total=spool.rows))
-        embedder = self._greet(self._server, embeds=self._task.mode == "Index")
+        embedder = self._check_server(self._server, embeds=self._task.mode == "Index")
         search = self._search()
         # An embedder is recognised by its vectors, wherever it is served.
         endpoint = None if embedder else self._server.url
@@ -95,8 +100,8 @@ class _Run:
 
         store = PartStore(self._folder.child(f"{self._files.parts}/{state.key}"))
         parts = spool.parts()
-        assignment = Assignment(store.location.uri, self._server, self._task.concurrency, search)
-        tally = self._answer(assignment, store, spool, parts)
+        config = Assignment(store.location.uri, self._server, self._task.concurrency, search)
+        tally = self._answer(config, store, spool, parts)
         if embedder:
             self._publish_index(store, parts, embedder, tally)
         else:
@@ -161,7 +166,8 @@ class _Run:
         keys = ApiKeys.from_environment(key_variable)
         return Server(base_url(url), model, keys, self._task.wait_seconds)
 
-    def _greet(self, server: Server, *, embeds: bool) -> index.Embedder | None:
+    def _check_server(self, server: Server, *, embeds: bool) -> index.Embedder | None:
+        """Checks that the server has the model. If `embeds`, it also identifies that model."""
         with Endpoint(replace(server, patience=self._task.first_wait_seconds), 1) as endpoint:
             endpoint.check_model()
         if not embeds:
@@ -175,7 +181,7 @@ class _Run:
         location = open_location(retrieval.index)
         manifest = index.read_manifest(location)
         server = self._server_at(retrieval.endpoint, retrieval.model, EMBED_API_KEY_VARIABLE)
-        if embedder := self._greet(server, embeds=True):
+        if embedder := self._check_server(server, embeds=True):
             index.require_same_model(manifest, embedder, location)
         return Search(location.uri, manifest, server, retrieval.top_k)
 
@@ -200,7 +206,7 @@ class _Run:
         self._folder.write(self._files.state, state.model_dump_json(exclude_none=True).encode())
 
     def _answer(
-        self, assignment: Assignment, store: PartStore, spool: Spool, parts: list[Part]
+        self, config: Assignment, store: PartStore, spool: Spool, parts: list[Part]
     ) -> Tally:
         answered = store.answered(parts)
         tally = Tally(total=spool.rows)
@@ -211,7 +217,7 @@ class _Run:
             self._show(tally)
         if pending := sorted(set(parts) - set(answered), key=lambda part: part.first_row):
             store.stage(spool, pending)
-            with closing(answer_parts(assignment, pending, self._task.ray_address)) as tallies:
+            with closing(answer_parts(config, pending, self._task.ray_address)) as tallies:
                 for more in tallies:
                     self._show(tally := tally.plus(more))
         return tally
@@ -225,7 +231,10 @@ class _Run:
     def _publish_index(
         self, store: PartStore, parts: list[Part], embedder: index.Embedder, tally: Tally
     ) -> None:
-        """An index with holes would answer wrongly and say nothing, so none is published."""
+        """Publishes the index, unless a chunk failed or the model changed during the run.
+
+        An index with missing chunks would give wrong answers with no error.
+        """
         if tally.failed:
             first = next(result for result in _results(store, parts) if result["error"])
             for part, lines in zip(parts, store.read_results(parts), strict=True):
@@ -237,7 +246,7 @@ class _Run:
                 "EmbeddingFailed",
                 transient=True,
             )
-        if not embedder.matches(self._greet(self._server, embeds=True) or embedder):
+        if not embedder.matches(self._check_server(self._server, embeds=True) or embedder):
             raise ShardliftError(
                 f"{self._server.model} became another model during the run. Run again",
                 "EmbeddingModelChanged",

@@ -1,4 +1,4 @@
-"""Text files as people save them."""
+"""Reads text files in the encodings that people save them in, and refuses other files."""
 
 import codecs
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from shardlift.errors import ShardliftError
 
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+# UTF-32's little-endian byte order mark starts with UTF-16's, so it comes first.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -29,7 +29,7 @@ def invalid_input(name: str, problem: str, line: int | None = None) -> Shardlift
 
 
 def read_lines(file: Path, name: str) -> Iterator[str]:
-    """Lines that end in a newline, whatever the file's Unicode encoding and line ends."""
+    """Yields the file's lines with Unix line ends, whatever its Unicode encoding and line ends."""
     with file.open("rb") as raw:
         head = raw.read(4096)
     for signature, problem in _NOT_TEXT.items():
@@ -44,7 +44,7 @@ def read_lines(file: Path, name: str) -> Iterator[str]:
                     "Save the file as UTF-8 text",
                     number,
                 )
-            # Files that were joined have a mark mid-way; DOS tools end with Ctrl-Z.
+            # Concatenated files have a byte order mark mid-way, and DOS tools end with Ctrl-Z.
             yield line.lstrip("\ufeff").removesuffix("\x1a")
 
 

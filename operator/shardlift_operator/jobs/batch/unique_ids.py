@@ -21,7 +21,10 @@ CREATE TABLE seen (id BLOB PRIMARY KEY, place TEXT) WITHOUT ROWID;
 def with_unique_ids(
     requests: Iterable[tuple[str, Request]], name: str, database: Path
 ) -> Iterator[Request]:
-    """Pass on each request, given with its place in the input `name`, until an id is repeated."""
+    """Yields each request, and raises at the first repeated id.
+
+    Each request comes with its place in the input file `name`, for the error message.
+    """
     with closing(sqlite3.connect(database)) as seen:
         seen.executescript(_SETUP)
         for place, request in requests:

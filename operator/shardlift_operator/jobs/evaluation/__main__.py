@@ -1,4 +1,4 @@
-"""A ModelEvaluation's container."""
+"""The entry point of a ModelEvaluation's container."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Find and load the tasks that an evaluation names."""
+"""Finds and loads the lm-evaluation-harness tasks that an evaluation names."""
 
 import difflib
 from collections.abc import Iterable
@@ -19,6 +19,7 @@ _NLTK_FOLDER, _SENTENCE_DATA = "nltk_data", "tokenizers/punkt_tab"
 
 
 def gather_files(sources: Iterable[str], folder: Path) -> None:
+    """Downloads the user's task files into `folder`, renaming each .yml file to .yaml."""
     for source in sources:
         location = open_location(source)
         # A mounted ConfigMap keeps second copies in hidden folders.
@@ -37,7 +38,7 @@ def gather_files(sources: Iterable[str], folder: Path) -> None:
 
 
 def load_tasks(task: EvaluationTask, folder: Path) -> tuple[TaskManager, list[Any]]:
-    """The tasks and groups that were asked for, with their data."""
+    """Returns the harness's task manager, and the requested tasks and groups with their data."""
     catalogue = _catalogue(task.tasks, folder)
     nltk.data.path.append(str(folder / _NLTK_FOLDER))
     try:
@@ -76,7 +77,10 @@ def _load_failure(task: EvaluationTask, error: Exception) -> ShardliftError:
 
 
 def _check_sentence_data(members: Iterable[str]) -> None:
-    """These tasks pass over a failed download, and would fail only after the last answer."""
+    """Raises if a task needs NLTK's sentence data and that is missing.
+
+    Such tasks ignore a failed download, and would fail only after the last answer.
+    """
     for name in filter(_SPLIT_SENTENCES.__contains__, members):
         try:
             nltk.data.find(_SENTENCE_DATA)
@@ -110,7 +114,10 @@ def _catalogue(names: Iterable[str], folder: Path) -> TaskManager:
 
 
 def _check_syntax(folder: Path) -> None:
-    """The harness skips a broken file in silence, and then finds no such task."""
+    """Raises for a task file that is not valid YAML.
+
+    The harness would skip the file silently, and then find no such task.
+    """
     for file in folder.rglob("*.yaml"):
         try:
             yaml.compose(file.read_bytes(), yaml.SafeLoader)
@@ -122,6 +129,7 @@ def _check_syntax(folder: Path) -> None:
 
 
 def _check_fit(task: EvaluationTask, members: dict[str, Any], groups: dict[str, Any]) -> None:
+    """Raises if a task cannot run in this evaluation, or a threshold names one that is not run."""
     for name, member in members.items():
         if task.chat and member.get_config("output_type") != "generate_until":
             raise ShardliftError(

@@ -1,4 +1,4 @@
-"""An evaluation from end to end."""
+"""Runs an evaluation from end to end: loads its tasks, runs the harness, and stores the results."""
 
 import contextlib
 import json
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 def run_evaluation(task: EvaluationTask) -> EvaluationReport:
-    # A task file names its data relative to itself.
+    # The harness runs in the task files' folder, since they name their data by relative paths.
     with tempfile.TemporaryDirectory() as scratch:
         gather_files(task.task_folders, Path(scratch))
         with contextlib.chdir(scratch):

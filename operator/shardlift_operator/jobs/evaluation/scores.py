@@ -1,4 +1,4 @@
-"""Pick the scores to report from the harness's results. No I/O."""
+"""Picks the scores to report from lm-evaluation-harness's results. No I/O."""
 
 import math
 from collections.abc import Mapping
@@ -11,7 +11,10 @@ _REPORT_BYTES = 4000
 
 
 def measurements(results: Mapping[str, Mapping[str, Any]]) -> list[Measurement]:
-    """The harness writes {"gsm8k": {"exact_match,strict": 0.5, "exact_match_stderr,strict": …}}."""
+    """Returns each finite score in the harness's results, with its standard error.
+
+    The results look like {"gsm8k": {"exact_match,strict": 0.5, "exact_match_stderr,strict": …}}.
+    """
     found = []
     for task, values in results.items():
         for key, value in values.items():
@@ -24,7 +27,10 @@ def measurements(results: Mapping[str, Mapping[str, Any]]) -> list[Measurement]:
 
 
 def select_report(task: EvaluationTask, scores: list[Measurement]) -> EvaluationReport:
-    """Those that thresholds need, then the tasks that were asked for, as many as fit."""
+    """Returns the report for the evaluation's status, which has a limited size.
+
+    It has the scores that thresholds need, and then as many of the requested tasks' scores as fit.
+    """
     for measure in task.judged:
         if not any(map(measure.covers, scores)):
             metrics = [score.metric for score in scores if score.task == measure.task]

@@ -1,7 +1,7 @@
-"""The harness's view of a vLLM endpoint.
+"""Adapts a vLLM endpoint to lm-evaluation-harness's model interface.
 
-The harness's own API models need the tokenizer from a hub, cut prompts at 2,048 tokens, and give
-up on a server that is waking. This one asks the server for its tokens and its length.
+The harness's own API models need the tokenizer from a hub, cut prompts at 2,048 tokens, and give up
+on a server that is waking. This one has the server tokenize, and asks it for the model's length.
 """
 
 import itertools
@@ -23,7 +23,7 @@ Tokens = list[int]
 
 _COMPLETIONS = "/v1/completions"
 _SLICE = 2048
-"""Requests whose replies are in memory together."""
+"""The most requests whose replies are held in memory together."""
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class ServedModel(TemplateLM):  # type: ignore[misc]
 
     @cached_property
     def eot_token_id(self) -> int:
-        """What text with no context follows: the start token, or else the end token."""
+        """The token that precedes text with no context: the start token, or else the end token."""
         if self._empty_prompt["tokens"]:
             return int(self._empty_prompt["tokens"][0])
         tokenizer = self._endpoint.get("/tokenizer_info").body
@@ -94,7 +94,7 @@ class ServedModel(TemplateLM):  # type: ignore[misc]
     def _loglikelihood_tokens(
         self, requests: Sequence[tuple[Any, Tokens, Tokens]], **_: Any
     ) -> list[tuple[float, bool]]:
-        # The prompt's log-probabilities come back with one generated token, which needs room.
+        # The prompt's log-probabilities come back with one generated token, which must also fit.
         bodies: list[Json] = [
             {"prompt": (context + continuation)[1 - self.max_length :], "max_tokens": 1}
             | {"echo": True, "logprobs": 1, "temperature": 0}
@@ -122,8 +122,12 @@ class ServedModel(TemplateLM):  # type: ignore[misc]
         del body["do_sample"]
         if self._chat:
             return body | {"messages": json.loads(context)}
-        room = max(self.max_length - body["max_tokens"], self.max_length // 2)
-        return body | {"prompt": context, "truncate_prompt_tokens": room, "truncation_side": "left"}
+        budget = max(self.max_length - body["max_tokens"], self.max_length // 2)
+        return body | {
+            "prompt": context,
+            "truncate_prompt_tokens": budget,
+            "truncation_side": "left",
+        }
 
     def _tokenize(self, texts: list[str], special_tokens: bool = True) -> list[Tokens]:
         bodies = [{"prompt": text, "add_special_tokens": special_tokens} for text in texts]
@@ -135,7 +139,7 @@ class ServedModel(TemplateLM):  # type: ignore[misc]
 
 
 def _score(logprobs: Json, prompt_length: int, continuation_length: int) -> tuple[float, bool]:
-    """The continuation's log-probability, and whether greedy decoding would have written it."""
+    """Returns the continuation's log-probability, and whether greedy decoding would write it."""
     span = slice(max(prompt_length - continuation_length, 1), prompt_length)
     chosen, best = logprobs["token_logprobs"][span], logprobs["top_logprobs"][span]
     greedy = all(value >= max(top.values()) for value, top in zip(chosen, best, strict=True))
