@@ -1,1 +1,4 @@
-"""The parts of the launcher, which watches over vLLM and never imports it."""
+"""The launcher: the engine container's main process, which starts, watches and drains vLLM.
+
+The launcher runs vLLM as a child process and never imports it.
+"""

@@ -1,6 +1,7 @@
-"""The engine container's main process: it starts vLLM, watches it and drains it.
+"""The launcher's entry point for an ordinary replica: starts vLLM, watches it and drains it.
 
-Usage: python -m shardlift.launcher [WORKSPACE_JSON], with the task in the environment.
+Usage: python -m shardlift.launcher [WORKSPACE_JSON], with the ServeTask in the environment.
+WORKSPACE_JSON replaces a pod's default folders and ports, for a replica outside a cluster.
 """
 
 import logging
@@ -22,6 +23,7 @@ from shardlift.launcher.status import Status
 
 
 def launch(task: ServeTask, workspace: Workspace) -> None:
+    """Opens the probe port, handles signals, and runs vLLM until it has drained or failed."""
     status = Status(workspace, started_at=time.time())
 
     def readiness() -> tuple[int, str]:
@@ -36,7 +38,7 @@ def launch(task: ServeTask, workspace: Workspace) -> None:
         }
         serve_in_background(workspace.probe_port, routes, status.changes)
     signal.signal(signal.SIGTERM, lambda *_: status.terminate())
-    # A second Ctrl-C does not wait for streams.
+    # A second Ctrl-C ends the drain without waiting for open streams.
     signal.signal(signal.SIGINT, lambda *_: status.terminate(hurried=status.terminating))
     try:
         serve(task, workspace, status)
@@ -54,7 +56,7 @@ def main() -> None:
     try:
         launch(task, Workspace.model_validate_json(sys.argv[1]))
     except ShardliftError:
-        sys.exit(1)  # whoever made the workspace finds the failure there, and reports it
+        sys.exit(1)  # the parent process reads the failure from the workspace, and reports it
 
 
 if __name__ == "__main__":

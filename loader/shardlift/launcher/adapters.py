@@ -1,8 +1,8 @@
-"""Keeps a running engine's adapters equal to those of its assignment.
+"""Loads and unloads a running engine's LoRA adapters, so that they match the pod's assignment.
 
-Each name has at most one order under way. An adapter is loaded once every pod of the replica has
-its folder, and a loader keeps a folder for as long as the engine may read it. An adapter that
-cannot be fetched or loaded is reported, and never ends the engine.
+At most one load or unload is in progress for each adapter name. An adapter is loaded once every pod
+of the replica has its folder, and each pod's loader keeps a folder for as long as the engine may
+read it. An adapter that cannot be fetched or loaded is reported, and never stops the engine.
 """
 
 import logging
@@ -30,12 +30,19 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Change:
+    """A load, unload or replacement of one adapter that vLLM has been asked to make."""
+
     call: Call
     old: Adapter | None
     new: Adapter | None
 
 
 class Adapters:
+    """Tracks which adapters vLLM has loaded, and requests the changes that the assignment needs.
+
+    Only the leader pod calls vLLM. Other pods tell the leader which adapters they have fetched.
+    """
+
     def __init__(
         self,
         task: ServeTask,
@@ -54,12 +61,16 @@ class Adapters:
         status.set_adapter_names(() if task.lora_rank else [each.name for each in task.adapters])
 
     def follow(self) -> bool:
-        """Begins what is due. Returns whether each adapter is loaded, or has a known problem."""
+        """Starts the loads and unloads that are due, and publishes the adapters' state.
+
+        Returns True when no change is in progress, and each assigned adapter is loaded or has a
+        known problem.
+        """
         if not self._task.lora_rank:
             return True
-        supplies = self._workspace.read(Supplies)
+        loader_state = self._workspace.read(Supplies)
         if self._group.node:
-            self._group.share_adapters(supplies.adapters)
+            self._group.share_adapters(loader_state.adapters)
             self._status.update(adapters_in_use=self._group.adapters.get(0, ()))
             return True
         self.is_changing()
@@ -69,9 +80,9 @@ class Adapters:
             self._begin(Order(verb="Unload", name=name), self._loaded.pop(name), None)
         for adapter in wanted.values():
             if adapter.name not in self._changes and adapter not in self._refused:
-                self._bring_in(adapter, supplies)
+                self._load_when_fetched(adapter, loader_state)
         problems = [
-            self._refused.get(adapter) or supplies.adapter_problems.get(content_key(adapter))
+            self._refused.get(adapter) or loader_state.adapter_problems.get(content_key(adapter))
             for name, adapter in wanted.items()
             if self._loaded.get(name) != adapter
         ]
@@ -79,16 +90,17 @@ class Adapters:
         return all(problems) and not self._changes
 
     def is_changing(self) -> bool:
+        """Records the results of finished changes, and returns whether any is still in progress."""
         for name, change in list(self._changes.items()):
             if change.call.ended:
                 self._finish(name, self._changes.pop(name))
         return bool(self._changes)
 
-    def _bring_in(self, adapter: Adapter, supplies: Supplies) -> None:
+    def _load_when_fetched(self, adapter: Adapter, loader_state: Supplies) -> None:
         key, old = content_key(adapter), self._loaded.get(adapter.name)
         if old and content_key(old) == key:
             self._loaded[adapter.name] = adapter
-        elif (folder := supplies.adapters.get(key)) and self._group.all_have_adapter(key):
+        elif (folder := loader_state.adapters.get(key)) and self._group.all_have_adapter(key):
             try:
                 self._check_rank(adapter.name, folder)
             except ShardliftError as error:
@@ -105,7 +117,7 @@ class Adapters:
             )
 
     def _begin(self, order: Order, old: Adapter | None, new: Adapter | None) -> None:
-        # No time limit: it waits for the requests that use the old adapter.
+        # The call has no timeout, since vLLM first waits for the requests that use the old adapter.
         call = Call(self._endpoint, order, None, self._status.changes.announce)
         self._changes[order.name] = _Change(call, old, new)
 

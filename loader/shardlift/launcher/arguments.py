@@ -1,4 +1,4 @@
-"""vLLM's command line, from the task. No I/O."""
+"""Builds vLLM's command line from the serve task. No I/O."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -22,22 +22,28 @@ from shardlift.launcher.health import Endpoint
 MIDDLEWARE = "shardlift.plugin.middleware.app.Middleware"
 CORE_PING = "shardlift.plugin.watchdog.core_ping.CorePing"
 _NAME = "--served-model-name"
-_WHOLE_GPU = 0.92  # vLLM's default share, which leaves room for the driver
+_WHOLE_GPU = 0.92  # vLLM's default --gpu-memory-utilization, which leaves some for the driver
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
 _DEFAULT_LORA_RANK = 16
 _LORAS_IN_A_BATCH = 8
-_EVERY_ADDRESS = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+_LOOPBACK_FOR_WILDCARD = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}
+"""For each wildcard --host, the loopback address at which the launcher reaches vLLM."""
 
 
 @dataclass(frozen=True)
 class LocalAdapter:
+    """A LoRA adapter that has been fetched into this pod, with its highest LoRA rank."""
+
     folder: Path
     rank: int
 
 
 @dataclass(frozen=True)
 class Start:
-    """What is only known once the files are here and the group has formed."""
+    """The inputs to vLLM's command line that the task does not hold.
+
+    They are known only once the loader has fetched the files and the replica's pods have connected.
+    """
 
     model: Path
     port: int
@@ -46,19 +52,25 @@ class Start:
     draft: Path | None = None
     adapters: Mapping[str, LocalAdapter] = field(default_factory=dict)
     late_adapters: int = 0
-    """With the task's `lora_rank`: how many are assigned now."""
+    """How many adapters are assigned at start. Used only if the task sets `lora_rank`, in which
+    case adapters are loaded after vLLM has started.
+    """
     node: int = 0
     leader_address: str | None = None
     pod_address: str = ""
 
     @property
     def host(self) -> str | None:
-        """Left to itself, vLLM listens on IPv4 alone."""
+        """The --host that a pod with an IPv6 address needs: vLLM's default is IPv4 only."""
         return "::" if ":" in self.pod_address else None
 
 
 def serve_arguments(task: ServeTask, start: Start) -> list[str]:
-    """What follows `vllm serve`. The user's arguments override ours, except for the last group."""
+    """Returns the arguments that follow `vllm serve`.
+
+    The last occurrence of an option wins, so the user's arguments override those before them. The
+    options that follow the user's, from memory to middleware, cannot be overridden.
+    """
     user = read_arguments(task.engine_args)
     return [
         str(start.model),
@@ -71,7 +83,8 @@ def serve_arguments(task: ServeTask, start: Start) -> list[str]:
         *_user_arguments(user, start.draft),
         *_memory_arguments(task.gpu_fraction, user.number("--gpu-memory-utilization")),
         *_parallel_arguments(task, start),
-        # Each API process has its own list of adapters, and an order reaches only one.
+        # Each API process has its own list of adapters, and a request to load one reaches only one
+        # process.
         *_options(
             {"api-server-count": 1 if task.lora_rank and _has_several_servers(user) else None}
         ),
@@ -82,11 +95,11 @@ def serve_arguments(task: ServeTask, start: Start) -> list[str]:
 
 
 def endpoint(task: ServeTask, start: Start, api_keys: ApiKeys, secret: str = "") -> Endpoint:
-    """Where that command line has vLLM answer."""
+    """Returns the address and credentials of a vLLM that was started with `serve_arguments`."""
     user = read_arguments(task.engine_args)
     host = user.value("--host") or start.host or ""
     return Endpoint(
-        host=_EVERY_ADDRESS.get(host, host),
+        host=_LOOPBACK_FOR_WILDCARD.get(host, host),
         port=user.integer("--port") or start.port,
         model=(*user.values(_NAME), task.served_name)[0],
         task=(start.manifest or task).settings.task,
@@ -97,6 +110,7 @@ def endpoint(task: ServeTask, start: Start, api_keys: ApiKeys, secret: str = "")
 
 
 def allowed_rank(needed: int) -> int:
+    """Rounds a LoRA rank up to a value that --max-lora-rank accepts, if there is one."""
     return next((rank for rank in _LORA_RANKS if rank >= needed), needed)
 
 
@@ -123,10 +137,11 @@ def _model_arguments(task: ServeTask, manifest: Manifest | CopyManifest | None) 
         {"dtype": None if dtype == "auto" else dtype, "max-model-len": task.max_length}
     )
     arguments += task_arguments(made.task)
-    if task.settings.trust_remote_code:  # never the manifest's word: that is the user's decision
+    if task.settings.trust_remote_code:  # the user decides this, never the artifact's manifest
         arguments.append("--trust-remote-code")
-    # Only layout arguments, so that an artifact cannot bring flags of other kinds. Shards that
-    # have MTP layers serve without them too.
+    # Only layout arguments are taken from the manifest, so that an artifact cannot inject other
+    # flags. Its speculative config is dropped, since shards with MTP layers can also serve without
+    # using them.
     layout = read_arguments(layout_arguments(made.layout_args)).without(SPECULATIVE_CONFIG)
     given = layout_arguments(task.engine_args)
     return arguments + [each for each in layout if each not in given]
@@ -146,6 +161,7 @@ def _adapter_arguments(adapters: Mapping[str, LocalAdapter]) -> list[str]:
 
 
 def _late_adapter_arguments(rank: int | None, count: int, user: EngineArguments) -> list[str]:
+    """Enables LoRA, with limits, for an engine whose adapters are loaded while it runs."""
     if not rank:
         return []
     together = min(max(count, 2), _LORAS_IN_A_BATCH)
@@ -163,6 +179,7 @@ def _has_several_servers(user: EngineArguments) -> bool:
 
 
 def _memory_arguments(fraction: float, asked: float | None) -> list[str]:
+    """Limits vLLM to the replica's fraction of a GPU, unless the user's value is within it."""
     if fraction >= 1 or (asked is not None and asked <= fraction):
         return []
     return _options({"gpu-memory-utilization": f"{fraction * _WHOLE_GPU:.4f}"})
@@ -173,7 +190,8 @@ def _parallel_arguments(task: ServeTask, start: Start) -> list[str]:
         {
             "tensor-parallel-size": task.degree.tensor,
             "pipeline-parallel-size": task.degree.pipeline if task.degree.pipeline > 1 else None,
-            # The prefill kind adds GPUs. The decode kind reuses those of the tensor ranks.
+            # Prefill context parallelism needs more GPUs, so it is set here. Decode context
+            # parallelism reuses the GPUs of the tensor ranks.
             "prefill-context-parallel-size": (
                 task.context_degree if task.context_degree > 1 else None
             ),

@@ -1,4 +1,4 @@
-"""One life of vLLM, from its imports to its last stream."""
+"""Runs vLLM once, from its imports to the end of its drain, and retries where that can help."""
 
 import contextlib
 import json
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Running:
-    """A vLLM that has answered its first request."""
+    """The objects that belong to a vLLM that is ready, which means it has answered a request."""
 
     supervisor: Supervisor
     traffic: Traffic
@@ -53,23 +53,32 @@ class Running:
 
 @dataclass(frozen=True)
 class Pooling:
-    """What is different for an engine in a pool's pod."""
+    """The callbacks through which a pool's pod controls one of its engines."""
 
     fork: Fork | None
+    """Forks vLLM from the pod's importer process. If None, vLLM starts in a new interpreter."""
     check: Callable[[], None]
-    """Raises to end the attempt."""
+    """Called during every wait. It raises an exception to end the attempt."""
     use: Callable[[Running], None]
-    """Returns when it is time to drain. Until it says otherwise, the engine is away."""
+    """Called once vLLM is ready, and returns when it is time to drain. The engine declines requests
+    until this callback starts to accept them.
+    """
     is_switching: Callable[[], bool]
-    """Whether it is falling asleep or waking. Both have time limits of their own."""
-    usual_path: Callable[[Path], Path]
-    """A path to the same folder that is equal on every start."""
+    """Whether the engine is going to sleep or waking. Both have their own timeouts, so the watchdog
+    does not count them as stalls.
+    """
+    fixed_path: Callable[[Path], Path]
+    """Maps a folder of this engine to a path that is the same on every start."""
 
 
 def serve(
     task: ServeTask, workspace: Workspace, status: Status, pooling: Pooling | None = None
 ) -> None:
-    """Makes another attempt where that can help. Returns once told to stop."""
+    """Runs vLLM until the launcher is told to stop. Raises ShardliftError if vLLM fails.
+
+    vLLM is started again in two cases: with other weights if the shards do not fit, and with
+    spawned workers if a forked worker could not use its device.
+    """
     while True:
         attempt = Attempt(task, workspace, status, pooling)
         try:
@@ -86,6 +95,8 @@ def serve(
 
 
 class Attempt:
+    """One run of vLLM in this pod: start-up, serving and draining."""
+
     def __init__(
         self, task: ServeTask, workspace: Workspace, status: Status, pooling: Pooling | None
     ) -> None:
@@ -93,11 +104,15 @@ class Attempt:
         self._keys = environment.api_keys(read_arguments(task.engine_args).values("--api-key"))
         self._secret = secrets.token_hex(32)
         self._supervisor = Supervisor(status)
-        self._usual_path = pooling.usual_path if pooling else lambda path: path
+        self._fixed_path = pooling.fixed_path if pooling else lambda path: path
         self.log = EngineLog()
 
     def run(self) -> None:
-        """Returns once drained. Raises Terminated, LayoutDiffers or a ShardliftError otherwise."""
+        """Starts vLLM, serves, and returns once drained.
+
+        Raises Terminated if stopped without a drain, LayoutDiffers if the shards do not fit, and
+        ShardliftError on any other failure.
+        """
         task, status, pooling = self._task, self._status, self._pooling
         self._keys.refuse_empty()
         with self._supervisor as supervisor:
@@ -108,7 +123,7 @@ class Attempt:
                 traffic.turn_away()
                 supervisor.watch(pooling.check)
             server = Server(task, folder / "channel", status, supervisor, self.log)
-            supervisor.watch(lambda: self._end_a_start_at_once(server))
+            supervisor.watch(lambda: self._abort_start_if_terminating(server))
             signs = Signs(folder, shares_gpu=task.gpu_fraction < 1 and not pooling)
             supervisor.callback(signs.close)
             supervisor.watch(signs.receive)
@@ -131,6 +146,8 @@ class Attempt:
                 status.set_ready(False)
 
     def _use(self, running: Running) -> None:
+        """Keeps the adapters up to date until this pod, or another in its group, must drain."""
+
         def is_over() -> bool:
             running.adapters.follow()
             return self._status.terminating or running.group.draining
@@ -143,25 +160,25 @@ class Attempt:
         if task.executor == "Ray":
             require_ray()
         runs_server = node_index(task) == 0 or task.executor == "Native"
-        if task.fast_start and runs_server:  # before all else: its imports are the longest phase
+        if task.fast_start and runs_server:  # first, since importing is the longest phase
             server.begin_imports(env, self._pooling.fork if self._pooling else None)
 
-        receiver = Receiver(task, self._workspace, status, supervisor)
-        model = receiver.model()
-        with receiver.reading_ahead(model):
+        files = Receiver(task, self._workspace, status, supervisor)
+        model = files.model()
+        with files.reading_ahead(model):
             group = join_group(task, status, supervisor)
             start = arguments.Start(
-                model=self._usual_path(model.folder),
+                model=self._fixed_path(model.folder),
                 port=self._workspace.http_port,
                 pod_address=environment.own_address(task),
                 manifest=model.manifest,
-                draft=self._usual_path(draft) if (draft := receiver.draft()) else None,
-                adapters=receiver.adapters(),
+                draft=self._fixed_path(draft) if (draft := files.draft()) else None,
+                adapters=files.adapters(),
                 late_adapters=len(AssignedAdapters(task, self._workspace).current()),
                 node=group.node,
                 leader_address=group.addresses[0],
             )
-            receiver.caches()
+            files.caches()
             if task.executor == "Ray":
                 start_ray(task, group, folder / "r", env, supervisor)
             if runs_server:
@@ -175,7 +192,7 @@ class Attempt:
 
     def _environment(self, folder: Path) -> dict[str, str]:
         task, status, user = self._task, self._status, read_arguments(self._task.engine_args)
-        front = Settings(
+        middleware = Settings(
             folder=folder,
             keys=self._keys,
             secret=self._secret,
@@ -185,9 +202,10 @@ class Attempt:
             slots=user.integer("--max-num-seqs"),
             by_priority=user.value("--scheduling-policy") == "priority",
         )
-        env = environment.engine_environment(task) | front.environment()
+        env = environment.engine_environment(task) | middleware.environment()
         env |= environment.plugin_environment(task, folder, self._workspace.run)
-        if self._pooling:  # the container outlives the engine, so its files go with its folder
+        # the container outlives this engine, so keep its temporary files in `folder`
+        if self._pooling:
             env |= environment.pool_environment() | {"TMPDIR": str(folder)}
         if status.state.spawn:
             env[engine_channel.START_METHOD_VARIABLE] = "spawn"
@@ -196,9 +214,9 @@ class Attempt:
             caches = self._workspace.caches(key)
             if status.state.cold:
                 shutil.rmtree(caches, ignore_errors=True)
-            caches.mkdir(parents=True, exist_ok=True)  # a link to it must lead somewhere
+            caches.mkdir(parents=True, exist_ok=True)  # a pool's symbolic link needs its target
             status.update(cache_key=key)
-            env |= cache_environment(self._usual_path(caches))
+            env |= cache_environment(self._fixed_path(caches))
         return env
 
     def _await_answer(self, server: Server, running: Running) -> None:
@@ -216,6 +234,6 @@ class Attempt:
         times = ", ".join(f"{name} {s:.1f} s" for name, s in status.state.phases.items())
         log.info("ready after %.1f s: %s", ready_at - server.moments.started, times)
 
-    def _end_a_start_at_once(self, server: Server) -> None:
+    def _abort_start_if_terminating(self, server: Server) -> None:
         if self._status.terminating and not server.moments.ready:
             raise Terminated

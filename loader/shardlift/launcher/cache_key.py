@@ -1,4 +1,7 @@
-"""Where the engine keeps what it works out at start, and which other replicas may reuse it."""
+"""Locates vLLM's start-up caches, and computes the key under which replicas share them.
+
+These caches hold what vLLM and its compilers produce at start, such as compiled kernels.
+"""
 
 import contextlib
 import functools
@@ -20,7 +23,7 @@ _FOLDERS = {
     "FLASHINFER_WORKSPACE_BASE": "flashinfer",
     "CUDA_CACHE_PATH": "cuda",
 }
-_UNSEEN_BY_VLLM = {
+_FIELDS_NOT_IN_KEY = {
     "served_name",
     "deployment",
     "sliced",
@@ -36,20 +39,27 @@ _PER_POD = re.compile(r"KEY|TOKEN|SECRET|_IP$|HOST|PORT")
 
 
 def cache_environment(folder: Path) -> dict[str, str]:
-    """A folder that the user has chosen, such as a volume, stays as it is."""
+    """Returns the variables that put each cache under `folder`.
+
+    A variable that the user has set, for example to a volume, is left as it is.
+    """
     return {name: str(folder / each) for name, each in _FOLDERS.items() if name not in os.environ}
 
 
 @functools.cache
 def describe_host() -> tuple[object, ...]:
+    """Returns the package versions, Python version and device that the caches depend on."""
     versions = [installed_version(name) for name in ("vllm", "torch", "transformers")]
     return versions, platform.python_version(), _device()
 
 
 def cache_key(task: ServeTask, node: int) -> str:
-    """vLLM checks each entry again before it uses one, so a wrong match is only a miss."""
-    unseen = _UNSEEN_BY_VLLM | {"adapters" if task.lora_rank else "lora_rank"}
-    settings = task.model_dump(mode="json", exclude=unseen)
+    """Returns a digest of the host, task and environment. Replicas with equal keys share caches.
+
+    vLLM validates each entry before using it, so a wrong match causes only a cache miss.
+    """
+    excluded = _FIELDS_NOT_IN_KEY | {"adapters" if task.lora_rank else "lora_rank"}
+    settings = task.model_dump(mode="json", exclude=excluded)
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -61,7 +71,7 @@ def cache_key(task: ServeTask, node: int) -> str:
 
 
 def _device() -> str:
-    """The GPUs and their driver, or else the instructions that the CPU has."""
+    """Describes the GPUs and their driver, or the CPU's instruction sets if there is no GPU."""
     with contextlib.suppress(OSError, subprocess.SubprocessError):
         query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
         return subprocess.check_output(query, text=True, timeout=10)

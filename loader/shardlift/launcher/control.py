@@ -1,4 +1,4 @@
-"""The launcher's side of the control route."""
+"""Sends control commands (sleep, wake, load an adapter) and other POSTs to a running vLLM."""
 
 import threading
 from collections.abc import Callable
@@ -11,7 +11,11 @@ _MESSAGE_LENGTH = 600
 
 
 class Call:
-    """A request that is under way. The launcher goes on watching vLLM meanwhile."""
+    """One POST to vLLM, sent on its own thread so that the launcher can keep watching vLLM.
+
+    When the request is over, `ended` is set and `on_end` is called. Then `answer` is the response's
+    body, and `failure` is None if the status was 200.
+    """
 
     def __init__(
         self,

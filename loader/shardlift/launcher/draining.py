@@ -1,4 +1,4 @@
-"""Lets a terminating replica finish its requests."""
+"""Drains a terminating replica: lets it finish its requests before vLLM is stopped."""
 
 import logging
 import os
@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def _deregistration_seconds(default: float) -> float:
-    """The time that the operator has last given this pod, or `default` if it has given none."""
+    """Returns the deregistration delay that the operator last set for this pod, or `default`."""
     try:
         return int(Path(os.environ[DEREGISTRATION_VARIABLE]).read_text())
     except (KeyError, OSError, ValueError):
@@ -31,7 +31,12 @@ def drain(
     unroute_seconds: float,
     drain_seconds: float,
 ) -> None:
-    """Only the leader has requests. The others hold their ranks until it has finished."""
+    """Marks the replica unready, and waits until its requests have finished.
+
+    Requests are still accepted for `unroute_seconds` (or the operator's deregistration delay),
+    while load balancers remove the pod. They then have up to `drain_seconds` to finish. Only the
+    leader pod has requests. The other pods keep their workers running until the leader is done.
+    """
     status.set_ready(False)
     traffic.begin_draining()
     group.announce(Notice(kind="Drain"))

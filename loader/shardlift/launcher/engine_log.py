@@ -1,4 +1,4 @@
-"""What vLLM's log says: how long things took, and why it stopped. No I/O."""
+"""Parses vLLM's log for how long each start-up step took, and for why vLLM stopped. No I/O."""
 
 import re
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ _PREFIX = re.compile(
 )
 _EXCEPTION = re.compile(r"^(?:[\w.]*(?:Error|Exception)\b[\w()]*(?:: .+|$)|Fatal Python error: .+)")
 _WORKER_DIED = re.compile(r"^Worker proc .* died unexpectedly")
-_ECHOES = re.compile(
+_SECONDARY_ERRORS = re.compile(
     r"See root cause above|See stack trace|exception in a background process|EngineDeadError"
     r"|CancelledError|RuntimeError: cancelled|BrokenPipeError|EOFError|Executor failed"
 )
-"""Errors that only say that another process failed."""
+"""Matches secondary errors, which only say that another process failed."""
 _USAGE = re.compile(r"^\S+(?: serve)?: error: (.+)")
 _DEVICE_IS_FULL = re.compile(
     r"out of memory|OutOfMemoryError|Free memory on device .* is less than"
@@ -44,31 +44,34 @@ _LINE_LENGTH = 600
 
 
 def lacked_free_memory(problem: Problem) -> bool:
-    """Whether a start may succeed once other processes hold less of the GPU.
+    """Whether a failed start may succeed once other processes use less GPU memory.
 
-    That does not help a KV cache that is too small for the model's length: its size follows from
-    the engine's share of the whole GPU.
+    This is False for a KV cache that is too small for the model's length, because that cache's size
+    depends only on the engine's share of the GPU's total memory.
     """
     return problem.reason == "GpuOutOfMemory" and bool(_DEVICE_IS_FULL.search(problem.message))
 
 
 @dataclass
 class EngineLog:
-    """Fed one line at a time."""
+    """The facts found so far in vLLM's log, which `add` receives one line at a time."""
 
     device: str | None = None
     last_line: str = ""
     cause: str | None = None
-    """The latest error that is not an echo of another."""
+    """The latest error, other than those that only report another process's failure."""
     usage: str | None = None
+    """The argument parser's error, if vLLM rejected its command line."""
     memory: str | None = None
+    """The latest error about too little device memory."""
     missing_module: str | None = None
     forked_too_late: bool = False
+    """Whether a worker failed because it was forked after its parent had initialized the device."""
     compile_cache: CompileCache | None = None
 
     def __post_init__(self) -> None:
         self._seconds: dict[str, float] = {}
-        self._explaining = False
+        self._in_validation_error = False
 
     def add(self, raw: str) -> None:
         line = _PREFIX.sub("", _COLOURS.sub("", raw), count=1).rstrip()
@@ -78,7 +81,7 @@ class EngineLog:
         if found := _DEVICE.search(line):
             self.device = found[1]
         for name, pattern in _TIMINGS.items():
-            if found := pattern.search(line):  # ranks work side by side
+            if found := pattern.search(line):  # ranks run in parallel, so keep the slowest
                 self._seconds[name] = max(self._seconds.get(name, 0.0), float(found[1]))
         if _COMPILED.search(line):
             self.compile_cache = "Miss"
@@ -89,7 +92,7 @@ class EngineLog:
         self._note_error(line)
 
     def forget_errors(self) -> None:
-        """The engine outlived whatever it has complained of so far."""
+        """Discards the errors logged so far. Called when vLLM is ready, since none was fatal."""
         self.cause = self.memory = None
 
     @property
@@ -101,7 +104,7 @@ class EngineLog:
         return self._seconds.get("torchCompile", 0.0) + self._seconds.get("graphCapture", 0.0)
 
     def failure(self, how: str) -> ShardliftError:
-        """Explain an engine that stopped. `how` completes the sentence "vLLM ..."."""
+        """Returns the error that explains why vLLM stopped. `how` completes "vLLM ..."."""
         if self.usage:
             return ShardliftError(
                 f"vLLM refused its arguments: {self.usage}. Correct engine.args.",
@@ -115,19 +118,19 @@ class EngineLog:
             )
         if self.missing_module and re.search("to be inspected|No module named", self.cause or ""):
             return missing_module(self.missing_module)
-        said = f": {self.cause}" if self.cause else f". Its last line was: {self.last_line}"
-        return ShardliftError(f"vLLM {how}{said}", "EngineCrashed", transient=True)
+        detail = f": {self.cause}" if self.cause else f". Its last line was: {self.last_line}"
+        return ShardliftError(f"vLLM {how}{detail}", "EngineCrashed", transient=True)
 
     def _note_error(self, line: str) -> None:
-        if self._explaining and self.cause:
+        if self._in_validation_error and self.cause:
             # pydantic, which checks vLLM's settings, puts the cause on the lines that follow.
             self.cause = f"{self.cause}: {line.strip().partition(' [type=')[0]}"[:_LINE_LENGTH]
-            self._explaining = "[type=" not in line and len(self.cause) < _LINE_LENGTH
+            self._in_validation_error = "[type=" not in line and len(self.cause) < _LINE_LENGTH
         elif _WORKER_DIED.match(line):
             self.cause = self.cause or line
-        elif _EXCEPTION.match(line) and not _ECHOES.search(line):
+        elif _EXCEPTION.match(line) and not _SECONDARY_ERRORS.search(line):
             self.cause = line[:_LINE_LENGTH]
-            self._explaining = "validation error" in line
+            self._in_validation_error = "validation error" in line
             self.forked_too_late |= bool(_FORKED_TOO_LATE.search(line))
             if found := _NO_MODULE.match(line):
                 self.missing_module = found[1]

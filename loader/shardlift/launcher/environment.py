@@ -1,4 +1,4 @@
-"""The environment that vLLM starts in."""
+"""Builds the environment variables that vLLM starts with, and registers our vLLM plugin."""
 
 import os
 import secrets
@@ -16,23 +16,28 @@ _PLUGIN = "shardlift"
 _DEFAULTS = {
     # vLLM gives up on its engine after 10 minutes, which a large model on a slow link can take.
     "VLLM_ENGINE_READY_TIMEOUT_S": str(24 * 3600),
-    # Large host tensors get huge pages, and page faults are most of the cost of filling them.
+    # Use huge pages for large host tensors, since page faults are most of the cost of filling them.
     "THP_MEM_ALLOC_ENABLE": "1",
 }
 
 
 def own_address(task: ServeTask) -> str:
+    """Returns this pod's IP address. It may be empty only in a replica of one pod."""
     return os.environ[POD_IP_VARIABLE] if task.group else os.environ.get(POD_IP_VARIABLE, "")
 
 
 def api_keys(from_arguments: Sequence[str]) -> ApiKeys:
+    """Returns the API keys given with --api-key, or else those from the pod's Secret."""
     if from_arguments:
         return ApiKeys("\n".join(from_arguments))
     return ApiKeys.from_environment(API_KEY_VARIABLE)
 
 
 def engine_environment(task: ServeTask) -> dict[str, str]:
-    """Additions to the launcher's own. What the user has set stays."""
+    """Returns the variables that vLLM gets in addition to the launcher's own.
+
+    A default does not replace a value that the user has set.
+    """
     defaults = dict(_DEFAULTS)
     if task.group or task.executor == "Ray":
         defaults["VLLM_HOST_IP"] = own_address(task) or "127.0.0.1"
@@ -42,19 +47,22 @@ def engine_environment(task: ServeTask) -> dict[str, str]:
     if task.executor == "Ray":
         environment["RAY_ADDRESS"] = ray_address(own_address(task) or "127.0.0.1")
         environment[TOKEN_VARIABLE] = os.environ.get(TOKEN_VARIABLE) or secrets.token_hex(32)
-    # vLLM would hold on to this one value. Our middleware guards every route, with today's keys.
+    # vLLM would read the key only once. Our middleware checks every route against the current keys
+    # instead.
     environment[API_KEY_VARIABLE] = ""
     return environment
 
 
 def pool_environment() -> dict[str, str]:
-    """What all engines of a pool's pod have, from before vLLM is imported."""
+    """Returns the variables that every engine in a pool's pod needs before vLLM is imported."""
     defaults = {name: value for name, value in _DEFAULTS.items() if name not in os.environ}
-    # Its development routes would let one model's clients wake it on another's GPU.
+    # vLLM's development routes would let one model's clients wake that model while another model
+    # has the GPU.
     return defaults | {API_KEY_VARIABLE: "", "VLLM_SERVER_DEV_MODE": "0"}
 
 
 def plugin_environment(task: ServeTask, folder: Path, run: Path) -> dict[str, str]:
+    """Installs the plugin in `folder`, and returns its variables, such as our sockets' paths."""
     return install_plugin(folder) | {
         engine_channel.CHANNEL_VARIABLE: str(folder / "channel"),
         heartbeats.SOCKET_VARIABLE: str(folder / heartbeats.SOCKET_NAME),
@@ -64,9 +72,10 @@ def plugin_environment(task: ServeTask, folder: Path, run: Path) -> dict[str, st
 
 
 def install_plugin(folder: Path) -> dict[str, str]:
-    """Make our loader a vLLM plugin, which reaches forked, spawned and Ray workers alike.
+    """Registers `shardlift.plugin` as a vLLM plugin, and returns the variables that enable it.
 
-    Nothing is installed: an entry point only needs its metadata somewhere on the path.
+    vLLM loads a plugin in forked, spawned and Ray workers alike. No package is installed: an entry
+    point only needs its metadata on the Python path, so that is written under `folder`.
     """
     metadata = folder / "plugin" / "shardlift_engine-0.dist-info"
     metadata.mkdir(parents=True)

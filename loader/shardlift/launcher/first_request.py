@@ -1,4 +1,4 @@
-"""The least work that shows that an engine can do its task. No I/O."""
+"""Builds the smallest request that shows that an engine can do its task. No I/O."""
 
 import io
 import json
@@ -7,19 +7,21 @@ from dataclasses import dataclass
 
 from shardlift.contract.model import Task
 
-_SAMPLE_RATE = 16_000  # what speech models take, so that nothing is resampled
+_SAMPLE_RATE = 16_000  # the rate that speech models use, so that nothing is resampled
 _BOUNDARY = "shardlift-first-request"
 
 
 @dataclass(frozen=True)
 class Post:
+    """The path and body of a POST to vLLM."""
+
     path: str
     content: bytes
     content_type: str = "application/json"
 
 
 def first_requests(task: Task, model: str) -> list[Post]:
-    """The first of these whose route the engine has is the one that counts."""
+    """Returns the requests to try, in order. The first whose route exists is the one to use."""
 
     def post(path: str, **body: object) -> Post:
         return Post(path, json.dumps(body | {"model": model}).encode())

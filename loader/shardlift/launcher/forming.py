@@ -1,4 +1,4 @@
-"""Brings a replica's pods together: first the group, then its Ray cluster if it has one."""
+"""Connects the pods of a replica at start: first the launchers, then Ray if the task uses it."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,7 +15,10 @@ from shardlift.launcher.supervision import Supervisor, Terminated
 
 
 def join_group(task: ServeTask, status: Status, supervisor: Supervisor) -> Membership:
-    """From here on, whatever ends another pod's attempt ends this one."""
+    """Waits until all pods of the replica are connected, and returns this pod's view of the group.
+
+    From this call on, whatever ends another pod's attempt also ends this pod's.
+    """
     node, address, fallback = node_index(task), own_address(task), status.state.fallback
     if task.group is None:
         return Membership(address=address or "127.0.0.1", fallback=fallback)
@@ -52,6 +55,10 @@ def join_group(task: ServeTask, status: Status, supervisor: Supervisor) -> Membe
 def start_ray(
     task: ServeTask, group: Membership, folder: Path, env: Mapping[str, str], supervisor: Supervisor
 ) -> None:
+    """Starts this pod's Ray node, and waits until it is up.
+
+    The leader starts the head first, and then sends Ray's token to the other pods.
+    """
     if group.node:
         env = {**env, TOKEN_VARIABLE: supervisor.wait(lambda: group.ray_token)}
     ray = RayNode(group.addresses, group.node, workers_per_node(task), folder, env)

@@ -1,6 +1,7 @@
-"""The pods of one replica start, drain and fail as one.
+"""The connections between the pods of one replica, which let them start, drain and fail together.
 
-Each member keeps one connection to the leader. Its end, for whatever cause, ends the group.
+Pod 0 is the leader. Each other pod is a follower, and keeps one TCP connection to the leader. Once
+all pods have joined, the loss of any connection fails the whole group.
 """
 
 import contextlib
@@ -22,6 +23,8 @@ _RETRY_SECONDS = 0.25
 
 
 class Notice(Record):
+    """A message between the leader and a follower, sent as one line of JSON."""
+
     kind: Literal[
         "Join", "Formed", "Fallback", "RayStarted", "Adapters", "Serving", "Stalled", "Working",
         "Drain", "Done",
@@ -34,44 +37,49 @@ class Notice(Record):
 
 
 class Membership:
-    """The group as this pod knows it. On its own, it is a replica of one pod."""
+    """The group's state as this pod knows it. This base class serves for a replica of one pod."""
 
     def __init__(self, node: int = 0, address: str = "", fallback: str | None = None) -> None:
         self.node = node
         self.addresses: tuple[str, ...] = (address,)
-        """Each pod's, by node index."""
+        """Each pod's IP address, by node index."""
         self.formed = True
         self.fallback = fallback
+        """Why the shards do not fit, if any pod has found that. All pods then use other weights."""
         self.ray_token: str | None = None
-        """Known once the leader's Ray is up."""
+        """Ray's authentication token. A follower has it once the leader's Ray node is up."""
         self.adapters: dict[int, tuple[str, ...]] = {}
-        """By node, the keys of the adapters that a member has fetched, or that the leader uses."""
+        """By node, the keys of the adapters that a follower has fetched, or the leader uses."""
         self.serving = self.draining = self.done = False
         self.failure: ShardliftError | None = None
         self._links: dict[int, socket.socket] = {}
         self._closed = False
-        self._heard: set[str] = set()
+        self._received_kinds: set[str] = set()
 
     def take(self, kind: Literal["Stalled", "Working"]) -> bool:
-        """Whether such a notice has come since the last call."""
-        if heard := kind in self._heard:
-            self._heard.remove(kind)
-        return heard
+        """Whether a message of this kind has arrived since the last call for that kind."""
+        if received := kind in self._received_kinds:
+            self._received_kinds.remove(kind)
+        return received
 
-    def announce(self, notice: Notice) -> None:
+    def announce(self, message: Notice) -> None:
+        """Sends a message from the leader to every follower, or from a follower to the leader."""
         for link in list(self._links.values()):
             with contextlib.suppress(OSError):
-                link.sendall(notice.model_dump_json().encode() + b"\n")
+                link.sendall(message.model_dump_json().encode() + b"\n")
 
     def share_adapters(self, keys: Iterable[str]) -> None:
+        """Sends this pod's adapter keys to its peers, if the keys have changed."""
         if (own := tuple(sorted(keys))) != self.adapters.get(self.node, ()):
             self.adapters[self.node] = own
             self.announce(Notice(kind="Adapters", node=self.node, adapters=own))
 
     def all_have_adapter(self, key: str) -> bool:
+        """Whether every follower has fetched the adapter with this key."""
         return all(key in self.adapters.get(node, ()) for node in range(1, len(self.addresses)))
 
     def waiting_for(self) -> str:
+        """Describes the pods that have not joined yet, for the replica's status."""
         return ""
 
     def close(self) -> None:
@@ -80,17 +88,17 @@ class Membership:
             with contextlib.suppress(OSError):
                 link.shutdown(socket.SHUT_RDWR)
 
-    def _hear(self, notice: Notice) -> None:
-        self.fallback = self.fallback or notice.fallback
-        self.ray_token = self.ray_token or notice.ray_token
-        if notice.kind == "Adapters":
-            self.adapters[notice.node] = notice.adapters
-        self._heard.add(notice.kind)
-        self.serving |= notice.kind == "Serving"
-        self.draining |= notice.kind == "Drain"
-        self.done |= notice.kind == "Done"
+    def _handle(self, message: Notice) -> None:
+        self.fallback = self.fallback or message.fallback
+        self.ray_token = self.ray_token or message.ray_token
+        if message.kind == "Adapters":
+            self.adapters[message.node] = message.adapters
+        self._received_kinds.add(message.kind)
+        self.serving |= message.kind == "Serving"
+        self.draining |= message.kind == "Drain"
+        self.done |= message.kind == "Done"
 
-    def _lose(self, node: int) -> None:
+    def _record_lost_pod(self, node: int) -> None:
         self.failure = self.failure or ShardliftError(
             f"pod {node} of this replica stopped, so the others restart with it. "
             "That pod's own status has the cause.",
@@ -100,6 +108,8 @@ class Membership:
 
 
 class Leader(Membership):
+    """Pod 0's side of the group. It accepts the followers, and tells them when all have joined."""
+
     def __init__(self, group: Group, port: int, address: str, fallback: str | None) -> None:
         super().__init__(0, address, fallback)
         self.formed = False
@@ -123,21 +133,21 @@ class Leader(Membership):
         with contextlib.suppress(OSError):
             while True:
                 link, _ = self._listener.accept()
-                threading.Thread(target=self._follow, args=(link,), daemon=True).start()
+                threading.Thread(target=self._run_connection, args=(link,), daemon=True).start()
 
-    def _follow(self, link: socket.socket) -> None:
+    def _run_connection(self, link: socket.socket) -> None:
         with link:
-            notices = _notices(link)
-            join = next(notices, None)
+            messages = _read_messages(link)
+            join = next(messages, None)
             if not join or not self._admit(join, link):
                 return
-            for notice in notices:
-                if notice.kind == "Fallback":
-                    self.announce(notice)
-                self._hear(notice)
+            for message in messages:
+                if message.kind == "Fallback":
+                    self.announce(message)
+                self._handle(message)
             with self._lock:
                 if self.formed and self._links.get(join.node) is link:
-                    self._lose(join.node)
+                    self._record_lost_pod(join.node)
                 elif self._links.get(join.node) is link:
                     del self._links[join.node], self._joined[join.node]
 
@@ -145,10 +155,10 @@ class Leader(Membership):
         if join.kind != "Join" or not 0 < join.node < self._nodes or len(join.addresses) != 1:
             return False
         with self._lock:
-            if self.formed:  # its replacement is here before its old connection has timed out
-                self._lose(join.node)
+            if self.formed:  # a replacement pod joined before the old connection timed out
+                self._record_lost_pod(join.node)
                 return False
-            self._hear(join)
+            self._handle(join)
             self._links[join.node], self._joined[join.node] = link, join.addresses[0]
             if len(self._joined) == self._nodes:
                 self.addresses = tuple(self._joined[node] for node in range(self._nodes))
@@ -160,6 +170,8 @@ class Leader(Membership):
 
 
 class Member(Membership):
+    """A follower's side of the group. It keeps connecting to the leader until the group forms."""
+
     def __init__(
         self, group: Group, port: int, node: int, address: str, fallback: str | None
     ) -> None:
@@ -172,33 +184,34 @@ class Member(Membership):
         return "the other pods of this replica" if self._links else f"its leader, {self._leader[0]}"
 
     def _join(self) -> None:
-        # The leader's name may not resolve yet, or may still lead to its previous pod.
+        # The leader's DNS name may not resolve yet, or may still point to its previous pod.
         while not self.formed and not self._closed:
             with contextlib.suppress(OSError), socket.create_connection(self._leader, 3) as link:
-                self._follow(link)
+                self._run_connection(link)
             self._links.clear()
             if self.formed:
-                self._lose(0)
+                self._record_lost_pod(0)
             time.sleep(_RETRY_SECONDS)
 
-    def _follow(self, link: socket.socket) -> None:
+    def _run_connection(self, link: socket.socket) -> None:
         self._links[0] = link
         if self._closed:
             return
         self.announce(
             Notice(kind="Join", node=self.node, addresses=self.addresses, fallback=self.fallback)
         )
-        for notice in _notices(link):
-            self._hear(notice)
-            if notice.kind == "Formed":
-                self.addresses, self.formed = notice.addresses, True
+        for message in _read_messages(link):
+            self._handle(message)
+            if message.kind == "Formed":
+                self.addresses, self.formed = message.addresses, True
 
 
-def _notices(link: socket.socket) -> Iterator[Notice]:
-    """Until the peer closes, or its machine has been silent for 20 s."""
+def _read_messages(link: socket.socket) -> Iterator[Notice]:
+    """Yields a peer's messages until it disconnects, or its machine has been silent for 20 s."""
     with contextlib.suppress(OSError, ValidationError), link.makefile("rb") as lines:
         link.settimeout(None)
-        # The kernel answers these, so a pod that is merely short of CPU is never taken for dead.
+        # The peer's kernel answers keepalives, so a pod that is only short of CPU is never
+        # considered dead.
         link.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 5)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 3)

@@ -1,4 +1,4 @@
-"""Whether vLLM answers: one real request first, then its health route for as long as it runs."""
+"""Checks that vLLM works: with one real request first, and then by polling /health."""
 
 import contextlib
 import http.client
@@ -26,6 +26,8 @@ _NO_DECODER = "The engine has no audio decoder. Use vLLM's own image, or install
 
 @dataclass(frozen=True)
 class Endpoint:
+    """The address, model name and credentials with which the launcher calls its own vLLM."""
+
     host: str
     port: int
     model: str
@@ -35,10 +37,14 @@ class Endpoint:
     secret: str = field(default="", repr=False)
 
     def request(self, what: str | Post, timeout: float | None = 10) -> tuple[int, str]:
-        """A path is a GET. Raises OSError when there is no answer. Proxy settings do not apply."""
+        """Sends a GET for a path, or the given POST, and returns the status and the body.
+
+        Raises OSError if there is no response. HTTP proxy variables are ignored.
+        """
         connection = http.client.HTTPConnection(self.host, self.port, timeout=timeout)
         if self.tls:
-            # The peer is our own child on this machine; its certificate names its public address.
+            # The certificate is not checked: it names vLLM's public address, and the peer is our
+            # own child process.
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
             connection = http.client.HTTPSConnection(
@@ -62,23 +68,29 @@ class Endpoint:
 
 
 class Health:
+    """Checks vLLM on a background thread, and keeps the results in its attributes."""
+
     def __init__(
         self,
         endpoint: Endpoint,
         on_answer: Callable[[], None] = lambda: None,
         is_near: Callable[[], object] = lambda: True,
     ) -> None:
-        """Until the start `is_near` its end, vLLM is asked seldom, to leave it the processor."""
+        """Starts the checks. `on_answer` is called when the first real request has succeeded.
+
+        Until `is_near` says that start-up is almost over, vLLM is polled less often, to save CPU.
+        """
         self._endpoint, self._on_answer, self._is_near = endpoint, on_answer, is_near
         self._stopped = threading.Event()
         self.answered_at: float | None = None
+        """The Unix time at which the first real request had succeeded."""
         self.answers = 0
-        """How often the health route has answered since then."""
+        """How many times /health has returned 200 since `answered_at`."""
         self.max_length: int | None = None
         self.refusal: ShardliftError | None = None
-        """The engine runs, but not as the task says."""
+        """Set if vLLM runs but rejects the first request, as when the task does not suit it."""
         self.death: str | None = None
-        """Completes the sentence "vLLM ..."."""
+        """How vLLM has failed, as the rest of a sentence that begins with "vLLM"."""
         threading.Thread(target=self._watch, daemon=True).start()
 
     def stop(self) -> None:
@@ -107,7 +119,7 @@ class Health:
             return None
 
     def _max_length(self) -> int | None:
-        """The longest context in tokens. vLLM lists the model before its adapters."""
+        """Returns the model's context length in tokens. vLLM lists the model before adapters."""
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             _, text = self._endpoint.request("/v1/models", _FIRST_REQUEST_SECONDS)
             length = int(json.loads(text)["data"][0]["max_model_len"])

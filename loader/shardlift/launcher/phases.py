@@ -1,11 +1,15 @@
-"""The seconds of each phase of a start, from the moments at which things happened. No I/O."""
+"""Computes the duration of each start-up phase from timestamps. No I/O."""
 
 from dataclasses import dataclass
 
 
 @dataclass
 class Moments:
-    """Unix times. With several ranks, loading lasts from the first claim to the last tensor."""
+    """The Unix times at which a start reached each of its steps.
+
+    With several ranks, `loading` is when the first began to load, and `loaded` when the last
+    finished.
+    """
 
     started: float
     imported: float | None = None
@@ -15,7 +19,11 @@ class Moments:
 
 
 def phases(moments: Moments, logged_load: float | None, compiling: float) -> dict[str, float]:
-    """The phases that have ended. Where vLLM loads the weights itself, its log has the time."""
+    """Returns the seconds that each finished phase took, by the phase's name.
+
+    `logged_load` and `compiling` are seconds from vLLM's log. `logged_load` is used when vLLM loads
+    the weights itself, since the plugin then reports no timestamps for them.
+    """
     seconds = {
         "imports": _between(moments.started, moments.imported),
         "engineInit": _between(moments.imported, moments.loading),

@@ -1,4 +1,4 @@
-"""Ends a process group so that it leaves nothing behind."""
+"""Kills a process group without leaving processes or shared memory behind."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-_TIDY_SECONDS = 2
+_TRACKER_SECONDS = 2
 
 
 def wait_until(holds: Callable[[], object], seconds: float) -> None:
@@ -17,9 +17,10 @@ def wait_until(holds: Callable[[], object], seconds: float) -> None:
 
 
 def kill_group(group: int) -> None:
-    """Kills all of a group's processes, and lets none of them see another die.
+    """Kills all processes of a group. They are stopped first, so that none sees another die.
 
-    Only Python's resource tracker goes later: once alone, it removes the others' shared memory.
+    Python's resource tracker is killed last, because it removes the other processes' shared memory
+    once they have gone.
     """
     with contextlib.suppress(ProcessLookupError):
         os.killpg(group, signal.SIGSTOP)
@@ -29,13 +30,17 @@ def kill_group(group: int) -> None:
         for pid in members:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGCONT if pid in trackers else signal.SIGKILL)
-        wait_until(lambda: not any(map(_is_tracker, trackers)), _TIDY_SECONDS)
+        wait_until(lambda: not any(map(_is_tracker, trackers)), _TRACKER_SECONDS)
     with contextlib.suppress(ProcessLookupError):
         os.killpg(group, signal.SIGKILL)
 
 
 def reap_group(group: int) -> None:
-    """Where orphans become our children, this returns when all have let go of their GPUs."""
+    """Waits for each of our child processes in the group to exit.
+
+    If this process adopts orphans (as PID 1 or a subreaper), that covers the whole group, so all of
+    its GPU memory has been released on return.
+    """
     with contextlib.suppress(ChildProcessError):
         while True:
             os.waitpid(-group, 0)

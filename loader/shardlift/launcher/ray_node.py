@@ -1,4 +1,4 @@
-"""This pod's part of the replica's own Ray cluster."""
+"""Runs this pod's node of the Ray cluster that each replica has with the Ray executor."""
 
 import importlib.util
 from collections.abc import Mapping
@@ -14,15 +14,18 @@ RAY_ENVIRONMENT = {
     "RAY_AUTH_MODE": "token",
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_DEDUP_LOGS": "0",
-    # The container's limit is the kubelet's to enforce. Ray would kill a worker before that.
+    # The kubelet enforces the container's memory limit. Ray's monitor would kill a worker before
+    # that limit.
     "RAY_memory_monitor_refresh_ms": "0",
-    # Imports can starve Ray's own processes, and the launchers notice a lost pod by themselves.
+    # vLLM's imports can starve Ray's processes of CPU, so Ray's timeouts are long. The launchers
+    # detect a lost pod themselves.
     "RAY_agent_register_timeout_ms": "300000",
     "RAY_worker_register_timeout_seconds": "300",
     "RAY_health_check_failure_threshold": "60",
 }
-_OBJECT_STORE_BYTES = 100 << 20  # vLLM does not use it; the default takes 30% of memory
-# Left to choose one of these, an agent gets 15 s to say which, or the raylet aborts.
+_OBJECT_STORE_BYTES = 100 << 20  # vLLM does not use the store, whose default is 30% of memory
+# These ports are fixed. An agent that picks its own port has 15 s to report it, or the raylet
+# aborts.
 _AGENT_PORTS = (
     "dashboard-agent-grpc",
     "dashboard-agent-listen",
@@ -47,6 +50,8 @@ def ray_address(host: str) -> str:
 
 
 class RayNode:
+    """A `ray start` process: the head in pod 0, and a worker node in every other pod."""
+
     def __init__(
         self, addresses: tuple[str, ...], node: int, gpus: int, folder: Path, env: Mapping[str, str]
     ) -> None:
@@ -74,6 +79,7 @@ class RayNode:
         )
 
     def check(self) -> None:
+        """Raises ShardliftError if the Ray process has exited."""
         if how := self._child.ending():
             cause = self._log.cause or self._log.last_line
             raise ShardliftError(f"Ray {how}: {cause}", "RayCrashed", transient=True)

@@ -1,4 +1,4 @@
-"""vLLM's processes in this pod: what they are told, what they say, and how they end."""
+"""Starts vLLM's processes in this pod, follows their events, and reports how they ended."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -22,11 +22,18 @@ _CAUSE_SECONDS = 0.5
 _TURNED_OFF = "engine.fastStart is false"
 
 Fork = Callable[[Mapping[str, str]], Process | None]
-"""Makes a process that has vLLM imported already, with these variables. None means: not yet."""
+"""Forks a process that has already imported vLLM, and gives it these environment variables.
+
+Returns None if there is no process to fork from yet.
+"""
 
 
 class Server:
-    """With Ray, a pod that does not lead has workers only, which Ray starts. They report here."""
+    """vLLM's processes in this pod. Their progress is published in the launcher's status.
+
+    With Ray, a follower pod runs no `vllm serve`. Ray starts its workers, whose events still arrive
+    here.
+    """
 
     def __init__(
         self, task: ServeTask, channel: Path, status: Status, supervisor: Supervisor, log: EngineLog
@@ -44,6 +51,7 @@ class Server:
         supervisor.watch(self._check)
 
     def begin_imports(self, env: Mapping[str, str], fork: Fork | None) -> None:
+        """Starts a process that imports vLLM, and then waits for `serve` to send its arguments."""
         if fork:
             self._watch(self._supervisor.wait(lambda: fork(env)))
         else:
@@ -52,7 +60,10 @@ class Server:
     def serve(
         self, arguments: Sequence[str], env: Mapping[str, str], late_env: Mapping[str, str]
     ) -> None:
-        """`late_env` is what was not known when the imports began."""
+        """Runs `vllm serve`, in the process from `begin_imports` if there is one.
+
+        `late_env` holds the variables that were not yet known when the imports began.
+        """
         if self._child:
             orders = Orders(arguments=("serve", *arguments), environment=dict(late_env))
             self._child.tell(orders.model_dump_json())
@@ -61,6 +72,7 @@ class Server:
             self._watch(start_module(command, {**env, **late_env}))
 
     def await_answer(self, endpoint: Endpoint) -> None:
+        """Starts the health checks, and waits until vLLM has answered its first real request."""
         announce = self._status.changes.announce
         self._health = health = Health(endpoint, announce, lambda: self.moments.loaded)
         self._supervisor.callback(health.stop)
@@ -75,7 +87,7 @@ class Server:
         return self._health.answers if self._health else 0
 
     def kill(self) -> None:
-        """Closes the server's connections with no answer, and does not wait for it to end."""
+        """Kills vLLM without waiting for it. Its connections close with no response."""
         if self._child:
             self._child.kill()
 
@@ -90,7 +102,7 @@ class Server:
     def _check(self) -> None:
         events = list(self._inbox.events())
         for event in events:
-            self._hear(event)
+            self._handle_event(event)
         if events or not self.moments.ready:
             self._publish()
         child, health = self._child, self._health
@@ -99,11 +111,11 @@ class Server:
         if how := (child and child.ending()) or (health and health.death):
             self._status.set_ready(False)
             self._ended_at = self._ended_at or time.monotonic()
-            # The cause may be on its way, in the log or from another pod.
+            # Wait briefly, since the cause may still arrive in the log or from another pod.
             if time.monotonic() - self._ended_at > _CAUSE_SECONDS:
                 raise self._log.failure(how)
 
-    def _hear(self, event: Event) -> None:
+    def _handle_event(self, event: Event) -> None:
         self._device = event.device or self._device
         if event.kind == "Imported":
             self.moments.imported, self._why_spawned = event.at, event.message or None

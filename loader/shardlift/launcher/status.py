@@ -1,4 +1,4 @@
-"""What the launcher tells the kubelet and the loader."""
+"""The launcher's status, which the kubelet's probes and the pod's loader read."""
 
 import logging
 import time
@@ -16,12 +16,18 @@ log = logging.getLogger(__name__)
 
 
 class Status:
+    """Holds the flags behind the probes, and the EngineState file that the loader reads.
+
+    The reason for a fallback, and the `spawn` and `cold` flags, survive a restart of the container.
+    `changes` wakes waiting threads when the readiness or the adapter names change.
+    """
+
     def __init__(
         self, workspace: Workspace, started_at: float, changes: Changes | None = None
     ) -> None:
         self.changes = changes or Changes()
         self._workspace = workspace
-        self._awake_at = time.monotonic()
+        self._loop_ran_at = time.monotonic()
         self.ready = self.stalled = self.terminating = self.hurried = False
         self.adapter_names: tuple[str, ...] = ()
         before = workspace.read(EngineState)
@@ -29,7 +35,8 @@ class Status:
             started_at=started_at,
             fallback=before.fallback,
             spawn=before.spawn,
-            # Caches may be what stopped the last start, or it may have left them half written.
+            # If the last start used caches and never became ready, they may have been the cause, or
+            # may be half written.
             cold=before.cold or (before.using_caches and before.ready_at is None),
         )
         workspace.write(self.state)
@@ -50,25 +57,32 @@ class Status:
             self.changes.announce()
 
     def terminate(self, hurried: bool = False) -> None:
+        """Asks the launcher to drain and exit. With `hurried`, the drain waits for nothing."""
         self.terminating, self.hurried = True, self.hurried or hurried
         self.changes.announce()
 
     def update(self, **changes: Any) -> None:
+        """Sets fields of the EngineState, and writes the file if anything has changed."""
         state = self.state.model_copy(update=changes)
         if state != self.state:
             self.state = state
             self._workspace.write(state)
 
     def fall_back(self, difference: str) -> None:
+        """Records why the shards do not fit, which makes the loader provide other weights."""
         log.warning("giving up the shards, because %s", difference)
         self.update(fallback=difference[:_DIFFERENCE_LENGTH])
 
     def stay_awake(self) -> None:
-        self._awake_at = time.monotonic()
+        """Records that the launcher's loop is still running, for `is_stuck`."""
+        self._loop_ran_at = time.monotonic()
 
     def is_serving(self) -> bool:
         return self.ready and not self.stalled and not self.terminating
 
     def is_stuck(self) -> bool:
-        """A dead or hung vLLM makes the launcher exit. This covers the launcher itself."""
-        return time.monotonic() - self._awake_at > STUCK_SECONDS
+        """Whether the launcher's own loop has stopped running, which fails the liveness probe.
+
+        A dead or hung vLLM does not need that probe, since it makes the launcher exit.
+        """
+        return time.monotonic() - self._loop_ran_at > STUCK_SECONDS

@@ -1,7 +1,8 @@
-"""Waiting, for as long as nothing has ended the attempt.
+"""The launcher's wait loop, which checks for every kind of failure during every wait.
 
-The launcher has one thread of control. Each thing that can end an attempt adds a check here, and
-every wait runs all the checks, so that no step needs to know what else may fail meanwhile.
+An attempt to run vLLM has one thread of control. Each component that can end the attempt registers
+a check here, and every wait runs all the checks. So no step needs to know what else may fail
+meanwhile.
 """
 
 import contextlib
@@ -14,11 +15,11 @@ Result = TypeVar("Result")
 
 
 class Terminated(Exception):
-    """Told to stop."""
+    """Ends an attempt that was told to stop. It is not a failure."""
 
 
 class Supervisor(contextlib.ExitStack):
-    """Also ends, in reverse order, whatever the attempt has started."""
+    """Runs an attempt's checks while it waits. On exit, stops what it started, in reverse order."""
 
     def __init__(self, status: Status) -> None:
         super().__init__()
@@ -26,10 +27,14 @@ class Supervisor(contextlib.ExitStack):
         self._checks: list[Callable[[], None]] = []
 
     def watch(self, check: Callable[[], None]) -> None:
-        """`check` raises to end the attempt."""
+        """Registers a check to run during every wait. The check raises to end the attempt."""
         self._checks.append(check)
 
     def wait(self, result: Callable[[], Result | None], interval: float = 0.01) -> Result:
+        """Returns the first true value of `result()`, running all checks before each try.
+
+        It tries every `interval` seconds, and at once when the status announces a change.
+        """
         while True:
             seen = self._status.changes.count
             self._status.stay_awake()

@@ -1,6 +1,8 @@
-"""The vLLM plugin through which each worker gets its weights from the feed, and is watched.
+"""The entry point of our vLLM plugin, and the model loader that it registers in each worker.
 
-Loading uses only vLLM's interface for plugins and model loaders, so it fits releases from 0.33 on.
+The model loader reads the weights from the feed, which is the stream that the pod's loader
+container provides. It uses only vLLM's interfaces for plugins and model loaders, so it works with
+vLLM 0.33 and later.
 """
 
 import contextlib
@@ -32,6 +34,7 @@ from shardlift.transfer.memory import prefer_huge_pages
 
 
 def register() -> None:
+    """Registers the model loader, and installs our hooks. vLLM calls this in its processes."""
     adapters.refuse_unused_tensors()
     for name in (engine_channel.SHARDS_FORMAT, engine_channel.CHECKPOINT_FORMAT):
         register_model_loader(name)(FeedLoader)
@@ -45,15 +48,16 @@ def register() -> None:
 
 
 class FeedLoader(DefaultModelLoader):  # type: ignore[misc]
-    """Shards fill the model directly. A copy goes through vLLM's own weight loading.
+    """A vLLM model loader that reads shards, or a checkpoint's copy, from the feed.
 
-    So does any folder that the pod's loader does not stream, read from the disk as usual.
+    Shards are written directly into the model's tensors. A copy goes through vLLM's own weight
+    loading. A folder that the pod's loader does not stream is read from disk as usual.
     """
 
     def __init__(self, load_config: Any) -> None:
         super().__init__(dataclasses.replace(load_config, load_format="auto"))
         self._run = Path(os.environ[engine_channel.RUN_VARIABLE])
-        self._spared_layers = 0
+        self._skipped_layers = 0
         self._target_layers = 0
 
     def download_model(self, model_config: Any) -> None:
@@ -69,7 +73,7 @@ class FeedLoader(DefaultModelLoader):  # type: ignore[misc]
         if name is None:
             super().load_weights(model, model_config)
             return
-        with _reported():
+        with _loading_reported():
             if name == SHARDS_NAME:
                 stages, ranks = get_pp_group(), get_tp_group()
                 degree = Degree(tensor=ranks.world_size, pipeline=stages.world_size)
@@ -91,32 +95,37 @@ class FeedLoader(DefaultModelLoader):  # type: ignore[misc]
         for parameter in model.parameters():
             if parameter.is_cpu:
                 prefer_huge_pages(parameter.data_ptr(), parameter.nbytes)
-        # Only the last stage drafts, so the stream's other readers do not come again.
+        # A draft model in the target's checkpoint reads the copy a second time. Only the last
+        # pipeline stage drafts, so the stream must not wait for its other readers.
         again = name == COPY_NAME and model_config.runner_type == "draft"
         alone = again and get_pp_group().world_size > 1
-        yield from copies.read(self._run, name, alone=alone, spared_layers=self._spared_layers)
+        yield from copies.read(self._run, name, alone=alone, spared_layers=self._skipped_layers)
         for source in getattr(model, "secondary_weights", ()):
-            for key, tensor in _read_elsewhere(self.load_config, source):
+            for key, tensor in _read_secondary_checkpoint(self.load_config, source):
                 yield source.prefix + key, tensor
 
     def _load_own_draft(self, model: torch.nn.Module, model_config: Any) -> None:
-        """A draft that is in the target's checkpoint hardly ever reads the target's layers."""
-        self._spared_layers = self._target_layers
+        """Loads a draft model that is part of the target model's checkpoint.
+
+        Such a draft hardly ever reads the target's layers, so the first try does not fetch them.
+        """
+        self._skipped_layers = self._target_layers
         try:
             super().load_weights(model, model_config)
-        except (NotImplementedError, RuntimeError):  # it touched a tensor that has no data
-            self._spared_layers = 0
+        except (NotImplementedError, RuntimeError):  # the draft did read a skipped tensor
+            self._skipped_layers = 0
             super().load_weights(model, model_config)
 
     def _streamed(self, model_config: Any) -> str | None:
-        folder = Path(model_config.model).resolve()  # in a pool's pod it is a link
+        """Returns the name of the model's folder if the pod's loader streams it, or else None."""
+        folder = Path(model_config.model).resolve()  # in a pool's pod, the path is a symbolic link
         names = (SHARDS_NAME, COPY_NAME, DRAFT_NAME)
         ours = folder.parent == self._run.resolve() and folder.name in names
         return folder.name if ours else None
 
 
-def _read_elsewhere(load_config: Any, source: Any) -> Iterator[tuple[str, torch.Tensor]]:
-    """A second checkpoint that the model's config names, which vLLM fetches by itself."""
+def _read_secondary_checkpoint(load_config: Any, source: Any) -> Iterator[tuple[str, torch.Tensor]]:
+    """Reads a second checkpoint that the model's config names. vLLM fetches it by itself."""
     config = SimpleNamespace(
         model=os.path.join(source.model_or_path, source.subfolder or "").rstrip("/"),
         revision=source.revision,
@@ -129,7 +138,8 @@ def _read_elsewhere(load_config: Any, source: Any) -> Iterator[tuple[str, torch.
 
 
 @contextlib.contextmanager
-def _reported() -> Iterator[None]:
+def _loading_reported() -> Iterator[None]:
+    """Tells the launcher when this worker starts loading, and when it finishes or fails."""
     place = get_world_group().rank // int(os.environ[engine_channel.WORKERS_VARIABLE])
     send(Event(kind="Loading", device=current_platform.device_type, place=place))
     with event_socket.failures_reported():

@@ -1,4 +1,4 @@
-"""Measures, in each of vLLM's workers, the host memory for a sleep and the GPU's free memory.
+"""Measures, in each vLLM worker, the host memory that a sleep needs and the GPU's free memory.
 
 Private vLLM names, tried on 0.33.0 and 0.36.0: `WorkerBase`, `get_mem_allocator_instance`, that
 allocator's `_create_cpu_backup`, and the `handle`, `tag` and `cpu_backup_tensor` of each entry in
@@ -15,11 +15,12 @@ _DISCARDED_TAG = "kv_cache"
 
 
 def pinned_bytes(sizes: Iterable[int]) -> int:
-    """The memory that PyTorch pins for blocks of these sizes: it rounds each to a power of two."""
+    """Returns the memory that PyTorch pins for these blocks: it rounds each up to a power of 2."""
     return sum(1 << (size - 1).bit_length() for size in sizes if size)
 
 
 def install() -> None:
+    """Adds the measuring method to vLLM's workers, so that `collective_rpc` can call it."""
     from vllm.v1.worker.worker_base import WorkerBase
 
     setattr(WorkerBase, METHOD, lambda _worker: _measure().model_dump())

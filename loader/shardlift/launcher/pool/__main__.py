@@ -1,4 +1,4 @@
-"""The engine container's main process in a pool's pod.
+"""The launcher's entry point for a pool's pod.
 
 Usage: python -m shardlift.launcher.pool [WORKSPACE_JSON], with the PoolTask in the environment.
 """
@@ -31,13 +31,15 @@ def launch(pool: PoolTask, workspace: Workspace) -> None:
         _open_ports(pod, workspace)
         try:
             importer.tend()
-            describe_host()  # slow, and remembered
+            describe_host()  # slow, so fill its cache before an engine needs it
             pod.run()
         finally:
             importer.stop()
 
 
 def _open_ports(pod: Pod, workspace: Workspace) -> None:
+    """Serves the probes and the pod's state, and relays the awake engine's /metrics and /health."""
+
     def readiness() -> tuple[int, str]:
         now = pod.published
         return (200 if now.ready else 503), now.presence.model_dump_json(exclude_none=True)

@@ -25,14 +25,17 @@ from shardlift.launcher.server import Fork
 from shardlift.launcher.status import Status
 from shardlift.launcher.supervision import Terminated
 
-_LOOK_SECONDS: dict[Goal, float] = {"Serve": 0.05, "Vacate": 0.005, "Sleep": 0.5, "End": 0}
+_POLL_SECONDS: dict[Goal, float] = {"Serve": 0.05, "Vacate": 0.005, "Sleep": 0.5, "End": 0}
 _SLEEP_SECONDS, _WAKE_SECONDS = 600, 120
 
 log = logging.getLogger(__name__)
 
 
 class Engine:
-    """A model's vLLM. The pod's main thread sets its goal, and its own thread works towards it."""
+    """One model's vLLM in a pool's pod.
+
+    The pod's main thread sets the engine's goal, and the engine's own thread works towards it.
+    """
 
     def __init__(
         self,
@@ -48,11 +51,16 @@ class Engine:
         offloads: bool,
         why_not_woken: str | None,
     ) -> None:
-        """`offloads` says that sleeping would move the weights from the device to host memory."""
+        """Starts the engine's thread, which starts vLLM.
+
+        `parks` says that the pool keeps engines asleep, and `offloads` that sleeping moves the
+        weights from the device to host memory. `why_not_woken` is why this model's parked engine
+        could not be used, if it had one.
+        """
         # Ray listens on fixed ports, so a parked Ray engine would block the next one.
         self._parks = parks and task.executor == "Native"
         self._offloads = offloads and self._parks
-        if self._offloads:  # only then, since it turns some of vLLM's fast paths off
+        if self._offloads:  # sleep mode turns some of vLLM's fast paths off, so only if needed
             arguments = (*task.engine_args, "--enable-sleep-mode")
             task = task.model_copy(update={"engine_args": arguments})
         self.task, self.tenant, self.workspace = task, tenant, workspace
@@ -61,7 +69,7 @@ class Engine:
         self.assigned_at = assigned_at
         self.goal: Goal = "Serve"
         self.endpoint: Endpoint | None = None
-        """Where vLLM answers. None until it has started."""
+        """The address of this engine's vLLM. None until it has started."""
         self.idle = self.asleep = self.ended = False
         self.problem: Problem | None = None
         self._reached = self._switching = self._has_slept = False
@@ -73,26 +81,28 @@ class Engine:
         """Each worker's memory, as measured just before the sleep."""
         self._wake_bytes: list[int] = []
         """For each worker, the most GPU memory that a sleep has freed."""
-        self._deciding = threading.Lock()
+        self._goal_lock = threading.Lock()
         self._paths = paths
         self._sleep_bytes: int | None = 0
         self._first_sample: tuple[Post, Sample] | None = None
         self._wanted_at: float | None = None
         pooling = Pooling(fork, self._check, self._use, lambda: self._switching, paths.of)
-        threading.Thread(target=self._live, args=(pooling,), daemon=True).start()
+        threading.Thread(target=self._run, args=(pooling,), daemon=True).start()
 
     def aim(self, goal: Goal) -> None:
+        """Sets the goal that the engine's thread works towards."""
         if goal != self.goal:
             log.info("%s: %s", self.task.deployment, goal.lower())
-            with self._deciding:
+            with self._goal_lock:
                 self.goal, self._reached = goal, False
             self.status.changes.announce()
 
     def count_others(self, others: int) -> None:
-        """Sets how many other engines the pod has. When that falls, a blocked wake tries again."""
+        """Sets how many other engines the pod has. When that drops, a blocked wake is retried."""
         self._others = others
 
     def seen(self, assigned: bool) -> Seen:
+        """Returns the engine's current state, as `next_goals` needs it."""
         needed = 0 if self.asleep else self._sleep_bytes
         can_park = self._first_sample is not None  # the check after a wake needs a sample
         return Seen(
@@ -107,12 +117,12 @@ class Engine:
     def is_serving(self) -> bool:
         return self.goal == "Serve" and self._reached and self.status.is_serving()
 
-    def _live(self, pooling: Pooling) -> None:
+    def _run(self, pooling: Pooling) -> None:
         try:
             serve(self.task, self.workspace, self.status, pooling)
         except ShardliftError as error:
             self.problem = Problem(reason=error.reason, message=str(error))
-        except Exception as error:  # one model's trouble must not end the pod
+        except Exception as error:  # one model's error must not stop the pod
             log.exception("running %s failed", self.task.deployment)
             self.problem = Problem(reason="LauncherFailed", message=repr(error))
         finally:
@@ -134,20 +144,22 @@ class Engine:
         self._check()
 
     def _pursue(self, goal: Goal, running: Running) -> None:
+        """Repeats the goal's step until the goal changes. A step returns True when it is done."""
         step = {"Serve": self._serve, "Vacate": self._vacate}.get(goal, self._sleep)
 
         def is_superseded() -> bool:
             if self.goal != goal or self.status.terminating:
                 return True
             if step(running) and not self._reached:
-                with self._deciding:
+                with self._goal_lock:
                     self._reached = self.goal == goal
                 self.status.changes.announce()
             return False
 
-        running.supervisor.wait(is_superseded, _LOOK_SECONDS[goal])
+        running.supervisor.wait(is_superseded, _POLL_SECONDS[goal])
 
     def _serve(self, running: Running) -> bool:
+        """Wakes the engine if needed, lets it accept requests, and tracks whether it is idle."""
         status, assigned_at = self.status, self.assigned_at
         is_back = self.asleep or status.state.assigned_at != assigned_at
         if is_back and self._wanted_at is None:
@@ -174,6 +186,7 @@ class Engine:
         return True
 
     def _vacate(self, running: Running) -> bool:
+        """Declines new requests. Once the rest have finished, measures what a sleep would need."""
         self._wanted_at = self._others_at_shortage = None
         running.traffic.turn_away()
         if not running.traffic.is_idle() or running.adapters.is_changing():
@@ -204,7 +217,7 @@ class Engine:
         return others == self._others_at_shortage
 
     def _measure(self, running: Running) -> list[WorkerMemory]:
-        """Each worker's memory. Empty if this vLLM cannot tell, and then it is not parked."""
+        """Returns each worker's memory. Empty if vLLM cannot measure it, which prevents parking."""
         call = self._call(running, Order(verb="Measure"), _WAKE_SECONDS)
         if call.failure:
             log.warning("cannot measure the memory of %s: %s", self.task.deployment, call.failure)

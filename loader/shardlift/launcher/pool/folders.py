@@ -1,4 +1,4 @@
-"""Each engine's folders, which last as long as it does."""
+"""Creates each engine's folders in a pool's pod, and deletes them once the engine has gone."""
 
 import shutil
 import threading
@@ -12,7 +12,10 @@ _SWEEP_SECONDS = 1
 
 
 class Folders:
-    """Sweeping goes on all the time, since a late fetch of the loader's can make one again."""
+    """Creates engines' folders, and deletes those that are not in use on a background thread.
+
+    The thread never stops, because a late fetch by the loader can recreate a deleted folder.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -21,6 +24,7 @@ class Folders:
         threading.Thread(target=self._sweep, daemon=True).start()
 
     def make(self, engine: EngineName) -> Tenant:
+        """Creates a new engine's run and scratch folders, and returns the record naming them."""
         tenant = Tenant(engine=engine, serial=time.time_ns())
         self._kept |= {tenant}
         own = self._workspace.of(tenant)

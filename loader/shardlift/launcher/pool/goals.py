@@ -1,9 +1,11 @@
-"""What each engine of a pool's pod should do next. No I/O.
+"""Decides what each engine of a pool's pod should do next. No I/O.
 
-The GPUs belong to one engine at a time. One that is no longer assigned first finishes its requests
-(Vacate), and then sleeps if there is room for it, or else ends. Only when all the others are asleep
-or gone may the assigned one wake or start. To make room, the least recently used goes first, and
-one at a time: what it frees shows only once it has gone.
+The GPUs belong to one engine at a time. An engine that has lost its assignment first finishes its
+requests (Vacate). It then sleeps if the pod has capacity for it, and otherwise ends. The assigned
+engine may wake or start only when all the others are asleep or gone.
+
+To free memory, parked engines are ended starting with the least recently used. They are ended one
+at a time, because the memory that an engine frees shows only once it has gone.
 """
 
 from collections.abc import Sequence
@@ -15,14 +17,16 @@ Goal = Literal["Serve", "Vacate", "Sleep", "End"]
 
 @dataclass(frozen=True)
 class Seen:
+    """One engine's state: its goal, whether it has reached that goal, and the memory it needs."""
+
     goal: Goal
     reached: bool = True
     assigned: bool = False
     started: bool = True
     sleep_bytes: int | None = 0
-    """The host memory that it takes to fall asleep. None if it cannot be parked."""
+    """The host memory that the engine needs in order to sleep. None if it cannot be parked."""
     lacks_gpu_memory: bool = False
-    """Whether it cannot wake, because parked engines hold too much of its GPUs."""
+    """Whether the engine cannot wake because parked engines hold too much GPU memory."""
 
     @property
     def is_parked(self) -> bool:
@@ -30,7 +34,10 @@ class Seen:
 
 
 def next_goals(engines: Sequence[Seen], most_parked: int, room: int) -> list[Goal]:
-    """`engines` has the least recently used first. `room` is below zero when memory is short."""
+    """Returns the next goal of each engine. `engines` has the least recently used first.
+
+    `spare_bytes` is the host memory available for parking, and is negative when memory is short.
+    """
     goals = [engine.goal for engine in engines]
     others = [(at, engine) for at, engine in enumerate(engines) if not engine.assigned]
     sleepers = [at for at, engine in others if engine.goal == "Sleep"]

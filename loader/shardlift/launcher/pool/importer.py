@@ -1,4 +1,4 @@
-"""Keeps a process with vLLM imported, and has it fork engines."""
+"""Keeps a spare process that has imported vLLM (the importer), and has it fork new engines."""
 
 import contextlib
 import ctypes
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 class Forked:
-    """As much of Popen as a Child needs."""
+    """A handle on an engine that the importer forked, with the parts of Popen that `Child` uses."""
 
     def __init__(self, pid: int, stdin: int, stdout: int) -> None:
         self.pid = pid
@@ -41,25 +41,33 @@ class Forked:
 
     def _reap(self, options: int) -> int | None:
         if self._status is None:
-            with contextlib.suppress(ChildProcessError):  # its first parent is only now ending
+            with contextlib.suppress(ChildProcessError):  # not our child until its parent exits
                 pid, status = os.waitpid(self.pid, options)
                 self._status = os.waitstatus_to_exitcode(status) if pid else None
         return self._status
 
 
 class Importer:
+    """Starts the importer process, restarts it if it exits, and asks it for forks.
+
+    It makes the launcher a subreaper, so that forked engines become the launcher's children.
+    """
+
     def __init__(self, folder: Path) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self._folder = folder
         self._environment = environment.pool_environment() | environment.install_plugin(folder)
         self.platform: Platform | None = None
-        """Known from the first time that it was ready."""
+        """Whether this platform can fork and sleep. None until vLLM has been imported once."""
         self.is_ready = False
         self._child: Child | None = None
         self._log, self._due = EngineLog(), 0.0
 
     def tend(self) -> None:
-        """Raises if vLLM has never been imported here, and fails to be."""
+        """Starts or restarts the importer process as needed, and updates `is_ready`.
+
+        Raises ShardliftError if the process exits before vLLM has ever been imported in this pod.
+        """
         if self._child is None:
             if time.monotonic() >= self._due:
                 self._start()
@@ -78,7 +86,7 @@ class Importer:
         self._child, self.is_ready = None, False
 
     def fork(self, env: Mapping[str, str]) -> Forked | None:
-        """None while there is no process to fork."""
+        """Forks an engine with these variables. Returns None while the importer is not ready."""
         their_input, our_input = os.pipe()
         our_output, their_output = os.pipe()
         try:
@@ -88,7 +96,7 @@ class Importer:
                 socket.send_fds(link, [json.dumps(env).encode()], [their_input, their_output])
                 pid = int(link.recv(32))
                 with contextlib.suppress(OSError):
-                    link.recv(1)  # it ends when the engine has become our child
+                    link.recv(1)  # the socket closes once the engine has become our child
                 return Forked(pid, our_input, our_output)
         except (OSError, ValueError):
             os.close(our_input)

@@ -1,4 +1,4 @@
-"""Works out from the workers' measurements what a sleep and a wake need. No I/O."""
+"""Computes the memory that a sleep and a wake need, from the workers' measurements. No I/O."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,7 +6,7 @@ from shardlift.contract.engine_control import WorkerMemory
 
 
 def sleep_bytes(workers: Iterable[WorkerMemory], has_slept: bool) -> int:
-    """The host memory that a sleep adds to the container's use.
+    """Returns the host memory that a sleep adds to the container's use.
 
     PyTorch reuses a cached block only for a request of the same rounded size. So its cache is
     subtracted only if an earlier sleep has filled it.
@@ -15,7 +15,7 @@ def sleep_bytes(workers: Iterable[WorkerMemory], has_slept: bool) -> int:
 
 
 def freed_bytes(awake: Sequence[WorkerMemory], asleep: Sequence[WorkerMemory]) -> list[int]:
-    """For each worker, the GPU memory that its sleep gave up, and that its wake takes again."""
+    """Returns, for each worker, the GPU memory that its sleep freed and its wake will need."""
     pairs = zip(awake, asleep, strict=False)
     return [after.free_device_bytes - before.free_device_bytes for before, after in pairs]
 

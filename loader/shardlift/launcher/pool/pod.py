@@ -1,5 +1,8 @@
-"""Follows the assignment: it gives each engine its goal, starts the one that is missing, and says
-how things stand. All of it runs on the main thread; other threads only read what it publishes."""
+"""The main loop of a pool's pod, which makes its engines match its assignment.
+
+The loop gives each engine its goal, starts the assigned engine if it is missing, and publishes the
+pod's state. All of this runs on the main thread. Other threads only read the results.
+"""
 
 import logging
 import time
@@ -21,7 +24,7 @@ from shardlift.launcher.pool.importer import Importer
 from shardlift.launcher.pool.usual_paths import UsualPaths
 from shardlift.launcher.status import STUCK_SECONDS
 
-_TEND_SECONDS = 0.25
+_UPDATE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 60
 _FAILURES_KEPT = 8
 _MESSAGE_LENGTH = 1500
@@ -31,39 +34,44 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Published:
+    """A snapshot of the pod's state, which the HTTP threads serve."""
+
     ready: bool
     presence: Presence
     state: PoolState
     endpoint: Endpoint | None = None
-    """Of the engine that is present."""
+    """The address of the engine that is serving, if there is one."""
 
 
 class Pod:
+    """Holds the engines of a pool's pod, and runs the loop that manages them."""
+
     def __init__(self, pool: PoolTask, workspace: Workspace, importer: Importer) -> None:
         self._pool, self._workspace, self._importer = pool, workspace, importer
         self._file, self._folders = AssignmentFile(workspace.assignment), Folders(workspace)
         self._assignment: Assignment | None = None
         self._tenant = Tenant()
         self._engines: list[Engine] = []
-        """The least recently used first."""
+        """The pod's engines, the least recently used first."""
         self._failures: dict[EngineName, Failure] = {}
         self._why_not_woken: str | None = None
-        """Why the assigned model's parked engine was given up."""
+        """The error that ended the assigned model's parked engine, if there was one."""
         self._retry_at, self._pause = 0.0, 1.0
-        self._changes, self._tended_at = Changes(), time.monotonic()
+        self._changes, self._updated_at = Changes(), time.monotonic()
         self._terminating = False
         self.news = Changes()
+        """Announces each change of `published`, which ends the long polls on the probe port."""
         self.published = self._describe()
 
     def run(self) -> None:
-        """Returns after `terminate`, once the engines have ended."""
+        """Runs the loop until `terminate` has been called and all engines have ended."""
         seen = -1
         while self._engines or not self._terminating:
             assignment = self._file.read()
-            is_due = time.monotonic() - self._tended_at >= _TEND_SECONDS
+            is_due = time.monotonic() - self._updated_at >= _UPDATE_SECONDS
             if is_due or assignment is not self._assignment or seen != self._changes.count:
-                seen, self._tended_at = self._changes.count, time.monotonic()
-                self._tend(assignment)
+                seen, self._updated_at = self._changes.count, time.monotonic()
+                self._update(assignment)
             self._changes.wait_since(seen, LOOK_SECONDS)
 
     def terminate(self) -> None:
@@ -72,9 +80,9 @@ class Pod:
 
     def is_alive(self) -> bool:
         stuck = any(engine.status.is_stuck() for engine in self._engines)
-        return not stuck and time.monotonic() - self._tended_at < STUCK_SECONDS
+        return not stuck and time.monotonic() - self._updated_at < STUCK_SECONDS
 
-    def _tend(self, assignment: Assignment | None) -> None:
+    def _update(self, assignment: Assignment | None) -> None:
         for engine in [each for each in self._engines if each.ended]:
             self._engines.remove(engine)
             self._note_end(engine)
@@ -94,6 +102,7 @@ class Pod:
             self.news.announce()
 
     def _follow(self, assignment: Assignment | None) -> None:
+        """Tells the loader which engine is assigned, and creates its folders if it is a new one."""
         self._assignment, name = assignment, engine_name(assignment) if assignment else None
         if name != self._tenant.engine:
             log.info("assigned: %s", f"{name.deployment}, {name.revision}" if name else "nothing")
@@ -113,8 +122,8 @@ class Pod:
         for engine in self._engines:
             engine.count_others(len(self._engines) - 1)
         seen = [engine.seen(engine is assigned) for engine in self._engines]
-        room = 0 if all(each.assigned for each in seen) else room_for_parking()
-        goals = next_goals(seen, self._pool.parked, room)
+        spare_bytes = 0 if all(each.assigned for each in seen) else room_for_parking()
+        goals = next_goals(seen, self._pool.parked, spare_bytes)
         for engine, goal in zip(self._engines, goals, strict=True):
             engine.aim(goal)
         self._engines = sorted(self._engines, key=lambda engine: engine.goal == "Serve")
@@ -143,6 +152,7 @@ class Pod:
         self._engines.append(engine)
 
     def _note_end(self, engine: Engine) -> None:
+        """Handles an engine's end. A failure to serve is recorded, and delays the next start."""
         name, problem = engine.tenant.engine, engine.problem
         if not name or not problem:
             return
@@ -150,9 +160,10 @@ class Pod:
         if engine.asleep and engine.tenant == self._tenant:
             self._why_not_woken = problem.message[:_MESSAGE_LENGTH]
         if engine.asleep or engine.goal != "Serve":
-            return  # if it is wanted, it starts afresh at once
+            return  # if the model is assigned, a new engine starts at once
         if self._engines and lacked_free_memory(problem):
-            self._engines[0].aim("End")  # the least recently used, which keeps a CUDA context
+            # the least recently used: even parked, it holds GPU memory for its CUDA context
+            self._engines[0].aim("End")
             return
         problem = problem.model_copy(update={"message": problem.message[:_MESSAGE_LENGTH]})
         engine.status.update(failure=problem)

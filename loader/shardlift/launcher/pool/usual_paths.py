@@ -11,6 +11,8 @@ from shardlift.container.workspace import Workspace
 
 
 class UsualPaths:
+    """The symbolic links from the pod's fixed paths to one engine's folders."""
+
     def __init__(self, pod: Workspace, own: Workspace) -> None:
         self._volumes = {own.run: pod.run, own.scratch: pod.scratch}
         self._targets: dict[Path, Path] = {}

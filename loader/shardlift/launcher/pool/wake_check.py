@@ -1,7 +1,7 @@
-"""Tells whether an engine answers after a wake as it did when it started. No I/O.
+"""Checks that an engine gives the same answer after a wake as it did when it started. No I/O.
 
-vLLM has had bugs after which a woken engine answers nonsense, with no error. So one fixed request
-is sent when the engine is first ready, and again after each wake.
+vLLM has had bugs that make a woken engine answer nonsense, with no error. So one fixed request is
+sent when the engine is first ready, and again after each wake.
 """
 
 import json
@@ -14,9 +14,9 @@ from shardlift.contract.model import Task
 from shardlift.launcher.first_request import Post, first_requests
 
 _PROMPT = "The capital of France is"
-"""Shorter than a block of the KV cache, so that the prefix cache cannot hide wrong weights."""
+"""The prompt is shorter than a KV cache block, so the prefix cache cannot hide wrong weights."""
 _TOKENS = 2
-"""One from the prefill, and one from a decode step, which has CUDA graphs of its own."""
+"""One token comes from the prefill, and one from a decode step, which has its own CUDA graphs."""
 _CANDIDATES = 5
 _LOG_PROBABILITY_NOISE = 0.25
 """The largest change that counts as noise: twice the precision of a large logit in bfloat16."""
@@ -39,7 +39,7 @@ class Sample:
 
 
 def sample_requests(task: Task, model: str) -> list[Post]:
-    """The requests that give a sample, best first. An engine may refuse some of them."""
+    """Returns the requests that can produce a sample, best first. An engine may refuse some."""
     if task != "Generate":
         return first_requests(task, model)
     body = {"model": model, "prompt": _PROMPT, "max_tokens": _TOKENS, "temperature": 0}
@@ -49,7 +49,7 @@ def sample_requests(task: Task, model: str) -> list[Post]:
 
 
 def read_sample(answer: str) -> Sample:
-    """Takes a sample from a response's body. It is empty if the body is not JSON."""
+    """Extracts a sample from a response's body. The sample is empty if the body is not JSON."""
     try:
         fields = list(_fields(json.loads(answer), ""))
     except ValueError:
@@ -63,7 +63,7 @@ def read_sample(answer: str) -> Sample:
 
 
 def difference(before: Sample, after: Sample) -> str | None:
-    """How two samples differ by more than numerical noise, if they do."""
+    """Describes how two samples differ, or returns None if they differ only by numerical noise."""
     if before.log_probabilities:
         return _completion_difference(before.log_probabilities, after.log_probabilities)
     if before.vector:
@@ -92,7 +92,10 @@ def _completion_difference(
 
 
 def _token_difference(before: dict[str, float], after: dict[str, float]) -> str | None:
-    """Compares one token's candidates. One that a side lacks counts as its least likely."""
+    """Compares the candidates for one token.
+
+    A candidate that one sample lacks is given the lowest log-probability in that sample.
+    """
     for token in dict.fromkeys([*before, *after]):
         old, new = before.get(token, min(before.values())), after.get(token, min(after.values()))
         if not abs(new - old) <= _LOG_PROBABILITY_NOISE:  # true for NaN
@@ -101,7 +104,7 @@ def _token_difference(before: dict[str, float], after: dict[str, float]) -> str 
 
 
 def _fields(value: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """Every value in a JSON document, with the name of the field that it is in."""
+    """Yields every value in a JSON document, with the name of the field that contains it."""
     if isinstance(value, list):
         for item in value:
             yield from _fields(item, name)

@@ -1,1 +1,4 @@
-"""Tells a hung engine from a busy one. docs/startup.md has the rules and their limits."""
+"""The launcher's watchdog, which distinguishes a hung engine from a busy one.
+
+docs/startup.md has the rules and their limits.
+"""

@@ -1,4 +1,4 @@
-"""Which processes are using the CPU, read from /proc."""
+"""Reads from /proc which processes are using the CPU."""
 
 import contextlib
 import os
@@ -7,18 +7,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _LEAST_TICKS = 2
-"""A process that only wakes for a timer gains a tick now and then."""
+"""The CPU ticks that count as running. A process that only wakes for a timer may gain one."""
 
 
 @dataclass(frozen=True)
-class Process:
+class ProcessStat:
+    """One reading of a process's /proc/PID/stat."""
+
     parent: int
     state: str
     """As `ps` shows it: R is runnable, D waits for a disk or a driver, and T is stopped."""
     ticks: int
+    """The CPU time that the process has used, in clock ticks."""
 
 
-Processes = Mapping[int, Process]
+Processes = Mapping[int, ProcessStat]
 
 
 def read_processes() -> Processes:
@@ -27,12 +30,12 @@ def read_processes() -> Processes:
         with contextlib.suppress(OSError, IndexError):
             fields = Path("/proc", name, "stat").read_bytes().rpartition(b")")[2].split()
             ticks = int(fields[11]) + int(fields[12])
-            found[int(name)] = Process(int(fields[1]), fields[0].decode(), ticks)
+            found[int(name)] = ProcessStat(int(fields[1]), fields[0].decode(), ticks)
     return found
 
 
 def running(before: Processes, now: Processes) -> set[int]:
-    """Those that have used the CPU between two readings, or are waiting for their turn on it."""
+    """Returns the ids of processes that used the CPU between two readings, or are runnable."""
     return {
         pid
         for pid, process in now.items()

@@ -18,9 +18,10 @@ log = logging.getLogger(__name__)
 
 
 class ProgressCheck:
-    """A check for the supervisor, once the engine is ready.
+    """The watchdog's check, which the supervisor runs once the engine is ready.
 
-    The leader decides. During a stall it asks the other pods whether their workers are at work.
+    The leader pod decides whether the engine has stalled or hung. During a stall, it asks the other
+    pods whether their workers are making progress.
     """
 
     def __init__(
@@ -31,11 +32,11 @@ class ProgressCheck:
         status: Status,
         is_excused: Callable[[], bool],
     ) -> None:
-        """While `is_excused`, the core need not answer, as during a pool's wake."""
+        """While `is_excused()` is true, as during a wake, vLLM's core does not have to answer."""
         self._signs, self._server, self._group, self._status = signs, server, group, status
         self._is_excused = is_excused
         self._answers, self._sampled_at = -1, signs.now
-        signs.note_work()  # the last heartbeat may still tell of the first request's long step
+        signs.note_work()  # the last heartbeat may still report the first request's long step
 
     def __call__(self) -> None:
         if self._group.node:
@@ -76,7 +77,8 @@ class ProgressCheck:
             log.info("vLLM is making progress again")
         self._status.set_stalled(stall is not None)
         if stall and stall.is_hung:
-            # First of all: a server that saw its workers go would answer its requests with errors.
+            # Kill vLLM before anything else: an API server that saw its workers die would answer
+            # its requests with errors.
             self._server.kill()
             seen = "; ".join([stall.what, *self._signs.describe()])
             raise ShardliftError(

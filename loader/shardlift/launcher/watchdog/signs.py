@@ -1,4 +1,4 @@
-"""Collects the signs of life of vLLM's processes in one pod, for the launcher."""
+"""Collects signs of life (heartbeats, health checks, CPU use) from this pod's vLLM processes."""
 
 import contextlib
 import socket
@@ -15,13 +15,14 @@ _MOST_LOCATIONS = 4
 
 
 class Signs:
-    """The times of the last signs of life.
+    """Records when each sign of life was last seen.
 
-    Time in which the launcher itself did not run, as on a paused node, is not counted as a hang.
+    Times are on this class's own clock, `now`. That clock skips time in which the launcher itself
+    did not run, as on a paused node, so that such time is not mistaken for a hang.
     """
 
     def __init__(self, folder: Path, shares_gpu: bool) -> None:
-        """With `shares_gpu`, the GPU's activity may be another pod's, and proves nothing."""
+        """With `shares_gpu`, GPU activity is ignored, since it may be another pod's."""
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.bind(str(folder / heartbeats.SOCKET_NAME))
         self._socket.setblocking(False)
@@ -29,7 +30,7 @@ class Signs:
         self._shares_gpu = shares_gpu
         self.now, self._read_at = 0.0, time.monotonic()
         self._beats: dict[int, tuple[float, Heartbeat]] = {}
-        """By process: its latest heartbeat, and when that came."""
+        """By process id: when the latest heartbeat arrived, and that heartbeat."""
         self._processes: processes.Processes = {}
         self._answer_at = self._server_cpu_at = self.work_at = 0.0
 
@@ -37,6 +38,7 @@ class Signs:
         self._socket.close()
 
     def receive(self) -> None:
+        """Advances the clock, and reads the heartbeats that have arrived."""
         before, self._read_at = self._read_at, time.monotonic()
         self.now += min(self._read_at - before, BEAT_SECONDS)
         with contextlib.suppress(BlockingIOError):
@@ -47,14 +49,15 @@ class Signs:
                     self.note_work()
 
     def note_answer(self) -> None:
-        """The server has answered on its port."""
+        """Records that the API server has answered a health check."""
         self._answer_at = self.now
 
     def note_work(self) -> None:
+        """Records that some process of the replica is making progress."""
         self.work_at = self.now
 
     def sample(self) -> None:
-        """Looks at the processes, and has the core and the workers report until `stop_sampling`."""
+        """Reads the processes' CPU use, and has core and workers report until `stop_sampling`."""
         with contextlib.suppress(OSError):
             self._marker.touch()
         before, self._processes = self._processes, processes.read_processes()
@@ -62,7 +65,8 @@ class Signs:
         servers, engines = self._of("Server"), self._of("Engine")
         if servers and min(servers, key=lambda pid: servers[pid][0]) in running:
             self._server_cpu_at = self.now
-        # What a worker starts is a compiler, such as nvcc, ptxas or g++.
+        # A busy child of a worker is a compiler, such as nvcc, ptxas or g++, unless it is a worker
+        # itself.
         if (running & processes.descendants(self._processes, engines)) - engines.keys():
             self.note_work()
 
@@ -82,7 +86,7 @@ class Signs:
         )
 
     def describe(self) -> list[str]:
-        """What the last sample showed of each process, the stopped ones first."""
+        """Describes the processes in the last sample, stopped ones first, for an error message."""
         states = {pid: self._processes[pid].state for pid in self._beats if pid in self._processes}
         stopped = [f"process {pid} is stopped" for pid, state in states.items() if state in "Tt"]
         samples = [beat for beat in self._fresh_samples() if beat.location]
@@ -90,7 +94,7 @@ class Signs:
         return [*stopped, *located][:_MOST_LOCATIONS]
 
     def _of(self, role: str) -> dict[int, tuple[float, Heartbeat]]:
-        return {pid: heard for pid, heard in self._beats.items() if heard[1].role == role}
+        return {pid: latest for pid, latest in self._beats.items() if latest[1].role == role}
 
     def _fresh_samples(self) -> list[Heartbeat]:
         return [beat for at, beat in self._of("Engine").values() if self.now - at < _FRESH_SECONDS]

@@ -1,40 +1,49 @@
-"""Decides from the ages of an engine's last signs of life whether it is hung. No I/O."""
+"""Decides whether an engine has stalled or hung, from the ages of its signs of life. No I/O."""
 
 from dataclasses import dataclass
 
 UNREADY_SECONDS, HUNG_SECONDS = 20, 30
-"""Without progress. The kubelet's probe needs 3 s more to take the pod out of its Service."""
+"""The time without progress after which the replica is unready, and after which vLLM is hung.
+
+The kubelet's probe needs 3 s more to take an unready pod out of its Service.
+"""
 SILENT_SECONDS = 5
-"""After which a server that neither answers nor runs is unready."""
+"""The replica turns unready when its API server has neither answered nor used CPU for this long."""
 BUSY_UNREADY_SECONDS, BUSY_HUNG_SECONDS = 10, 120
-"""For a server that runs and does not answer, as when a large request blocks its event loop."""
+"""The same limits for an API server that uses the CPU but does not answer.
+
+That happens when a large request blocks its event loop.
+"""
 LONGEST_STEP_SECONDS = 1800
-"""Signs of work can mislead, so they excuse a step for only this long."""
+"""A step that lasts this long is a hang even if there are signs of work, which can mislead."""
 
 
 @dataclass(frozen=True)
 class Ages:
-    """The seconds since each sign was last seen."""
+    """The seconds since each sign of life was last seen."""
 
     server_answer: float = 0
     server_cpu: float = 0
     core_answer: float = 0
     batch: float = 0
-    """Counted only while the scheduler has requests that it could run."""
+    """Since the scheduler last ran a batch. Counted only while it has requests that it could run.
+    """
     work: float = 0
-    """A step, a computation, a compilation or a load, in any pod of the replica."""
+    """Since any pod of the replica was seen to step, compute, compile or load."""
 
 
 @dataclass(frozen=True)
 class Stall:
+    """A lack of progress that has lasted long enough to make the replica unready."""
+
     what: str
-    """Completes the sentence "vLLM's ..."."""
+    """What has stalled, as the rest of a sentence that begins with "vLLM's"."""
     is_hung: bool
-    """If not, the replica is only unready, and may recover."""
+    """Whether vLLM must be killed. If False, the replica is only unready, and may recover."""
 
 
 def judge(ages: Ages) -> Stall | None:
-    """None for an engine that is idle or making progress."""
+    """Returns the engine's worst stall, or None if it is idle or making progress."""
     stalls = [each for each in (_server_stall(ages), _core_stall(ages)) if each]
     return max(stalls, key=lambda stall: stall.is_hung, default=None)
 

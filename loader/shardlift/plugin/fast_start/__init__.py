@@ -1,5 +1,6 @@
-"""`vllm serve` that imports vLLM once, forks its engine and workers, and keeps two cores busy.
+"""A faster `vllm serve`, which imports vLLM once and forks its engine core and workers.
 
-Each module is a speed-up, and names the private parts of vLLM that it uses. It checks that they
-are there before it changes anything. If they are not, it is left out and the log says so.
+It also overlaps start-up steps, to keep two CPU cores busy. Most modules hold one speed-up, and
+list the private names of vLLM that it uses. A speed-up checks that those names exist before it
+changes anything. If they do not, it is skipped and the log says so.
 """

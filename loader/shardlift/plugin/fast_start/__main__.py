@@ -1,4 +1,4 @@
-"""The imports begin at once; the arguments arrive on standard input when the launcher has them."""
+"""Imports vLLM at once, and runs `vllm serve` when the launcher sends the arguments on stdin."""
 
 from shardlift.plugin.fast_start.preparing import become_engine, import_vllm, serve_when_told
 

@@ -1,4 +1,4 @@
-"""`vllm serve` alone. vLLM's own main imports all its subcommands, and builds the parser of each.
+"""Runs `vllm serve` without vLLM's main, which imports every subcommand and builds its parser.
 
 Private vLLM names, tried on 0.33.0 and 0.36.0: `ServeSubcommand`, `configure_logging_from_args`,
 `cli_env_setup`.
@@ -11,6 +11,8 @@ from typing import Any
 
 
 class ServeCommand:
+    """Runs `vllm serve` with `sys.argv`. It uses vLLM's own main unless `import_alone` succeeds."""
+
     def __init__(self) -> None:
         self.run: Callable[[], object] = lambda: runpy.run_module(
             "vllm.entrypoints.cli.main", run_name="__main__"
@@ -18,6 +20,7 @@ class ServeCommand:
         self.build_parser: Callable[[], object] = lambda: None
 
     def import_alone(self) -> None:
+        """Imports only the `serve` subcommand, and makes `run` call it directly."""
         from vllm.entrypoints.cli.serve import ServeSubcommand
         from vllm.entrypoints.common.startup import cli_env_setup
         from vllm.logger import configure_logging_from_args

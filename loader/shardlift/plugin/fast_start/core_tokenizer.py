@@ -1,4 +1,4 @@
-"""The engine's core reads its tokenizer while its workers load the model, and not afterwards.
+"""Makes vLLM's core load its tokenizer while the workers load the model, instead of afterwards.
 
 Private vLLM names, tried on 0.33.0 and 0.36.0: `MultiprocExecutor._init_executor`,
 `WorkerProc.wait_for_ready`, `cached_tokenizer_from_config`.
@@ -23,7 +23,7 @@ def read_while_workers_load() -> None:
         start_workers(executor)
 
     def read_and_wait(*arguments: Any, **options: Any) -> Any:
-        with contextlib.suppress(Exception):  # vLLM will say so when it reads it itself
+        with contextlib.suppress(Exception):  # vLLM reports any error when it loads the tokenizer
             cached_tokenizer_from_config(model_config=models.pop())
         return wait(*arguments, **options)
 

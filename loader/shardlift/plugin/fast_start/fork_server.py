@@ -1,9 +1,9 @@
-"""Every process that vLLM spawns is forked instead, from one that has never touched CUDA.
+"""Forks each process that vLLM would spawn, from a process that has never initialized CUDA.
 
-CUDA does not survive a fork, and the API server starts it while it builds its config: importing
-FlashInfer is enough. So a copy of this process is set aside right after the imports, and runs
-Python's own fork server. vLLM is told to spawn, and so pickles all that a child needs. Only the
-new interpreter and its imports are spared.
+CUDA does not survive a fork, and the API server initializes it while it builds its config:
+importing FlashInfer is enough. So this process forks a copy of itself right after the imports, and
+the copy runs Python's own fork server. vLLM is told to spawn, so it still pickles all that a child
+needs. What is saved is the new interpreter and its imports.
 
 Private Python names, tried on 3.11 and 3.12: `forkserver._forkserver`, `SpawnProcess._Popen`.
 """
@@ -26,6 +26,10 @@ _CUDA_ERROR_NOT_INITIALIZED = 3
 
 
 def start() -> None:
+    """Starts the fork server, and makes multiprocessing's spawn method use it.
+
+    Raises DoesNotApply if forking is not safe here.
+    """
     _require_safe()
     server: Any = forkserver._forkserver
     require_parameters(forkserver.main, "listener_fd", "alive_r", "preload")
@@ -49,7 +53,8 @@ def start() -> None:
         os.environ[START_METHOD_VARIABLE] = "spawn"
         if os.fork() == 0:
             try:
-                os.close(server._forkserver_alive_fd)  # it ends once no process holds this
+                # the server exits once no process holds this pipe open
+                os.close(server._forkserver_alive_fd)
                 forkserver.main(listener.detach(), alive, [])
             finally:
                 os._exit(0)
@@ -74,8 +79,11 @@ def _require_safe() -> None:
 
 
 def cuda_has_started() -> bool:
-    """The driver is asked, since libraries call cuInit without torch's knowledge."""
-    with contextlib.suppress(OSError):  # it is not even loaded
+    """Whether CUDA has been initialized in this process.
+
+    The driver is asked as well as torch, since libraries call cuInit without torch's knowledge.
+    """
+    with contextlib.suppress(OSError):  # the driver's library is not even loaded
         driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
         if driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) != _CUDA_ERROR_NOT_INITIALIZED:
             return True
@@ -83,7 +91,10 @@ def cuda_has_started() -> bool:
 
 
 class _WithEnvironment:
-    """Unpickles as the process, after giving the child its parent's environment as spawn does."""
+    """Wraps a process so that unpickling it first gives the child its parent's environment.
+
+    A spawned child would inherit that environment, but a forked one has the fork server's.
+    """
 
     def __init__(self, process: Any) -> None:
         self._process, self._name = process, process.name
@@ -104,12 +115,12 @@ def _last(*values: object) -> object:
 def _adopt(environment: dict[str, str]) -> None:
     threads = environment.get("OMP_NUM_THREADS", "")
     if threads.isdecimal() and threads != os.environ.get("OMP_NUM_THREADS"):
-        sys.modules["torch"].set_num_threads(int(threads))  # torch read the variable long ago
+        sys.modules["torch"].set_num_threads(int(threads))  # torch read the variable at its import
     for name in os.environ.keys() - environment.keys():
         del os.environ[name]
     os.environ.update(environment)
-    # prometheus_client chose at its import whether to share its values with other processes, as
-    # vLLM has it do for several API processes. Without this, their /metrics would be empty.
+    # prometheus_client decides at import whether to share its values between processes, which vLLM
+    # needs with several API processes. Make it decide again, or their /metrics would be empty.
     if "PROMETHEUS_MULTIPROC_DIR" in environment and "prometheus_client" in sys.modules:
         values: Any = sys.modules["prometheus_client.values"]
         values.ValueClass = values.get_value_class()

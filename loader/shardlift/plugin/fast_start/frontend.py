@@ -1,8 +1,8 @@
-"""Does the API server's own set-up while it would only be waiting for the engine.
+"""Moves the API server's set-up into the time that it would spend waiting for the engine.
 
 vLLM copies its tokenizer before it starts the engine, and imports its routes and reads the chat
-template after the engine is ready. Here all of that runs on a thread in between. The thread begins
-where vLLM begins its own multimodal warm-up.
+template after the engine is ready. This module runs all of that on a thread while the engine
+starts. The thread begins at the point where vLLM begins its own multimodal warm-up.
 
 Private vLLM names, tried on 0.33.0 and 0.36.0: `EngineCoreClient.make_async_mp_client`,
 `BaseRenderer.start_mm_warmup_in_background` and `warmup`, and on 0.33.0
@@ -38,6 +38,7 @@ ROUTES = (
     "vllm.entrypoints.scale_out.render.api_router",
     "vllm.entrypoints.scale_out.token_in_token_out.api_router",
 )
+"""The modules that the API server would import only after the engine is ready."""
 
 
 def prepare_beside_engine() -> None:
@@ -62,7 +63,7 @@ def prepare_beside_engine() -> None:
             warm_up_media = renderer.start_mm_warmup_in_background
 
             def begin() -> None:
-                if renderer.model_config.is_multimodal_model:  # its warm-up shares the tokenizer
+                if renderer.model_config.is_multimodal_model:  # its warm-up uses the same tokenizer
                     _finish(postponed)
                     warm_up_media()
                 else:
@@ -88,6 +89,6 @@ def _finish(postponed: list[Callable[[], object]]) -> None:
 def _prepare(renderer: Any, chat: Any, postponed: list[Callable[[], object]]) -> None:
     _finish(postponed)
     for module in ROUTES:
-        with contextlib.suppress(ImportError):  # vLLM will say so if it needs that one
+        with contextlib.suppress(ImportError):  # vLLM reports the error if it needs this module
             importlib.import_module(module)
     renderer.warmup(chat)

@@ -1,6 +1,6 @@
-"""On a CPU, the KV cache is fresh pages, which are zero already, and is not written at start.
+"""On a CPU, allocates the KV cache from newly mapped pages, so that start-up need not zero it.
 
-A thread claims the pages afterwards, so that a lack of memory shows soon and not under load.
+A thread faults the pages in afterwards, so that a lack of memory shows early and not under load.
 
 Private vLLM names, tried on 0.33.0: `gpu_model_runner.allocate_kv_cache`.
 """

@@ -1,6 +1,7 @@
-"""On a CPU, vLLM's stand-ins for Triton's kernels are put in place once, before any fork.
+"""On a CPU, registers vLLM's replacements for Triton kernels once, before any fork.
 
-That visits every object of every module, so a fork that did it would copy most of its memory.
+Registering visits every object of every module, so a forked process that did it would copy most of
+its memory.
 
 Private vLLM names, tried on 0.33.0: `Platform.register_triton_kernel_overrides`.
 """

@@ -1,4 +1,4 @@
-"""Steps in between a module's import and its first use."""
+"""An import hook that patches a module right after it is imported, before its first use."""
 
 import contextlib
 import importlib.machinery
@@ -10,6 +10,7 @@ from typing import Any
 
 @contextlib.contextmanager
 def after_import(name: str, change: Callable[[ModuleType], None]) -> Iterator[None]:
+    """Calls `change` on the module `name` if that is first imported inside the `with` block."""
     finder = _Finder(name, change)
     sys.meta_path.insert(0, finder)
     try:

@@ -1,10 +1,11 @@
-"""A process that has imported vLLM and never touches CUDA. A pool's engines are its forks.
+"""The importer: a process that imports vLLM, and forks the engines of a pool's pod.
 
 Usage: python -m shardlift.plugin.fast_start.importer FOLDER
 
-The launcher connects to a socket in the folder, and sends an engine's environment with its
-standard input and output. The engine answers with its process id. It is forked twice, so that it
-becomes the launcher's child and outlives this process.
+The importer never initializes CUDA. The launcher connects to a socket in FOLDER, and sends a new
+engine's environment and the descriptors for its standard input and output. The engine replies with
+its process id. The engine is forked twice, so that it becomes the launcher's child and can outlive
+the importer.
 """
 
 import json
@@ -22,17 +23,18 @@ _REQUEST_BYTES = 1 << 18
 
 
 def describe_platform() -> Platform:
+    """Returns whether engines can be forked here, and whether vLLM has a sleep mode here."""
     try:
         from vllm.platforms import current_platform
     except ImportError:
         return Platform(forks=True, sleeps=False)
-    # Of the accelerators, only CUDA can be asked whether it has been started.
+    # CUDA is the only accelerator that can be asked whether it has been initialized.
     forks = current_platform.is_cpu() or (current_platform.is_cuda() and not cuda_has_started())
     return Platform(forks=forks, sleeps=current_platform.is_sleep_mode_available())
 
 
 def fork_engines(listener: socket.socket) -> None:
-    """Returns only in an engine."""
+    """Forks an engine for each request on the socket. Returns only in the forked engine."""
     while True:
         with listener.accept()[0] as link:
             request, descriptors, _, _ = socket.recv_fds(link, _REQUEST_BYTES, 2)
@@ -57,7 +59,7 @@ def _adopt(environment: dict[str, str], reading: int, writing: int) -> None:
     os.close(reading)
     os.close(writing)
     os.environ.update(environment)
-    tempfile.tempdir = None  # or it would keep to the TMPDIR that it first saw
+    tempfile.tempdir = None  # otherwise tempfile keeps the TMPDIR that it first saw
 
 
 def main(folder: Path) -> None:

@@ -1,4 +1,6 @@
-"""vLLM inspects a model class in a new interpreter, to keep CUDA out of its own. A fork will do.
+"""Makes vLLM inspect a model class in a fork, instead of in a new interpreter.
+
+vLLM uses another process only to keep CUDA out of its own, and a fork does that faster.
 
 Private vLLM names, tried on 0.33.0 and 0.36.0: `registry._run_in_subprocess`.
 """

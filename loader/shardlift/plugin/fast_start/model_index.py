@@ -1,9 +1,9 @@
-"""Builds transformers' index of its models on another core, while this one imports torch.
+"""Builds transformers' index of its models in a fork, while this process imports torch.
 
 Each import of transformers reads all its model files, twice, to learn what they export.
 
-Private transformers names, tried on 5.20: `import_utils.create_import_structure_from_path`.
-Where the name is gone or the other process fails, transformers does the work itself.
+Private transformers names, tried on 5.20: `import_utils.create_import_structure_from_path`. If that
+name is missing or the fork fails, transformers builds the index itself.
 """
 
 import contextlib
@@ -25,6 +25,10 @@ _SCAN = "create_import_structure_from_path"
 
 @contextlib.contextmanager
 def built_elsewhere() -> Iterator[None]:
+    """Gives the fork's index to a transformers that is imported inside the `with` block.
+
+    Does nothing if this process has only one CPU core.
+    """
     if len(os.sched_getaffinity(0)) < 2:
         yield
         return
@@ -37,7 +41,8 @@ def built_elsewhere() -> Iterator[None]:
         try:
             yield
         finally:
-            os.kill(pid, signal.SIGKILL)  # it is still at work only if nothing asked for the index
+            # the fork is still working only if nothing needed the index
+            os.kill(pid, signal.SIGKILL)
             os.waitpid(pid, 0)
 
 
@@ -46,7 +51,7 @@ def _build(descriptor: int) -> NoReturn:
         import transformers
 
         folder = Path(transformers.__file__).parent / "models"
-        index = getattr(sys.modules[_MODULE], _SCAN)(folder)  # remembered from the import
+        index = getattr(sys.modules[_MODULE], _SCAN)(folder)  # cached by the import above
         with open(descriptor, "wb") as pipe:
             pickle.dump((str(folder), pickle.dumps(index)), pipe)
     finally:
@@ -55,15 +60,15 @@ def _build(descriptor: int) -> NoReturn:
 
 def _receive(pipe: IO[bytes], module: ModuleType) -> None:
     with contextlib.suppress(EOFError, pickle.UnpicklingError, AttributeError):
-        _offer(module, *pickle.load(pipe))
+        _use_index(module, *pickle.load(pipe))
 
 
-def _offer(module: ModuleType, folder: str, index: bytes) -> None:
+def _use_index(module: ModuleType, folder: str, index: bytes) -> None:
     scan = getattr(module, _SCAN)
 
-    def recall(path: Any) -> Any:
+    def scan_or_reuse(path: Any) -> Any:
         if str(path) in (folder, os.path.join(folder, "__init__.py")):
             return pickle.loads(index)
         return scan(path)
 
-    setattr(module, _SCAN, recall)
+    setattr(module, _SCAN, scan_or_reuse)

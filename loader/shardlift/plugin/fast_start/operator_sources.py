@@ -1,6 +1,7 @@
-"""torch notes the file and line of each operator that is registered, hundreds of times an import.
+"""Speeds up torch's lookup of the file and line at which each operator is registered.
 
-It asks `inspect`, which reads the file and searches every loaded module for it. The frame knows.
+torch does that lookup hundreds of times during an import. It uses `inspect`, which reads the file
+and searches every loaded module for it. This module takes the answer from the stack frame instead.
 
 Private torch names, tried on 2.13: `_library.utils.get_source`.
 """
@@ -29,6 +30,6 @@ def _replace(module: Any) -> None:
 def _source(stacklevel: int) -> str:
     frame = sys._getframe(stacklevel)
     file = frame.f_code.co_filename
-    if file == frame.f_globals.get("__file__"):  # torch goes on to ask for this frame's module
+    if file == frame.f_globals.get("__file__"):  # torch next asks for this frame's module
         inspect.modulesbyfile.setdefault(file, frame.f_globals["__name__"])
     return f"{file}:{frame.f_lineno}"

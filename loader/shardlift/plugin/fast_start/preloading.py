@@ -1,4 +1,4 @@
-"""Imports what later processes need, so that as forks they have it already.
+"""Imports the modules that vLLM's later processes need, so that they inherit them as forks.
 
 Private vLLM names, tried on 0.33.0 and 0.36.0: the modules that are listed here.
 """
@@ -32,13 +32,18 @@ def import_worker() -> None:
     if (worker := _WORKERS.get(current_platform.device_type)) is None:
         raise DoesNotApply(f"the device is {current_platform.device_type or 'unknown'}")
     importlib.import_module(worker)
-    importlib.import_module("vllm.v1.engine.async_llm")  # or the server and the core each would
+    # or the API server and the core would each import it
+    importlib.import_module("vllm.v1.engine.async_llm")
 
 
 def do_what_every_engine_would(command: ServeCommand) -> None:
+    """Builds the parser and imports the modules that every engine of a pool's pod will need.
+
+    Steps that would initialize CUDA are skipped.
+    """
     steps: list[Step] = [command.build_parser]
     steps += [partial(importlib.import_module, module) for module in _LATER_MODULES]
-    for step in _leaving_cuda_alone(steps) if _has_cuda() else steps:
+    for step in _steps_without_cuda(steps) if _has_cuda() else steps:
         _try(step)
 
 
@@ -50,8 +55,11 @@ def _has_cuda() -> bool:
     return bool(current_platform.is_cuda())
 
 
-def _leaving_cuda_alone(steps: Sequence[Step]) -> list[Step]:
-    """Starting CUDA cannot be undone, so the steps are rehearsed in forks."""
+def _steps_without_cuda(steps: Sequence[Step]) -> list[Step]:
+    """Returns the steps that do not initialize CUDA.
+
+    Initializing CUDA cannot be undone, so the steps are first tried in forks.
+    """
     safe, ahead = list[Step](), list(steps)
     while ahead and not cuda_has_started():
         reader, writer = os.pipe()
@@ -75,5 +83,5 @@ def _leaving_cuda_alone(steps: Sequence[Step]) -> list[Step]:
 
 
 def _try(step: Step) -> None:
-    with contextlib.suppress(Exception):  # the engine that needs it will say
+    with contextlib.suppress(Exception):  # an engine that needs this step will report the error
         step()

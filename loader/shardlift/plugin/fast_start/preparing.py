@@ -1,4 +1,8 @@
-"""The steps from a new interpreter to `vllm serve`. A pool's pod forks between the first two."""
+"""The three steps from a new interpreter to a running `vllm serve`.
+
+They are `import_vllm`, `become_engine` and `serve_when_told`. A pool's pod does the first once, and
+then forks a process that does the other two for each engine.
+"""
 
 import gc
 import os
@@ -23,8 +27,12 @@ from shardlift.plugin.fast_start.speed_up import attempt, left_out
 
 
 def import_vllm(*, for_many_engines: bool = False) -> ServeCommand:
-    # Imports make millions of objects and hardly any garbage. Freezing them keeps later
-    # collections short, and keeps children from copying the pages that they are on.
+    """Imports vLLM with the speed-ups that apply, and returns the command that serves.
+
+    `for_many_engines` imports more ahead of time, for a process that will fork a pool's engines.
+    """
+    # Imports create millions of objects and hardly any garbage. Freezing those objects keeps later
+    # collections short, and keeps forks from copying the pages that they are on.
     gc.disable()
     command = ServeCommand()
     with model_index.built_elsewhere(), operator_sources.read_from_frames():
@@ -43,13 +51,14 @@ def import_vllm(*, for_many_engines: bool = False) -> ServeCommand:
 
 
 def become_engine() -> None:
-    """All else that can be done before the arguments are known."""
+    """Does the remaining set-up that needs no arguments, and reports the imports as finished."""
     why_spawned = attempt("forked workers", fork_server.start)
     attempt("server set-up beside the engine", frontend.prepare_beside_engine)
     send(Event(kind="Imported", message=why_spawned or "", left_out=tuple(left_out)))
 
 
 def serve_when_told(command: ServeCommand) -> None:
+    """Waits for the launcher to send vLLM's arguments on stdin, and then runs `vllm serve`."""
     if line := sys.stdin.readline():
         orders = Orders.model_validate_json(line)
         os.environ.update(orders.environment)

@@ -1,7 +1,7 @@
-"""Gives each pod of a Ray cluster the ranks that its loader has already begun to stream.
+"""Makes vLLM give each pod of a Ray cluster the ranks that its loader is already streaming.
 
-vLLM puts the driver's node first and the rest by random id. Without this, a loader starts again
-once its workers have said which ranks they are.
+vLLM puts the driver's node first, and orders the others by their random ids. Without this patch, a
+pod's loader has to start again once its workers have said which ranks they are.
 
 Private vLLM names, tried on 0.33.0: `ray_executor_v2.get_bundles_sorted_by_node`.
 """

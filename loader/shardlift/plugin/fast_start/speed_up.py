@@ -1,4 +1,4 @@
-"""How a speed-up that does not apply is left out."""
+"""Applies a speed-up, or skips it and records why if it does not work here."""
 
 import inspect
 from collections.abc import Callable
@@ -7,15 +7,18 @@ _CAUSE_LENGTH = 300
 LEFT_OUT = "shardlift: starting without the speed-up"
 
 left_out: list[str] = []
-"""Each speed-up that did not apply, with the cause. A pool's engines inherit the importer's."""
+"""The name and cause of each skipped speed-up. A pool's engines inherit the importer's list."""
 
 
 class DoesNotApply(Exception):
-    pass
+    """Raised by a speed-up that cannot be used with this vLLM, Python, device or configuration."""
 
 
 def attempt(name: str, apply: Callable[[], object]) -> str | None:
-    """Returns why it was left out. `apply` must fail before it changes anything, if at all."""
+    """Calls `apply` for the speed-up `name`. Returns why it was skipped, or None if it applied.
+
+    If `apply` fails, it must do so before it has changed anything.
+    """
     try:
         apply()
     except (DoesNotApply, ImportError, AttributeError) as error:
@@ -26,5 +29,6 @@ def attempt(name: str, apply: Callable[[], object]) -> str | None:
 
 
 def require_parameters(function: Callable[..., object], *names: str) -> None:
+    """Raises DoesNotApply unless the function has parameters with all of these names."""
     if absent := set(names) - inspect.signature(function).parameters.keys():
         raise DoesNotApply(f"{function.__qualname__} takes no {', '.join(sorted(absent))}")

@@ -1,1 +1,1 @@
-"""The parts of the middleware, which runs in vLLM's API processes."""
+"""Our ASGI middleware, which runs in vLLM's API processes. Its entry point is in `app`."""

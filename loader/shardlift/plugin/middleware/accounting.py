@@ -1,7 +1,7 @@
-"""Follows each POST until the engine has finished with it, and records its tokens.
+"""Tracks each POST until the engine has finished with it, and records its token counts.
 
-That can be later than the answer's end: vLLM aborts a request a moment after its client has hung
-up, and it answers one with `background: true` before it has begun.
+The engine can finish later than the HTTP response does: vLLM aborts a request a moment after its
+client has disconnected, and it responds to a request with `background: true` before running it.
 """
 
 import asyncio
@@ -16,19 +16,19 @@ from shardlift.plugin.middleware.token_counts import Tally, TokenCounter, engine
 from shardlift.plugin.middleware.usage_ledger import Entry, UsageLedger
 
 QUESTION_SECONDS = 0.5
-"""How long a replica that is about to stop or park stays for a proxy to ask for the last counts."""
-_FIRST_LOOK_SECONDS, _LONGEST_LOOK_SECONDS = 0.005, 0.5
+"""How long a replica that is draining or parking waits for a proxy to query the last counts."""
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.005, 0.5
 
 
 @dataclass
-class Account:
+class TrackedRequest:
     """One POST, from its admission until the engine has finished with it."""
 
     scope: Message
     tally: Tally
     entry: Entry | None
     held: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
-    """What is released when the engine has finished."""
+    """Resources to release when the engine has finished with the request."""
     background: asyncio.Task[None] | None = None
 
     def is_running(self) -> bool:
@@ -37,14 +37,16 @@ class Account:
 
 
 class Accounting:
+    """Counts requests as in flight while the engine runs them, and writes their token counts."""
+
     def __init__(self, counter: TokenCounter, ledger: UsageLedger, traffic: Traffic) -> None:
         self._counter, self._ledger, self._traffic = counter, ledger, traffic
         self._followers: set[asyncio.Task[None]] = set()
 
     @contextlib.contextmanager
-    def account(self, scope: Message, request_id: bytes) -> Iterator[Account]:
-        """Counts what the block gives to the engine, even if that outlasts the block."""
-        account = Account(scope, self._counter.begin(), self._ledger.open(request_id))
+    def account(self, scope: Message, request_id: bytes) -> Iterator[TrackedRequest]:
+        """Tracks the request that the `with` block gives to vLLM, even after the block ends."""
+        account = TrackedRequest(scope, self._counter.begin(), self._ledger.open(request_id))
         self._traffic.enter()
         try:
             yield account
@@ -57,25 +59,28 @@ class Accounting:
                 self._close(account)
 
     async def answer_question(self, scope: Message, send: Send, request_id: bytes) -> None:
-        """Answers a GET of USAGE_PATH."""
+        """Responds to a proxy's GET of USAGE_PATH with one request's token counts.
+
+        The status is 200 if the request has ended, 202 if it still runs, and 404 with no counts.
+        """
         if (reading := await self._ledger.read(request_id)) is None:
             await respond(scope, send, 404)
             return
         body = reading.usage.model_dump_json(by_alias=False).encode()
         await respond(scope, send, 200 if reading.has_ended else 202, body)
 
-    async def _follow(self, account: Account) -> None:
-        pause = _FIRST_LOOK_SECONDS
+    async def _follow(self, account: TrackedRequest) -> None:
+        pause = _FIRST_POLL_SECONDS
         try:
             while account.is_running():
                 if account.entry:
                     self._ledger.update(account.entry, account.tally.usage(), has_ended=False)
                 await asyncio.sleep(pause)
-                pause = min(2 * pause, _LONGEST_LOOK_SECONDS)
+                pause = min(2 * pause, _LONGEST_POLL_SECONDS)
         finally:
             self._close(account)
 
-    def _close(self, account: Account) -> None:
+    def _close(self, account: TrackedRequest) -> None:
         if account.entry:
             self._ledger.update(account.entry, account.tally.usage(), has_ended=True)
         account.held.close()

@@ -1,7 +1,8 @@
-"""Which requests use an adapter, so that it can be replaced between them.
+"""Tracks which requests use a LoRA adapter, so that the adapter can be replaced between requests.
 
-vLLM tells the adapters of a batch apart by name. So the old and the new weights of one name must
-never run together: requests that name it are held until those before them have finished.
+vLLM identifies the adapters in a batch by name, so the old and the new weights of one name must
+never run together. During a replacement, new requests for that name are held until the earlier ones
+have finished.
 """
 
 import asyncio
@@ -12,9 +13,9 @@ from dataclasses import dataclass, field
 
 from shardlift.plugin.middleware.asgi import Message, Receive
 
-_LOOK_SECONDS = 0.01
+_POLL_SECONDS = 0.01
 _ADAPTER_HEADER = b"x-amzn-sagemaker-adapter-identifier"
-"""On /invocations, vLLM takes this in place of the body's `model`."""
+"""On /invocations, vLLM uses this header in place of the body's `model`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,18 +24,21 @@ class _Request:
     chunks: list[bytes] = field(default_factory=list)
 
     def may_use(self, name: str) -> bool:
-        """Errs towards True, which only makes a request or a change of adapters wait."""
+        """Whether this request may use the named adapter.
+
+        When in doubt it returns True, which only makes a request or an adapter change wait.
+        """
         if self.has_adapter_header:
             return True
         body = b"".join(self.chunks)
         try:
             return bool(json.loads(body)["model"] == name)  # the same parser as vLLM's
-        except (ValueError, KeyError, TypeError, RecursionError):  # a form, perhaps
+        except (ValueError, KeyError, TypeError, RecursionError):  # not JSON, perhaps a form
             return name.encode() in body
 
 
 class AdapterUse:
-    """Bodies are looked into only while an adapter changes."""
+    """Keeps the bodies of running requests, and parses them only while an adapter changes."""
 
     def __init__(self) -> None:
         self._running: set[_Request] = set()
@@ -42,6 +46,10 @@ class AdapterUse:
 
     @contextlib.contextmanager
     def watching(self, headers: dict[bytes, bytes], receive: Receive) -> Iterator[Receive]:
+        """Tracks one request, and yields the `receive` that the app must use for it.
+
+        That `receive` holds back the end of the body while the request's adapter is paused.
+        """
         request = _Request(_ADAPTER_HEADER in headers)
 
         async def receive_in_turn() -> Message:
@@ -61,6 +69,7 @@ class AdapterUse:
 
     @contextlib.asynccontextmanager
     async def paused(self, name: str) -> AsyncIterator[None]:
+        """Holds an adapter's new requests during the block, which starts after its running ones."""
         self._held[name] = hold = asyncio.Event()
         try:
             await self.outlast(name)
@@ -70,10 +79,10 @@ class AdapterUse:
             hold.set()
 
     async def outlast(self, name: str) -> None:
-        """Returns when the requests that now use the adapter have ended."""
+        """Waits until the requests that are using the adapter at this moment have ended."""
         users = {request for request in self._running if request.may_use(name)}
         while users & self._running:
-            await asyncio.sleep(_LOOK_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)
 
     def _hold_on(self, request: _Request) -> asyncio.Event | None:
         holds = (hold for name, hold in self._held.items() if request.may_use(name))

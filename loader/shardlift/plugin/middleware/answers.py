@@ -1,4 +1,7 @@
-"""vLLM's answer to one POST, on its way out. An answer to an offer gains its token counts."""
+"""Relays vLLM's response to one POST, and adds token counts if the request came from a proxy.
+
+A request from a proxy is called an offer, since the replica may decline it.
+"""
 
 from shardlift.contract.door import TOKENS_HEADER, TOKENS_LATER, USAGE_HEADER, USAGE_MARK
 from shardlift.plugin.middleware.asgi import BODY, CLOSE, START, Header, Message, Send, respond
@@ -11,14 +14,16 @@ _USAGE = b'"usage":{"prompt_tokens":%d,"completion_tokens":%d}'
 
 
 class Answer:
-    """Passes one answer on, and counts its request as in flight until `end()` is called."""
+    """Relays one response, and counts its request as in flight until `end()` is called."""
 
-    def __init__(self, door: Door, scope: Message, send: Send, tally: Tally, offered: bool) -> None:
-        self._door, self._scope, self._send = door, scope, send
+    def __init__(
+        self, admission: Door, scope: Message, send: Send, tally: Tally, offered: bool
+    ) -> None:
+        self._admission, self._scope, self._send = admission, scope, send
         self._tally, self._offered = tally, offered
-        self._silent, self._started, self._owes_note = True, False, False
-        door.in_flight += 1
-        door.silent += 1
+        self._silent, self._started, self._owes_usage = True, False, False
+        admission.in_flight += 1
+        admission.silent += 1
 
     async def send(self, message: Message) -> None:
         if self._silent:
@@ -30,23 +35,30 @@ class Answer:
                 return
             if message.get("body"):
                 self._silent = False
-                self._door.silent -= 1
-        # Clients hang up once they have read [DONE], so the note goes in the same piece.
-        if self._owes_note and (message.get("body") == _DONE or not message.get("more_body")):
-            message = {**message, "body": message.get("body", b"") + self._take_note()}
+                self._admission.silent -= 1
+        # Clients disconnect once they have read [DONE], so the token counts go in the same chunk.
+        if self._owes_usage and (message.get("body") == _DONE or not message.get("more_body")):
+            message = {**message, "body": message.get("body", b"") + self._take_usage_suffix()}
         await self._send(message)
 
     async def end(self) -> None:
-        """The server closes a connection whose answer was begun and not finished."""
-        self._door.in_flight -= 1
-        self._door.silent -= self._silent
+        """Stops counting the request, and sends what a proxy still needs if vLLM stopped early.
+
+        That is a 503 if the engine died before the response began, or the counts of a broken
+        stream. Such a stream is left unfinished, so that the HTTP server closes its connection.
+        """
+        self._admission.in_flight -= 1
+        self._admission.silent -= self._silent
         if not self._started and self._is_lost():
             await respond(self._scope, self._send, 503, b"", CLOSE)
-        elif self._owes_note and not self._silent:  # a stream with no byte can still be sent again
-            await self._send({"type": BODY, "body": self._take_note(), "more_body": True})
+        elif self._owes_usage and not self._silent:  # a proxy can retry a stream with no bytes
+            await self._send({"type": BODY, "body": self._take_usage_suffix(), "more_body": True})
 
     def _is_lost(self) -> bool:
-        """vLLM would tell the client. A proxy that hears nothing tries another replica."""
+        """Whether the engine has died under a request from a proxy.
+
+        vLLM's error is then withheld from the client, so that the proxy can try another replica.
+        """
         return self._offered and engine_has_died(self._scope)
 
     def _with_usage_header(self, start: Message) -> Message:
@@ -54,7 +66,7 @@ class Answer:
             return start
         headers: list[Header] = list(start.get("headers", ()))
         if dict(headers).get(b"content-type", b"").startswith(b"text/event-stream"):
-            self._owes_note = True
+            self._owes_usage = True
             name, value = USAGE_HEADER, "1"
         elif background_task(self._scope):
             name, value = TOKENS_HEADER, TOKENS_LATER
@@ -62,8 +74,8 @@ class Answer:
             name, value = TOKENS_HEADER, usage.model_dump_json(by_alias=False)
         return {**start, "headers": [*headers, (name.encode(), value.encode())]}
 
-    def _take_note(self) -> bytes:
-        self._owes_note = False
+    def _take_usage_suffix(self) -> bytes:
+        self._owes_usage = False
         if (usage := self._tally.usage()) is None:
             return b""
         return USAGE_MARK + _USAGE % (usage.prompt_tokens, usage.completion_tokens)

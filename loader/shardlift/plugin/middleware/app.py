@@ -1,7 +1,9 @@
 """ASGI middleware in front of vLLM's routes: API keys, admission, tokens, draining and control.
 
-The server sends `100 Continue` when the app first reads a request's body. So a request that waits
-here, before the app is called, has not been sent yet and can still go elsewhere.
+A proxy sends each request as an offer: with `Expect: 100-continue`, so that the replica can decline
+it. The HTTP server sends `100 Continue` when the app first reads the body. So the body of a request
+that waits here, before the app is called, has not been sent yet, and the proxy can still send it to
+another replica.
 """
 
 import asyncio
@@ -40,9 +42,12 @@ from shardlift.plugin.middleware.token_counts import TokenCounter
 from shardlift.plugin.middleware.usage_ledger import UsageLedger
 
 OPEN_PATHS = frozenset({"/health", "/metrics", "/metrics/", "/ping", "/version"})
-"""vLLM guards a few prefixes and leaves /invocations, /pooling, /score and more open."""
+"""The only paths that need no API key.
+
+vLLM's own check covers a few prefixes, and leaves /invocations, /pooling, /score and more open.
+"""
 KEEP_ALIVE_SECONDS = 5.5
-"""vLLM closes an idle connection after 5 s."""
+"""How long a drain waits for a kept-alive connection. vLLM closes an idle one after 5 s."""
 _REFUSAL = json.dumps(
     {
         "error": {
@@ -57,11 +62,14 @@ _REFUSAL = json.dumps(
     }
 ).encode()
 
-# vLLM imports this module before it configures its server, but may make the middleware after that.
+# This runs at import: vLLM imports this module before it configures uvicorn, but may create the
+# middleware only afterwards.
 ignore_unsupported_upgrades()
 
 
 class Middleware:
+    """Authenticates, admits and tracks each request. The launcher names it in --middleware."""
+
     def __init__(self, app: App) -> None:
         self._app = app
         self._settings = settings = Settings.from_environment()
@@ -69,14 +77,14 @@ class Middleware:
         if file := os.environ.get(GATEWAY_KEY_VARIABLE):
             self._keys.append(ApiKeys(file=file))
         self._traffic = Traffic(settings.folder)
-        self._door = Door(settings.slots)
+        self._admission = Door(settings.slots)
         self._adapter_use = AdapterUse()
         self._counter = TokenCounter()
         self._accounting = Accounting(self._counter, UsageLedger(settings.folder), self._traffic)
         self._is_attached = False
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
-        if not self._is_attached:  # the app has its engine only now
+        if not self._is_attached:  # the app has no engine yet when `__init__` runs
             self._is_attached = True
             self._counter.attach(scope)
             limit_default_adapters(scope)
@@ -84,7 +92,7 @@ class Middleware:
             return await self._app(scope, receive, send)
         closing = False
 
-        async def send_with_notice(message: Message) -> None:
+        async def send_closing_if_draining(message: Message) -> None:
             nonlocal closing
             if message["type"] == START and self._traffic.is_draining():
                 closing = True
@@ -99,19 +107,21 @@ class Middleware:
             return await answer_order(scope, receive, send, self._adapter_use)
         if scope.get("method") == "GET" and path.startswith(USAGE_PATH):
             request_id = path.removeprefix(USAGE_PATH).encode(errors="replace")
-            return await self._accounting.answer_question(scope, send_with_notice, request_id)
-        if not is_ours and self._is_for_another(offer):
+            return await self._accounting.answer_question(
+                scope, send_closing_if_draining, request_id
+            )
+        if not is_ours and self._is_for_another_deployment(offer):
             return await _decline(scope, send, AWAY)
         if path in OPEN_PATHS:
-            return await self._app(scope, receive, send_with_notice)
-        if not self._admit(scope, headers):
+            return await self._app(scope, receive, send_closing_if_draining)
+        if not self._authenticate(scope, headers):
             challenge = (b"www-authenticate", b"Bearer")
-            return await respond(scope, send_with_notice, 401, _REFUSAL, challenge)
+            return await respond(scope, send_closing_if_draining, 401, _REFUSAL, challenge)
         self._traffic.enter()
         try:
             if self._settings.pooled and not is_ours and self._traffic.is_away():
-                return await _decline(scope, send_with_notice, AWAY)
-            reply: Send = send_with_notice
+                return await _decline(scope, send_closing_if_draining, AWAY)
+            reply: Send = send_closing_if_draining
             if path.startswith(RESPONSES_PATH) and store_is_off():
                 reply = explaining_missing_responses(scope, reply)
             if scope.get("method") == "POST" and not is_cancellation(path):
@@ -120,7 +130,8 @@ class Middleware:
                 await self._app(scope, receive, reply)
         finally:
             if not closing and self._traffic.is_draining():
-                # This client was never told to go elsewhere, and may use its connection again.
+                # This response had no `Connection: close`, so the client may send another request
+                # on its connection.
                 asyncio.get_running_loop().call_later(KEEP_ALIVE_SECONDS, self._traffic.leave)
             else:
                 self._traffic.leave()
@@ -128,14 +139,15 @@ class Middleware:
     async def _pass_on(
         self, scope: Message, receive: Receive, send: Send, headers: dict[bytes, bytes]
     ) -> None:
+        """Passes a POST to vLLM and counts its tokens. An offer must first pass admission."""
         offered = OFFER_HEADER.encode() in headers
-        if offered and not self._settings.by_priority and not await self._door.wait_for_room():
+        if offered and not self._settings.by_priority and not await self._admission.wait_for_room():
             return await _decline(scope, send, FULL)
         request_id = headers.get(REQUEST_ID_HEADER.encode(), b"") if offered else b""
         with self._accounting.account(scope, request_id) as account:
             if self._settings.late_adapters:
                 receive = account.held.enter_context(self._adapter_use.watching(headers, receive))
-            answer = Answer(self._door, scope, send, account.tally, offered)
+            answer = Answer(self._admission, scope, send, account.tally, offered)
             try:
                 await self._app(scope, receive, answer.send)
             finally:
@@ -145,24 +157,32 @@ class Middleware:
         given = headers.get(SECRET_HEADER.encode(), b"")
         return hmac.compare_digest(given, self._settings.secret.encode())
 
-    def _is_for_another(self, offer: bytes | None) -> bool:
+    def _is_for_another_deployment(self, offer: bytes | None) -> bool:
+        """Whether the request may be meant for another deployment than this engine's.
+
+        In a pool's pod, that includes any request that is not an offer, since the port may have
+        belonged to another model.
+        """
         if offer is None:
             return self._settings.pooled
         ours = self._settings.deployment
         return ours is not None and offer != ours.encode()
 
-    def _admit(self, scope: Message, headers: dict[bytes, bytes]) -> bool:
-        """Checks the key. One from `x-api-key` is passed on as a bearer token, for vLLM's check."""
+    def _authenticate(self, scope: Message, headers: dict[bytes, bytes]) -> bool:
+        """Whether the request has a valid API key.
+
+        A key in `x-api-key` is passed on as a bearer token, for vLLM's own check.
+        """
         if scope.get("method") == "OPTIONS":  # browsers send no key with these
             return True
         authorization, api_key = headers.get(b"authorization", b""), headers.get(b"x-api-key")
-        if api_key and not (authorization and self._opens(authorization)):
+        if api_key and not (authorization and self._is_valid_key(authorization)):
             authorization = b"Bearer " + api_key
             kept = [header for header in scope["headers"] if header[0] != b"authorization"]
             scope["headers"] = [*kept, (b"authorization", authorization)]
-        return self._opens(authorization)
+        return self._is_valid_key(authorization)
 
-    def _opens(self, authorization: bytes) -> bool:
+    def _is_valid_key(self, authorization: bytes) -> bool:
         return any(keys.admits(authorization) for keys in self._keys)
 
 

@@ -1,4 +1,4 @@
-"""As much of ASGI as the middleware needs."""
+"""The ASGI types and helpers that the middleware uses."""
 
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
@@ -16,7 +16,7 @@ CLOSE = (b"connection", b"close")
 async def respond(
     scope: Message, send: Send, status: int, body: bytes = b"", *headers: Header
 ) -> None:
-    """An answer of our own. A WebSocket can only be refused."""
+    """Sends a complete response without calling vLLM. A WebSocket is closed instead."""
     if scope["type"] == "websocket":
         await send({"type": "websocket.close", "code": 1008})
         return

@@ -1,4 +1,6 @@
-"""The launcher's orders to a running engine. vLLM's own routes for these would be open to clients.
+"""Carries out the launcher's commands: sleep, wake, measure memory, load or unload an adapter.
+
+vLLM's own routes for these are not used, because clients could call them too.
 
 Private vLLM names, tried on 0.33.0 and 0.36.0: `engine_client` and `openai_serving_models` of the
 app's state, and the requests in `entrypoints.serve.lora.protocol`.
@@ -16,20 +18,21 @@ _WEIGHTS_IN_HOST_MEMORY = 1
 
 
 async def answer_order(scope: Message, receive: Receive, send: Send, use: AdapterUse) -> None:
+    """Runs the command in the request's body. Responds with its result, or 500 and the error."""
     body, more = b"", True
     while more:
         message = await receive()
         body, more = body + message.get("body", b""), message.get("more_body", False)
     try:
         result = await carry_out(Order.model_validate_json(body), scope["app"].state, use)
-    except Exception as error:  # the launcher decides what follows
+    except Exception as error:  # the launcher decides what to do about it
         await respond(scope, send, 500, json.dumps(str(error) or repr(error)).encode())
     else:
         await respond(scope, send, 200, json.dumps(result).encode())
 
 
 async def carry_out(order: Order, state: Any, use: AdapterUse) -> object:
-    """Returns each worker's memory for Measure, and None for the other orders."""
+    """Runs one command. Returns each worker's memory for Measure, and None for the others."""
     if order.verb == "Measure":
         return await state.engine_client.collective_rpc(worker_memory.METHOD)
     if order.verb == "Sleep":
@@ -50,7 +53,7 @@ async def carry_out(order: Order, state: Any, use: AdapterUse) -> object:
 
 
 async def _unload(state: Any, name: str, use: AdapterUse) -> None:
-    """When it returns, vLLM will not read the adapter's folder again."""
+    """Unloads the adapter if it is loaded. After this, vLLM does not read its folder again."""
     from vllm.entrypoints.serve.lora.protocol import UnloadLoRAAdapterRequest
 
     models = state.openai_serving_models

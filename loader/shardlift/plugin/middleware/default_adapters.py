@@ -1,8 +1,9 @@
 """Keeps vLLM from answering with an adapter that the request did not name.
 
-vLLM gives a chat for the base model to any adapter whose name is the kind of one of the chat's
-parts, such as `text`, `image` or `audio`. That is meant for --default-mm-loras, and is limited to
-those here. Otherwise a key for the base model alone would reach such an adapter.
+vLLM sends a chat request for the base model to any adapter that is named after one of the request's
+content types, such as `text`, `image` or `audio`. That feature is meant for --default-mm-loras, and
+this module limits it to those adapters. Otherwise an API key that allows only the base model could
+reach such an adapter.
 
 Private vLLM names, tried on 0.33.0: `BaseServing._get_message_types`, and the app's `state.args`.
 """

@@ -1,19 +1,19 @@
-"""Makes uvicorn answer, in HTTP/1.1, a request that offers an upgrade which it does not take.
+"""Makes uvicorn serve a request as plain HTTP/1.1 if it asks for an unsupported protocol upgrade.
 
-Java's client offers `Upgrade: h2c` with each request. uvicorn's fast parser, httptools, treats
-all that follows such a head as another protocol, so the request's body is lost. Here the head is
-parsed a second time without the offer. uvicorn's other parser, h11, needs no such help, but it
-takes more time for each token of a stream.
+Java's HTTP client sends `Upgrade: h2c` with each request. uvicorn's fast parser, httptools, treats
+everything after such headers as another protocol, so the request's body is lost. This module parses
+the headers a second time without `Upgrade`. uvicorn's other parser, h11, does not have this
+problem, but it takes more time for each token of a stream.
 
 Private uvicorn names, tried on 0.58: `AutoHTTPProtocol`, and `HttpToolsProtocol` with its `parser`,
-`url`, `headers` and `_should_upgrade`. Without them, uvicorn is left as it is.
+`url`, `headers` and `_should_upgrade`. If they are missing, uvicorn is left as it is.
 """
 
 from typing import Any
 
 
 def ignore_unsupported_upgrades() -> None:
-    """Call it before uvicorn loads its configuration."""
+    """Replaces uvicorn's HTTP protocol class. Call it before uvicorn loads its configuration."""
     try:
         from uvicorn.protocols.http import auto, httptools_impl
     except ImportError:
@@ -32,7 +32,7 @@ def _protocol_class(stock: Any) -> Any:
             self.set_dangerous_leniencies(lenient_data_after_close=True)  # as uvicorn does
             self.protocol = protocol
             self.plain_head: bytes | None = None
-            """Set while this parser is at the end of a head whose offer is to be ignored."""
+            """The request line and headers without `Upgrade`. Set once an upgrade is ignored."""
 
         def feed_data(self, data: Any) -> None:
             parser = self
@@ -43,7 +43,8 @@ def _protocol_class(stock: Any) -> Any:
                     if parser.plain_head is None:
                         raise
                     data = parser.plain_head + data[upgrade.args[0] :]
-                    # After `Connection: close`, the old parser would read no second head.
+                    # Use a new parser: after `Connection: close`, the old one would not parse the
+                    # headers again.
                     parser = self.protocol.parser = Parser(self.protocol)
 
     class Protocol(stock):  # type: ignore[misc]
@@ -53,9 +54,9 @@ def _protocol_class(stock: Any) -> Any:
 
         def on_headers_complete(self) -> None:
             parser = self.parser
-            # The parser takes every CONNECT for an upgrade, whatever its headers.
-            is_offer = parser.should_upgrade() and parser.get_method() != b"CONNECT"
-            if is_offer and not self._should_upgrade():
+            # The parser treats every CONNECT as an upgrade, whatever its headers.
+            asks_for_upgrade = parser.should_upgrade() and parser.get_method() != b"CONNECT"
+            if asks_for_upgrade and not self._should_upgrade():
                 version = parser.get_http_version().encode()
                 lines = [b"%b %b HTTP/%b" % (parser.get_method(), self.url, version)]
                 lines += [b"%b: %b" % each for each in self.headers if each[0] != b"upgrade"]

@@ -1,8 +1,8 @@
-"""What the middleware knows of vLLM's Responses API: its store, and its background requests.
+"""Helpers for vLLM's Responses API (/v1/responses): its store, and its background requests.
 
 Private vLLM names, tried on 0.33.0: `request_metadata` of a request's state, and
-`openai_serving_responses.background_tasks` of the app's. Without them, the tokens of a background
-response are not counted.
+`openai_serving_responses.background_tasks` of the app's state. If they are missing, the tokens of a
+background response are not counted.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ def is_cancellation(path: str) -> bool:
 
 
 def background_task(scope: Message) -> asyncio.Task[None] | None:
-    """The task that is still generating this request's response, if it has `background: true`."""
+    """Returns the task that still generates the response to a `background: true` request."""
     try:
         serving = scope["app"].state.openai_serving_responses
         tasks: dict[str, asyncio.Task[None]] = serving.background_tasks

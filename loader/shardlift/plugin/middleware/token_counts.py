@@ -3,11 +3,12 @@
 One HTTP request becomes any number of sequences in the engine: one for each prompt, choice, beam
 step or piece of audio. vLLM keeps a state for each sequence, and updates it even for tokens that
 never reach the client. These states are collected as they are added, and read when the counts are
-needed, so nothing is done for each token. A prompt counts once its sequence has had an output.
+needed, so there is no work for each token. A prompt counts once its sequence has had an output.
 
 Private vLLM names, tried on 0.33.0: `engine_client` of the app's state, with `errored` and
-`output_processor`; that one's `add_request` and `request_states`; and a state's `is_prefilling`,
-`prompt_len`, `stats` and `detokenizer`. Without them, requests are served and have no counts.
+`output_processor`; that processor's `add_request` and `request_states`; and a state's
+`is_prefilling`, `prompt_len`, `stats` and `detokenizer`. If they are missing, requests are served
+without counts.
 """
 
 import contextvars
@@ -26,14 +27,14 @@ def engine_has_died(scope: Message) -> bool:
 
 
 class TokenCounter:
-    """Gives each new sequence to the tally of the request whose task has added it."""
+    """Attributes each new sequence to the HTTP request whose asyncio task added it."""
 
     def __init__(self) -> None:
         self._processor: Any = None
         self._is_attached = False
 
     def attach(self, scope: Message) -> None:
-        """Call it once, when the app has its engine."""
+        """Hooks into vLLM's output processor. Call it once, when the app has its engine."""
         try:
             self._processor = processor = _engine_client(scope).output_processor
             add_request, _ = processor.add_request, processor.request_states
@@ -54,7 +55,7 @@ class TokenCounter:
         processor.add_request, self._is_attached = add_and_count, True
 
     def begin(self) -> "Tally":
-        """Returns the tally of all that the calling task, and the tasks that it starts, add."""
+        """Starts counting the sequences that the calling task, or any task that it starts, adds."""
         tally = Tally(self._processor.request_states if self._is_attached else None)
         _current.set(tally)
         return tally
@@ -65,7 +66,7 @@ class TokenCounter:
 
 
 class Tally:
-    """The tokens of one HTTP request."""
+    """The token counts of one HTTP request, summed over its sequences."""
 
     def __init__(self, unfinished: dict[str, Any] | None) -> None:
         self.is_known = unfinished is not None
@@ -73,15 +74,16 @@ class Tally:
         """vLLM's own table of the sequences that have neither finished nor been aborted."""
         self._states: dict[str, Any] = {}
         self._prompt = self._completion = 0
-        """Of the sequences that have ended, and whose states have been let go."""
+        """The prompt and completion tokens of ended sequences, whose states have been dropped."""
         self._sweep_at = _FIRST_SWEEP
 
     def add(self, sequence_id: str) -> None:
-        self.is_known = False  # stays so if one of vLLM's names is missing
+        self.is_known = False  # stays False if one of vLLM's private names is missing
         state = self._unfinished[sequence_id]
         _counts_of(state)
         self._states[sequence_id], self.is_known = state, True
-        # A beam search adds sequences without end, each with a copy of the prompt.
+        # A beam search keeps adding sequences, each with a copy of the prompt, so drop the ended
+        # ones regularly.
         if len(self._states) >= self._sweep_at:
             self._sweep()
             self._sweep_at = _FIRST_SWEEP + 2 * len(self._states)
@@ -91,7 +93,7 @@ class Tally:
         return bool(self._states)
 
     def usage(self) -> Usage | None:
-        """The counts so far."""
+        """Returns the counts so far, or None if they cannot be read from this vLLM."""
         if not self.is_known:
             return None
         counts = [(self._prompt, self._completion), *map(_counts_of, self._states.values())]
@@ -99,6 +101,7 @@ class Tally:
         return Usage(prompt_tokens=prompt, completion_tokens=completion)
 
     def _sweep(self) -> None:
+        """Adds the counts of ended sequences to the totals, and drops their states."""
         for sequence_id in [each for each in self._states if each not in self._unfinished]:
             prompt, completion = _counts_of(self._states.pop(sequence_id))
             self._prompt += prompt

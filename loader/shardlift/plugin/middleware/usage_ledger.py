@@ -1,8 +1,9 @@
-"""Keeps the token counts of recent requests, for a proxy that hung up before it got them.
+"""Keeps recent requests' token counts, for a proxy that disconnected before it received them.
 
-A replica cannot tell how much of an answer its proxy has read, so every request with an id is
-recorded. The proxy's question may reach another API process than the request did. So each process
-writes a file of fixed-size records, which all of them read, and reuses its oldest record.
+A replica cannot tell how much of a response its proxy has read, so every request with an id is
+recorded. The proxy's query may reach a different API process than the request did. So each process
+writes its own file of fixed-size records, which all processes read. A process that has enough
+records overwrites its oldest.
 """
 
 import asyncio
@@ -22,25 +23,32 @@ KEPT_REQUESTS = 16_384
 """How many ended requests each API process remembers."""
 _ID = re.compile(rb"[0-9a-fA-F]{32}")
 _RECORD = struct.Struct("<32scIIx")
-"""An id, its state and two counts. The bytes around an id are no digits, so it can be searched."""
+"""One record: a request's id, its state and its two token counts.
+
+The bytes on either side of an id are not hex digits, so a file can be searched for an id.
+"""
 _RUNNING, _ENDED, _UNKNOWN = b">", b".", b"?"
 _PREFIX = "usage-"
-_LOOK_SECONDS = 0.02
+_POLL_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
 class Entry:
+    """The position of one request's record in a ledger file."""
+
     request_id: bytes
     offset: int
 
 
 @dataclass(frozen=True)
-class Reading:
+class RecordedUsage:
     usage: Usage
     has_ended: bool
 
 
 class UsageLedger:
+    """Writes this process's ledger file, and finds requests in the files of all API processes."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._file, _ = tempfile.mkstemp(prefix=_PREFIX, dir=folder)
@@ -68,8 +76,11 @@ class UsageLedger:
         if has_ended:
             self._ended.append(entry.offset)
 
-    async def read(self, request_id: bytes) -> Reading | None:
-        """Waits up to USAGE_WAIT_SECONDS for the request to end. None if there are no counts."""
+    async def read(self, request_id: bytes) -> RecordedUsage | None:
+        """Returns a request's counts, after waiting up to USAGE_WAIT_SECONDS for it to end.
+
+        Returns None if there are no counts for that id.
+        """
         if not _ID.fullmatch(request_id):
             return None
         for path in self._folder.glob(f"{_PREFIX}*"):
@@ -83,18 +94,18 @@ class UsageLedger:
             os.pwrite(self._file, record, entry.offset)
 
 
-async def _await_end(path: Path, entry: Entry) -> Reading | None:
+async def _await_end(path: Path, entry: Entry) -> RecordedUsage | None:
     deadline = time.monotonic() + USAGE_WAIT_SECONDS
     while (reading := _read(path, entry)) and not reading.has_ended and time.monotonic() < deadline:
-        await asyncio.sleep(_LOOK_SECONDS)
-    # Another process may have been in the middle of its last write.
+        await asyncio.sleep(_POLL_SECONDS)
+    # Read once more, since another process may have been in the middle of its last write.
     return _read(path, entry)
 
 
-def _read(path: Path, entry: Entry) -> Reading | None:
+def _read(path: Path, entry: Entry) -> RecordedUsage | None:
     with path.open("rb", buffering=0) as file:
         record = os.pread(file.fileno(), _RECORD.size, entry.offset)
     request_id, state, prompt, completion = _RECORD.unpack(record.ljust(_RECORD.size, b"\0"))
     if request_id != entry.request_id or state not in (_RUNNING, _ENDED):
         return None
-    return Reading(Usage(prompt_tokens=prompt, completion_tokens=completion), state == _ENDED)
+    return RecordedUsage(Usage(prompt_tokens=prompt, completion_tokens=completion), state == _ENDED)

@@ -1,1 +1,1 @@
-"""Sends the heartbeats from which the launcher tells a hung engine from a busy one."""
+"""Sends the heartbeats that let the launcher distinguish a hung engine from a busy one."""

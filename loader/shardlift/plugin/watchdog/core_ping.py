@@ -17,7 +17,7 @@ from shardlift.plugin.middleware.asgi import App, Message, Receive, Send
 
 
 class CorePing:
-    """Starts with the process's first request, and passes every request on unchanged."""
+    """Starts the heartbeats on the process's first request. Passes every request on unchanged."""
 
     def __init__(self, app: App) -> None:
         self._app = app
@@ -31,7 +31,8 @@ class CorePing:
 
 async def _send_heartbeats(state: Any) -> None:
     while True:
-        # Beats are counted, so that the core is not blamed for time in which this loop stood still.
+        # Count heartbeats and not elapsed time, so that the core is not blamed for time in which
+        # this event loop was blocked.
         ping, beats = asyncio.create_task(_ping(state)), 0
         while not ping.done():
             event_socket.send_heartbeat(

@@ -1,6 +1,7 @@
 """A thread in vLLM's core and in each worker, which reports what the process is doing.
 
-It looks at stacks and at the GPU only while the launcher asks, which is during a stall.
+The thread inspects stacks and the GPU only during a stall: when the launcher asks for samples, or
+when the scheduler runs none of the requests that it could run.
 
 Private vLLM names, tried on 0.33.0: `WorkerWrapperBase.init_device` and the worker's `device`;
 `Scheduler.schedule`, `requests`, `connector` and `ec_connector`; the names of `RequestStatus`.
@@ -21,14 +22,15 @@ from shardlift.contract.heartbeats import BEAT_SECONDS, Heartbeat, Work
 from shardlift.plugin.watchdog.stacks import Stack, work_in
 
 _LEAST_CPU_SECONDS = 0.005
-"""More than a process's idle threads use between two samples."""
+"""The CPU time between two samples that counts as work. Idle threads use less than this."""
 _RUNNABLE = frozenset({"WAITING", "RUNNING", "PREEMPTED"})
 
 
 def install() -> None:
     """Makes each process start its sampler once it turns out to be a worker or the core.
 
-    A thread that started here would be lost: vLLM may load its plugins first and fork later.
+    The thread cannot start here, since vLLM may fork after loading its plugins, and threads do not
+    survive a fork.
     """
     from vllm.v1.core.sched.scheduler import Scheduler
     from vllm.v1.worker.worker_base import WorkerWrapperBase
@@ -63,17 +65,18 @@ def _sampler_of(pid: int) -> "Sampler":
 
 
 class Sampler:
+    """Sends one process's heartbeats. The hooks from `install` keep its attributes up to date."""
+
     def __init__(self) -> None:
         self.device: Any = None
-        """A worker's `torch.device`."""
+        """The worker's `torch.device`. None in a process that has no worker."""
         self.scheduler: Any = None
         self.batches = self.empty_batches = 0
 
     def run(self) -> None:
         marker = heartbeats.sampling_marker(heartbeats.socket_path())
-        event_socket.send_heartbeat(
-            Heartbeat(role="Engine")
-        )  # so that the launcher knows its children
+        # The first heartbeat tells the launcher our process id, so that it can watch our children.
+        event_socket.send_heartbeat(Heartbeat(role="Engine"))
         stalled = 0
         while True:
             batches, empty_batches, cpu = self.batches, self.empty_batches, time.process_time()
@@ -100,7 +103,7 @@ class Sampler:
 
 
 def could_run(scheduler: Any) -> bool:
-    """Whether it has requests, and none waits for a grammar, its client or another engine."""
+    """Whether the scheduler has requests, and none awaits a grammar, a client or another engine."""
     try:
         if scheduler.connector or scheduler.ec_connector or not scheduler.has_unfinished_requests():
             return False
@@ -110,7 +113,11 @@ def could_run(scheduler: Any) -> bool:
 
 
 def _accesses_memory(device: Any) -> bool:
-    """A kernel that waits for another rank keeps the GPU's cores busy, and its memory idle."""
+    """Whether the GPU is reading or writing its memory.
+
+    GPU utilization would not show progress: a kernel that waits for another rank keeps the cores
+    busy, but leaves the memory idle.
+    """
     try:
         return bool(sys.modules["torch"].cuda.memory_usage(device))
     except Exception:  # NVML is missing, or does not measure this, as on a MIG instance

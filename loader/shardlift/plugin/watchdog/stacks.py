@@ -13,9 +13,10 @@ from collections.abc import Sequence
 from shardlift.contract.heartbeats import Work
 
 Stack = Sequence[str]
-"""`module:function` for each frame, the innermost first."""
+"""A thread's stack, as `module:function` for each frame, the innermost first."""
 
-# Not the modules that only run compiled code: they are also on the stack of a stuck kernel.
+# Modules that only run compiled code are left out, since they are also on the stack of a stuck
+# kernel.
 _COMPILING = re.compile(
     r"torch\._dynamo\.convert_frame:|torch\._inductor\.(codecache|async_compile):"
     r"|torch\._inductor\.compile_fx:compile_fx|torch\.utils\.cpp_extension:"
@@ -33,12 +34,16 @@ _COLLECTIVE = re.compile(r"(torch|vllm)\.distributed\.")
 
 
 def work_in(stack: Stack, *, uses_cpu: bool, computes_on_cpu: bool) -> Work | None:
-    """`uses_cpu` says that the process has had CPU time since its last sample."""
+    """Returns the kind of work that the stack shows, or None if it shows none.
+
+    `uses_cpu` says that the process has had CPU time since its last sample, and `computes_on_cpu`
+    that the model runs on a CPU.
+    """
 
     def shows(pattern: re.Pattern[str]) -> bool:
         return any(map(pattern.match, stack))
 
-    if shows(_LOADING):  # which may be waiting for a disk
+    if shows(_LOADING):  # loading counts without CPU use, as it may wait for a disk
         return "Loading"
     if not uses_cpu:
         return None

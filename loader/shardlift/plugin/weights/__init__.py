@@ -1,1 +1,4 @@
-"""What runs in a vLLM worker to fill its model. The slicer looks at a model in the same way."""
+"""Loads weights into the model in a vLLM worker, and checks LoRA adapters.
+
+The slicer inspects a model with the same functions, from `shardlift.vllm_model`.
+"""

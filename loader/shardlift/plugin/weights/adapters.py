@@ -1,7 +1,8 @@
-"""Makes vLLM refuse a LoRA adapter that has tensors for no layer of the model, or useless values.
+"""Makes vLLM refuse a LoRA adapter whose tensors match no layer, or whose values are useless.
 
-vLLM checks only the last part of each tensor's name, and leaves out in silence those that it then
-cannot place. Inspection finds most of them, but only a worker knows the model's layers exactly.
+vLLM checks only the last part of each tensor's name, and silently skips the tensors that it then
+cannot place. The inspect Job finds most of these, but only a worker knows the model's layers
+exactly.
 
 Private vLLM names, tried on 0.33.0: `WorkerLoRAManager._load_adapter` and `_adapter_manager`, and
 the latter's `modules`, `packed_modules`, `is_pooling_model`, `_get_lora_layer_weights` and
@@ -26,10 +27,10 @@ log = logging.getLogger(__name__)
 
 @functools.cache
 def refuse_unused_tensors() -> None:
-    """Check every adapter that this process loads from now on."""
+    """Installs the check for every adapter that this process loads after the call."""
     if module := sys.modules.get(_MODULE):
         _add_check(module)
-    else:  # only workers need it, and importing it would slow the other processes' start
+    else:  # only workers need that module, and importing it would slow other processes' start
         _hooks.enter_context(after_import(_MODULE, _add_check))
 
 
@@ -41,7 +42,7 @@ def _add_check(module: ModuleType) -> None:
 
     def load_and_check(worker: Any, request: Any) -> Any:
         adapter = load(worker, request)
-        if not _answers_last():
+        if not _replies_last():
             return adapter
         try:
             unused = _unused_modules(worker._adapter_manager, adapter)
@@ -62,10 +63,11 @@ def _add_check(module: ModuleType) -> None:
     module.WorkerLoRAManager._load_adapter = load_and_check
 
 
-def _answers_last() -> bool:
-    """Whether the engine reads this worker's answer after all the others'.
+def _replies_last() -> bool:
+    """Whether the engine reads this worker's reply after those of all other workers.
 
-    It stops at the first error, and would take any answers that remain for those to its next call.
+    Only that worker may raise. The engine stops reading at the first error, and would mistake any
+    unread replies for the replies to its next call.
     """
     from vllm.distributed import get_pp_group, get_tp_group
 
@@ -73,7 +75,7 @@ def _answers_last() -> bool:
 
 
 def _unused_modules(manager: Any, adapter: Any) -> list[str]:
-    """The adapter's modules that would change the model, and that no layer takes."""
+    """Returns the adapter's modules that would change the model, but that match no layer."""
     names = [
         *manager.modules,
         *(part for parts in manager.packed_modules.values() for part in parts),
@@ -85,12 +87,12 @@ def _unused_modules(manager: Any, adapter: Any) -> list[str]:
         name
         for name, weights in adapter.loras.items()
         if id(weights) not in used and not f"{name}.".startswith(elsewhere)
-        if weights.lora_b is None or weights.lora_b.any()  # it stays zero until it is trained
+        if weights.lora_b is None or weights.lora_b.any()  # lora_b is zero until it is trained
     ]
 
 
 def _value_problem(manager: Any, adapter: Any) -> str | None:
-    """What makes the adapter's values useless, as the end of a sentence about the adapter."""
+    """Returns why the adapter's values are useless, to follow "The adapter NAME", or None."""
     whole = {
         n: w for n, w in adapter.loras.items() if w.lora_a is not None and w.lora_b is not None
     }
@@ -108,7 +110,7 @@ def _value_problem(manager: Any, adapter: Any) -> str | None:
 
 
 def _absent_prefixes(manager: Any) -> tuple[str, ...]:
-    """How an adapter may name the layers of other pipeline stages, and those that are off."""
+    """Returns an adapter's name prefixes for layers that are disabled, or in other stages."""
     return tuple(
         f"{alias}."
         for name, module in manager.model.named_modules(remove_duplicate=False)

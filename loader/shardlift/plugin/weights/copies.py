@@ -1,4 +1,4 @@
-"""A checkpoint's copy as vLLM's weight loading takes it: one named tensor after another."""
+"""Streams a checkpoint's copy from the feed as named tensors, for vLLM's own weight loading."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,11 @@ _LAYER = re.compile(r"(?:(?:language_)?model\.|backbone\.)*layers\.(\d+)\.")
 def read(
     run: Path, name: str, *, alone: bool, spared_layers: int
 ) -> Iterator[tuple[str, torch.Tensor]]:
-    """The tensors of the first `spared_layers` layers come without data, and are not fetched."""
+    """Yields the name and value of each tensor of the copy in the folder `run / name`.
+
+    The tensors of the first `skipped_layers` layers are not fetched, and are yielded as meta
+    tensors. With `alone`, the stream does not wait for the pod's other workers to read it.
+    """
     folder = run / name
     manifest = parse_copy_manifest((folder / MANIFEST_NAME).read_bytes())
     headers = [

@@ -1,4 +1,4 @@
-"""Checks that a rank's shard is for the model that vLLM has built, and fills the model from it."""
+"""Checks that a rank's shard matches the model that vLLM has built, and loads it."""
 
 from pathlib import Path
 
@@ -19,7 +19,11 @@ from shardlift.vllm_model.state import restore_state
 def load(
     model: torch.nn.Module, run: Path, degree: Degree, place: tuple[int, int], *, mtp: bool
 ) -> None:
-    """`place` is the worker's stage and rank. With `mtp`, the model is that rank's drafter."""
+    """Fills the model from this worker's shard. Raises LayoutDiffers if the shard does not fit.
+
+    `place` is the worker's pipeline stage and tensor rank. With `mtp`, the model is that rank's
+    multi-token prediction draft model.
+    """
     manifest = parse_manifest((run / SHARDS_NAME / MANIFEST_NAME).read_bytes())
     if degree != manifest.degree:
         raise LayoutDiffers(f"the shards are for {manifest.folder}, but vLLM runs {degree.folder}")
