@@ -1,5 +1,5 @@
 """Locations in S3 and compatible stores.
 
-The AWS SDK handles credentials, signing, uploads and small requests. Bulk reads go through
+boto3 handles credentials, signing, uploads and small requests. Bulk reads go through
 `shardlift.transfer.http`.
 """

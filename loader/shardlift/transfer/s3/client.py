@@ -1,4 +1,4 @@
-"""S3 clients, configured from the environment."""
+"""boto3 clients for S3, configured from the environment."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
+import boto3
 import botocore.exceptions as boto
 import botocore.session
 from botocore.config import Config
@@ -78,7 +79,7 @@ class Store:
         """True once the store has refused a part without a checksum, as Object Lock makes it do."""
         self._proxy_bundle: IO[bytes] | None = None
         self._keys = self.settings.source_keys
-        self._session: botocore.session.Session | None = None
+        self._session: boto3.Session | None = None
         self._clients: dict[_Timeouts, S3Client] = {}
         self._lock = threading.Lock()
         self._watched = threading.local()
@@ -157,21 +158,13 @@ class Store:
             response_checksum_validation="when_required",
             user_agent_extra="shardlift",
         )
-        session = self._session = self._session or botocore.session.Session()
-        if settings.on_aws:
-            session.set_config_variable("ignore_configured_endpoint_urls", True)
-        # This is botocore's order of precedence, so that bulk reads trust the same CAs.
-        self.ca_bundle = (
-            settings.ca_bundle
-            or session.get_config_variable("ca_bundle")
-            or os.environ.get("REQUESTS_CA_BUNDLE")
-        )
+        session = self._session or self._start_session()
         if any(url.startswith("https://") for url in getproxies().values()):
             config = config.merge(
                 Config(proxies_config={"proxy_ca_bundle": self._proxy_bundle_file()})
             )
         try:
-            client = session.create_client(
+            client = session.client(
                 "s3",
                 region_name=settings.region,
                 endpoint_url=settings.endpoint,
@@ -186,7 +179,22 @@ class Store:
         client.meta.events.register("before-sign.s3", _sign_the_host_that_is_sent)
         client.meta.events.register("before-send.s3.GetObject", self._before_get)
         client.meta.events.register("needs-retry.s3.HeadBucket", _refuse_other_redirects)
-        return cast("S3Client", client)
+        return client
+
+    def _start_session(self) -> boto3.Session:
+        """Starts the session that the clients share, and sets `ca_bundle` from its settings."""
+        # boto3 gives no public access to configuration variables, so they go through botocore.
+        core = botocore.session.Session()
+        if self.settings.on_aws:
+            core.set_config_variable("ignore_configured_endpoint_urls", True)
+        # This is botocore's order of precedence, so that bulk reads trust the same CAs.
+        self.ca_bundle = (
+            self.settings.ca_bundle
+            or core.get_config_variable("ca_bundle")
+            or os.environ.get("REQUESTS_CA_BUNDLE")
+        )
+        self._session = boto3.Session(botocore_session=core)
+        return self._session
 
     def _proxy_bundle_file(self) -> str:
         """Joins the CA bundles for a TLS proxy into one file, since botocore takes only one."""
