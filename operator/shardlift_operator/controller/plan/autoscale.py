@@ -1,10 +1,21 @@
-"""How many replicas a deployment needs. `step` is called about once a second.
+"""The autoscaling algorithm: how many replicas a deployment needs.
 
-The load is the running and waiting requests. The fleet grows to a forecast of that load, or to the
-load itself when that is far above anything usual. It shrinks once fewer would have done for a
-while, but traffic that comes in bursts keeps enough for the next one, which would be over before a
-new replica could start. Replicas that are starting are left alone, until the start is so overdue
-that they may never be ready. Then they go as idle ones do.
+It is predictive target tracking with scale-down stabilization. `step` runs about once a second.
+
+1. Measure. The load is the number of running and waiting requests or, if that is higher, the KV
+   cache usage converted to requests. A backlog that starting replicas will absorb is left out.
+2. Predict. The demand is the load forecast for when a new replica would be ready, plus one
+   standard deviation, capped at the recent peak. It is at least the current load if that is far
+   above the forecast, if the KV cache is too full, or while the forecast has little history.
+3. Scale up at once, to `ceil(demand / target_requests)` replicas.
+4. Scale down to the highest recommendation of a stabilization window, as the Horizontal Pod
+   Autoscaler does. Bursty traffic keeps enough replicas for its next burst, which would be over
+   before a new replica could start. The recommendation does not fall while requests wait or a
+   ready replica has no metrics.
+5. Scale to zero, if the policy allows it, after `idle_seconds` without a request.
+
+Replicas that are starting are left alone until their start is so overdue that they may never be
+ready. They are then removed as idle replicas are.
 """
 
 import math
@@ -15,22 +26,23 @@ from shardlift_operator.controller.plan.forecast import Forecast, Peak
 
 FIRST_SAMPLE_SECONDS = 90.0
 """How long a replica may be ready before Prometheus has found and scraped it."""
-BLIP_SECONDS = 5.0
+METRICS_GAP_SECONDS = 5.0
+"""How long metrics may be missing, after an error or an earlier sample, before that is reported."""
 CACHE_TARGET = 0.85
 """The share of its KV cache that a replica should use at most."""
 ASSUMED_START_SECONDS = 60.0
-"""Until a start has been measured."""
+"""How long a replica is assumed to take to start, until a start has been measured."""
 LONGEST_START_SECONDS, LONGEST_FAILING_SECONDS = 1800.0, 300.0
-"""When a start is overdue: with no sign of a problem, and with one."""
+"""After how long a start is overdue: with no sign of a problem, and with a known one."""
 
 _HEADROOM, _BURST = 1, 6  # in standard deviations of the forecast
 _SLACK = 1.03  # a replica is removed only if the rest would do with this much more load
 _BURST_MARGIN = 1.2
 _PEAK_DELAYS, _LULL_DELAYS = 5, 10
 _FRESH_QUEUE_SECONDS = 5.0
-_LEAST_HORIZON_SECONDS = 70.0  # a shorter one would favour averages that chase every swell
+_LEAST_HORIZON_SECONDS = 70.0  # a shorter one would favour averages that chase every swing
 _LEARNING_SECONDS = 180.0
-_OVERDUE_STARTS = 3  # in measured start times, for a model that is slower than those limits
+_OVERDUE_STARTS = 3  # in measured start times; extends the limits for a model that starts slowly
 _HANDOVER_SECONDS = 15.0  # until a request that has left the proxy shows in its replica's metrics
 
 
@@ -51,7 +63,7 @@ class Load:
     waiting: float
     cache_usage: float
     finished: float
-    """Requests ended since the engine started."""
+    """The number of requests that have ended since the engine started."""
     sampled_at: float
 
 
@@ -65,18 +77,20 @@ class Replica:
 
 @dataclass(frozen=True)
 class Fleet:
+    """A deployment's replicas and queued requests, as one step of the autoscaler sees them."""
+
     replicas: int
-    """The count that the child object asks for now."""
+    """The replica count that is currently requested."""
     members: tuple[Replica, ...] = ()
     """The replicas that exist and are not terminating."""
     held: int = 0
-    """Requests that wait in the proxy, whether or not a replica is ready."""
+    """The number of requests that wait in a proxy, whether or not a replica is ready."""
     start_seconds: float | None = None
     """How long the last replica took from creation to ready."""
     metrics_error: str | None = None
-    """Why no load could be read, if the source said."""
+    """Why no load could be read, if the source of the metrics gave a reason."""
     can_wake: bool = True
-    """False while no activator can be heard, so that a request at zero would go unnoticed."""
+    """False while no activator is reachable, so that a request at zero would go unnoticed."""
     failing: bool = False
     """Whether a known cause keeps replicas from starting."""
 
@@ -88,12 +102,12 @@ class Decision:
     message: str
     problem: Problem | None = None
     idlest: tuple[str, ...] = ()
-    """All members, in the order in which to remove them."""
+    """The names of all replicas, in the order in which to remove them."""
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Losing it is safe: every wait starts again, so nothing is scaled down early."""
+    """The state between steps. Losing it is safe: delays restart, so nothing shrinks early."""
 
     began_at: float | None = None
     stepped_at: float | None = None
@@ -101,14 +115,15 @@ class Memory:
     """The last sample of each ready replica that ever had one."""
     unseen_since: dict[str, float] = field(default_factory=dict)
     quiet_since: float | None = None
-    """On the clock of the samples."""
+    """When the deployment became idle, on the clock of the samples."""
     backlog: float = 0.0
-    """Waiting requests that replicas were already ordered for."""
+    """The number of waiting requests for which replicas have already been added."""
     forecast: Forecast = field(default_factory=Forecast)
     peak_requests: Peak = field(default_factory=Peak)
     peak_replicas: Peak = field(default_factory=Peak)
+    """The highest recommendation in the stabilization window."""
     peak_burst: Peak = field(default_factory=Peak)
-    """As `peak_requests`, over the longest lull that is bridged."""
+    """The peak load over the longest gap between bursts for which replicas are kept."""
     held_at: float = -math.inf
     """When a proxy last held a request."""
     starting: int = 0
@@ -125,15 +140,16 @@ class _Reading:
     running: float
     waiting: float
     cache_usage: float
-    """Summed over the replicas."""
+    """The sum of the replicas' KV cache usage."""
     start_seconds: float
     overdue: bool = False
     """Whether the replicas that are starting have had all the time that a start may take."""
 
 
 def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memory, Decision]:
+    """Returns the autoscaler's next state, and the replica count that it recommends."""
     if not fleet.replicas:
-        memory = Memory()  # what was learnt before a sleep says little about what follows it
+        memory = Memory()  # earlier traffic says little about what follows a scale to zero
     memory, reading = _track_starts(memory, _read(fleet), fleet.failing, now)
     seconds = 1.0 if memory.stepped_at is None else max(now - memory.stepped_at, 1e-3)
     requests = reading.running + max(0.0, reading.waiting - memory.backlog)
@@ -193,7 +209,7 @@ def _read(fleet: Fleet) -> _Reading:
 
 
 def _is_own(member: Replica) -> bool:
-    """A sample from before a pod was made is that of a dead pod of the same name."""
+    """Whether the sample is this pod's. An older one is from a dead pod of the same name."""
     return member.load is not None and member.load.sampled_at >= member.created_at
 
 
@@ -203,14 +219,14 @@ def _may_shrink(policy: Policy, memory: Memory, reading: _Reading, now: float) -
 
 
 def _next_burst(memory: Memory) -> float:
-    """The load to stay ready for in a lull."""
+    """Returns the load to stay ready for between bursts."""
     if memory.forecast.seen_seconds < _LEARNING_SECONDS:
         return 0.0
     return min(_BURST_MARGIN * memory.forecast.burst_height, memory.peak_burst.value)
 
 
 def _is_noise(load: float, forecast: Forecast) -> bool:
-    """Whether traffic that has long been watched often reaches this load, and falls back."""
+    """Whether the load is within the usual variation. False until enough traffic has been seen."""
     usual = forecast.expected + _BURST * forecast.surprise
     return forecast.seen_seconds >= _LEARNING_SECONDS and load <= usual
 
@@ -228,7 +244,7 @@ def _track_starts(
 
 
 def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
-    # The counter gives away requests that began and ended between two scrapes.
+    # The counter of finished requests reveals those that began and ended between two scrapes.
     quiet = (
         (reading.overdue or (reading.loads and not reading.starting))
         and not (reading.running or reading.waiting or reading.unseen)
@@ -253,8 +269,8 @@ def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
 def _track_load(
     policy: Policy, memory: Memory, reading: _Reading, load: float, seconds: float, now: float
 ) -> Memory:
-    # While replicas start, a queue grows whether or not enough were ordered. Only its recent
-    # growth counts. One that outlasts their start gradually counts in full again.
+    # While replicas start, the queue grows whether or not enough were added, so only its recent
+    # growth counts as load. A queue that outlasts their start gradually counts in full again.
     if reading.starting:
         backlog = reading.waiting - (reading.waiting - memory.backlog) * math.exp(
             -seconds / _FRESH_QUEUE_SECONDS
@@ -275,13 +291,13 @@ def _track_load(
 
 
 def _delay_seconds(policy: Policy, reading: _Reading) -> float:
-    """A slow start makes it dear to let a replica go too soon, but a short delay stays short."""
+    """Returns the stabilization window: the scale-down delay, at most doubled for a slow start."""
     delay = policy.scale_down_delay_seconds
     return delay + min(reading.start_seconds / 2, delay)
 
 
 def _peak_seconds(policy: Policy, reading: _Reading) -> float:
-    """How long a peak is provided for. The slower a start, the dearer it is to be caught out."""
+    """Returns how long a peak is remembered. A slow start makes a shortage of replicas costlier."""
     return _PEAK_DELAYS * policy.scale_down_delay_seconds + reading.start_seconds
 
 
@@ -290,7 +306,7 @@ def _replicas_for(policy: Policy, requests: float) -> int:
 
 
 def _idle_seconds(memory: Memory, reading: _Reading, now: float) -> float:
-    """Time counts only as far as scrapes have shown it to be idle."""
+    """Returns for how long scrapes have shown the deployment to be idle."""
     if memory.quiet_since is None:
         return -math.inf
     shown_until = min((load.sampled_at for load in reading.loads.values()), default=now)
@@ -327,7 +343,11 @@ def _metrics_problem(memory: Memory, fleet: Fleet, now: float) -> Problem | None
         name
         for name, since in memory.unseen_since.items()
         if now - since
-        >= (BLIP_SECONDS if fleet.metrics_error or name in memory.loads else FIRST_SAMPLE_SECONDS)
+        >= (
+            METRICS_GAP_SECONDS
+            if fleet.metrics_error or name in memory.loads
+            else FIRST_SAMPLE_SECONDS
+        )
     )
     if not overdue:
         return None

@@ -1,4 +1,4 @@
-"""What a planner of any kind is told of earlier failures, and what it returns."""
+"""The types that the planners of all resource kinds share, above all the plan that they return."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -11,17 +11,20 @@ from shardlift_operator.controller.render.objects import Object
 
 @dataclass(frozen=True)
 class Setbacks:
-    """What a plan must work around. The controller reports these in status itself."""
+    """Errors from outside the planner that a plan must work around.
+
+    The controller reports them in the status itself.
+    """
 
     spec: Problem | None = None
-    """Why the stored spec cannot be used. What is left of it may only keep old replicas going."""
+    """Why the stored spec is unusable. Its readable fields may only keep old replicas running."""
     refused: tuple[Object, ...] = ()
     """Children, as they were planned, that the API server has lately refused to admit."""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """Where a resource stands. It becomes the Ready, Reconciling and Stalled conditions."""
+    """A resource's overall state, which becomes its Ready, Reconciling and Stalled conditions."""
 
     state: Literal["Ready", "Reconciling", "Stalled"]
     phase: str
@@ -35,18 +38,21 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Finding:
-    """A condition, before it is given its time."""
+    """A status condition that has no transition time or generation yet."""
 
     type: str
     holds: bool | None
+    """The condition's status. None means Unknown."""
     reason: str
     message: str = ""
     warning: bool = False
-    """Whether its appearance is worth a Warning Event."""
+    """Whether to post a Warning Event when the condition first has this reason."""
 
 
 @dataclass(frozen=True)
 class Event:
+    """A Kubernetes Event to post about the resource."""
+
     reason: str
     message: str
     warning: bool = False
@@ -54,23 +60,25 @@ class Event:
 
 @dataclass(frozen=True)
 class Plan:
+    """The outcome of planning one reconciliation: the status, the children and changes to pods."""
+
     status: Status
-    """The new status. Its phase, conditions and generation are filled in from what follows."""
+    """The new status. The controller adds the phase, the conditions and the observed generation."""
     verdict: Verdict
     children: tuple[Object, ...] | None
-    """Every child that should exist, in the order of writing. Others are deleted.
+    """Every child that should exist, in the order of writing. Other children are deleted.
 
-    An observed object that is passed back stays as it is. None leaves all of them alone.
+    An observed object that is passed back stays as it is. None leaves all children alone.
     """
     findings: tuple[Finding, ...] = ()
     events: tuple[Event, ...] = ()
-    """Posted with the status write, so add one only when the status changes with it."""
+    """Events are posted with the status write, so add one only when the status changes with it."""
     pod_annotations: tuple[tuple[Object, dict[str, str]], ...] = ()
-    """Set before any child is written."""
+    """Annotations to set on pods, before any child is written."""
     pod_assignments: tuple[tuple[Object, dict[str, str]], ...] = ()
-    """Annotations too, but each is set only if its pod has not changed since it was observed."""
+    """Annotations that are set only if their pod has not changed since it was observed."""
     random_secrets: tuple[KeyRef, ...] = ()
-    """Made with a random value, unless they exist. The operator can never read them back."""
+    """Secrets to create with a random value, unless they exist. The operator cannot read them."""
     pod_deletions: tuple[Object, ...] = ()
     requeue: float | None = None
-    """Seconds until the next pass, for what no watch announces."""
+    """Seconds until the next reconciliation, to notice changes that no watch reports."""

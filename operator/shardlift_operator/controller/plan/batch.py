@@ -30,12 +30,14 @@ from shardlift_operator.controller.render.objects import (
 
 @dataclass(frozen=True)
 class ObservedBatch:
+    """Everything that the planner of a ModelBatch may look at."""
+
     batch: ModelBatch
     around: Surroundings
     progress: Tally | None = None
-    """What the running pod last said."""
+    """The row counts that the running pod last reported."""
     awaited_indexer: str | None = None
-    """The ModelBatch that has yet to make the index for this one's retrieval."""
+    """The name of the ModelBatch that has yet to build the index for this batch's retrieval."""
 
 
 def plan_batch(observed: ObservedBatch, settings: Settings, now: float) -> Plan:
@@ -67,13 +69,13 @@ def _upcoming(schedule: str | None, now: float) -> str | None:
 def _current_run(
     observed: ObservedBatch, upcoming: str | None, now: float
 ) -> tuple[Run, str | None]:
-    """The run that should be under way or done, and when the next is due.
+    """Returns the run that should be under way or done, and the time at which the next is due.
 
-    Names depend only on what is stored, so a pass that is repeated starts no second run.
+    A run's name depends only on stored state, so a repeated reconciliation starts no second run.
     """
     metadata, status = observed.batch.metadata, observed.batch.status
-    wishes = observed.batch.spec.chosen() | {"schedule": None}
-    inputs = digest(wishes, metadata.annotations.get(REFRESH_ANNOTATION))
+    explicit = observed.batch.spec.chosen() | {"schedule": None}
+    inputs = digest(explicit, metadata.annotations.get(REFRESH_ANNOTATION))
     edited = status.observed_generation != metadata.generation
     due = upcoming if edited else status.next_schedule_time or upcoming
     run = status.run
@@ -85,7 +87,7 @@ def _current_run(
     if run is None or (run.finished and run.inputs != inputs):
         unique = digest(metadata.uid, inputs, run and run.name, length=6)
         return Run(name=f"run-{metadata.generation}-{unique}", inputs=inputs), due
-    # An unfinished run keeps its name through an edit, such as more memory, and so its results.
+    # An unfinished run keeps its name, and so its results, through an edit such as more memory.
     return run.model_copy(update={"inputs": inputs}), due
 
 
@@ -96,6 +98,7 @@ def _job_inputs(run: Run) -> str:
 def _advance(
     observed: ObservedBatch, status: ModelBatchStatus, run: Run, settings: Settings
 ) -> tuple[ModelBatchStatus, Verdict, tuple[Object, ...]]:
+    """Returns the run's new status and verdict, and the Job that should exist for it."""
     batch = observed.batch
     found = observed.around.job(batch, _job_inputs(run))
     kept = kept_job(found)
@@ -123,11 +126,14 @@ def _advance(
     if state.problem and state.problem.reason == ALL_ROWS_FAILED:
         rows = status.rows and Rows(failed=status.rows.total, total=status.rows.total)
         status = status.model_copy(update={"rows": rows, "preview": files.uri(files.preview)})
-    lost = state.phase == "Succeeded"  # its pod went, with the tally: a new Job only reads it back
+    # The Job's pod is gone, and the row counts with it. Deleting the Job starts a new one, which
+    # only reads the counts back from the output.
+    lost = state.phase == "Succeeded"
     return status, unfinished_verdict(job, state), () if lost else kept
 
 
 def _obstacle(observed: ObservedBatch) -> Verdict | None:
+    """Returns why the Job cannot start: a model is unusable, or the index is missing."""
     spec = observed.batch.spec
     # A row in OpenAI's batch format names its own route, so it can suit any task.
     needs: list[tuple[str, Task | None]]
@@ -151,7 +157,11 @@ def _finished_verdict(status: ModelBatchStatus) -> Verdict:
 def awaited_indexer(
     batch: ModelBatch, neighbours: list[ModelBatch], settings: Settings
 ) -> str | None:
-    """An index and its readers may be applied together. Only its first run is waited for."""
+    """Returns the name of the ModelBatch that has yet to build the index that `batch` reads.
+
+    A batch that builds an index and the batches that read it may be applied together. The readers
+    wait only for the first run that builds it.
+    """
     if batch.spec.retrieval is None:
         return None
     index = resolve(batch.spec.retrieval.index, batch.metadata.namespace, settings.store)

@@ -1,4 +1,4 @@
-"""The writes that take the observed children to the planned ones."""
+"""Compares the planned children with the observed ones, and lists the writes and deletions."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -32,14 +32,20 @@ class Write:
 
 @dataclass(frozen=True)
 class Changes:
+    """The API calls that turn a resource's observed children into the planned ones."""
+
     writes: tuple[Write, ...] = ()
     deletions: tuple[Object, ...] = ()
     stops: tuple[Object, ...] = ()
-    """Pods of our Jobs that have failed, and do not end by themselves."""
+    """Pods of our Jobs that have failed, but that a sidecar keeps running."""
 
 
 def belongs_to(child: Object, owner: Resource) -> bool:
-    """Also true of what `kubectl delete --cascade=orphan` left of a namesake."""
+    """Whether `owner` controls `child`.
+
+    Also true of a child that `kubectl delete --cascade=orphan` left behind from an earlier resource
+    of the same kind and name.
+    """
     controller = controller_uid(child)
     if controller is None:
         return annotation(child, OWNER_ANNOTATION) == owner_key(owner)
@@ -51,7 +57,10 @@ def _holds_objects(items: list[object]) -> bool:
 
 
 def _covers(current: object, desired: object) -> bool:
-    """Whether `current` holds all that we ask for. Defaults and others' additions are no drift."""
+    """Whether `current` contains all of `desired`.
+
+    The API server's defaults and other controllers' additions do not count as drift.
+    """
     if current == desired:
         return True
     if current is None:
@@ -71,7 +80,10 @@ def _covers(current: object, desired: object) -> bool:
 
 
 def _stamped(child: Object) -> Object:
-    """Add a digest of the content, which reveals the fields that we no longer ask for."""
+    """Returns the child with a digest of its content as an annotation.
+
+    The digest reveals that a field has been dropped from the plan, which `_covers` cannot see.
+    """
     if annotation(child, INPUTS_ANNOTATION):
         return child
     content = child | {"spec": child.get("spec", {}) | {"replicas": None}}
@@ -85,6 +97,11 @@ def _identity(child: Object) -> tuple[str, str]:
 
 
 def changes_for(owner: Resource, planned: Iterable[Object], observed: Sequence[Object]) -> Changes:
+    """Returns the changes that make `owner`'s observed children match the planned ones.
+
+    A planned child with a UID is an observed object that the planner passed back, and is left
+    alone. A changed child of an immutable kind is deleted, to be created again later.
+    """
     unplanned = {
         _identity(child): child
         for child in observed
@@ -101,7 +118,7 @@ def changes_for(owner: Resource, planned: Iterable[Object], observed: Sequence[O
         desired = _stamped(child)
         if current and child["kind"] in IMMUTABLE_KINDS:
             if annotation(current, INPUTS_ANNOTATION) != annotation(desired, INPUTS_ANNOTATION):
-                deletions.append(current)  # its successor is made on the next pass
+                deletions.append(current)  # the next reconciliation creates its successor
         elif current is None or not _covers(current, desired):
             writes.append(Write(desired, current))
     deletions += [child for child in unplanned.values() if not is_terminating(child)]
@@ -114,10 +131,11 @@ def _runs_replicas(child: Object) -> bool:
 
 
 def may_delete(child: Object, unwritten: Iterable[Object], status_recorded: bool) -> bool:
-    """Whether `child` can go although part of the plan that drops it was not carried out.
+    """Whether `child` may be deleted although part of the plan was not carried out.
 
-    It stays while anything that might replace it is unwritten. What holds a result or a revision
-    also stays until the status says what came of it, since a restart has nothing else to go by.
+    A child stays while anything that might replace it is unwritten. A child that holds a result or
+    a revision also stays until the status is recorded, since a restarted operator would otherwise
+    have no record of the outcome.
     """
     replacements = [other for other in unwritten if other["kind"] not in _RUN_KINDS]
     if child["kind"] in _RUN_KINDS:

@@ -1,4 +1,4 @@
-"""Turns a plan's verdict and findings into a status, and what changed in it into Events."""
+"""Turns a plan's verdict and findings into status conditions, and their changes into Events."""
 
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.base import Condition, Resource, Status
@@ -10,7 +10,7 @@ _STANDARD = ("Ready", "Reconciling", "Stalled")
 
 
 def standstill(status: Status, verdict: Verdict) -> Plan:
-    """A plan that changes nothing but the verdict."""
+    """Returns a plan that changes nothing but the verdict."""
     holds = {"True": True, "False": False}
     findings = tuple(
         Finding(found.type, holds.get(found.status), found.reason, found.message)
@@ -63,6 +63,8 @@ def next_status(resource: Resource, plan: Plan, now: float) -> Status:
 
 
 def events_for(resource: Resource, plan: Plan) -> list[Event]:
+    """Returns the plan's own Events, plus one for each verdict or warning whose reason is new."""
+
     def is_new(condition: str, reason: str) -> bool:
         previous = resource.status.condition(condition)
         return previous is None or previous.reason != reason
@@ -83,6 +85,7 @@ def events_for(resource: Resource, plan: Plan) -> list[Event]:
 
 
 def degraded(problem: Problem | None) -> Finding:
+    """Returns the Degraded condition, which is true if there is a problem."""
     if problem is None:
         return Finding("Degraded", False, "Healthy")
     return Finding("Degraded", True, problem.reason, problem.message, warning=True)

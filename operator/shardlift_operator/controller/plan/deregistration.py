@@ -1,4 +1,8 @@
-"""Keeps the replicas' deregistration time equal to that of the current spec."""
+"""Keeps the deregistration time of running replicas equal to that of the current spec.
+
+That is the time for which a stopping replica still takes requests, while load balancers drop it. It
+is a pod annotation, so that changing it restarts nothing.
+"""
 
 from collections.abc import Iterable
 
@@ -13,7 +17,10 @@ from shardlift_operator.controller.render.objects import Object, annotation, is_
 def deregistration_updates(
     spec: DeploymentSpec, children: Iterable[Object]
 ) -> list[tuple[Object, dict[str, str]]]:
-    """The pods to annotate. Skips those created without the annotation: they do not mount it."""
+    """Returns the pods whose annotation is out of date, each with the new value.
+
+    Pods that were created without the annotation are skipped, since they do not mount it.
+    """
     seconds = str(replica_deregistration_seconds(spec))
     return [
         (pod, {DEREGISTRATION_ANNOTATION: seconds})

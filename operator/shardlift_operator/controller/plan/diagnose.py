@@ -1,4 +1,4 @@
-"""Reads why a pod or Job is not getting on, and says what to do about it."""
+"""Reads from the status of a pod or a Job why it fails or is stuck, and words the fix."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -57,7 +57,7 @@ _EVICTION_FIXES = {
 _SERVING_ROLES = ("engine", "candidate", "activator", "router", "gateway", "pool")
 _KILLED = 128 + 9
 _EVICTIONS_KEPT = 2
-"""How many of a Job's evicted pods stay, to tell one eviction from a run of them."""
+"""How many of a Job's evicted pods are kept, to tell one eviction from repeated ones."""
 _ERROR_LINE = re.compile(r"\b\w*(Error|Exception)\b|\berror\b|out of memory", re.IGNORECASE)
 _REASON = re.compile(r"[A-Z][A-Za-z0-9]{0,63}")
 
@@ -65,7 +65,7 @@ Message = TypeVar("Message", bound=BaseModel)
 
 
 def tidy(problem: Problem) -> Problem:
-    """A pod wrote this, and its reason ends up in conditions and Events."""
+    """Returns a pod's own problem with a reason and a length that suit conditions and Events."""
     reason = problem.reason if _REASON.fullmatch(problem.reason) else "Failed"
     return Problem(reason=reason, message=problem.message[:1500])
 
@@ -78,6 +78,7 @@ def _parse(kind: type[Message], text: str) -> Message | None:
 
 
 def last_meaningful_line(log: str) -> str:
+    """Returns the log's last line that looks like an error, or else its last line."""
     lines = [line.strip() for line in log.splitlines() if line.strip()]
     errors = [line for line in lines if _ERROR_LINE.search(line)]
     return (errors or lines or ["it logged nothing"])[-1][:400]
@@ -92,7 +93,8 @@ def _waiting_problem(container: Object) -> Problem | None:
     waiting = container.get("state", {}).get("waiting", {})
     reason, detail = waiting.get("reason"), waiting.get("message", "")
     if reason in _PULL_FAILURES:
-        # The kubelet's own words change at each retry, and each change would be a write.
+        # The kubelet's own message changes at each retry, and each change would cost a status
+        # write.
         return Problem(
             reason="ImagePullFailed",
             message=f"cannot pull image {container['image']} for container {container['name']}. "
@@ -112,7 +114,7 @@ def _waiting_problem(container: Object) -> Problem | None:
 
 
 def _failure(pod: Object, container: Object) -> Object | None:
-    """How the container last failed, unless it has recovered since."""
+    """Returns the container's last failed termination, unless the container has recovered since."""
     ended: Object | None = container.get("state", {}).get("terminated")
     if ended is None and not container.get("ready") and not was_ready_in_this_run(pod, container):
         ended = container.get("lastState", {}).get("terminated")
@@ -120,7 +122,7 @@ def _failure(pod: Object, container: Object) -> Object | None:
 
 
 def killed_at(pod: Object, main: str = "engine") -> float | None:
-    """When the main container was killed, unless that was for its memory or it has recovered."""
+    """Returns when the main container died of SIGKILL. None after an OOM kill or a recovery."""
     ended = next((_failure(pod, each) for each in _containers(pod) if each["name"] == main), None)
     if not ended or ended["exitCode"] != _KILLED or ended.get("reason") == "OOMKilled":
         return None
@@ -149,7 +151,7 @@ def _exit_problem(pod: Object, container: str, ended: Object) -> Problem:
 
 
 def reported_exits(pod: Object) -> Iterator[tuple[Problem, float]]:
-    """The causes that the pod's containers gave for their latest exits, with the times."""
+    """Yields each problem in the termination messages of the pod's containers, with its time."""
     for container, state in product(_containers(pod), ("state", "lastState")):
         ended = container.get(state, {}).get("terminated", {})
         outcome = _parse(Outcome, ended["message"]) if ended.get("message") else None
@@ -158,7 +160,7 @@ def reported_exits(pod: Object) -> Iterator[tuple[Problem, float]]:
 
 
 def node_problem(pod: Object) -> Problem | None:
-    """Why the kubelet ended the pod, or would not start it."""
+    """Returns why the kubelet evicted the pod or refused to start it, if it did."""
     status = pod.get("status", {})
     reason, detail = status.get("reason", ""), status.get("message", "").strip()[:1000]
     if reason == _EVICTED:
@@ -175,7 +177,10 @@ def node_problem(pod: Object) -> Problem | None:
 
 
 def pods_to_clear(owner: Resource, objects: Sequence[Object]) -> list[Object]:
-    """Failed pods that Kubernetes would let pile up. A Job keeps those that explain its state."""
+    """Returns the owner's failed pods that should be deleted, since Kubernetes lets them pile up.
+
+    A Job keeps the pods that explain its state.
+    """
     jobs = {job["metadata"]["uid"] for job in of_kind(objects, "Job")}
     failed = [
         pod
@@ -192,6 +197,7 @@ def pods_to_clear(owner: Resource, objects: Sequence[Object]) -> list[Object]:
 
 
 def pod_problem(pod: Object, main: str = "engine") -> Problem | None:
+    """Returns the most specific problem in the pod's status. `main` names its main container."""
     if problem := scheduling_problem(pod) or node_problem(pod):
         return problem
     containers = _containers(pod)
@@ -203,7 +209,8 @@ def pod_problem(pod: Object, main: str = "engine") -> Problem | None:
         has_recovered = true_condition(pod, "Ready") or was_ready_in_this_run(pod, container)
         if killed.get("reason") == "OOMKilled" and not has_recovered:
             return _exit_problem(pod, container["name"], killed)
-    # The main container first: a sidecar is killed when it ends, and that is not the cause.
+    # Look at the main container first: when it ends the sidecars are killed, which is not the
+    # cause.
     main_last = sorted(containers, key=lambda each: each["name"] == main)
     for container in reversed(main_last):
         if ended := _failure(pod, container):
@@ -212,13 +219,16 @@ def pod_problem(pod: Object, main: str = "engine") -> Problem | None:
 
 
 def pod_trouble(pod: Object, refusals: Mapping[str, str]) -> Problem | None:
-    """What Kubernetes says of a pod that is not ready."""
+    """Returns the problem that Kubernetes reports for an unready pod, including a failed mount.
+
+    `refusals` holds the messages of Events about failed mounts, by pod UID.
+    """
     refusal = refusals.get(pod["metadata"]["uid"])
     return pod_problem(pod) or (mount_problem(refusal) if refusal else None)
 
 
 def refusal_problem(detail: str) -> Problem:
-    """The API server would not admit an object."""
+    """Returns the problem and its fix, given the API server's message on refusing an object."""
     detail = re.sub(r'^(Error creating: )?pods "[^"]*" is forbidden: ', "", detail).rstrip(".")
     if "quota" in detail and "must specify" in detail:
         return Problem(
@@ -242,14 +252,15 @@ def refusal_problem(detail: str) -> Problem:
 class JobState:
     phase: Literal["Running", "Succeeded", "Failed"]
     problem: Problem | None
-    """Always set when it has failed. While it runs: what holds it up."""
+    """Why the Job failed, which is always set then, or what delays it while it runs."""
     ended_at: float | None = None
     message: str = ""
     """The termination message of the container that succeeded."""
     lingers: bool = False
-    """It has succeeded, but a sidecar keeps its pod running."""
+    """Whether the Job has succeeded while a sidecar keeps its pod running."""
 
     def result(self, kind: type[Message]) -> Message | None:
+        """Parses the termination message as `kind`. Returns None if it is not one."""
         return _parse(kind, self.message)
 
 
@@ -264,15 +275,18 @@ def end_is_unexplained(job: Object, objects: Iterable[Object]) -> bool:
 
 
 def without_end(job: Object) -> Object:
-    """The Job as it looked while it ran."""
+    """Returns the Job without its conditions, so that it appears to be still running."""
     return job | {"status": job["status"] | {"conditions": []}}
 
 
 def job_state(job: Object, pods: Iterable[Object], refusal: str | None = None) -> JobState:
-    """`pods` may hold any objects. `refusal` is why the Job has no pod that can start, if known."""
+    """Returns the state of a Job, judged by its conditions and its pods.
+
+    `pods` may hold any objects. `refusal` is why the Job has no pod that can start, if known.
+    """
     own = sorted(pods_of(job, pods), key=created_at, reverse=True)
     for pod in own:
-        # The pod knows a second or two before the Job does.
+        # The pod's status shows the exit a second or two before the Job's does.
         ended = main_exit(job, pod)
         if ended and ended["exitCode"] == 0:
             ended_at, message = to_seconds(ended["finishedAt"]), ended.get("message", "")
@@ -289,7 +303,8 @@ def job_state(job: Object, pods: Iterable[Object], refusal: str | None = None) -
         return JobState("Running", refusal_problem(refusal))
     if refusal and any(map(awaits_volumes, own)):
         return JobState("Running", mount_problem(refusal))
-    # A Job never gives up over evictions. After just one, a pod that runs counts as progress.
+    # Evictions never fail a Job, so they are reported here. After a single eviction, a newer pod
+    # counts as progress.
     evictions = list(filter(None, map(node_problem, own)))
     if len(evictions) >= _EVICTIONS_KEPT or (evictions and node_problem(own[0])):
         return JobState("Running", evictions[0])

@@ -46,7 +46,7 @@ def plan_evaluation(evaluation: ModelEvaluation, around: Surroundings, settings:
             scores = [Score(**score.model_dump()) for score in report.scores]
             scored = ModelEvaluationStatus(inputs=inputs, scores=scores, results=results)
             return _judged(evaluation, scored, kept)
-        lost = state.phase == "Succeeded"  # its pod went, with the scores: it runs again
+        lost = state.phase == "Succeeded"  # its pod is gone with the scores, so it runs again
         requeue = None if state.phase == "Failed" else POLL_SECONDS
         verdict, cleared = (
             unfinished_verdict(job, state),
@@ -68,6 +68,7 @@ def plan_evaluation(evaluation: ModelEvaluation, around: Surroundings, settings:
 def _judged(
     evaluation: ModelEvaluation, status: ModelEvaluationStatus, children: tuple[Object, ...]
 ) -> Plan:
+    """Returns the plan for a scored evaluation, whose verdict compares scores with thresholds."""
     thresholds = evaluation.spec.thresholds
     misses = [miss for threshold in thresholds for miss in _misses(threshold, status.scores)]
     summary = ", ".join(map(describe_score, status.scores[:_SCORES_IN_SUMMARY]))

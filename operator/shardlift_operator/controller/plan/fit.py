@@ -1,6 +1,7 @@
-"""Whether a model fits a GPU: weights, the KV cache for one longest request, and overhead.
+"""Checks whether a model fits a GPU: its weights, the KV cache of one longest request, and
+overhead.
 
-DoesNotFit is said only of what is certain. An estimate that comes out too large is MayNotFit.
+The result is DoesNotFit only when that is certain. An estimate that is too large gives MayNotFit.
 """
 
 import math
@@ -20,17 +21,17 @@ from shardlift_operator.controller.plan.footprint import (
 )
 
 OVERHEAD_BYTES = GIB
-"""Activations, graphs and library workspaces."""
+"""The GPU memory that is assumed for activations, CUDA graphs and library workspaces."""
 DEFAULT_UTILIZATION = 0.92
-_CAPPED_RELEASES = ("0.33",)  # later ones use what is free unless told otherwise
-_FALLBACK_LENGTH = 2048  # vLLM's own
+_CAPPED_RELEASES = ("0.33",)  # later releases use all free memory unless told otherwise
+_FALLBACK_LENGTH = 2048  # vLLM's own default
 _LENGTH_STEP = 256
 _SHORTEST_USEFUL_LENGTH = 512
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """Bytes on one GPU."""
+    """The estimated memory use of a model on one GPU, in bytes."""
 
     weights: int
     cache: int
@@ -38,7 +39,7 @@ class Estimate:
     overhead: int
     length: int
     available: int | None
-    """What the engine may use. None when the GPU's memory is unknown."""
+    """The memory that the engine may use. None when the GPU's memory is unknown."""
 
     @property
     def needed(self) -> int:
@@ -51,12 +52,14 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Fit:
+    """The result of the check, with settings that would make the model fit if it does not."""
+
     estimate: Estimate
     reason: Literal["Fits", "MayNotFit", "DoesNotFit", "GpuMemoryUnknown"]
     message: str
     replicas_per_gpu: int | None = None
     concurrent_requests: int | None = None
-    """Requests of the full length that one replica holds at once."""
+    """How many requests of the full length one replica holds at once."""
     smallest_tensor_degree: int | None = None
     longest_length: int | None = None
 
@@ -70,11 +73,12 @@ def gib(size: float) -> str:
 
 
 def _fixed_cache(placement: Placement) -> int | None:
-    """A cache of a given size makes vLLM ignore its share of the GPU."""
+    """Returns the KV cache size from the arguments. With one, vLLM ignores its share of the GPU."""
     return placement.arguments.integer("--kv-cache-memory-bytes")
 
 
 def _chosen_utilization(placement: Placement) -> float | None:
+    """Returns the share of the GPU that the spec gives the engine, or None for vLLM's default."""
     if _fixed_cache(placement):
         return placement.fraction
     asked = placement.arguments.number("--gpu-memory-utilization") or 0
@@ -96,7 +100,7 @@ def estimate(model: ModelFacts, placement: Placement) -> Estimate:
 
 
 def _certain_shortfall(model: ModelFacts, placement: Placement, memory: int) -> str | None:
-    """Why no replica could start, with every doubt resolved in the model's favour."""
+    """Returns why no replica could start even on the most favourable assumptions, if none could."""
     weights, cache = weight_bytes(model, placement).least, least_cache_bytes(model, placement)
     length, fixed = request_length(model, placement), _fixed_cache(placement)
     if fixed and cache > fixed:
@@ -105,7 +109,7 @@ def _certain_shortfall(model: ModelFacts, placement: Placement, memory: int) -> 
             f"--kv-cache-memory-bytes gives them {gib(fixed)}"
         )
     default = DEFAULT_UTILIZATION if placement.release in _CAPPED_RELEASES else 1
-    # vLLM enforces its share only when it sizes a cache by it.
+    # vLLM enforces its share of the GPU only when it sizes the KV cache from that share.
     enforced = has_cache(model, placement) and not fixed
     enforced = enforced and "--num-gpu-blocks-override" not in placement.arguments
     most = memory * ((_chosen_utilization(placement) or default) if enforced else 1)
@@ -129,18 +133,18 @@ def check_fit(model: ModelFacts, placement: Placement, *, memory_is_certain: boo
         message = f"{needs}. The GPUs' memory is unknown, so this was not checked. Set gpu.memory."
         return Fit(sizes, "GpuMemoryUnknown", message)
     fixed = _fixed_cache(placement)
-    room = min(sizes.available - sizes.weights - sizes.overhead, fixed or sizes.available)
+    cache_budget = min(sizes.available - sizes.weights - sizes.overhead, fixed or sizes.available)
     shortfall = _certain_shortfall(model, placement, placement.gpu_bytes)
-    if sizes.cache <= room and not shortfall:
+    if sizes.cache <= cache_budget and not shortfall:
         return Fit(
             sizes,
             "Fits",
             f"{needs} of the {gib(sizes.available)} that the engine may use.",
             replicas_per_gpu=int(sizes.available / placement.fraction // sizes.needed),
-            concurrent_requests=room // sizes.cache if sizes.cache else None,
+            concurrent_requests=cache_budget // sizes.cache if sizes.cache else None,
         )
     degree = _smallest_tensor_degree(model, placement)
-    length = _longest_length(model, placement, sizes.length, room)
+    length = _longest_length(model, placement, sizes.length, cache_budget)
     fix = _advice(model, placement, sizes, degree, length)
     fit = Fit(sizes, "DoesNotFit", f"{shortfall}. {fix}", 0, None, degree, length)
     if shortfall and memory_is_certain:
@@ -168,12 +172,14 @@ def _advice(
 
 def _smallest_tensor_degree(model: ModelFacts, placement: Placement) -> int | None:
     larger = sorted(degree for degree in model.tensor_degrees if degree > placement.tensor)
-    # What the layers reported holds only for the degree that was sliced.
+    # The cache sizes that vLLM's layers reported hold only for the degree that was sliced.
     others = (replace(placement, tensor=degree, reported=()) for degree in larger)
     return next((other.tensor for other in others if estimate(model, other).fits), None)
 
 
-def _longest_length(model: ModelFacts, placement: Placement, asked: int, room: int) -> int | None:
+def _longest_length(
+    model: ModelFacts, placement: Placement, asked: int, cache_budget: int
+) -> int | None:
     lengths = range(_SHORTEST_USEFUL_LENGTH, asked, _LENGTH_STEP)
-    fitting = bisect_right(lengths, room, key=lambda n: cache_bytes(model, placement, n))
+    fitting = bisect_right(lengths, cache_budget, key=lambda n: cache_bytes(model, placement, n))
     return lengths[fitting - 1] if fitting else None

@@ -1,7 +1,7 @@
-"""What a model takes of one GPU's memory once the engine's arguments are counted. No I/O.
+"""Estimates how much of one GPU's memory a model takes, given the engine's arguments.
 
-Each figure comes twice: as the best estimate, and as the least that it could be. Only the least
-may stop a deployment.
+Each size is computed twice: as a best estimate and as a lower bound. Only the lower bound may stop
+a deployment.
 """
 
 import math
@@ -18,13 +18,16 @@ from shardlift_operator.controller.plan.quantization import (
 )
 
 GIB = 1 << 30
-_UNSORTED_DOUBT = 0.15
-"""Facts from an earlier release do not say how much is encoders or MTP layers."""
+_UNCLASSIFIED_SHARE = 0.15
+"""The share of the weights that may be encoders or MTP layers, which vLLM does not always load.
+
+It is used for facts from an earlier release, which do not break the weights down.
+"""
 
 
 @dataclass(frozen=True)
 class Placement:
-    """How a model is to run."""
+    """How a model is to run on its GPUs: their memory, the parallelism and the arguments."""
 
     gpu_bytes: int | None
     tensor: int = 1
@@ -38,7 +41,7 @@ class Placement:
     """vLLM's release, where it is known."""
     draft_bytes: int = 0
     reported: tuple[tuple[CacheLayers, ...], ...] = ()
-    """What vLLM's layers said of each stage's cache when this degree was sliced."""
+    """The KV cache needs that vLLM's layers reported for each stage when this degree was sliced."""
 
     @cached_property
     def arguments(self) -> EngineArguments:
@@ -51,13 +54,18 @@ class Placement:
 
 @dataclass(frozen=True)
 class Bytes:
+    """A size in bytes, as a best estimate and a lower bound."""
+
     likely: int
     least: int
 
 
 def weight_bytes(model: ModelFacts, placement: Placement) -> Bytes:
+    """Returns the weights' size on one GPU, after quantization, parallelism and offloading."""
     arguments = placement.arguments
-    parts = model.weight_parts or WeightParts(doubtful=int(model.weight_bytes * _UNSORTED_DOUBT))
+    parts = model.weight_parts or WeightParts(
+        doubtful=int(model.weight_bytes * _UNCLASSIFIED_SHARE)
+    )
     matrices = max(model.weight_bytes - sum(parts.model_dump().values()), 0)
     # Prefill context parallelism spreads the experts, and copies the rest.
     experts = parts.experts / placement.context
@@ -85,7 +93,11 @@ def weight_bytes(model: ModelFacts, placement: Placement) -> Bytes:
 def _quantized_shares(
     model: ModelFacts, arguments: EngineArguments
 ) -> tuple[tuple[float, float], float]:
-    """What loading leaves of ordinary matrices and of experts, and the least it may of either."""
+    """Returns the fractions of their stored size that weights keep after loading.
+
+    The pair is the estimate for ordinary matrices and for experts. The last value is a lower bound
+    for both.
+    """
     stored = _value_bits(model)
     if model.quantization:  # --quantization only names what the checkpoint already is
         return (1, 1), FEWEST_BITS / stored if has_own_config(arguments) else 1
@@ -95,7 +107,11 @@ def _quantized_shares(
 
 
 def _least_draft_share(arguments: EngineArguments) -> float:
-    """A draft may hold a head that it ties to its embeddings. Some borrow both from the model."""
+    """Returns the smallest fraction of a draft model's checkpoint that vLLM may load.
+
+    A draft may store an LM head that it ties to its embeddings. Some drafts borrow both from the
+    target model.
+    """
     config = arguments.speculative_config()
     return 0.75 if config.get("method") == "draft_model" and "quantization" not in config else 0
 
@@ -108,24 +124,27 @@ def _after_offloading(size: float, arguments: EngineArguments) -> int:
 
 
 def request_length(model: ModelFacts, placement: Placement) -> int | None:
-    """The length for which vLLM must find room. None if it is not known, or vLLM may shorten it."""
+    """Returns the context length in tokens that vLLM's KV cache must hold.
+
+    Returns None if that length is unknown, or if vLLM may shorten it.
+    """
     arguments = placement.arguments
     if given := arguments.integer("--max-model-len") or placement.max_length:
         return given if given > 0 else None
-    # An earlier release's facts have no limit, and their length ignores --hf-overrides.
+    # Facts from an earlier release have no `length_limit`, and their length ignores --hf-overrides.
     if model.length_limit is None or arguments.is_on("--disable-sliding-window"):
         return None
     return model.max_length
 
 
 def has_cache(model: ModelFacts, placement: Placement) -> bool:
-    """A decoder keeps a KV cache even when it only embeds or scores. An encoder keeps none."""
+    """Whether the model keeps a KV cache. A decoder does, even when it only embeds or scores."""
     is_decoder = model.architecture.endswith("ForCausalLM") or any(placement.reported)
     return placement.generates or is_decoder
 
 
 def cache_bytes(model: ModelFacts, placement: Placement, length: int) -> int:
-    """The KV cache of one request on the rank that holds most."""
+    """Returns the estimated KV cache of one request, on the rank that holds the most."""
     if not has_cache(model, placement):
         return 0
     if placement.reported:
@@ -133,7 +152,7 @@ def cache_bytes(model: ModelFacts, placement: Placement, length: int) -> int:
     usual = Heads(count=model.kv_heads, values=2 * model.head_size)
 
     def token_bytes(heads: Heads | None) -> float:
-        # KV heads are copied once there are fewer of them than ranks. MLA's latent always is.
+        # KV heads are replicated when there are fewer heads than ranks. MLA's latent always is.
         heads = heads or usual
         values = model.latent_size or math.ceil(heads.count / placement.tensor) * heads.values
         return values * (_cache_bits(model, placement.arguments) or _value_bits(model)) / 8
@@ -149,7 +168,10 @@ def cache_bytes(model: ModelFacts, placement: Placement, length: int) -> int:
 
 
 def least_cache_bytes(model: ModelFacts, placement: Placement) -> int:
-    """Only what vLLM's layers reported counts, and only while vLLM must hold all of it."""
+    """Returns a lower bound on the KV cache of one longest request.
+
+    It is 0 unless vLLM's layers reported their needs, and vLLM must hold all of that on the GPU.
+    """
     arguments = placement.arguments
     sized_otherwise = (
         "--num-gpu-blocks-override" in arguments
@@ -195,6 +217,9 @@ def _value_bits(model: ModelFacts) -> int:
 def _cache_bits(
     model: ModelFacts, arguments: EngineArguments, unknown: int | None = None
 ) -> float | None:
-    """None when the cache has the model's own type. A type from a newer vLLM gives `unknown`."""
+    """Returns the bits of one cached value, or None when the cache has the model's own dtype.
+
+    A dtype that only a newer vLLM knows gives `unknown`.
+    """
     name = arguments.value("--kv-cache-dtype") or "auto"
     return model.cache_bits if name == "auto" else cache_bits(name) or unknown

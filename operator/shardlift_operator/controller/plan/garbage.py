@@ -1,4 +1,4 @@
-"""Which of a store's artifacts and unfinished uploads nothing needs any more."""
+"""Garbage collection of the store: finds artifacts and unfinished uploads that nothing needs."""
 
 import json
 import re
@@ -24,7 +24,7 @@ WITNESSES = {
     "Job": "",
     "Pod": "",
 }
-"""The kinds that can name a store or its folders, each with a label selector."""
+"""The kinds of object that can refer to a store or its folders, each with a label selector."""
 
 _ARTIFACT_NAME = re.compile(r"[a-z][-a-z0-9]*-[0-9a-f]{16}")
 _ARTIFACT_FILE = re.compile(r"(tp\d+(-pp\d+)?|checkpoint|drafts|caches)/.+")
@@ -33,9 +33,10 @@ _SEGMENT = r"[^/\\\"'\s]+"
 
 @dataclass(frozen=True)
 class Usage:
-    """What a cluster's objects say of a store. A folder is written NAMESPACE/NAME."""
+    """The references of a cluster's objects to a store. A folder is written NAMESPACE/NAME."""
 
     knows_store: bool = False
+    """Whether any object mentions the store at all."""
     named: frozenset[str] = frozenset()
     named_by_jobs: frozenset[str] = frozenset()
 
@@ -51,7 +52,7 @@ class Usage:
 class Artifact:
     folder: str
     files: tuple[Entry, ...]
-    """With paths from the store's root."""
+    """The artifact's files, with paths from the store's root."""
 
     @property
     def size(self) -> int:
@@ -63,7 +64,10 @@ class Artifact:
 
 
 def usage_of(items: Iterable[Object], store: str) -> Usage:
-    """A folder counts as used wherever an object names it, so no new field can be overlooked."""
+    """Returns the store's folders that the objects refer to. Ended Jobs and pods do not count.
+
+    The whole JSON text of each object is searched, so that no new field can be overlooked.
+    """
     in_store = re.compile(rf"{re.escape(store)}(?:/({_SEGMENT}/{_SEGMENT})|(?![-\w.]))")
     knows_store, named, named_by_jobs = False, set[str](), set[str]()
     for item in items:
@@ -91,7 +95,7 @@ def could_be_artifact(name: str) -> bool:
 
 
 def artifacts_among(files: Iterable[Entry]) -> list[Artifact]:
-    """The folders that the operator made. One that holds anything else is a user's."""
+    """Groups files into the operator's folders. A folder with other files in it is a user's."""
     folders: dict[str, list[Entry]] = defaultdict(list)
     for file in files:
         folders[_folder_of(file.path)].append(file)
@@ -104,12 +108,14 @@ def artifacts_among(files: Iterable[Entry]) -> list[Artifact]:
 
 
 def unused(artifacts: Iterable[Artifact], usage: Usage, before: datetime) -> list[Artifact]:
+    """Returns the artifacts that no object refers to, and that last changed before `before`."""
     return [each for each in artifacts if each.folder not in usage.named and each.modified < before]
 
 
 def abandoned(
     uploads: Iterable[UnfinishedUpload], usage: Usage, before: datetime
 ) -> list[UnfinishedUpload]:
+    """Returns the uploads begun before `before`, in folders that no unfinished Job refers to."""
     return [
         upload
         for upload in uploads

@@ -1,4 +1,7 @@
-"""What the planners of ModelBatch and ModelEvaluation share: one Job, and models to wait for."""
+"""The logic that the planners of ModelBatch and ModelEvaluation share.
+
+Each waits for the ModelDeployments that its spec names, and then runs one Job against them.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,17 +24,20 @@ from shardlift_operator.controller.render.objects import (
 )
 
 POLL_SECONDS = 2
-"""No watch announces a change in the models, the Job's progress or why it has no pod."""
+"""The polling interval. No watch reports on the models, a Job's progress or why it has no pod."""
 
 
 @dataclass(frozen=True)
 class Surroundings:
+    """The observed children of a ModelBatch or a ModelEvaluation, and the models that it uses."""
+
     children: Sequence[Object] = ()
     models: Mapping[str, ModelDeployment] = field(default_factory=dict)
-    """Those that the spec names and that exist."""
+    """The ModelDeployments that the spec names and that exist, by name."""
     refusals: Mapping[str, str] = field(default_factory=dict)
 
     def job(self, owner: Resource, inputs: str) -> tuple[Object, JobState] | None:
+        """Returns the owner's Job whose inputs have this digest, with its state."""
         for job in of_kind(self.children, "Job"):
             current = annotation(job, INPUTS_ANNOTATION) == inputs and not is_terminating(job)
             if current and belongs_to(job, owner):
@@ -41,7 +47,7 @@ class Surroundings:
 
 
 def kept_job(found: tuple[Object, JobState] | None) -> tuple[Object, ...]:
-    """A Job stays for its log, unless its pod would hold resources for ever."""
+    """Returns the Job as a child to keep for its log, unless a sidecar keeps its pod running."""
     return (found[0],) if found and not found[1].lingers else ()
 
 
@@ -52,9 +58,10 @@ def waiting(reason: str, message: str) -> Verdict:
 def model_obstacle(
     name: str, model: ModelDeployment | None, task: Task | None, *, settled: bool
 ) -> Verdict | None:
-    """Why a Job cannot use this model yet. One at zero replicas is no obstacle: requests wake it.
+    """Returns why a Job cannot use this model yet, or None if it can.
 
-    With `settled`, pods of an earlier spec will not do.
+    A model at zero replicas is usable, since requests wake it. With `settled`, the model must be
+    ready at its current spec: pods of an earlier spec do not count.
     """
     if model is None:
         return waiting(
@@ -78,6 +85,7 @@ def model_obstacle(
 
 
 def unfinished_verdict(job: Object, state: JobState | None) -> Verdict:
+    """Returns the verdict for a Job that has no result: it is running, stuck or failed."""
     if state is None or state.problem is None:
         return Verdict("Reconciling", "Running", "Running", f"Job {name_of(job)} is running.")
     if state.phase != "Failed":

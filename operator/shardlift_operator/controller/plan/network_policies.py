@@ -1,9 +1,9 @@
-"""Which pods of a group the namespace's own NetworkPolicies govern.
+"""Finds which pods of multi-node replicas the namespace's own NetworkPolicies select.
 
-A pod that no policy selects takes traffic from everybody. Once one selects it, it takes only what
-some policy allows, and policies only add up. Our policy has to select a group's pods to close
-Ray's ports, and so has to open the serving ports again. It may do that only for pods that no
-other policy selects, since any other pod would be opened to clients that its namespace keeps out.
+A pod that no policy selects accepts all traffic. Once a policy selects it, it accepts only what
+some policy allows, and policies are additive. Our policy has to select a replica's pods to close
+Ray's ports, and so has to open the serving ports again. It may do that only for pods that no other
+policy selects, since any other pod would be opened to clients that its namespace keeps out.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,7 +24,7 @@ from shardlift_operator.controller.render.service import POD_INDEX_LABEL
 
 
 def open_pods(children: Sequence[Object], policies: Iterable[Object]) -> OpenPods:
-    """The group pods among a deployment's children that no policy but ours selects."""
+    """Returns the pods of a deployment's multi-node replicas that no policy but ours selects."""
     selectors = list(_ingress_selectors(policies))
     if not selectors:
         return "all"
@@ -45,7 +45,7 @@ def _ingress_selectors(policies: Iterable[Object]) -> Iterator[LabelSelector]:
 
 
 def _labels_by_pod(children: Sequence[Object]) -> dict[str, dict[str, str]]:
-    """Includes the pods that a StatefulSet has yet to make, or will make again."""
+    """Returns each pod's labels by name, including pods that a StatefulSet has yet to create."""
     pods = {}
     for group in of_kind(children, "StatefulSet"):
         shared = group["spec"]["template"]["metadata"]["labels"]

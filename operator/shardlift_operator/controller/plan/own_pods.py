@@ -1,4 +1,4 @@
-"""How the pods of a gateway's or a pool's one Deployment stand."""
+"""The readiness of a ModelGateway or an EnginePool, each of which runs as one Deployment."""
 
 from collections.abc import Mapping, Sequence
 
@@ -13,10 +13,13 @@ from shardlift_operator.controller.render.objects import Object, created_at, of_
 def rollout_verdict(
     objects: Sequence[Object], role: str, wanted: int, refusals: Mapping[str, str], now: float
 ) -> tuple[Verdict, Problem | None]:
-    """Ready once a pod of the current template is, and no older one is left."""
+    """Returns the verdict on the Deployment with this role, and the first problem of its pods.
+
+    The verdict is Ready once a pod of the current template is ready and no older pod is left.
+    """
     pods, workloads = live_pods(objects, role), of_kind(objects, "Deployment", role)
     ready = [pod for pod in pods if true_condition(pod, "Ready")]
-    troubles = [
+    problems = [
         (problem, created_at(pod))
         for pod in pods
         if pod not in ready and (problem := pod_trouble(pod, refusals))
@@ -25,7 +28,7 @@ def rollout_verdict(
         for workload in workloads
         if (failure := true_condition(workload, "ReplicaFailure"))
     ]
-    problem, since = troubles[0] if troubles else (None, now)
+    problem, since = problems[0] if problems else (None, now)
     message = f"{len(ready)} of {wanted} pods are ready"
     if workloads and all(map(_is_updated, workloads)) and (ready or not wanted):
         return Verdict("Ready", "Serving", "Ready", message), problem

@@ -1,4 +1,4 @@
-"""Why a pod has not started yet: it has no node, or its volumes cannot be mounted."""
+"""Explains why a pod is Pending: it cannot be scheduled, or its volumes cannot be mounted."""
 
 import re
 
@@ -35,7 +35,7 @@ def scheduling_problem(pod: Object) -> Problem | None:
 
 
 def awaits_volumes(pod: Object) -> bool:
-    """It has a node, whose kubelet makes no sandbox until every volume is mounted."""
+    """Whether the pod has a node but no sandbox, which the kubelet makes once all volumes mount."""
     sandbox = condition_of(pod, "PodReadyToStartContainers") or {}
     return pod.get("status", {}).get("phase") == "Pending" and sandbox.get("status") == "False"
 

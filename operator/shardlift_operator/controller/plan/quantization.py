@@ -1,7 +1,7 @@
-"""How many bits vLLM's quantization settings leave to a weight or to a cached value. No I/O.
+"""Works out the bit width of weights and of the KV cache from vLLM's quantization settings.
 
-Names are looked up whole, and numbers are read from their fields. A digit elsewhere says nothing:
-`e4m3` has eight bits, and so has a model whose layer 4 is left out.
+Names are looked up whole, and widths are read only from fields that hold one. A digit elsewhere
+means nothing: `e4m3` has eight bits, and so may a model whose config excludes layer 4.
 """
 
 import json
@@ -13,14 +13,14 @@ from shardlift.contract.arguments import EngineArguments
 
 FEWEST_BITS = 2
 _USUAL_BITS = 8
-"""The estimate for settings that name no width that is known here."""
+"""The width that is assumed for settings that name no known width."""
 
 
 def _all(bits: Any, names: str) -> dict[str, Any]:
     return dict.fromkeys(names.split(), bits)
 
 
-# The methods that quantize while loading: the bits in ordinary matrices, and in experts.
+# The methods that quantize while loading, each with its bits for ordinary matrices and experts.
 _ONLINE_BITS: dict[str, tuple[int | None, int | None]] = {
     **_all((8, 8), "fp8 fp8_per_tensor fp8_per_block fp8_per_channel mxfp8"),
     **_all((None, 8), "experts_int8 int8_per_channel_weight_only"),
@@ -56,7 +56,7 @@ _NAME_FIELDS = ("quant_algo", "quant_method", "_type")
 
 @dataclass(frozen=True)
 class WeightBits:
-    """The width of weights after loading. None leaves them as they are stored."""
+    """The bit width of weights after loading. None means that they stay as they are stored."""
 
     matrices: int | None
     experts: int | None
@@ -64,13 +64,13 @@ class WeightBits:
 
 
 def has_own_config(arguments: EngineArguments) -> bool:
-    """Whether the arguments describe a quantization, and do not merely name one."""
+    """Whether the arguments hold a quantization config, rather than only a method's name."""
     overrides = arguments.json("--hf-overrides")
     return bool(arguments.json("--quantization-config")) or any(map(overrides.get, _OVERRIDES))
 
 
 def weight_bits(arguments: EngineArguments) -> WeightBits:
-    """What loading makes of a checkpoint that is not quantized."""
+    """Returns the widths to which vLLM quantizes an unquantized checkpoint while loading it."""
     method = arguments.value("--quantization")
     matrices, experts = _ONLINE_BITS.get(method or "", (None, None))
     if not has_own_config(arguments) and (not method or method in _ONLINE_BITS):
@@ -87,18 +87,18 @@ def weight_bits(arguments: EngineArguments) -> WeightBits:
 
 
 def cache_bits(dtype: str) -> float | None:
-    """The mean width of a key and a value for a --kv-cache-dtype. None for an unknown type."""
+    """Returns the mean width of a key and a value for a --kv-cache-dtype, or None if unknown."""
     return sum(_CACHE_BITS[dtype]) / 2 if dtype in _CACHE_BITS else None
 
 
 def _layer_bits(spec: object) -> int | None:
-    """The width in `linear` or `moe` of --quantization-config. An activation's does not count."""
+    """Returns the weight width in the `linear` or `moe` entry of --quantization-config."""
     name = spec.get("weight") if isinstance(spec, dict) else spec
     return (_named_bits(name) or _USUAL_BITS) if name else None
 
 
 def _config_bits(config: Mapping[str, Any]) -> int | None:
-    """The width that a quantization_config states, at its top or for its groups of layers."""
+    """Returns the width that a quantization_config states, at its top or for groups of layers."""
     groups = _object(config.get("config_groups")).values()
     levels = [
         config,
@@ -120,7 +120,7 @@ def _widest(widths: Iterable[int | None]) -> int | None:
 
 
 def _object(value: object) -> dict[str, Any]:
-    """A JSON object, which may come as text. Anything else counts as an empty one."""
+    """Returns `value` as a JSON object, parsing it if it is text. Anything else gives `{}`."""
     try:
         value = json.loads(value) if isinstance(value, str) else value
     except (ValueError, RecursionError):

@@ -1,4 +1,4 @@
-"""Whether requests queue for a model although it has a ready replica."""
+"""Tracks for how long requests have queued for a model although it has a ready replica."""
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import TypeVar
 Model = TypeVar("Model", bound=Hashable)
 
 LASTING_SECONDS = 10.0
-"""A shorter queue is only a burst."""
+"""How long a queue must last to count as overload. A shorter one is only a burst."""
 _GAP_SECONDS, _CLEARING_SECONDS = 6.0, 30.0
 
 
@@ -26,7 +26,11 @@ class Queue:
 def next_queues(
     queues: Mapping[Model, Queue], waiting: Collection[Model], now: float
 ) -> dict[Model, Queue]:
-    """`waiting` has requests that wait now. A lasting queue is kept longer, so as not to flap."""
+    """Returns the queues, updated with the models in `waiting`, whose requests wait at this time.
+
+    A queue is forgotten some time after its last waiting request. A lasting queue is remembered for
+    longer, so that its condition does not flap.
+    """
     kept = {
         model: queue
         for model, queue in queues.items()

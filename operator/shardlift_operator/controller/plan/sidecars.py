@@ -1,9 +1,9 @@
-"""Job pods with a sidecar that is not native, as a service mesh may inject.
+"""Handles Job pods with a sidecar that is not a native one, such as a service mesh may inject.
 
-Such a sidecar runs on after the main container has ended, so Kubernetes never ends the pod, nor
-its Job. A pod whose main container failed is therefore stopped. That keeps its log, and the Job
-retries or fails by its own rules. After a success the Job would run a stopped pod again, so there
-the planners remove the Job once they have its result.
+Such a sidecar keeps running after the main container has ended, so Kubernetes never ends the pod or
+its Job. The operator therefore stops a pod whose main container has failed. That keeps the pod's
+log, and the Job retries or fails by its own rules. Stopping a pod that has succeeded would make the
+Job run it again, so in that case the planners delete the Job once they have its result.
 """
 
 from collections.abc import Iterable
@@ -16,11 +16,14 @@ from shardlift_operator.controller.render.objects import (
 )
 
 STOP_PATCH: Object = {"spec": {"activeDeadlineSeconds": 1}}
-"""The one change to a pod that has the kubelet end it without deleting it."""
+"""The only patch that makes the kubelet end a pod without the pod being deleted."""
 
 
 def main_container(job: Object) -> str:
-    """In a pod it need not be the first: sidecars are put before it, and statuses are sorted."""
+    """Returns the name of the Job's main container, which is the first in its template.
+
+    In a pod it need not be the first: sidecars are injected before it, and statuses are sorted.
+    """
     return str(job["spec"]["template"]["spec"]["containers"][0]["name"])
 
 
@@ -34,6 +37,7 @@ def _states(pod: Object) -> dict[str, Object]:
 
 
 def main_exit(job: Object, pod: Object) -> Object | None:
+    """Returns the `terminated` state of the pod's main container, or None if it has not ended."""
     ended: Object | None = _states(pod).get(main_container(job), {}).get("terminated")
     return ended
 
@@ -45,6 +49,7 @@ def lingers(job: Object, pod: Object) -> bool:
 
 
 def pods_to_stop(job: Object, objects: Iterable[Object]) -> list[Object]:
+    """Returns the Job's pods whose main container has failed while a sidecar keeps running."""
     return [
         pod
         for pod in pods_of(job, objects)

@@ -1,4 +1,4 @@
-"""Why a pod that was ready no longer is, although none of its containers has ended."""
+"""Explains why a pod that was ready has turned unready, although no container has ended."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ _ROUNDING_SECONDS = 2
 
 
 class Silence(NamedTuple):
-    """A pod that has stopped answering, and the time at which Kubernetes noticed."""
+    """The problem of a pod that has stopped answering, and the time at which Kubernetes noticed."""
 
     problem: Problem
     since: float
@@ -39,16 +39,20 @@ def was_ready_in_this_run(pod: Object, container: Object) -> bool:
 
 
 def is_stopping(pod: Object) -> bool:
-    """Whether the pod was deleted, or its kubelet is evicting it. It turns unready to drain."""
+    """Whether the pod was deleted or is being evicted. Such a pod turns unready to drain."""
     return is_terminating(pod) or bool(true_condition(pod, "DisruptionTarget"))
 
 
 def silence_of(pod: Object) -> Silence | None:
-    """None for a pod that is ready, starting, restarting or draining."""
+    """Returns why the pod has stopped answering: its node is lost, or its readiness probe fails.
+
+    Returns None for a pod that is ready, starting, restarting or draining.
+    """
     since, node = _unready_since(pod), pod["spec"].get("nodeName")
     if since is None:
         return None
-    # Only the node controller and gates make a pod unready while its containers are ready.
+    # Only the node controller and readiness gates make a pod unready while its containers are
+    # ready.
     is_gated = (condition_of(pod, "Ready") or {}).get("reason") == "ReadinessGatesNotReady"
     if (condition_of(pod, "ContainersReady") or {}).get("status") == "True" and not is_gated:
         message = (

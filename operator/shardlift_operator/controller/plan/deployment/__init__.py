@@ -1,1 +1,1 @@
-"""The planner of a ModelDeployment, one step a module."""
+"""The planner of a ModelDeployment. Start at `planner`, which calls one module for each step."""

@@ -1,4 +1,4 @@
-"""Adapters that change under running replicas."""
+"""Follows running replicas as they load and unload LoRA adapters without a restart."""
 
 from shardlift.contract.assignments import adapters_digest
 from shardlift_operator.controller.plan.base import Verdict
@@ -12,7 +12,10 @@ _POLL_SECONDS = 1
 
 
 def plan_adapters(observed: Observed, revision: Revision, now: float) -> PlanPart:
-    """It has a verdict while a ready replica has other adapters than it should."""
+    """Has the kubelet refresh the adapter list of each ready replica whose adapters are outdated.
+
+    The result has a verdict for as long as there is such a replica.
+    """
     if revision.lora is None:
         return PlanPart()
     version = adapters_digest(observed.adapters(revision))
@@ -29,5 +32,5 @@ def plan_adapters(observed: Observed, revision: Revision, now: float) -> PlanPar
     if problem := next(filter(None, (report.adapter_problem for _, report in behind)), None):
         verdict = Verdict.stalled(tidy(problem))
     pods = (replica.leader for replica, _ in behind if not replica.in_pool)
-    nudges = tuple(each for pod in pods for each in nudge(pod, version, now))
-    return PlanPart(verdict, pod_annotations=nudges, requeue=_POLL_SECONDS)
+    refreshes = tuple(each for pod in pods for each in nudge(pod, version, now))
+    return PlanPart(verdict, pod_annotations=refreshes, requeue=_POLL_SECONDS)

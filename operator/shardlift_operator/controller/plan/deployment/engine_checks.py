@@ -1,4 +1,4 @@
-"""What vLLM would refuse or misread in a deployment's spec, with the cause and the fix."""
+"""Finds what vLLM would refuse or misread in a deployment's spec, with the cause and the fix."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,24 +36,27 @@ _EXAMPLE = """--speculative-config={"method": "draft_model", "num_speculative_to
 
 @dataclass(frozen=True)
 class Objection:
+    """One mistake in a spec, with a condition's reason and a message that gives the fix."""
+
     reason: str
     message: str
     certain: bool = True
-    """False where an engine that is not known here might take it."""
+    """False if an unknown vLLM release, or one with plugins, might accept the spec."""
 
 
 @dataclass(frozen=True)
 class EngineSetup:
-    """The engine that a spec gets, with the chart's defaults."""
+    """The image, arguments and environment of a spec's engine, with the chart's defaults."""
 
     image: str | None
-    """None outside the cluster, where any known release may be meant."""
+    """The engine's image. None outside the cluster, where any known release may be meant."""
     args: tuple[str, ...]
     env: Mapping[str, str | None] = field(default_factory=dict)
-    """None for a value that comes from a Secret or a ConfigMap."""
+    """The environment variables. A value that comes from a Secret or a ConfigMap is None."""
 
     @property
     def release(self) -> str | None:
+        """The vLLM release, if the image is a stock image of a known release."""
         stock = _STOCK_IMAGE.fullmatch(self.image or "")
         return known_release(stock[1]) if stock else None
 
@@ -63,11 +66,12 @@ class EngineSetup:
 
     @property
     def is_known(self) -> bool:
-        """Whether the table of flags holds everything that this engine takes."""
+        """Whether Shardlift's table of vLLM flags lists every flag that this engine accepts."""
         has_plugins = any(self.env.get(name, "") != "" for name in _PLUGIN_VARIABLES)
         return (self.image is None or self.release is not None) and not has_plugins
 
     def refuses(self, objection: Objection) -> bool:
+        """Whether the objection is sure to apply to this engine, and so is more than a warning."""
         return objection.certain or self.is_known
 
 
@@ -81,7 +85,7 @@ def engine_setup(
 def objections_to(
     spec: DeploymentSpec, engine: EngineSetup, facts: ModelFacts | None
 ) -> list[Objection]:
-    """Without `facts`, only those that need no knowledge of the model."""
+    """Returns the mistakes in a spec. Without `facts`, checks against the model are skipped."""
     found = _argument_objections(spec, engine)
     if facts and not any(map(engine.refuses, found)):
         found += _model_objections(spec, engine, facts)
@@ -92,7 +96,7 @@ def _argument_objections(spec: DeploymentSpec, engine: EngineSetup) -> list[Obje
     problems, words = argument_problems(engine.args, engine.releases), spec.engine.args
     if any(problem.certain for problem in problems):
         words = [word for typed in words for word in _flag_as_meant(typed)]
-    # First and alone, so that no other message quotes a key or a token.
+    # A reserved flag is reported first and alone, so that no other message quotes a key or a token.
     for argument in read_arguments(words, engine.release).given:
         if fix := RESERVED_FLAGS.get(argument.flag.name):
             spelled = (
@@ -117,7 +121,7 @@ def _model_objections(
 ) -> list[Objection]:
     arguments = read_arguments(engine.args, engine.release)
     if "--hf-config-path" in arguments:
-        return []  # vLLM will read another config than the one that the facts are from
+        return []  # vLLM will read a different config from the one that the facts came from
     unsuited = _unsuited(spec, facts, arguments)
     return [
         *_length(spec, engine, facts, arguments),
@@ -127,6 +131,7 @@ def _model_objections(
 
 
 def _unsuited(spec: DeploymentSpec, facts: ModelFacts, arguments: EngineArguments) -> Iterator[str]:
+    """Yields a message for each argument that does not suit the model."""
     source = spec.model.source
     if facts.mtp_layers == 0 and not spec.model.draft and wants_mtp(arguments.words):
         yield (
@@ -149,6 +154,7 @@ def _unsuited(spec: DeploymentSpec, facts: ModelFacts, arguments: EngineArgument
 
 
 def _flag_as_meant(word: str) -> list[str]:
+    """Splits an argument in which a flag and further words were pasted as one string."""
     words = as_words(word)[:_MOST_PASTED_WORDS]
     return words if words and words[0].startswith("-") else [word]
 
@@ -187,7 +193,7 @@ def _draft_mistake(spec: DeploymentSpec, arguments: EngineArguments) -> str | No
     method, model = config.get("method"), config.get("model")
     for flag, key in SPECULATIVE_SHORTHANDS.items():
         if arguments.value(flag) and key in arguments.json(SPECULATIVE_CONFIG):
-            return f'{flag} and the key "{key}" of {SPECULATIVE_CONFIG} say one thing. Remove one.'
+            return f'{flag} and the key "{key}" of {SPECULATIVE_CONFIG} overlap. Remove one.'
     if spec.model.draft is None:
         if str(model).startswith((*_OUR_SCHEMES, *BUCKET_SCHEMES)):
             return (
@@ -260,7 +266,7 @@ def _context(
 def _decode_context_sizes(facts: ModelFacts, tensor: int, prefill: int) -> list[int]:
     if prefill > 1:
         return sorted({1, prefill, tensor * prefill})
-    # Only ranks that would otherwise hold copies of the same heads can share out the tokens.
+    # Only ranks that would otherwise hold copies of the same KV heads can split the tokens.
     shapes = filter(None, (facts.full_heads, facts.sliding_heads))
     heads = 1 if facts.latent_size else min([facts.kv_heads, *(each.count for each in shapes)])
     copies = max(tensor // max(heads, 1), 1)

@@ -1,4 +1,8 @@
-"""Refuses what cannot work, before any GPU is requested, and warns of what may not."""
+"""Step two of preparing a spec: check its degrees, engine arguments and GPU memory.
+
+A spec that cannot work is refused before any GPU is requested. One that may not work gets a
+warning.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -29,6 +33,7 @@ def _listed(values: Iterable[object]) -> str:
 
 
 def degree_problem(spec: DeploymentSpec, facts: ModelFacts) -> Problem | None:
+    """Returns why the model cannot be split by the parallel degrees that the spec asks for."""
     source, parallelism = spec.model.source, spec.parallelism
     if facts.ready_degrees and not spec.preprocess.enabled:
         if parallelism.degree in facts.ready_degrees:
@@ -68,7 +73,7 @@ def deployment_fit(
     draft_bytes: int = 0,
     reported: tuple[tuple[CacheLayers, ...], ...] = (),
 ) -> Fit | None:
-    """None when the spec asks for no check."""
+    """Checks whether the model fits its GPUs. Returns None when the spec asks for no check."""
     if not (spec.gpu.enabled and spec.gpu.check_fit):
         return None
     placement = Placement(
@@ -93,7 +98,7 @@ def deployment_fit(
 def plan_feasibility(resolved: ResolvedSpec, observed: Observed) -> PlanPart:
     spec, facts, draft = resolved.deployment.spec, resolved.model.facts, resolved.model.draft
     engine = engine_setup(spec, resolved.engine_image, resolved.engine_args, resolved.engine.env)
-    # A revision that has answered is known to run, whatever a newer check says of it.
+    # A revision that has been ready is known to work, even if a newer check objects to it.
     has_run = resolved.revision == resolved.deployment.status.ready_revision
     problem, findings = degree_problem(spec, facts), []
 

@@ -1,7 +1,7 @@
-"""How far one weight folder has got, and the Job that takes it further.
+"""Tracks one folder of weights in the store, and plans the preprocess Job that writes it.
 
-The manifest in the store says that a folder is whole; a Job's success does not. The Job is named
-after the folder, so a deployment that finds another's Job waits for that one.
+A folder is complete when its manifest is in the store. A Job's success does not prove that. The Job
+is named after the folder, so a deployment that finds another deployment's Job waits for that one.
 """
 
 from dataclasses import dataclass, replace
@@ -38,19 +38,22 @@ RECHECK_SECONDS = 600
 _POLL_SECONDS = 2
 _MANIFEST_WAIT_SECONDS = 30
 _RETRY_SECONDS = 60
-_MENDED_ELSEWHERE = ("StoreUnreachable", "AccessDenied", "VolumeFull", "NoSuchBucket")
-"""Nothing in the cluster tells us when these are put right, so the Job is tried again."""
+_FIXED_EXTERNALLY = ("StoreUnreachable", "AccessDenied", "VolumeFull", "NoSuchBucket")
+"""Failures that are fixed outside the cluster. No event reports the fix, so the Job is retried."""
 
 
 @dataclass(frozen=True)
 class Progress:
+    """The state of one folder: its entry in the status, and the Job that should exist for it."""
+
     entry: FolderStatus
     verdict: Verdict | None = None
-    """Set while replicas cannot load the folder."""
+    """The verdict to report while replicas cannot load the folder."""
     job: Object | None = None
     requeue: float = RECHECK_SECONDS
     store_problem: Problem | None = None
     outdated_pods: tuple[Object, ...] = ()
+    """The pods to delete, which still report damage that has since been repaired."""
 
 
 def _with(entry: FolderStatus, state: str, message: str | None = None) -> FolderStatus:
@@ -80,12 +83,14 @@ def _refresh_command(resolved: ResolvedSpec) -> str:
 
 
 def ready_made(folder: WeightFolder) -> Progress:
+    """Returns the state of a degree whose shards the source already has. It needs no Job."""
     return Progress(_with(_new_entry(folder), "Ready"))
 
 
 def folder_progress(
     observed: Observed, resolved: ResolvedSpec, folder: WeightFolder, now: float
 ) -> Progress:
+    """Returns the folder's state, with a Job if the folder is missing or must be repaired."""
     status = observed.deployment.status
     known = (each for each in (*status.artifacts, *(status.copies or ())) if each.uri == folder.uri)
     entry, stored = next(known, None) or _new_entry(folder), observed.stored(folder)
@@ -96,7 +101,8 @@ def folder_progress(
         return Progress(entry)
     if stored is None:
         verdict = _under_way(entry) if entry.state != "Ready" else None
-        if resolved.recorded is None:  # the last look was made for another revision, and is old
+        # the last check of the store was for another revision, and is stale
+        if resolved.recorded is None:
             verdict = verdict or rolling_out(resolved.revision, status.ready_replicas > 0)
         return Progress(entry, verdict, own_job, 5)
     if stored.problem:
@@ -122,7 +128,8 @@ def folder_progress(
     if own_job and state.problem and state.problem.reason == SCRATCH_NEEDED:
         more = more_scratch(resolved, folder, entry.scratch_bytes)
         entry = entry.model_copy(update={"scratch_bytes": more})
-        return Progress(entry, _under_way(entry), own_job, 0.5)  # the next pass replaces it
+        # the next reconciliation replaces the Job
+        return Progress(entry, _under_way(entry), own_job, 0.5)
     progress = _job_progress(resolved, entry, job, state, now)
     return progress if own_job else replace(progress, job=None, requeue=_POLL_SECONDS)
 
@@ -134,7 +141,8 @@ def _whole(
     entry: FolderStatus,
     job: Object | None,
 ) -> Progress:
-    # Let the Job end by itself: it may still be tidying up after the manifest.
+    """Returns the state of a folder whose manifest is in the store."""
+    # Let the Job end by itself: it may still be cleaning up after writing the manifest.
     running = job and job_state(job, observed.objects).phase == "Running"
     job = job if job and running and job.get("status", {}).get("ready") else None
     if entry.repair and is_damaged(observed, folder, entry.repair):
@@ -167,7 +175,7 @@ def _job_progress(
     can_copy = isinstance(entry, DegreeStatus) and not resolved.model.facts.ready_degrees
     if problem.reason == UNSLICEABLE and can_copy:
         return Progress(_with(entry, "Unsliceable", problem.message), job=job)
-    automatic = state.phase == "Succeeded" or problem.reason in _MENDED_ELSEWHERE
+    automatic = state.phase == "Succeeded" or problem.reason in _FIXED_EXTERNALLY
     if automatic:
         retry = "It is tried again every minute."
     elif problem.reason == "SourceChanged":

@@ -1,4 +1,7 @@
-"""Step four: with a gate, a new revision must pass an evaluation before it takes traffic."""
+"""Step four of preparing a spec: with `rollout.gate`, evaluate a new revision before it serves.
+
+One candidate replica, which gets no client traffic, is scored by a ModelEvaluation.
+"""
 
 from shardlift_operator.api.deployment_status import GateStatus
 from shardlift_operator.api.evaluation import ModelEvaluation
@@ -32,6 +35,10 @@ def _refused(verdict: GateStatus) -> Verdict:
 def plan_gate(
     observed: Observed, revision: Revision, awaited: Verdict | None, now: float
 ) -> PlanPart:
+    """Plans the candidate and its evaluation. The result has a verdict until the revision passes.
+
+    `awaited` is the state of a folder in the store that the candidate may be waiting for.
+    """
     deployment, task = observed.deployment, observed.deployment.spec.model.task
     gate, decided = deployment.spec.rollout.gate, deployment.status.gate
     if gate is None or revision.name == deployment.status.revision:
@@ -63,10 +70,10 @@ def plan_gate(
         part += PlanPart(children=(gate_evaluation(deployment, name, gate),))
     if evaluation:
         part += _outcome(ModelEvaluation.model_validate(evaluation, extra="ignore"), inputs)
-    if trouble := cohort_trouble(
+    if ongoing := cohort_trouble(
         observed, observed.cohort(revision.name, "candidate"), awaited, now
     ):
-        part += PlanPart(trouble.verdict("Evaluating", now))
+        part += PlanPart(ongoing.verdict("Evaluating", now))
     return part + PlanPart(_evaluating(f"a candidate replica is being scored by {name}"))
 
 

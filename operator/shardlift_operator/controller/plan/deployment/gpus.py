@@ -1,4 +1,4 @@
-"""Which nodes a replica may run on, and how much memory their GPUs have."""
+"""Finds the nodes that a replica may run on, and how much memory their GPUs have."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from shardlift_operator.api.pods import to_bytes
 from shardlift_operator.controller.plan.deployment.observed import Node
 
 _HOSTNAME = "kubernetes.io/hostname"
-# Labels that pools of every kind of GPU share. A Karpenter pool can hold several kinds itself.
+# Labels that node pools with different kinds of GPU share. One Karpenter node pool can itself hold
+# several kinds.
 _BROAD_LABELS = (
     "kubernetes.io/os",
     "kubernetes.io/arch",
@@ -40,7 +41,7 @@ class _Requirement:
 
     @property
     def names_pools(self) -> bool:
-        """Whether each value stands for one kind of node."""
+        """Whether each of the requirement's values stands for a node pool with one kind of node."""
         specific = not self.key.startswith(_BROAD_LABELS) and not {"true", ""} & {*self.values}
         return self.operator == "In" and specific
 
@@ -48,13 +49,13 @@ class _Requirement:
 @dataclass(frozen=True)
 class GpuMemory:
     size: int | None
-    """The largest device that a replica could get today."""
+    """The bytes of the largest GPU that a replica could get on the current nodes, if known."""
     certain: bool = True
-    """False when a pool that has no node now could bring a larger one."""
+    """False when a node pool that currently has no node could add a larger GPU."""
 
 
 def _alternatives(spec: DeploymentSpec) -> list[list[_Requirement]]:
-    """A node will do if it meets every requirement of one of them."""
+    """Returns the spec's node constraints as lists. A node must meet all of any one list."""
     selector = [_Requirement(key, "In", [value]) for key, value in spec.pod.node_selector.items()]
     terms = spec.pod.affinity.required_node_terms if spec.pod.affinity else None
     if terms is None:
@@ -82,7 +83,7 @@ def gpu_memory(spec: DeploymentSpec, nodes: Iterable[Node]) -> GpuMemory:
     if spec.gpu.memory:
         return GpuMemory(to_bytes(spec.gpu.memory))
     if spec.gpu.claim_template_name:
-        return GpuMemory(None)  # the claim chooses the device, and no label says which
+        return GpuMemory(None)  # the ResourceClaim chooses the device, and no label says which
     needed = spec.parallelism.gpus // spec.parallelism.nodes
     usable = [node for node in gpu_nodes(spec, nodes) if node.devices[spec.gpu.resource] >= needed]
     # GPU Feature Discovery's label, in MiB.

@@ -1,4 +1,8 @@
-"""What must exist before a revision's pods do: its record, its adapters, its groups' network."""
+"""The objects that must exist before a revision's pods do.
+
+They are its ControllerRevision, its adapters' ConfigMap and, for replicas that span nodes, the
+headless Service and the NetworkPolicy.
+"""
 
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.network_policies import open_pods
@@ -20,7 +24,10 @@ from shardlift_operator.controller.render.revision import Revision
 def plan_groundwork(
     observed: Observed, in_use: list[Revision], resolved: ResolvedSpec | None
 ) -> list[Object]:
-    """Also of revisions that still run, and of the last good one, which may have to again."""
+    """Returns the prerequisites of the revisions in use, the running ones and the last good one.
+
+    The last good revision is included because it may have to run again.
+    """
     running = (*of_kind(observed.objects, "Pod"), *observed.workloads())
     kept = {label(each, REVISION_LABEL) for each in running}
     kept.add(observed.deployment.status.ready_revision)
@@ -39,7 +46,7 @@ def plan_groundwork(
 
 
 def has_groundwork(observed: Observed, revision: Revision) -> bool:
-    """Each write can fail alone, so planning these is not enough."""
+    """Whether the revision's prerequisites exist. Planning is not enough: a write can fail."""
     needed = group_network(observed.deployment) if revision.grouped else []
     needed += [adapters_config(observed.deployment, revision, ())] if revision.lora else []
     return revision.name in observed.revisions and all(

@@ -26,11 +26,14 @@ from shardlift_operator.controller.render.objects import (
 HANG_REASONS = (ENGINE_HUNG, UNRESPONSIVE)
 SHOWN_SECONDS = 300
 _SAME_HANG_SECONDS = 30
-"""One hang shows twice: when its pod turns unready, and when its container ends."""
+"""Signs of a hang that are this close together count as one.
+
+A hang shows twice: when its pod turns unready, and when its container ends.
+"""
 
 
 def plan_hangs(observed: Observed, now: float) -> tuple[Problem | None, PlanPart]:
-    """The hang that should be reported now, if any, and the record of a new one."""
+    """Returns the hang to report, if any, and the plan part that records a new hang."""
     last, part = observed.deployment.status.last_hang, PlanPart()
     recent = (each for each in _hangs(observed, now) if _seconds_left(each, now) > 0)
     latest = max(recent, key=lambda each: (each.time, each.pod), default=None)
@@ -47,7 +50,10 @@ def hung_lately(hang: Hang | None, now: float) -> bool:
 
 
 def _seconds_left(hang: Hang, now: float) -> float:
-    """For how much longer it is reported. A time far in the future is a wrong clock's."""
+    """Returns for how much longer the hang is reported.
+
+    A time far in the future comes from a wrong clock, and such a hang is not reported.
+    """
     age = now - to_seconds(hang.time)
     return SHOWN_SECONDS - age if age > -SHOWN_SECONDS else 0
 
@@ -79,7 +85,8 @@ def _hangs(observed: Observed, now: float) -> Iterator[Hang]:
 
 
 def _pod_failures(observed: Observed, pod: Object, now: float) -> Iterator[tuple[Problem, float]]:
-    # Kubernetes keeps the last exit, so this also finds a hang that was over before any pass.
+    # Kubernetes keeps a container's last exit, so this also finds a hang that began and ended
+    # between two reconciliations.
     exits = list(reported_exits(pod))
     yield from exits
     if changed := (condition_of(pod, "Ready") or {}).get("lastTransitionTime"):

@@ -1,7 +1,7 @@
-"""What the replicas' state amounts to.
+"""Derives a deployment's verdict, and its Available and Degraded conditions, from its replicas.
 
-Whenever requests fail, a condition names the cause. `Ready` holds with no replica only while
-requests are held for one that is expected in time.
+Whenever requests fail, a condition names the cause. With no ready replica, `Ready` is true only
+while a proxy holds requests for a replica that is expected before they time out.
 """
 
 from collections.abc import Iterable
@@ -34,7 +34,7 @@ _POLL_SECONDS = 2
 
 @dataclass(frozen=True)
 class _Health:
-    """The facts from which the conditions are drawn."""
+    """The facts from which the conditions are derived."""
 
     wanted: Cohort
     ready: int
@@ -43,20 +43,21 @@ class _Health:
     outdated: bool
     """Whether a replica of another revision is left."""
     proven: bool
-    """Whether a replica of the wanted revision has ever answered."""
+    """Whether a replica of the wanted revision has ever been ready."""
     wakes: bool
     """Whether a request that finds no replica is held, and starts one."""
     cut_off: Problem | None
-    """Set while requests need a proxy that does not take them yet."""
+    """The problem to report while requests need a proxy that does not receive them yet."""
     timed_out: Problem | None
-    """Set once a wake has taken longer than requests are held."""
+    """The problem to report once a scale from zero has taken longer than requests are held."""
     step: str
     """What the next replica waits for."""
 
 
 def plan_health(
-    observed: Observed, wanted: Cohort, trouble: Trouble | None, traffic: Traffic, now: float
+    observed: Observed, wanted: Cohort, ongoing: Trouble | None, traffic: Traffic, now: float
 ) -> PlanPart:
+    """Returns the verdict, the Available and Degraded conditions, and the replica counts."""
     replicas, status = observed.replicas, observed.deployment.status
     ready = [replica for replica in replicas if replica.ready]
     updated = [replica for replica in ready if replica.revision == wanted.revision]
@@ -81,21 +82,23 @@ def plan_health(
         step=step,
     )
     of_proxy = proxy_trouble(observed, traffic.proxy, now) if traffic.proxy else None
-    never_ready = _never_ready(observed, health, trouble, now)
+    never_ready = _never_ready(observed, health, ongoing, now)
     hang, hang_part = plan_hangs(observed, now)
-    if trouble and hang and trouble.problem.reason == hang.reason:
-        # This message names the pod. A restart is no stall for as long as the hang is reported.
-        trouble = Trouble(hang, now)
+    if ongoing and hang and ongoing.problem.reason == hang.reason:
+        # The hang's message names the pod. Dating the problem from now keeps the restart from
+        # counting as a stall for as long as the hang is reported.
+        ongoing = Trouble(hang, now)
 
     if unreachable and wanted.count == 0:
         verdict = Verdict.stalled(unreachable.problem)
     elif never_ready:
         verdict = Verdict.stalled(never_ready)
     else:
-        verdict = _verdict(health, trouble or (of_proxy if health.cut_off else None), now)
-    causes = (trouble, outgoing_trouble(observed, wanted.revision, now), of_proxy, unreachable)
+        verdict = _verdict(health, ongoing or (of_proxy if health.cut_off else None), now)
+    causes = (ongoing, outgoing_trouble(observed, wanted.revision, now), of_proxy, unreachable)
     found = next((each.problem for each in causes if each and not each.passing), None)
-    # No watch announces what starting pods report, nor that an unready one stays so.
+    # Poll, since no watch event comes when a starting pod's report changes, or when a pod stays
+    # unready.
     is_unreported = any(r.in_pool and r.name not in observed.reports for r in ready)
     is_unsettled = len(updated) < max(wanted.count, len(replicas)) or not all(
         true_condition(pod, "Ready") for pod in proxies
@@ -117,20 +120,20 @@ def plan_health(
 
 
 def starts_fail(findings: Iterable[Finding]) -> bool:
-    """Whether a plan's findings name a present problem, and not only the memory of one."""
+    """Whether the Degraded condition names a current problem, rather than a past hang or start."""
     past = (*HANG_REASONS, _NEVER_READY)
     return any(f.type == "Degraded" and f.holds and f.reason not in past for f in findings)
 
 
-def _verdict(health: _Health, trouble: Trouble | None, now: float) -> Verdict:
+def _verdict(health: _Health, ongoing: Trouble | None, now: float) -> Verdict:
     desired, asleep = health.wanted.count, health.wakes and health.proven
     phase = "Updating" if health.ready > health.updated else "Starting"
     if asleep and desired == 0:
         return Verdict("Ready", "Idle", "Ready", "scaled to zero; a request wakes it")
     if health.updated and not health.outdated and not health.cut_off:
         return Verdict("Ready", "Serving", "Ready", f"{health.ready} of {desired} replicas answer")
-    if trouble:
-        return trouble.verdict(phase, now)
+    if ongoing:
+        return ongoing.verdict(phase, now)
     if problem := health.cut_off or (health.timed_out if health.wakes else None):
         return Verdict("Reconciling", phase, problem.reason, problem.message)
     if asleep and not health.outdated:
@@ -167,20 +170,23 @@ def _timed_out(observed: Observed, step: str, waited: float) -> Problem | None:
 
 
 def _never_ready(
-    observed: Observed, health: _Health, trouble: Trouble | None, now: float
+    observed: Observed, health: _Health, ongoing: Trouble | None, now: float
 ) -> Problem | None:
-    """Why the model went to zero without a replica having answered. It stands until one does."""
+    """Returns why the model was scaled to zero before any of its starting replicas became ready.
+
+    The problem is reported until a replica is ready.
+    """
     status = observed.deployment.status
-    if health.ready or not health.proven or (trouble and health.wanted.count):
+    if health.ready or not health.proven or (ongoing and health.wanted.count):
         return None
     if (said := status.condition("Degraded")) and said.reason == _NEVER_READY:
         return Problem(reason=said.reason, message=said.message)
     waited = now - to_seconds(status.unanswered_since) if status.unanswered_since else 0
     if health.wanted.count or waited < LONGEST_FAILING_SECONDS:
         return None
-    if trouble and trouble.problem.reason in SHORTAGES:
-        return None  # that says nothing about the next wake
-    cause = f"{trouble.problem.reason}: {trouble.problem.message}" if trouble else health.step
+    if ongoing and ongoing.problem.reason in SHORTAGES:
+        return None  # a shortage of capacity says nothing about the next start
+    cause = f"{ongoing.problem.reason}: {ongoing.problem.message}" if ongoing else health.step
     message = (
         "its replicas did not become ready and no request came, so they were removed. The next "
         f"request starts one again. The last state was: {cause}"
@@ -189,9 +195,9 @@ def _never_ready(
 
 
 def _max_length(observed: Observed, last_good: str | None) -> int | None:
-    """The longest context that all replicas of the last good revision accept.
+    """Returns the longest context that all replicas of the last good revision accept.
 
-    While none of them reports, as at zero replicas, the value in the status stands.
+    While none of them reports one, as at zero replicas, the value in the status is kept.
     """
     status = observed.deployment.status
     reports = (observed.reports.get(r.name) for r in observed.replicas if r.revision == last_good)

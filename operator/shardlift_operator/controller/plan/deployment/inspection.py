@@ -1,4 +1,8 @@
-"""Step one: have a Job resolve the source."""
+"""Step one of preparing a spec: run the inspect Job, and record its result in `status.model`.
+
+The Job reads the source's config and headers. Its result pins the source by an identity, so that
+later steps use the same content.
+"""
 
 from shardlift.contract.identity import IDENTITY_VERSION, stamp_of
 from shardlift.contract.reports import Outcome, Problem
@@ -29,9 +33,11 @@ _POLL_SECONDS = 4
 
 
 def needs_new_pins(observed: Observed, resolved: ResolvedSpec) -> bool:
-    """Whether identities of version 1 may be giving this deployment another source's weights.
+    """Whether the source must be inspected again, because its pinned identity may be ambiguous.
 
-    They are kept, and so are the shards and the pods, wherever nothing is shared through them.
+    Two different sources can have the same identity of version 1, and the deployment could then get
+    the other source's weights. Where that cannot happen, the old identities are kept, and so are
+    the shards and the pods.
     """
     if resolved.model.identity_version:
         return False
@@ -41,6 +47,7 @@ def needs_new_pins(observed: Observed, resolved: ResolvedSpec) -> bool:
 
 
 def _has_adapters_alike(resolved: ResolvedSpec) -> bool:
+    """Whether two different adapters that are not on the hub have the same identity."""
     sources = {each.source for each in resolved.adapters if not _is_on_hub(each.source.uri)}
     return len({source.identity for source in sources}) < len(sources)
 
@@ -64,8 +71,10 @@ def _is_on_hub(uri: str) -> bool:
 
 
 def plan_inspection(observed: Observed, settings: Settings, now: float) -> PlanPart:
+    """Plans the inspect Job, and records its result or retries it. The result has a verdict."""
     deployment = observed.deployment
-    # A spec that has been resolved is here for new pins, and must not follow a branch that moved.
+    # A spec that is already resolved is inspected only for new identities. It keeps its pinned
+    # commit, and must not follow a branch that has moved.
     resolved = resolve_spec(deployment, settings, observed.revisions)
     wanted = inspect_job(deployment, settings, resolved.model if resolved else None)
     job = find(observed.own("Job"), "Job", name_of(wanted))
@@ -102,7 +111,10 @@ def _inspecting(observed: Observed) -> Verdict:
 
 
 def _under_way(observed: Observed) -> Verdict:
-    """A stall stands while the same spec is tried again, so that it does not flicker."""
+    """Returns the verdict while the Job runs.
+
+    A Stalled condition is kept while the same spec is retried, so that it does not flap.
+    """
     deployment = observed.deployment
     stalled = deployment.status.condition("Stalled")
     current = deployment.status.observed_generation == deployment.metadata.generation
@@ -112,7 +124,7 @@ def _under_way(observed: Observed) -> Verdict:
 
 
 def _retry_at(observed: Observed, state: JobState, now: float) -> float:
-    """The cause often lies outside the spec, so keep trying, at growing intervals."""
+    """Returns when to retry a failed Job, with backoff. The cause often lies outside the spec."""
     ended_at = state.ended_at or now
     stalled = observed.deployment.status.condition("Stalled")
     if stalled is None or stalled.status != "True":
@@ -137,7 +149,7 @@ def _resolved(observed: Observed, outcome: Outcome) -> PlanPart:
     summary = f"{facts.architecture}, {facts.weight_bytes / 1e9:.3g} GB in {facts.dtype}"
     event = Event("Resolved", f"{source}{commit} is {summary}")
     status = observed.deployment.status
-    if status.model and status.model.inputs == model.inputs:  # only the pins are new
+    if status.model and status.model.inputs == model.inputs:  # only the identities are new
         return PlanPart(status={"model": model}, events=(event,))
     # A refresh also gives slicing and repairs another try.
     artifacts = [_unrepaired(entry) for entry in status.artifacts if entry.state != "Unsliceable"]
@@ -147,7 +159,10 @@ def _resolved(observed: Observed, outcome: Outcome) -> PlanPart:
 
 
 def _keeping_pins(model: ResolvedModel, earlier: ResolvedModel | None) -> ResolvedModel:
-    """Keep a model's identity of version 1 through a change of adapters, which slices nothing."""
+    """Returns `model`, with the earlier identities of version 1 if only the adapters have changed.
+
+    A change of adapters must not cause the model to be sliced again.
+    """
     if earlier is None or earlier.identity_version or earlier.source != model.source:
         return model
     *weights, adapters = _stamps(model)
@@ -160,7 +175,7 @@ def _keeping_pins(model: ResolvedModel, earlier: ResolvedModel | None) -> Resolv
 
 
 def _stamps(model: ResolvedModel) -> tuple[str, str | None, dict[str, str]]:
-    """The stamps of the model, its draft and its adapters."""
+    """Returns the digests of the file listings of the model, its draft and its adapters."""
     draft = stamp_of(model.draft.identity) if model.draft else None
     adapters = {name: stamp_of(each.identity) for name, each in model.adapters.items()}
     return stamp_of(model.facts.identity), draft, adapters

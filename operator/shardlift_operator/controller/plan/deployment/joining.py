@@ -1,4 +1,7 @@
-"""What a deployment takes from its pool, and what it cannot have there."""
+"""Merges an EnginePool's settings into the spec of a deployment that uses it, and finds conflicts.
+
+A pool's pods exist before they are given a model, so the pool decides everything about the pod.
+"""
 
 from collections.abc import Iterator
 
@@ -17,17 +20,17 @@ from shardlift_operator.controller.render.replica_template import serve_task, so
 from shardlift_operator.controller.render.resolved_spec import ResolvedSpec
 
 PARKED_GPU_SHARE = 0.025
-"""Of a GPU's memory, for each parked engine: its CUDA context and graphs stay there."""
+"""The share of a GPU's memory that each parked engine keeps, for its CUDA context and graphs."""
 _UTILIZATION = "--gpu-memory-utilization"
 _OWN_GPU_FIELDS = {"memory", "check_fit"}
 _CLAIM_BYTES = 1024
-"""What a claim holds beside its task, at most."""
+"""The most bytes that a claim holds apart from its task."""
 
 
 def join_pool(
     deployment: ModelDeployment, pool: EnginePool | None
 ) -> tuple[ModelDeployment, Verdict | None]:
-    """The deployment with its pool's fields in place of its own, or else why it must wait."""
+    """Returns the deployment with its pool's settings, and a verdict if it cannot join."""
     spec = deployment.spec
     if spec.pool_ref is None:
         return deployment, None
@@ -41,22 +44,22 @@ def join_pool(
     if problem := pool_conflict(spec, pool.spec):
         return joined, Verdict.stalled(problem)
     if pool.status.observed_generation != pool.metadata.generation or not pool.status.engine_image:
-        message = f"the EnginePool {pool.metadata.name} has not been taken up yet"
+        message = f"the EnginePool {pool.metadata.name} has yet to be reconciled by the operator"
         return joined, Verdict("Reconciling", "Pending", "WaitingForPool", message)
     return joined, None
 
 
 def joined_spec(spec: DeploymentSpec, pool: EnginePool) -> DeploymentSpec:
+    """Returns the spec with the pool's engine container, GPU, loader and pod settings."""
     given = pool.spec
     container = {name: getattr(given.engine, name) for name in EngineContainer.model_fields}
     container["image"] = given.engine.image or pool.status.engine_image
-    room = 1 - PARKED_GPU_SHARE * given.parked if given.gpu.enabled else 1
-    fraction = round(given.gpu.fraction * room, 4)
+    usable = 1 - PARKED_GPU_SHARE * given.parked if given.gpu.enabled else 1
+    fraction = round(given.gpu.fraction * usable, 4)
     arguments = read_arguments(spec.engine.args)
-    if room < 1 and (arguments.number(_UTILIZATION) or 0) > DEFAULT_UTILIZATION * fraction:
-        container["args"] = list(
-            arguments.without(_UTILIZATION)
-        )  # it would take the parked's share
+    if usable < 1 and (arguments.number(_UTILIZATION) or 0) > DEFAULT_UTILIZATION * fraction:
+        # That utilization would take the parked engines' share of the GPU.
+        container["args"] = list(arguments.without(_UTILIZATION))
     gpu = {
         "fraction": fraction,
         "memory": spec.gpu.memory or given.gpu.memory,
@@ -73,12 +76,18 @@ def joined_spec(spec: DeploymentSpec, pool: EnginePool) -> DeploymentSpec:
 
 
 def pool_conflict(spec: DeploymentSpec, pool: PoolSpec | None) -> Problem | None:
-    """With no `pool`, only what no pool can do."""
+    """Returns the first setting of the spec that conflicts with the pool.
+
+    Without `pool`, only settings that no pool supports are checked.
+    """
     return next((_conflict(text) for text in _conflicts(spec, pool)), None)
 
 
 def source_conflict(resolved: ResolvedSpec) -> Problem | None:
-    """What shows only once it is known what the pods must read."""
+    """Returns a conflict with the pool that shows only once the source has been inspected.
+
+    That is a source which the pool's pods cannot read, or a task too long for an assignment.
+    """
     spec = resolved.deployment.spec
     streams = spec.preprocess.enabled or resolved.model.facts.ready_degrees
     task = serve_task(resolved, "Shards" if streams else "Checkpoint")
@@ -125,12 +134,12 @@ def _conflicts(spec: DeploymentSpec, pool: PoolSpec | None) -> Iterator[str]:
         for name in _differences(getattr(spec, section), getattr(pool, section)):
             yield (
                 f"{section}.{to_camel(name)} differs from the pool's, and a running pod cannot "
-                "take it on. Move it to the EnginePool"
+                "change it. Move it to the EnginePool"
             )
 
 
 def _differences(own: Schema, given: Schema) -> Iterator[str]:
-    """A field that is left at its default asks for nothing."""
+    """Yields the fields in which the deployment differs from both the pool and the default."""
     for name, field in type(given).model_fields.items():
         allowed = (field.get_default(call_default_factory=True), getattr(given, name))
         if name not in _OWN_GPU_FIELDS and getattr(own, name) not in allowed:

@@ -32,21 +32,21 @@ from shardlift_operator.controller.render.weight_folder import WeightFolder
 
 @dataclass(frozen=True)
 class Shards:
-    """What the store said about one degree, or about a copy."""
+    """What the store has of the shards of one degree, or of a checkpoint's copy."""
 
     present: bool = False
     problem: Problem | None = None
     caches: tuple[tuple[CacheLayers, ...], ...] = ()
     """The KV cache of each pipeline stage's ranks, where the manifest records it."""
     origin: str | None = None
-    """The URI of the source that it was made from. Empty if its manifest is too large to read."""
+    """The URI of the source that the folder was made from. Empty if its manifest is too large."""
 
 
 @dataclass(frozen=True)
 class Node:
     labels: Mapping[str, str]
     devices: Mapping[str, int]
-    """Allocatable extended resources."""
+    """The node's allocatable extended resources, such as GPUs."""
 
 
 @dataclass(frozen=True)
@@ -59,44 +59,47 @@ class Advice:
 
 @dataclass(frozen=True)
 class Observed:
+    """A ModelDeployment, with the observed state of its children, the store and its pods."""
+
     deployment: ModelDeployment
     objects: tuple[Object, ...] = ()
-    """Its children and their pods, and other deployments' Jobs that make its shards."""
+    """The deployment's children and their pods, and other deployments' Jobs that make its shards.
+    """
     shards: Mapping[Degree, Shards] = field(default_factory=dict)
-    """A degree is absent until the store has answered."""
+    """What the store has for each degree. A degree is absent until the store has answered."""
     reports: Mapping[str, ReplicaReport] = field(default_factory=dict)
-    """By pod name."""
+    """The latest report of each pod, by pod name."""
     refusals: Mapping[str, str] = field(default_factory=dict)
-    """By UID, why a Job or a StatefulSet can make no pod."""
+    """By UID, why a Job or a StatefulSet can create no pod, or why a pod cannot mount a volume."""
     nodes: tuple[Node, ...] | None = None
-    """None when the operator may not list them."""
+    """The cluster's nodes. None when the operator may not list them."""
     advice: Advice | None = None
     copies: Mapping[str, Shards] = field(default_factory=dict)
-    """By artifact. Also absent until the store has answered."""
+    """What the store has of each checkpoint's copy, by artifact. Absent until it has answered."""
     setbacks: Setbacks = field(default_factory=Setbacks)
     unheard: Mapping[str, float] = field(default_factory=dict)
-    """By address, since when a proxy has not said how many requests it holds."""
+    """By address, since when a proxy has not told the operator how many requests it holds."""
     pools: Mapping[str, EnginePool] = field(default_factory=dict)
-    """Those of `pool_names` that exist. Its replicas there are among `objects`, as pods."""
+    """The pools in `pool_names` that exist. Replicas in them appear among `objects` as pods."""
     pool_obstacle: Verdict | None = None
     """Why the spec cannot run in the pool that it names."""
     network_policies: tuple[Object, ...] = ()
-    """All of the namespace's, if the deployment is `grouped`."""
+    """All NetworkPolicies of the namespace, if the deployment is `grouped`."""
     queueing: bool = False
     """Whether requests have waited for a while, although a replica is ready."""
     queues_without_load: bool = False
-    """Whether no replica's metrics showed any request meanwhile."""
+    """Whether no replica's metrics showed any request while those requests waited."""
 
     @cached_property
     def pool_names(self) -> tuple[str, ...]:
-        """Where it has replicas, or may soon have."""
+        """The names of the EnginePools in which the deployment has replicas, or may soon have."""
         reference = self.deployment.spec.pool_ref
         names = {reference and reference.name, *(each.pool for each in self.revisions.values())}
         return tuple(sorted(name for name in names if isinstance(name, str)))
 
     @property
     def grouped(self) -> bool:
-        """Whether it has, or may soon have, replicas that span nodes."""
+        """Whether the deployment has, or may soon have, replicas that span nodes."""
         stored = any(revision.grouped for revision in self.revisions.values())
         return stored or self.deployment.spec.parallelism.nodes > 1
 
@@ -107,7 +110,7 @@ class Observed:
         return max(self.deployment.spec.scaling.min_replicas, scheduled)
 
     def adapters(self, revision: Revision) -> tuple[Adapter, ...]:
-        """Those that its pods have been told of."""
+        """Returns the adapters that the revision's pods have been told to serve."""
         if revision.lora is None:
             return revision.task.adapters if revision.task else ()
         name = adapters_name(self.deployment, revision.name)
@@ -124,7 +127,7 @@ class Observed:
 
     @cached_property
     def replicas(self) -> list[Replica]:
-        """Those that take traffic."""
+        """The replicas that take traffic, which leaves out a gate's candidates."""
         return replicas_in(self.objects, self.revisions, "engine")
 
     @cached_property
@@ -132,7 +135,7 @@ class Observed:
         return replicas_in(self.objects, self.revisions, "candidate")
 
     def may_have_served(self, revision: str | None) -> bool:
-        """True of the last good revision, and of older ones that it has yet to replace."""
+        """Whether this is the last good revision, or an older one that it has yet to replace."""
         last_good = self.deployment.status.ready_revision
         stored = sorted(
             self.own("ControllerRevision"), key=lambda c: (c["revision"], created_at(c))
@@ -142,13 +145,14 @@ class Observed:
         return revision is not None and revision in (last_good, *older)
 
     def stored(self, folder: WeightFolder) -> Shards | None:
+        """Returns what the store has in this folder, or None until the store has answered."""
         return self.shards.get(folder.degree) if folder.degree else self.copies.get(folder.artifact)
 
     def workloads(self, *roles: Role) -> list[Object]:
         return self.own("Deployment", *roles) + self.own("StatefulSet", *roles)
 
     def cohort(self, revision: str, role: Role) -> Cohort:
-        """With as many replicas as its workloads now ask for."""
+        """Returns the cohort of this revision and role, at its workloads' current count."""
         workloads = self.workloads_of(Cohort(revision, role, 0))
         return Cohort(revision, role, sum(map(replicas_asked, workloads)))
 
@@ -164,6 +168,7 @@ class Observed:
         ]
 
     def own(self, kind: str, *roles: str) -> list[Object]:
+        """Returns the deployment's children of this kind and these roles, unless terminating."""
         return [
             item
             for item in of_kind(self.objects, kind, *roles)
@@ -171,7 +176,7 @@ class Observed:
         ]
 
     def carried(self, condition: str) -> list[Finding]:
-        """A condition as it stands, for when nothing new is known about it."""
+        """Returns a condition unchanged from the status, for when nothing new is known about it."""
         found = self.deployment.status.condition(condition)
         if found is None:
             return []

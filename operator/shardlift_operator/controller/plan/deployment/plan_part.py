@@ -1,4 +1,4 @@
-"""One step's part of a plan."""
+"""The partial plan that each step of the deployment's planner returns, and helpers for verdicts."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -11,8 +11,8 @@ from shardlift_operator.controller.render.objects import Object
 
 INSUFFICIENT_GPUS, POOL_FULL, POOL_POD_BUSY = "InsufficientGpus", "PoolFull", "PoolPodBusy"
 SHORTAGES = (INSUFFICIENT_GPUS, UNSCHEDULABLE, "QuotaExceeded", POOL_FULL, POOL_POD_BUSY)
-"""The reasons of replicas that are sound, and only lack a place to run."""
-_MAY_PASS = (
+"""The condition reasons which mean that a replica is sound, and only lacks capacity to run on."""
+_MAY_BE_TRANSIENT = (
     UNSCHEDULABLE,
     INSUFFICIENT_GPUS,
     POOL_FULL,
@@ -28,10 +28,10 @@ NODE_WAIT_SECONDS = 300
 
 @dataclass(frozen=True)
 class PlanPart:
-    """Parts combine with `+`. Of two verdicts, the earlier part's stands."""
+    """One step's contribution to a plan. Parts combine with `+`, and the first verdict wins."""
 
     verdict: Verdict | None = None
-    """Set when the spec has got no further than this step."""
+    """The verdict to report, if the spec has got no further than this step."""
     children: tuple[Object, ...] = ()
     status: Mapping[str, object] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
@@ -58,7 +58,12 @@ def soonest(delays: Iterable[float | None]) -> float | None:
 
 
 def held_up(problem: Problem, phase: str, waited: float) -> Verdict:
-    if problem.reason in _MAY_PASS and waited < NODE_WAIT_SECONDS:
+    """Returns the verdict for a problem that has lasted for `waited` seconds.
+
+    A problem that may resolve itself is Reconciling for `NODE_WAIT_SECONDS`, and then Stalled. Any
+    other problem is Stalled at once.
+    """
+    if problem.reason in _MAY_BE_TRANSIENT and waited < NODE_WAIT_SECONDS:
         return Verdict("Reconciling", phase, problem.reason, problem.message)
     return Verdict.stalled(problem)
 

@@ -1,9 +1,10 @@
-"""From what is observed of a ModelDeployment to what should be.
+"""The planner of a ModelDeployment: computes its children and status from the observed state.
 
-A spec is prepared in four steps: inspection, feasibility, weights and gate. One that passes them
-all gives an approved revision. That is stored, and then offered to the API server as a workload.
-Only when the workload exists does the revision become the one that serves. Until then the earlier
-one goes on serving, scaling and waking, so nothing that is refused can displace it.
+A spec is prepared in four steps: inspection, feasibility, weights and gate. A spec that passes them
+all gives an approved revision. The revision is stored, and then its first workload is submitted to
+the API server. Only when that workload exists does the revision become the one that serves. Until
+then the earlier revision goes on serving, scaling and waking, so a revision that is refused cannot
+displace it.
 """
 
 from dataclasses import dataclass, replace
@@ -60,8 +61,10 @@ _NODES_SECONDS = 30
 
 @dataclass(frozen=True)
 class _Prepared:
+    """How far the current spec has got through the four steps."""
+
     part: PlanPart
-    """It has a verdict until the revision is approved."""
+    """The steps' combined plan, which has a verdict until the revision is approved."""
     revision: Revision | None = None
     awaited: Verdict | None = None
     """The state of a folder in the store that pods may be waiting for."""
@@ -110,7 +113,7 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
 
 
 def _prepare(observed: Observed, settings: Settings, now: float) -> _Prepared:
-    """Take the spec as far as it gets."""
+    """Runs the four steps on the current spec, and stops at the first that gives a verdict."""
     if problem := observed.setbacks.spec:
         return _Prepared(PlanPart(Verdict.stalled(problem)))
     if observed.pool_obstacle:
@@ -126,7 +129,8 @@ def _prepare(observed: Observed, settings: Settings, now: float) -> _Prepared:
 
     store = plan_weights(observed, resolved, now)
     revision = observed.revisions.get(resolved.revision)
-    # Weights that vanish are made again, and meanwhile the replicas speak for themselves.
+    # If the serving revision's weights vanish from the store, they are made again. Meanwhile the
+    # verdict comes from the replicas' health.
     serves = resolved.revision == observed.deployment.status.revision
     part += replace(store.part, verdict=None) if serves else store.part
     if part.verdict:
@@ -137,7 +141,7 @@ def _prepare(observed: Observed, settings: Settings, now: float) -> _Prepared:
 
 
 def _serving(observed: Observed, approved: Revision | None) -> Revision | None:
-    """The newest revision that has a workload. With none, the newest that may get one."""
+    """Returns the newest revision that has a workload or else the newest that may get one."""
     status = observed.deployment.status
     known = {**observed.revisions, **({approved.name: approved} if approved else {})}
     earlier = [known[name] for name in (status.revision, status.ready_revision) if name in known]
@@ -156,7 +160,7 @@ def _is_refused(observed: Observed, revision: Revision) -> bool:
 def _offer(
     observed: Observed, revision: Revision, served: PlanPart, first: bool, now: float
 ) -> PlanPart:
-    """A new revision's first workload, once what its pods depend on exists."""
+    """Plans a new revision's first workload, once the objects that its pods depend on exist."""
     deployment, name = observed.deployment, main_name(observed.deployment.metadata.name)
     part = PlanPart(rolling_out(revision.name, any(r.ready for r in observed.replicas)))
     if first and not find(served.children, "Service", name):
@@ -175,15 +179,16 @@ def _offer(
 def _serve(
     observed: Observed, revision: Revision, awaited: Verdict | None, settings: Settings, now: float
 ) -> PlanPart:
+    """Plans the serving revision's replica count, traffic, workloads and conditions."""
     deployment = observed.deployment
     standing = observed.cohort(revision.name, "engine")
-    trouble = cohort_trouble(observed, standing, awaited, now)
-    failing = is_failing(observed, standing, trouble, now)
+    ongoing = cohort_trouble(observed, standing, awaited, now)
+    failing = is_failing(observed, standing, ongoing, now)
     size = plan_size(observed, revision.name, failing, now)
     known = {**observed.revisions, revision.name: revision}
     answering = known[deployment.status.ready_revision or ""] if failing else revision
     traffic = plan_traffic(observed, answering, settings, size.wanted.count)
-    # The last replica goes only after the Service has turned to something that holds requests.
+    # The last replica is removed only after the Service selects a proxy that holds requests.
     count = size.wanted.count or (0 if traffic.held else min(len(observed.replicas), 1))
     workloads = [
         workload
@@ -201,14 +206,17 @@ def _serve(
             pod_annotations=tuple(deletion_costs(observed, size.idlest)),
         )
         + plan_adapters(observed, revision, now)
-        + plan_health(observed, size.wanted, trouble, traffic, now)
+        + plan_health(observed, size.wanted, ongoing, traffic, now)
         + plan_startup(observed)
         + PlanPart(findings=pool_findings(observed, revision))
     )
 
 
 def _left_as_found(observed: Observed) -> PlanPart:
-    """With no record of what serves, as after a restore from backup, disturb nothing."""
+    """Keeps the existing workloads and Services when no serving revision is on record.
+
+    That is the case after a restore from backup, for example.
+    """
     kinds = ("Deployment", "StatefulSet", "Service", "PodDisruptionBudget")
     roles = ("engine", "reserve", "service", "budget", "discovery", *PROXY_ROLES)
     answering = any(replica.ready for replica in observed.replicas)

@@ -1,8 +1,8 @@
-"""A pool, as one of its deployments sees it.
+"""Presents an EnginePool's state from the point of view of one deployment that uses it.
 
-Each engine that the pool has given to the deployment is shown as a pod of its own: one that was
-made when it was assigned, and is ready while that engine answers. So health, rollouts, repairs and
-scaling treat it as they do any replica.
+Each engine that the pool has assigned to the deployment is presented as a synthetic pod, which was
+created at the time of the assignment and is ready while that engine answers. So health, rollouts,
+repairs and scaling treat it as they do any other replica.
 """
 
 from collections.abc import Iterator, Mapping
@@ -20,7 +20,7 @@ from shardlift_operator.controller.render.objects import (
 def replica_views(
     pool: EnginePool, deployment: str, pods: Mapping[str, Object]
 ) -> Iterator[Object]:
-    """`pods` are the pool's, by name."""
+    """Yields a synthetic pod for each engine of the deployment. `pods` are the pool's, by name."""
     for entry in pool.status.pods:
         awake, pod = entry.awake, pods.get(entry.name)
         if awake is None or pod is None or awake.deployment != deployment:
@@ -40,7 +40,10 @@ def replica_views(
 
 
 def concern(pool: Object | None, deployment: str) -> object:
-    """All of a stored pool that matters to a deployment, to tell when it needs a pass."""
+    """Returns the parts of a stored pool that matter to a deployment.
+
+    The deployment needs a reconciliation when this value changes.
+    """
     if pool is None:
         return None
     status = pool.get("status", {})

@@ -1,4 +1,8 @@
-"""A cohort that runs in a pool: its claim, and the ordinary pods that take its overflow."""
+"""Plans a cohort that runs in an EnginePool: its claim on the pool, and its overflow.
+
+The overflow is the replicas for which the pool has no pod. They run as ordinary pods, with GPUs of
+their own.
+"""
 
 from typing import NamedTuple
 
@@ -13,26 +17,30 @@ from shardlift_operator.controller.render.replicas import Cohort, pooled_deploym
 from shardlift_operator.controller.render.revision import Revision
 
 _PROVING_SECONDS = 60
-"""How long a start that only proves a sleeping model waits for the pool before it overflows."""
+"""How long a new revision's trial start waits for the pool before it overflows.
+
+A model with `minReplicas: 0` is started once for each revision, only to show that it works.
+"""
 
 
 class Tally(NamedTuple):
-    """A cohort's replicas inside its pool, or outside it."""
+    """The numbers of a cohort's replicas, either inside its pool or outside it."""
 
     replicas: int
     ready: int
 
 
 def overflow_count(count: int, waiting: int, inside: Tally, outside: Tally) -> int:
-    """How many of `count` replicas are ordinary pods, when the pool has no room for `waiting`."""
+    """Returns how many of `count` replicas run as ordinary pods, when `waiting` have no pod."""
     asked = max(outside.replicas, outside.ready + waiting)
-    # One that answers stays until the pool's does. One that does not yet goes at once.
+    # A ready overflow replica stays until its replacement in the pool is ready. An unready one is
+    # removed at once.
     staying = min(outside.ready, count - inside.ready)
     return max(staying, min(asked, count - inside.replicas), 0)
 
 
 def displaced_replicas(observed: Observed) -> int:
-    """How many the pool has taken from this deployment since its claims were last written."""
+    """Returns how many replicas the pool has preempted since the claims were last written."""
     claims = filter(None, map(claim_in, observed.own("Deployment", "engine")))
     return sum(_losses(observed, claim) for claim in claims)
 
@@ -43,7 +51,7 @@ def _losses(observed: Observed, claim: StoredClaim) -> int:
 
 
 def blocked_replicas(observed: Observed, cohort: Cohort) -> list[Replica]:
-    """Those that have a pool's pod, which is still finishing another model's requests."""
+    """Returns the replicas whose pod in the pool is still finishing another model's requests."""
     pods = (pod for pool in observed.pools.values() for pod in pool.status.pods)
     blocked = {pod.name for pod in pods if pod.awake and pod.awake.blocked}
     return [each for each in observed.replicas_of(cohort) if each.in_pool and each.name in blocked]
@@ -52,13 +60,13 @@ def blocked_replicas(observed: Observed, cohort: Cohort) -> list[Replica]:
 def lacking_since(
     observed: Observed, cohort: Cohort, claim: StoredClaim | None, now: float
 ) -> float:
-    """When the cohort began to wait for a pod: when its count rose, or when it lost a replica."""
+    """Returns since when the cohort waits for a pod: since its count rose or it lost a replica."""
     has_lost = len(observed.replicas) < min(observed.deployment.status.replicas, cohort.count)
     return claim.since if claim and cohort.count <= claim.count and not has_lost else round(now, 3)
 
 
 def pool_findings(observed: Observed, revision: Revision) -> tuple[Finding, ...]:
-    """Whether the replicas run in their pool, or take GPUs of their own beside it."""
+    """Returns the UsingPool condition, which is false while any replica has overflowed."""
     if revision.pool is None:
         return ()
     claims = [each for each in observed.own("Deployment", "engine") if claim_in(each)]
@@ -74,6 +82,7 @@ def pool_findings(observed: Observed, revision: Revision) -> tuple[Finding, ...]
 
 
 def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now: float) -> Object:
+    """Returns the Deployment that runs the cohort's overflow and carries its claim on the pool."""
     assert revision.task
     deployment, count, spec = observed.deployment, cohort.count, observed.deployment.spec
     standing = next(iter(observed.workloads_of(cohort)), None)
@@ -88,9 +97,11 @@ def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now:
     overflow = 0
     if spec.pool_ref is None or spec.pool_ref.overflow:
         proves = not spec.scaling.min_replicas and deployment.status.ready_revision != revision.name
-        patient = proves and now - since < _PROVING_SECONDS
+        defers_overflow = proves and now - since < _PROVING_SECONDS
         waiting = (
-            0 if patient else _waiting(observed.pools.get(revision.pool or ""), observed, cohort)
+            0
+            if defers_overflow
+            else _waiting(observed.pools.get(revision.pool or ""), observed, cohort)
         )
         overflow = overflow_count(
             count,
@@ -109,7 +120,8 @@ def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now:
         minimum=min(count, observed.minimum_replicas),
         elsewhere=min(answering, overflow),
         stranded=not overflow or bool(is_stuck),
-        # A new claim starts from the time, so that no mark from an earlier one can match it.
+        # A new claim's serial starts from the current time, so that no pod that was taken from an
+        # earlier claim has a matching token.
         serial=earlier.serial + bool(_losses(observed, earlier)) if earlier else int(now),
         task=revision.task.model_copy(update={"adapters": observed.adapters(revision)}),
     )

@@ -1,4 +1,4 @@
-"""Pods, seen as replicas."""
+"""Groups a deployment's pods into replicas. A replica that spans nodes has several pods."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -25,12 +25,14 @@ from shardlift_operator.controller.render.revision import Revision
 
 @dataclass(frozen=True)
 class Replica:
+    """One running or starting server of a model, and its pods."""
+
     pods: tuple[Object, ...]
-    """The leader first."""
+    """The replica's pods, with the leader first."""
     revision: str | None
     role: Role
     group: str | None
-    """Its StatefulSet, when it spans nodes."""
+    """The name of the replica's StatefulSet, if it spans nodes."""
     ready: bool
 
     @property
@@ -55,12 +57,16 @@ class Replica:
 
     @property
     def serves_since(self) -> float:
-        """An earlier sample of its pod's load is a namesake's, or another model's."""
+        """The time from which its pod's metrics describe this replica.
+
+        An earlier sample is from a former pod of the same name or, in a pool, from another model.
+        """
         ready = true_condition(self.leader, "Ready") if self.in_pool else None
         return to_seconds(ready["lastTransitionTime"]) if ready else self.created_at
 
 
 def live_pods(objects: Iterable[Object], *roles: str) -> list[Object]:
+    """Returns the pods with these roles that are not terminating and have not ended."""
     return [
         pod
         for pod in of_kind(objects, "Pod", *roles)

@@ -1,15 +1,23 @@
-"""How many replicas each revision runs while one takes over from the others.
+"""The rolling update: how many replicas each revision runs while a new one replaces the others.
 
-The current revision grows as far as `rollout.maxSurge` allows. Earlier replicas are kept for as
-long as they are needed to make up the count, less `rollout.maxUnavailable`: first those that are
-ready, then those of revisions that have served, which may be restarting. So a good replica goes
-only when a ready one has taken its place, or the user has allowed a gap.
+The algorithm is that of a Kubernetes Deployment, with a fallback to the last good revision. A
+cohort, the replicas of one revision in one role, plays the part of a ReplicaSet.
 
-A successor that has never answered, and is stalled, is *failing*. It stops growing, and the last
-good revision is brought up to the whole count, even from zero.
+1. Work out how many old replicas are needed: the desired count, less `rollout.maxUnavailable`,
+   less the new revision's ready replicas.
+2. Keep that many. Ready replicas come first. Next come unready replicas of revisions that have
+   served, since they may only be restarting. The last good revision has priority in both rounds.
+3. Scale the new revision up to the desired count, as far as `rollout.maxSurge` allows.
 
-Kubernetes itself rolls the old pods of the main Deployment, by the same two limits. They count
-towards what is needed, but are no cohort of their own.
+So a good replica is removed only when a ready one has taken its place, or when the user has allowed
+a gap.
+
+A new revision that has never been ready, and is stalled, is *failing*. It stops scaling up, and the
+last good revision is scaled to the whole count, even from zero. If that revision ran in the main
+Deployment, whose template has changed since, it gets a separate *reserve* Deployment.
+
+The main Deployment runs the single-pod replicas outside pools, and Kubernetes itself replaces its
+old pods, within the same two limits. Those pods count towards step 1, but form no cohort.
 """
 
 from dataclasses import replace
@@ -22,18 +30,20 @@ from shardlift_operator.controller.render.replicas import Cohort, Role, is_main_
 from shardlift_operator.controller.render.revision import Revision
 
 
-def is_failing(observed: Observed, cohort: Cohort, trouble: Trouble | None, now: float) -> bool:
+def is_failing(observed: Observed, cohort: Cohort, ongoing: Trouble | None, now: float) -> bool:
+    """Whether the cohort is stalled and has never been ready, while a last good revision exists."""
     has_good = observed.deployment.status.ready_revision in observed.revisions
-    if trouble is None or not has_good or _is_proven(observed, cohort):
+    if ongoing is None or not has_good or _is_proven(observed, cohort):
         return False
-    # With no surge an old replica has made room on purpose, and must not take it back.
-    if not observed.deployment.spec.rollout.max_surge and trouble.problem.reason in SHORTAGES:
+    # With maxSurge 0, an old replica was stopped on purpose to free capacity, and must not take
+    # that capacity back.
+    if not observed.deployment.spec.rollout.max_surge and ongoing.problem.reason in SHORTAGES:
         return False
-    return trouble.verdict("Updating", now).state == "Stalled"
+    return ongoing.verdict("Updating", now).state == "Stalled"
 
 
 def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bool) -> list[Cohort]:
-    """The cohort of `revision`, then the earlier ones that are kept."""
+    """Returns the cohort of `revision`, then the earlier cohorts to keep, each with its count."""
     rules, last_good = observed.deployment.spec.rollout, observed.deployment.status.ready_revision
     current = observed.cohort(revision.name, "engine")
     needed = count - (0 if failing else rules.unavailable) - _ready(observed, current)
@@ -45,21 +55,22 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
         )
 
     earlier = sorted(_earlier(observed, revision), key=lambda c: c.revision != last_good)
-    claims = [(cohort, _ready(observed, cohort)) for cohort in earlier]
-    claims += [(c, c.count) for c in earlier if observed.may_have_served(c.revision)]
+    keepable = [(cohort, _ready(observed, cohort)) for cohort in earlier]
+    keepable += [(c, c.count) for c in earlier if observed.may_have_served(c.revision)]
     if failing and last_good:
         role: Role = "reserve" if observed.revisions[last_good].rolled_by_kubernetes else "engine"
         standing = (cohort for cohort in earlier if cohort.revision == last_good)
-        claims.append((next(standing, Cohort(last_good, role, 0)), count))
+        keepable.append((next(standing, Cohort(last_good, role, 0)), count))
     kept: dict[Cohort, int] = {}
-    for cohort, claim in claims:
-        if (granted := min(claim - kept.get(cohort, 0), needed)) > 0:
+    for cohort, most in keepable:
+        if (granted := min(most - kept.get(cohort, 0), needed)) > 0:
             kept[cohort] = kept.get(cohort, 0) + granted
             needed -= granted
 
-    room = current.count if failing else count + rules.max_surge - sum(kept.values())
-    # A new revision runs even at zero, so that no request is the first to try it.
-    own = max(min(count, room), 0 if _is_proven(observed, current) else 1)
+    limit = current.count if failing else count + rules.max_surge - sum(kept.values())
+    # A new revision runs one replica even at a count of zero, so that no request is the first to
+    # try it.
+    own = max(min(count, limit), 0 if _is_proven(observed, current) else 1)
     return [replace(current, count=own), *(replace(c, count=n) for c, n in kept.items())]
 
 
@@ -73,6 +84,7 @@ def _is_proven(observed: Observed, cohort: Cohort) -> bool:
 
 
 def _earlier(observed: Observed, revision: Revision) -> list[Cohort]:
+    """Returns the earlier cohorts that the operator scales down itself, at their current counts."""
     workloads = observed.workloads("engine")
     apart = {label(each, REVISION_LABEL) for each in workloads if not is_main_deployment(each)}
     reserves = {label(each, REVISION_LABEL) for each in observed.own("Deployment", "reserve")}
@@ -87,7 +99,11 @@ def _earlier(observed: Observed, revision: Revision) -> list[Cohort]:
 
 
 def _main_cohort(observed: Observed) -> list[Cohort]:
-    """If the main Deployment was itself in mid-update, it goes on with its best revision."""
+    """Returns the main Deployment as a cohort, for when the new revision runs outside it.
+
+    If the Deployment was itself in mid-update, the cohort gets the revision of its best replica: a
+    ready one, and among those one of the last good revision.
+    """
     last_good = observed.deployment.status.ready_revision
     pods = [replica for replica in observed.replicas if replica.in_main_deployment]
     best = max(pods, key=lambda r: (r.ready, r.revision == last_good), default=None)

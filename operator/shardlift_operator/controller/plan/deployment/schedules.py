@@ -1,8 +1,8 @@
-"""The fewest replicas that `scaling.schedules` ask for at a given time.
+"""Computes the minimum replica count that `scaling.schedules` ask for at a given time.
 
-A window counts from a lead time before it opens, so that its replicas answer by then. The lead
-follows the last measured start. It does not shrink while a window counts: the first of its replicas
-might start quickly, and would otherwise have them all removed again.
+A window takes effect a lead time before it opens, so that its replicas are ready by then. The lead
+time follows the last measured start. It does not shrink while a window is in effect: the first of
+the window's replicas might start quickly, and a shorter lead time would remove them all again.
 """
 
 import math
@@ -31,7 +31,8 @@ def plan_schedules(deployment: ModelDeployment, now: float) -> PlanPart:
     floor, changes, openings = 0, [], []
     for schedule in schedules:
         zone, duration = ZoneInfo(schedule.time_zone), schedule.duration_minutes * 60
-        opens = next_firing(schedule.cron, now - duration, zone)  # the first that has not closed
+        # the first window that has not closed
+        opens = next_firing(schedule.cron, now - duration, zone)
         counts = opens - lead <= now
         floor = max(floor, schedule.min_replicas if counts else 0)
         changes.append(opens + duration if counts else opens - lead)

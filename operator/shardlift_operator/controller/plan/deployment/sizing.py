@@ -1,4 +1,4 @@
-"""How many replicas should run, given the spec, its schedules and the autoscaler's advice."""
+"""Decides the replica count, from the spec, its schedules and the autoscaler's recommendation."""
 
 from dataclasses import dataclass
 
@@ -18,10 +18,12 @@ _NEW_REVISION = "NewRevision"
 
 @dataclass(frozen=True)
 class Size:
+    """The desired cohort of the serving revision, and the plan part that records its count."""
+
     wanted: Cohort
     part: PlanPart
     idlest: tuple[str, ...] = ()
-    """When the count falls: the replicas, in the order in which to remove them."""
+    """The replicas' names in the order in which to remove them. Set only when the count falls."""
 
 
 def _scheduled(status: DeploymentStatus) -> int:
@@ -29,6 +31,7 @@ def _scheduled(status: DeploymentStatus) -> int:
 
 
 def scaling_policy(deployment: ModelDeployment, status: DeploymentStatus) -> Policy:
+    """Returns the autoscaler's policy. The minimum is at least 1 until a revision is ready."""
     scaling = deployment.spec.scaling
     return Policy(
         min_replicas=max(
@@ -81,7 +84,10 @@ def _queue_finding(observed: Observed, count: int, most: int) -> Finding:
 def _next_count(
     observed: Observed, status: DeploymentStatus, revision: str, failing: bool
 ) -> tuple[int, str, str]:
-    """With the reason for a change, and its explanation. `status` has the schedules' new state."""
+    """Returns the new replica count, and the reason and the message to record if it has changed.
+
+    `status` has the schedules' new state.
+    """
     deployment, advice = observed.deployment, observed.advice
     policy, current = scaling_policy(deployment, status), status.desired_replicas
     advised = advice.decision if advice and advice.from_replicas == current else None
@@ -91,7 +97,7 @@ def _next_count(
     wanted = advised.replicas if advised else current or 0
     count = min(max(wanted, policy.min_replicas), policy.max_replicas)
     if count == 0 and revision not in (status.revision, status.ready_revision):
-        return 1, _NEW_REVISION, "a new revision is started once, to prove it"
+        return 1, _NEW_REVISION, "a new revision is started once, to check that it works"
     proving = status.last_scaling is not None and status.last_scaling.reason == _NEW_REVISION
     if failing and proving and count == current and policy.min_replicas == 0:
         return 0, "RevisionFailed", "the new revision fails, so a request wakes the last good one"

@@ -1,4 +1,4 @@
-"""What the replicas report about their start."""
+"""Turns the replicas' start-up reports into status fields, conditions and Events."""
 
 from typing import get_args
 
@@ -26,7 +26,11 @@ _MOST_SPEED_UPS = 16
 
 
 def measured_start(pod: Object, report: ReplicaReport) -> Start | None:
-    """None unless this is the pod's first and only start. Kubernetes' times are whole seconds."""
+    """Returns how long the pod's start took, phase by phase.
+
+    Returns None unless this is the pod's first and only start. The times that come from Kubernetes
+    are whole seconds.
+    """
     scheduled, ready = true_condition(pod, "PodScheduled"), true_condition(pod, "Ready")
     if not (scheduled and ready and report.ready_at and report.engine_started_at):
         return None
@@ -67,7 +71,8 @@ def _last_start(observed: Observed, reported: list[tuple[Replica, ReplicaReport]
     known = observed.deployment.status.last_start
     if latest is None or (known and known.time >= latest.time):
         return PlanPart()
-    if known and known.pod == latest.pod and latest.kind == "Cold":  # a pool's pod starts many
+    # a pool's pod starts many engines
+    if known and known.pod == latest.pod and latest.kind == "Cold":
         return PlanPart()
     phases = ", ".join(f"{name} {seconds:g}" for name, seconds in latest.phases.items())
     message = (
@@ -77,6 +82,7 @@ def _last_start(observed: Observed, reported: list[tuple[Replica, ReplicaReport]
 
 
 def _transfer(observed: Observed) -> Transfer | None:
+    """Returns how far the starting replicas have got with fetching their weights."""
     starting = (pod for replica in observed.replicas if not replica.ready for pod in replica.pods)
     reports = list(filter(None, (observed.reports.get(name_of(pod)) for pod in starting)))
     total = sum(report.bytes_total for report in reports)
@@ -85,7 +91,7 @@ def _transfer(observed: Observed) -> Transfer | None:
 
 
 def _weights_finding(reports: list[ReplicaReport]) -> Finding:
-    """Of the replica that is furthest from using shards."""
+    """Returns the UsingShards condition, for the replica that is furthest from using shards."""
     report = max(reports, key=lambda each: get_args(Weights).index(each.weights))
     if report.weights == "Shards":
         return Finding("UsingShards", True, "Shards")

@@ -1,4 +1,7 @@
-"""What `spec.suspend` does: nothing is changed, and requests that cannot be served are refused."""
+"""The plan for a deployment with `spec.suspend`, whose children are neither changed nor scaled.
+
+At zero replicas its proxies are told to refuse requests, since no replica will be started.
+"""
 
 from dataclasses import replace
 
@@ -37,9 +40,9 @@ def plan_suspension(observed: Observed, now: float) -> Plan:
     if status.revision is None:
         return plan
 
-    # The replicas go on running, so what becomes of them is still reported.
-    trouble = cohort_trouble(observed, observed.cohort(status.revision, "engine"), None, now)
-    problem = trouble.problem if trouble else None
+    # The replicas go on running, so their health is still reported.
+    ongoing = cohort_trouble(observed, observed.cohort(status.revision, "engine"), None, now)
+    problem = ongoing.problem if ongoing else None
     hang, part = plan_hangs(observed, now)
     ready = sum(replica.ready for replica in observed.replicas)
     available = Finding("Available", True, "Answering")

@@ -1,8 +1,9 @@
-"""Which pods the deployment's Service selects.
+"""Decides which pods the deployment's Service selects, and plans the proxies in front of replicas.
 
-It selects the router, if there is one. Otherwise it selects the replicas while one answers, and
-the activator while none does. It turns to a proxy only once that proxy is ready. It never selects
-a pool's pods, which change model faster than endpoints do: there the activator stays in the path.
+The Service selects the router, if there is one. Otherwise it selects the replicas while one is
+ready, and the activator while none is. It switches to a proxy only once that proxy is ready. It
+never selects a pool's pods, which change model faster than endpoints are updated: with a pool, the
+activator stays in the request path.
 """
 
 from dataclasses import dataclass
@@ -23,16 +24,22 @@ from shardlift_operator.controller.render.revision import Revision
 from shardlift_operator.controller.render.service import main_service, service_target
 
 PROXY_ROLES = ("activator", "router")
-"""Both hold requests while no replica is ready. Requests always pass through a router."""
+"""The roles of a deployment's proxies. Both hold requests while no replica is ready.
+
+Requests always pass through a router.
+"""
 
 
 @dataclass(frozen=True)
 class Traffic:
+    """The Services and the proxy that route requests to a deployment's replicas."""
+
     children: tuple[Object, ...]
     proxy: str | None
-    """The role of the pods that should stand in front, if any."""
+    """The role of the proxy that the deployment should have, if any."""
     held: bool
-    """Whether requests are already held, and not refused, when there is no replica."""
+    """Whether the Service already selects a proxy, which holds requests when there is no replica.
+    """
 
 
 def plan_traffic(
@@ -51,16 +58,17 @@ def plan_traffic(
     if proxy and is_up(proxy) and (proxy == "router" or pools or not answering):
         target = proxy
     elif current and is_up(current) and not answering:
-        target = current  # no longer wanted, but nothing else could take the requests yet
+        target = current  # this proxy is unwanted, but nothing else can take the requests yet
 
     children = [main_service(deployment, target)]
     if proxy and (observed.setbacks.spec or observed.pool_obstacle):
-        children += observed.own("Deployment", proxy)  # the spec may have lost fields that it needs
+        # Keep the existing proxy unchanged: the spec may lack fields that the proxy needs.
+        children += observed.own("Deployment", proxy)
     if proxy:
         children += proxy_objects(deployment, revision, settings, proxy, pools)
     if target not in (proxy, "engine"):
         children += observed.own("Deployment", target)
-    # A proxy that is draining still needs its way to the replicas.
+    # A proxy that is draining still needs the Services that lead to the replicas.
     if proxy or of_kind(observed.objects, "Pod", *PROXY_ROLES):
         children.insert(0, replicas_service(deployment))
         children += observed.own("Service", "discovery", "router")
@@ -73,7 +81,7 @@ def _current_target(observed: Observed) -> str | None:
 
 
 def reaches_pool(observed: Observed, pool: str) -> bool:
-    """Whether every request to the Service now passes a proxy that looks in that pool."""
+    """Whether every request to the Service passes through a proxy that looks in this pool."""
     role = _current_target(observed)
     pods = live_pods(observed.objects, role) if role in PROXY_ROLES else []
     return bool(pods) and all(
@@ -82,17 +90,21 @@ def reaches_pool(observed: Observed, pool: str) -> bool:
 
 
 def starting_addresses(observed: Observed) -> dict[str, float]:
-    """With the time at which each one's pod was made."""
+    """Returns the creation time of each unready replica outside a pool, by its leader's address."""
     starting = (r for r in observed.replicas if not r.ready and not r.in_pool)
     return {address: r.created_at for r in starting if (address := pod_address(r.leader))}
 
 
 def proxy_notices(observed: Observed, now: float, suspended: bool = False) -> list[Annotating]:
+    """Returns the annotations that update the deployment's activator or router.
+
+    They give the starting replicas, the adapters, the context length and whether it is suspended.
+    """
     name, status = observed.deployment.metadata.name, observed.deployment.status
     answering = observed.revisions.get(status.ready_revision or "")
     late = observed.adapters(answering) if answering and answering.lora else ()
     starting = starting_addresses(observed)
-    notice = Notice(
+    notification = Notice(
         at=now,
         starting={name: tuple(starting)},
         suspended=(name,) if suspended else (),
@@ -100,5 +112,5 @@ def proxy_notices(observed: Observed, now: float, suspended: bool = False) -> li
         max_length=status.max_length,
     )
     return notices(
-        live_pods(observed.objects, *PROXY_ROLES), notice, max(starting.values(), default=0)
+        live_pods(observed.objects, *PROXY_ROLES), notification, max(starting.values(), default=0)
     )

@@ -1,4 +1,4 @@
-"""Why a cohort's replicas do not get ready."""
+"""Finds why a deployment's replicas or proxies are not ready, and picks the cause to report."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -52,20 +52,22 @@ from shardlift_operator.controller.render.replicas import Cohort
 SILENCE_SECONDS = 10
 """How long a ready pod may fail to answer the operator before that is reported."""
 _POOL_WAIT_SECONDS = 30
-"""A shorter wait for a pool's pod is only the taking of turns."""
+"""How long a replica may wait for a pool's pod unreported, since models normally take turns."""
 _LIVENESS_SECONDS = 120
-"""The liveness probe has ended a frozen container within this time of its turning unready."""
+"""The longest time from a frozen container's turning unready until its liveness probe ends it."""
 DAMAGED_SHARD = "DamagedShard"
 _WAITING_FOR_COPY = "WaitingForCopy"
-_MENDED_IN_STORE = (_WAITING_FOR_COPY, DAMAGED_SHARD, "DegreeMissing")
+_FIXED_IN_STORE = (_WAITING_FOR_COPY, DAMAGED_SHARD, "DegreeMissing")
 
 
 @dataclass(frozen=True)
 class Trouble:
+    """A problem, and the time since which it has lasted."""
+
     problem: Problem
     since: float
     passing: bool = False
-    """It is being mended, and needs nobody's help."""
+    """Whether the problem is being resolved without anybody's help, and so is never a stall."""
 
     def verdict(self, phase: str, now: float) -> Verdict:
         if self.passing:
@@ -74,7 +76,7 @@ class Trouble:
 
 
 def pod_problems(observed: Observed, pod: Object) -> list[Problem]:
-    """What Kubernetes says of a pod that is not ready, then what the pod itself says."""
+    """Returns an unready pod's problems: the one that Kubernetes reports, then the pod's own."""
     if true_condition(pod, "Ready"):
         return []
     report = observed.reports.get(name_of(pod))
@@ -84,7 +86,7 @@ def pod_problems(observed: Observed, pod: Object) -> list[Problem]:
 
 
 def _killed_for_freezing(observed: Observed, pod: Object) -> Problem | None:
-    """Set if the pod is restarting because the recorded freeze failed its liveness probe."""
+    """Returns a problem if the liveness probe killed the pod over the hang in the status."""
     hang, killed = observed.deployment.status.last_hang, killed_at(pod)
     if not (hang and killed) or (hang.pod, hang.reason) != (name_of(pod), UNRESPONSIVE):
         return None
@@ -95,10 +97,11 @@ def _killed_for_freezing(observed: Observed, pod: Object) -> Problem | None:
 
 
 def silent_pod(observed: Observed, pod: Object, now: float) -> Silence | None:
-    """The pod's silence, unless its own report says that it is starting again."""
+    """Returns why the pod has stopped answering, unless it is only restarting or draining."""
     silence, report = silence_of(pod), observed.reports.get(name_of(pod))
     if label(pod, POOLED_LABEL) == IN_POOL and not true_condition(pod, "Ready"):
-        # It has a Ready condition only once the pool has seen it answer, which can take a while.
+        # A replica in a pool has a Ready condition only once the pool has seen it answer, which can
+        # take a while.
         has_served = condition_of(pod, "Ready") and report and report.ready_at
         message = f"the engine in pod {name_of(pod)} has stopped answering, and is being restarted"
         return Silence(Problem(reason=UNRESPONSIVE, message=message), now) if has_served else None
@@ -110,26 +113,27 @@ def silent_pod(observed: Observed, pod: Object, now: float) -> Silence | None:
 
 
 def _group_is_stopping(observed: Observed, pod: Object) -> bool:
-    """A whole group drains when any of its pods is told to stop."""
+    """Whether any pod of this pod's multi-node replica is stopping, which drains them all."""
     group, pods = label(pod, GROUP_LABEL), of_kind(observed.objects, "Pod")
     return bool(group) and any(is_stopping(p) for p in pods if label(p, GROUP_LABEL) == group)
 
 
-def _pod_troubles(observed: Observed, pods: list[Object], now: float) -> list[Trouble]:
-    troubles, silences = [], []
+def _problems_of_pods(observed: Observed, pods: list[Object], now: float) -> list[Trouble]:
+    causes, silences = [], []
     for pod in pods:
         if problems := pod_problems(observed, pod):
             passing = problems[0].reason == _WAITING_FOR_COPY
-            troubles.append(Trouble(problems[0], created_at(pod), passing))
+            causes.append(Trouble(problems[0], created_at(pod), passing))
         elif silence := silent_pod(observed, pod, now):
             silences.append(Trouble(*silence))
-    # When a group's member fails the others follow it, with less to say about why.
+    # When one pod of a multi-node replica fails, the others fail too, with a less useful reason
+    # that starts with "Group". Those sort last.
     return sorted(
-        troubles + silences, key=lambda t: (t.problem.reason.startswith("Group"), t.passing)
+        causes + silences, key=lambda t: (t.problem.reason.startswith("Group"), t.passing)
     )
 
 
-def _creation_troubles(observed: Observed, workloads: list[Object]) -> Iterator[Trouble]:
+def _creation_problems(observed: Observed, workloads: list[Object]) -> Iterator[Trouble]:
     for workload in workloads:
         failure = true_condition(workload, "ReplicaFailure") or {}
         if detail := failure.get("message") or observed.refusals.get(workload["metadata"]["uid"]):
@@ -143,7 +147,7 @@ def _evictions(observed: Observed, cohort: Cohort) -> Iterator[Trouble]:
 
 
 def _recorded_evictions(observed: Observed, cohort: Cohort) -> Iterator[Trouble]:
-    """An evicted pod is deleted at once, so the status is what remembers it."""
+    """Yields the eviction that a condition records, since the evicted pod is deleted at once."""
     deployment = observed.deployment
     said = deployment.status.condition("Stalled" if cohort.role == "candidate" else "Degraded")
     current = said is not None and said.observed_generation == deployment.metadata.generation
@@ -175,7 +179,7 @@ def _gpu_shortage(observed: Observed, cohort: Cohort) -> Problem:
     )
 
 
-def _pool_troubles(observed: Observed, cohort: Cohort, now: float) -> Iterator[Trouble]:
+def _pool_problems(observed: Observed, cohort: Cohort, now: float) -> Iterator[Trouble]:
     revision = observed.revisions.get(cohort.revision)
     pool = observed.pools.get(revision.pool or "") if revision else None
     claim = next(filter(None, map(claim_in, observed.workloads_of(cohort))), None)
@@ -184,7 +188,8 @@ def _pool_troubles(observed: Observed, cohort: Cohort, now: float) -> Iterator[T
     since = lacking_since(observed, cohort, claim, now)
     for failure in pool.status.failures:
         is_own = (failure.deployment, failure.revision) == (claim.deployment, claim.revision)
-        if is_own and failure.reason != UNRESPONSIVE:  # a frozen pod has lost its model already
+        # a frozen pod has already lost its assignment
+        if is_own and failure.reason != UNRESPONSIVE:
             yield Trouble(Problem(reason=failure.reason, message=failure.message), since)
     replicas, blocked = observed.replicas_of(cohort), blocked_replicas(observed, cohort)
     if blocked and len(replicas) - len(blocked) < cohort.count:
@@ -198,7 +203,7 @@ def _pool_troubles(observed: Observed, cohort: Cohort, now: float) -> Iterator[T
     if len(replicas) < cohort.count and now - since > _POOL_WAIT_SECONDS:
         replacing = any(r.in_pool and r.revision != cohort.revision for r in observed.replicas)
         message = (
-            f"no pod of the EnginePool {pool.metadata.name} is to be had: it has "
+            f"no pod of the EnginePool {pool.metadata.name} is available: it has "
             f"{pool.status.ready_replicas} ready. See its status, raise its replicas, "
             + ("set rollout.maxSurge: 0" if replacing else "lower its other models' minReplicas")
             + ", or set poolRef.overflow: true."
@@ -209,49 +214,53 @@ def _pool_troubles(observed: Observed, cohort: Cohort, now: float) -> Iterator[T
 def cohort_trouble(
     observed: Observed, cohort: Cohort, awaited: Verdict | None, now: float
 ) -> Trouble | None:
-    """`awaited` is the state of a folder in the store that the replicas need and lack."""
+    """Returns the problem that best explains why the cohort's replicas are not ready, if any.
+
+    `awaited` is the state of a folder in the store that the replicas need and lack.
+    """
     replicas = observed.replicas_of(cohort)
-    troubles = [
-        *_pod_troubles(observed, [pod for replica in replicas for pod in replica.pods], now),
-        *_creation_troubles(observed, observed.workloads_of(cohort)),
+    causes = [
+        *_problems_of_pods(observed, [pod for replica in replicas for pod in replica.pods], now),
+        *_creation_problems(observed, observed.workloads_of(cohort)),
     ]
     if sum(replica.ready for replica in replicas) < cohort.count:
-        troubles = [*_evictions(observed, cohort), *troubles]
-        troubles += _recorded_evictions(observed, cohort)
-        troubles += _pool_troubles(observed, cohort, now)
-    if not troubles:
+        causes = [*_evictions(observed, cohort), *causes]
+        causes += _recorded_evictions(observed, cohort)
+        causes += _pool_problems(observed, cohort, now)
+    if not causes:
         return None
-    troubles.sort(key=lambda trouble: trouble.problem.reason != ENGINE_HUNG)  # it explains the rest
-    problem, since = troubles[0].problem, troubles[0].since
+    # A hang comes first, since it explains the other problems.
+    causes.sort(key=lambda cause: cause.problem.reason != ENGINE_HUNG)
+    problem, since = causes[0].problem, causes[0].since
     shortage = f"Insufficient {observed.deployment.spec.gpu.resource}"
     if problem.reason == UNSCHEDULABLE and shortage in problem.message:
         return Trouble(_gpu_shortage(observed, cohort), since)
-    if awaited and problem.reason in _MENDED_IN_STORE:
+    if awaited and problem.reason in _FIXED_IN_STORE:
         if awaited.state == "Stalled":
             return Trouble(Problem(reason=awaited.reason, message=awaited.message), since)
         return Trouble(problem, since, passing=True)
-    return troubles[0]
+    return causes[0]
 
 
 def outgoing_trouble(observed: Observed, revision: str, now: float) -> Trouble | None:
-    """What is wrong with an earlier revision's replica that `revision` has yet to replace."""
+    """Returns the problem of an earlier revision's replica that `revision` has yet to replace."""
     outgoing = (r for r in observed.replicas if r.revision != revision and not r.ready)
     pods = [pod for r in outgoing if observed.may_have_served(r.revision) for pod in r.pods]
-    return next((each for each in _pod_troubles(observed, pods, now) if not each.passing), None)
+    return next((each for each in _problems_of_pods(observed, pods, now) if not each.passing), None)
 
 
 def proxy_trouble(observed: Observed, role: str, now: float) -> Trouble | None:
-    troubles = [
-        *_pod_troubles(observed, live_pods(observed.objects, role), now),
-        *_creation_troubles(observed, observed.own("Deployment", role)),
+    causes = [
+        *_problems_of_pods(observed, live_pods(observed.objects, role), now),
+        *_creation_problems(observed, observed.own("Deployment", role)),
     ]
-    return troubles[0] if troubles else None
+    return causes[0] if causes else None
 
 
 def unheard_proxy(
     pods: Iterable[Object], unheard: Mapping[str, float], reason: str
 ) -> Trouble | None:
-    """The ready proxy that has failed to answer the operator for longest."""
+    """Returns a problem for the ready proxy that the operator has failed to reach for longest."""
     silent = [
         (max(since, to_seconds(ready["lastTransitionTime"])), name_of(pod))
         for pod in pods

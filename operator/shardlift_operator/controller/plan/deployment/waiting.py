@@ -1,4 +1,4 @@
-"""What requests wait for while no replica answers and nothing has failed."""
+"""Describes, for status messages, how far a replica has got while it starts without a failure."""
 
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.replicas import Replica
@@ -8,7 +8,7 @@ from shardlift_operator.controller.render.replicas import Cohort
 
 
 def awaited_step(observed: Observed, cohort: Cohort) -> str:
-    """Says, as a clause, how far the cohort's oldest unready replica has got."""
+    """Returns a clause that says how far the cohort's oldest unready replica has got."""
     starting = [replica for replica in observed.replicas_of(cohort) if not replica.ready]
     if starting:
         return _step(min(starting, key=lambda r: (r.in_pool, r.created_at, r.name)))

@@ -1,10 +1,12 @@
-"""Step three: have in the store all that replicas will load.
+"""Step three of preparing a spec: put all the weights that replicas will load into the store.
 
-A new revision waits for its serving degree, or for the verified copy of the checkpoint if that
-degree cannot be sliced, and for the copy of its draft model. Nothing waits for extra degrees.
+A new revision waits for the shards of its serving degree, or for the verified copy of the
+checkpoint if that degree cannot be sliced, and for the copy of its draft model. Nothing waits for
+extra degrees.
 
-Whether shards fit a device shows only in a pod. One that finds that they do not reports it and
-waits, and the copy is then made on demand. Its entry in `status.copies` records the need.
+Whether shards suit a device shows only in a pod. A pod that finds that they do not reports it and
+waits, and the copy is then made on demand. The copy's entry in `status.copies` records that it is
+needed.
 """
 
 from dataclasses import dataclass
@@ -27,7 +29,7 @@ from shardlift_operator.controller.render.weight_folder import WeightFolder
 @dataclass(frozen=True)
 class WeightsPlan:
     part: PlanPart
-    """It has a verdict while a new revision must wait."""
+    """The step's plan, which has a verdict while a new revision must wait."""
     weights: Weights
     """What the pods of a new revision load."""
     awaited: Verdict | None
@@ -81,18 +83,22 @@ def plan_weights(observed: Observed, resolved: ResolvedSpec, now: float) -> Weig
 
 
 def _first_verdict(folders: list[Progress]) -> Verdict | None:
-    """A stall comes before progress."""
+    """Returns the first Stalled verdict of the folders, or else their first verdict."""
     verdicts = (each.verdict for each in folders if each.verdict)
     return min(verdicts, key=lambda verdict: verdict.state != "Stalled", default=None)
 
 
 def _downloads_source(observed: Observed, resolved: ResolvedSpec) -> bool:
-    """As do the pods of a revision that an operator without copies stored."""
+    """Whether the revision's pods download the source themselves.
+
+    That is so for a revision that was stored by a release of the operator that made no copies.
+    """
     stored = observed.revisions.get(resolved.revision)
     return bool(stored and stored.task and stored.task.artifact is None)
 
 
 def _copy_is_demanded(observed: Observed, resolved: ResolvedSpec) -> bool:
+    """Whether the status records a copy, or a pod reports that it cannot use the shards."""
     if resolved.copy in resolved.folders:
         return True
     for pod in live_pods(observed.objects, "engine", "candidate"):

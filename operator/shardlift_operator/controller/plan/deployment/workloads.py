@@ -1,8 +1,9 @@
-"""The objects that run a cohort's replicas.
+"""Plans the Deployments and StatefulSets that run a cohort's replicas.
 
-Single-pod replicas are one Deployment. A replica that spans nodes is a *group* with a StatefulSet
-of its own. Kubernetes schedules a group's pods one by one, so two groups can each hold a part of
-what one needs. Hence groups are added one at a time, and one that stays half scheduled lets go.
+Single-pod replicas share one Deployment. A replica that spans nodes is a *group*, with a
+StatefulSet of its own. Kubernetes has no gang scheduling, so two groups can deadlock, each holding
+a part of the GPUs that one needs. Hence groups are added one at a time, and the scheduled pods of a
+group that stays partly scheduled are deleted.
 """
 
 from collections.abc import Iterator
@@ -33,7 +34,7 @@ from shardlift_operator.controller.render.revision import Revision
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 HOLD_SECONDS = 60
-"""How long, at least, part of a group holds its GPUs while the rest cannot be scheduled."""
+"""The least time for which part of a group keeps its GPUs while the rest cannot be scheduled."""
 
 
 def workloads_for(
@@ -43,7 +44,10 @@ def workloads_for(
     now: float,
     idlest: tuple[str, ...] = (),
 ) -> list[Object]:
-    """Without its `revision`, whose record may have been deleted, a cohort can only shrink."""
+    """Returns the workloads that run the cohort. `idlest` is the order in which to remove replicas.
+
+    `revision` is None if its ControllerRevision has been deleted. The cohort can then only shrink.
+    """
     groups = _best_groups(observed, cohort, idlest)
     if revision is None:
         return groups or observed.own("Deployment", cohort.role)
@@ -64,7 +68,10 @@ def workloads_for(
 
 
 def _has_only_useless_old_pods(observed: Observed, cohort: Cohort) -> bool:
-    """Kubernetes would keep them until new ones are ready, on the GPUs that those may need."""
+    """Whether the main Deployment has old pods, and none of them is ready or may have served.
+
+    Kubernetes would keep such pods until new ones are ready, on GPUs that the new ones may need.
+    """
     old = [r for r in observed.replicas if r.in_main_deployment and r.revision != cohort.revision]
     return bool(old) and not any(r.ready or observed.may_have_served(r.revision) for r in old)
 
@@ -79,6 +86,7 @@ def _is_scheduled(pod: Object) -> bool:
 
 
 def _best_groups(observed: Observed, cohort: Cohort, idlest: tuple[str, ...]) -> list[Object]:
+    """Returns the cohort's existing StatefulSets to keep, at most as many as its count."""
     replicas = _in_removal_order(observed.replicas_of(cohort), idlest)
     worth = {replica.group: position for position, replica in enumerate(replicas)}
     groups = of_kind(observed.workloads_of(cohort), "StatefulSet")
@@ -93,7 +101,10 @@ def _free_names(observed: Observed, cohort: Cohort) -> Iterator[str]:
 
 
 def half_scheduled_pods(observed: Observed, now: float) -> list[Object]:
-    """The placed pods of half-scheduled groups. Deleting them lets a rival group complete."""
+    """Returns the scheduled pods of groups that have been partly scheduled for too long.
+
+    Deleting them frees their GPUs, so that a competing group can be scheduled in full.
+    """
     overdue = []
     for replica in (*observed.replicas, *observed.candidates):
         placed = [pod for pod in replica.pods if _is_scheduled(pod)]
@@ -101,7 +112,8 @@ def half_scheduled_pods(observed: Observed, now: float) -> list[Object]:
             continue
         scheduled = filter(None, (true_condition(pod, "PodScheduled") for pod in placed))
         changes = [to_seconds(condition["lastTransitionTime"]) for condition in scheduled]
-        # Rivals get different deadlines, so that they do not both let go and swap.
+        # Competing groups get different deadlines, so that they do not both release their GPUs at
+        # once and swap places.
         jitter = int(digest(placed[0]["metadata"]["uid"]), 16) % HOLD_SECONDS
         if now - max([*changes, *map(created_at, replica.pods)]) > HOLD_SECONDS + jitter:
             overdue += placed
@@ -111,6 +123,7 @@ def half_scheduled_pods(observed: Observed, now: float) -> list[Object]:
 def deletion_costs(
     observed: Observed, idlest: tuple[str, ...]
 ) -> list[tuple[Object, dict[str, str]]]:
+    """Returns the annotations that make Kubernetes remove pods in the order of `idlest`."""
     costs = {name: str(position - len(idlest)) for position, name in enumerate(idlest)}
     return [
         (replica.leader, {DELETION_COST: costs[replica.name]})

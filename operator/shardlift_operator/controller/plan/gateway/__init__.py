@@ -1,1 +1,1 @@
-"""Decisions about a ModelGateway."""
+"""The planner of a ModelGateway: its routes, keys, pods and status. Start at `planner`."""

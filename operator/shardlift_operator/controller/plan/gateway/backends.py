@@ -1,4 +1,4 @@
-"""A ModelDeployment, as a gateway sees it."""
+"""Extracts from a ModelDeployment what a gateway needs to know about it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -16,11 +16,13 @@ from shardlift_operator.controller.render.objects import Object, created_at
 
 @dataclass(frozen=True)
 class Backend:
+    """A ModelDeployment, as the planner of a gateway sees it."""
+
     name: str
     labels: Mapping[str, str]
     created_at: float
     names: tuple[str, ...]
-    """The served name, then the adapters' names. Empty until a replica has first answered."""
+    """The served name, then the adapters' names. Empty until a replica has first been ready."""
     awaited_names: tuple[str, ...] = ()
     """The names in its spec that no replica has served yet."""
     max_length: int | None = None
@@ -29,19 +31,25 @@ class Backend:
     wake_timeout_seconds: float = 600
     pools: tuple[str, ...] = ()
     keyed: bool = False
+    """Whether the deployment's replicas require an API key."""
     own_key: KeyRef | None = None
-    """Set while it has replicas that take no other key."""
+    """The model's own API key, while it has replicas that do not accept the gateways' key."""
     keyed_pods: tuple[Object, ...] = ()
-    """Their metadata alone."""
+    """The leader pods of a `keyed` deployment's replicas, with only their metadata."""
     starting: Mapping[str, float] = field(default_factory=dict)
+    """The creation time of each starting replica, by address."""
     suspended: bool = False
     failing: bool = False
     problem: Problem | None = None
-    """Why it is suspended, stalled, degraded or slow to wake, in the words of its own status."""
+    """Why the deployment is suspended, stalled, degraded or slow to wake, as its status words it.
+    """
 
 
 def backend_of(observed: Observed, stored: Object) -> Backend:
-    """Only names that have been served get a route: others' requests might wait for ever."""
+    """Returns a deployment as a gateway's backend.
+
+    Only names that have been served get a route, since requests for others might wait for ever.
+    """
     deployment, status = observed.deployment, observed.deployment.status
     answering = observed.revisions.get(status.ready_revision or "")
     served = observed.served_names(answering) if answering else ()
@@ -77,12 +85,12 @@ def backend_of(observed: Observed, stored: Object) -> Backend:
 
 
 def _is_failing(observed: Observed) -> bool:
-    """Whether it has no ready replica, and a request cannot expect to wake one."""
+    """Whether the deployment has no ready replica, and a request cannot expect to wake one."""
     status = observed.deployment.status
     if any(replica.ready for replica in observed.replicas):
         return False
     degraded = status.condition("Degraded")
-    # A hang is reported for minutes, also after its replica has recovered and gone to sleep.
+    # A hang is reported for minutes, even after the model has recovered and scaled to zero.
     is_past = degraded and degraded.reason in HANG_REASONS and status.phase in ("Idle", "Waking")
     return not status.is_true("Available") or (status.is_true("Degraded") and not is_past)
 

@@ -1,4 +1,4 @@
-"""The ConfigMaps that hold a gateway's routes: one for each set of key files that pods mount."""
+"""Plans the ConfigMaps of a gateway's routes: one for each set of key files that pods mount."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,22 +24,22 @@ class RoutesConfig:
 
     child: Object
     key_files: Mapping[str, KeyRef]
-    """What its pods mount."""
+    """The Secret entries that this ConfigMap's pods mount, by file name."""
     is_current: bool
-    """Whether new pods get it."""
+    """Whether new pods mount this ConfigMap."""
     is_stored: bool
-    """Whether the API server already has it as planned."""
+    """Whether the API server already has this ConfigMap as planned."""
 
     @property
     def version(self) -> str:
-        """What a pod reports once it follows these routes."""
+        """The digest that a pod reports once it has loaded these routes."""
         return text_digest(self.child["data"][ROUTES_NAME])
 
 
 def plan_configs(
     routing: Routing, objects: Sequence[Object], is_rolled_out: bool
 ) -> dict[str, RoutesConfig]:
-    """By name, the current ConfigMap and each earlier one that a pod reads or may yet read."""
+    """Returns by name the current ConfigMap, and each earlier one that a pod may still read."""
     gateway = routing.gateway
     current = routes_config_name(gateway, routing.key_files)
     stored = {name_of(each): each for each in of_kind(objects, "ConfigMap", "routes")}

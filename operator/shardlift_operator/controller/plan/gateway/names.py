@@ -1,4 +1,4 @@
-"""Which names a gateway offers, and which deployments answer for each."""
+"""Decides which model names a gateway offers, and which deployments serve each name."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,20 +14,26 @@ _REASON_LENGTH = 64
 
 @dataclass(frozen=True)
 class Offering:
-    """One name that clients may ask for."""
+    """One model name that clients may ask for, and the deployments behind it."""
 
     model: Model
     serving: tuple[Backend, ...] = ()
-    """The deployments that get its requests."""
+    """The deployments that get the requests for this name."""
     awaited: tuple[Backend, ...] = ()
-    """Those that will get them once they have started."""
+    """The deployments that will get those requests once they have started."""
     claimants: tuple[Backend, ...] = ()
-    """The selected deployments that serve this name, even if an alias hides it. The first is the
-    name's holder."""
+    """The selected deployments that serve this name, even if an alias hides them.
+
+    The first is the name's holder, which gets its requests unless there is such an alias.
+    """
 
 
 def plan_names(gateway: ModelGateway, backends: Sequence[Backend]) -> dict[str, Offering]:
-    """The offered names. Precedence: an alias, a serving deployment, one that has not started."""
+    """Returns the names that the gateway offers.
+
+    If a name has several uses, an alias comes first, then a deployment that serves it, then a
+    deployment that has not started.
+    """
     claimants, awaited = defaultdict[str, list[Backend]](list), dict[str, Backend]()
     holders, selector = _holders(gateway), gateway.spec.selector
     for backend in sorted(backends, key=lambda each: (each.created_at, each.name)):
@@ -53,7 +59,7 @@ def plan_names(gateway: ModelGateway, backends: Sequence[Backend]) -> dict[str, 
 
 
 def _holders(gateway: ModelGateway) -> dict[str, str]:
-    """By name, the deployment that has had it. The status keeps that over a restart."""
+    """Returns the deployment that holds each name, from the status, which survives a restart."""
     return {
         model.name: model.hides or model.backends[0]
         for model in gateway.status.models
@@ -76,7 +82,7 @@ def _alias_offering(
 
 
 def _why_unavailable(awaited: Sequence[Backend]) -> str:
-    """The text of a 503, which gives a deployment's reason and never its message.
+    """Returns the text of a 503, which gives a deployment's reason and never its message.
 
     A message may name buckets and Secrets, and changes too often for a ConfigMap.
     """

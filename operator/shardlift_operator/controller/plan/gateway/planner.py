@@ -1,4 +1,4 @@
-"""From what is observed of a ModelGateway to what should be."""
+"""The planner of a ModelGateway: computes its children and status from the observed state."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -53,13 +53,16 @@ _HAS_KEY_ANNOTATION = "shardlift.dev/gateway-key"
 
 @dataclass(frozen=True)
 class ObservedGateway:
+    """Everything that the planner of a ModelGateway may look at."""
+
     gateway: ModelGateway
     objects: Sequence[Object] = ()
     backends: Sequence[Backend] = ()
     """Every deployment of the namespace."""
     demands: Mapping[str, Demand] = field(default_factory=dict)
-    """By address, what its pods last said."""
+    """The latest report of each of the gateway's pods, by address."""
     unheard: Mapping[str, float] = field(default_factory=dict)
+    """By address, since when a pod has failed to answer the operator."""
     refusals: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -121,9 +124,9 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
             keys_finding(gateway.spec, serving),
         ),
         pod_annotations=(
-            *_notices(pods, routing, now),
+            *_notifications(pods, routing, now),
             *(change for each in behind for change in nudge(each.pod, each.config.version, now)),
-            *(_key_nudges(routing) if wants_key and has_key else ()),
+            *(_key_refreshes(routing) if wants_key and has_key else ()),
         ),
         pod_deletions=tuple(pods_to_clear(gateway, objects)),
         random_secrets=(GATEWAY_KEY,) if wants_key and not has_key else (),
@@ -132,7 +135,7 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
 
 
 def _awaited(pods: Sequence[GatewayPod]) -> str:
-    """What a gateway waits for once its new pods are ready."""
+    """Returns a message that says what the gateway still waits for once its new pods are ready."""
     if any(is_terminating(each.pod) for each in pods):
         return "stopping pods keep the earlier routes and keys for service.deregistrationSeconds"
     return "its pods have yet to load the new routes"
@@ -150,7 +153,7 @@ def _offered(name: str, offering: Offering) -> OfferedModel:
 
 
 def _summary(problems: Sequence[Problem]) -> Problem | None:
-    """The first problem's reason with every message, so that one problem hides no other."""
+    """Joins all problems' messages under the first one's reason, so that none hides another."""
     if not problems:
         return None
     return Problem(
@@ -159,7 +162,7 @@ def _summary(problems: Sequence[Problem]) -> Problem | None:
 
 
 def _models_finding(routing: Routing, unavailable: Sequence[Problem]) -> Finding:
-    """The ModelsReady condition: whether the deployments behind the gateway can all answer."""
+    """Returns the ModelsReady condition: whether all deployments behind the gateway can answer."""
     if problem := _summary(unavailable):
         return Finding("ModelsReady", False, problem.reason, problem.message)
     if routing.backends:
@@ -172,25 +175,28 @@ def _models_finding(routing: Routing, unavailable: Sequence[Problem]) -> Finding
 
 
 def _was_ready(gateway: ModelGateway) -> bool:
-    """A model that comes or goes does not make a gateway unready."""
+    """Whether the gateway was Ready at its current spec. It stays so while models come and go."""
     status = gateway.status
     return status.is_true("Ready") and status.observed_generation == gateway.metadata.generation
 
 
-def _notices(pods: list[Object], routing: Routing, now: float) -> list[Annotating]:
+def _notifications(pods: list[Object], routing: Routing, now: float) -> list[Annotating]:
     backends = routing.backends
-    notice = Notice(
+    notification = Notice(
         at=now,
         starting={each.name: tuple(each.starting) for each in backends if each.starting},
         suspended=tuple(each.name for each in backends if each.suspended),
         failing=tuple(each.name for each in backends if each.failing),
     )
     newest = max((at for each in backends for at in each.starting.values()), default=0)
-    return notices(pods, notice, newest)
+    return notices(pods, notification, newest)
 
 
-def _key_nudges(routing: Routing) -> Iterator[Annotating]:
-    """A pod that is older than the gateways' key would otherwise see it a minute late."""
+def _key_refreshes(routing: Routing) -> Iterator[Annotating]:
+    """Yields annotations that make the kubelet refresh the files of replicas that check API keys.
+
+    A pod that is older than the Secret with the gateways' key would otherwise get it a minute late.
+    """
     for backend in routing.backends:
         for pod in backend.keyed_pods:
             if not annotation(pod, _HAS_KEY_ANNOTATION):

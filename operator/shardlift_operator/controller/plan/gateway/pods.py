@@ -1,4 +1,4 @@
-"""A gateway's pods: which routes and keys each has, and what keeps one from having them."""
+"""Tracks which routes and keys each gateway pod has loaded, and reports why a pod lacks some."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ from shardlift_operator.controller.render.objects import (
 )
 
 _SYNC_SECONDS = 120
-"""By then a working kubelet has refreshed a pod's files, even if it missed every notification."""
+"""The time within which a working kubelet refreshes a pod's files, even without a notification."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class GatewayPod:
     pod: Object
     config: RoutesConfig
     demand: Demand | None
-    """What it last said, if it answers the operator."""
+    """The pod's latest report, or None if it does not answer the operator."""
 
     @property
     def follows_routes(self) -> bool:
@@ -47,7 +47,7 @@ class GatewayPod:
 
     @property
     def missing_secrets(self) -> set[KeyRef]:
-        """The Secrets' entries that it mounts, and finds absent or blank."""
+        """The Secret entries that the pod mounts, and reports as absent or blank."""
         missing = self.demand.missing_keys if self.demand and self.follows_routes else ()
         return {reference for file, reference in self.config.key_files.items() if file in missing}
 
@@ -71,7 +71,10 @@ def gateway_pods(
 
 
 def _takes_requests(pod: Object, now: float) -> bool:
-    """A stopping pod still does while load balancers drop it, with the keys that it had."""
+    """Whether the pod takes requests.
+
+    A terminating pod still does, with the keys that it had, while load balancers deregister it.
+    """
     if not is_terminating(pod):
         return bool(true_condition(pod, "Ready"))
     metadata = pod["metadata"]
@@ -82,7 +85,7 @@ def _takes_requests(pod: Object, now: float) -> bool:
 
 
 def keys_finding(spec: GatewaySpec, pods: Sequence[GatewayPod]) -> Finding:
-    """The KeysApplied condition: whether every pod can check all of the spec's keys."""
+    """Returns the KeysApplied condition: whether every pod can check all of the spec's keys."""
     lacking = (key.name for each in pods for key in unmounted_keys(spec, each.config.key_files))
     if not (names := ", ".join(dict.fromkeys(lacking))):
         return Finding("KeysApplied", True, "Applied")
@@ -95,6 +98,7 @@ def keys_finding(spec: GatewaySpec, pods: Sequence[GatewayPod]) -> Finding:
 
 
 def pod_problems(routing: Routing, pods: Sequence[GatewayPod], now: float) -> Iterator[Problem]:
+    """Yields a problem for each pod whose routes stay outdated, and for each missing Secret."""
     for each in pods:
         waited = now - behind_since(each.pod, each.config.version, now)
         if each.is_behind and waited >= _SYNC_SECONDS and not is_terminating(each.pod):
@@ -123,6 +127,6 @@ def pod_problems(routing: Routing, pods: Sequence[GatewayPod], now: float) -> It
 def _secret_missing(secret: KeyRef, effect: str) -> Problem:
     return Problem(
         reason="SecretMissing",
-        message=f"the Secret {secret.name} has nothing under {secret.key}, so {effect}. Create the "
-        "Secret with that entry, or correct the reference to it.",
+        message=f"the Secret {secret.name} has nothing under {secret.key}, so "
+        f"{effect}. Create the Secret with that entry, or correct the reference to it.",
     )

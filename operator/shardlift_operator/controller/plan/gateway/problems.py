@@ -1,4 +1,4 @@
-"""Why a gateway's spec or its models keep requests from being answered."""
+"""Finds the problems in a gateway's spec or models that keep requests from being answered."""
 
 import difflib
 from collections.abc import Collection, Iterator, Mapping
@@ -12,15 +12,18 @@ from shardlift_operator.controller.plan.gateway.names import Offering
 
 MODEL_STARTING = "ModelStarting"
 SEPARATOR = " Also, "
-"""Joins the problems in one condition's message."""
+"""The text that joins several problems in one condition's message."""
 _MOST_SUGGESTIONS = 8
-"""Each compares a name with all others, and a spec can hold thousands of names."""
+"""How many unknown model names are reported, each with a suggested correction.
+
+Each suggestion compares a name with all others, and a spec can hold thousands of names.
+"""
 
 
 def spec_problems(
     spec: GatewaySpec, offerings: Mapping[str, Offering], deployments: Collection[str]
 ) -> Iterator[Problem]:
-    """What an edit of the gateway, or of a deployment's name, would mend."""
+    """Yields the problems that an edit of the gateway, or of a deployment's name, would fix."""
     if not (spec.is_open or spec.keys):
         yield Problem(
             reason="NoKeys",
@@ -36,7 +39,7 @@ def spec_problems(
 
 
 def model_problems(offerings: Mapping[str, Offering]) -> list[Problem]:
-    """One problem for each deployment that cannot answer for a name. Failures come first."""
+    """Returns one problem for each deployment that cannot answer for a name, failures first."""
     found: dict[str, Problem] = {}
     for name, offering in offerings.items():
         has_others = len(offering.serving) > 1

@@ -1,4 +1,4 @@
-"""How a gateway reaches the deployments behind the names that it offers."""
+"""Plans a gateway's routes: how it reaches the deployments behind the names that it offers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -27,14 +27,14 @@ GATEWAY_KEY_FILE = "gateway"
 
 @dataclass(frozen=True)
 class Routing:
-    """All that a gateway's spec and its namespace's deployments decide."""
+    """A gateway's routing table, as its spec and its namespace's deployments determine it."""
 
     gateway: ModelGateway
     offerings: Mapping[str, Offering]
     backends: tuple[Backend, ...]
-    """Those that the routes lead to."""
+    """The deployments that the routes lead to."""
     key_files: dict[str, KeyRef]
-    """What the pods of the current spec mount."""
+    """The Secret entries that the pods of the current spec mount, by file name."""
     problems: tuple[Problem, ...]
 
     @cached_property
@@ -43,7 +43,7 @@ class Routing:
         return self.routes_with(current_keys(self.gateway.spec))
 
     def routes_with(self, keys: Keys) -> Routes:
-        """The routes of a pod that admits these keys."""
+        """Returns the routes of a pod that accepts these keys."""
         guarded = keys is not None
         return Routes(
             routes=tuple(_route(self.gateway, backend, guarded) for backend in self.backends),
@@ -56,7 +56,8 @@ class Routing:
 
 def plan_routes(gateway: ModelGateway, backends: Sequence[Backend]) -> Routing:
     offerings = plan_names(gateway, backends)
-    # Also those with the weight 0, so that a change of weights finds their replicas known.
+    # Backends with the weight 0 are included, so that the gateway already knows their replicas when
+    # the weights change.
     wanted = {share.deployment for each in offerings.values() for share in each.model.shares}
     used = [backend for backend in backends if backend.names and backend.name in wanted]
     used.sort(key=lambda backend: backend.name)
@@ -69,6 +70,7 @@ def plan_routes(gateway: ModelGateway, backends: Sequence[Backend]) -> Routing:
 
 
 def discovery_name(gateway: ModelGateway, deployment: str) -> str:
+    """Returns the name of the Service through which the gateway finds a deployment's replicas."""
     return child_name(gateway, "pods", deployment)
 
 
@@ -86,8 +88,9 @@ def _route(gateway: ModelGateway, backend: Backend, guarded: bool) -> Route:
     )
     hosts = (service_host(discovery_name(gateway, backend.name), namespace),)
     if backend.keyed and not guarded:
-        # An open gateway must not open the model, so only the model's own proxy may wake it. Where
-        # no such proxy stays in the path, the replicas check the key and are told apart here.
+        # A gateway without keys must not bypass the model's own key, so only the model's own proxy,
+        # behind its Service, may wake it. If no such proxy stays in the request path, the gateway
+        # balances over the ready replicas, which check the key themselves.
         service = service_url(main_name(backend.name), namespace)
         has_proxy = backend.has_router or backend.pools
         return route.model_copy(update={"service": service, "hosts": () if has_proxy else hosts})

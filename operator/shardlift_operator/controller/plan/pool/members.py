@@ -1,4 +1,4 @@
-"""A pool's pods, each with its assignment and with what it says of itself."""
+"""A pool's pods, each with its assignment and the state that it reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,8 +13,10 @@ from shardlift_operator.controller.render.objects import (
 
 
 class StoredAssignment(Assignment):
+    """An assignment as it is stored in a pod's annotation."""
+
     displaced: str | None = None
-    """The token of the claim that lost the pod."""
+    """The token of the claim that lost the pod to this assignment, if any did."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Member:
 
     @property
     def engine(self) -> str | None:
+        """The `engine_key` of the model that is assigned to the pod, if there is one."""
         given = self.assignment
         return engine_key(given.task.deployment or "", given.revision) if given else None
 
@@ -42,7 +45,10 @@ class Member:
 
 
 def engine_key(deployment: str, revision: str) -> str:
-    """`deployment` may have its namespace in front."""
+    """Returns `DEPLOYMENT/REVISION`, which identifies an engine in a pool.
+
+    A namespace in front of `deployment` is dropped.
+    """
     return f"{deployment.rpartition('/')[2]}/{revision}"
 
 
@@ -58,6 +64,6 @@ def assignment_of(pod: Object) -> StoredAssignment | None:
 
 
 def failures_in(members: Sequence[Member]) -> list[Failure]:
-    """The failures of the members' engines, oldest first."""
+    """Returns the failures of the members' engines, oldest first."""
     found = (failure for each in members if each.state for failure in each.state.failures)
     return sorted(found, key=lambda failure: failure.at)

@@ -1,23 +1,25 @@
-"""Which model each pod of a pool serves.
+"""The pool's scheduler, which decides the model that each pod serves.
 
-Pods that a model no longer needs are released first. Then the replicas that lack a pod take
-turns: those of the model that has the fewest first, and among equals the one that has waited
-longest. Each takes the best of these that there is:
+It is a greedy scheduler with max-min fairness, cache affinity and preemption. First it releases the
+pods that a model does not need any more. Then it goes through the replicas that lack a pod: first
+those of the model that has the fewest, and among equals the one that has waited longest. Each
+replica takes the best pod that there is, in this order:
 
-1. a pod in which its model is parked, if that is free or could be taken as in 4;
+1. a pod in which its model is parked, if that pod is free or could be taken as in 3 or 4;
 2. a free pod;
 3. a pod whose model fails to start;
-4. a pod whose model is idle, and above its minimum;
-5. a released pod that is still finishing requests;
-6. a busy pod whose model is above its minimum and has had its turn. This is the last resort of a
-   model that would otherwise starve.
+4. a pod whose model is idle, and has more than its minimum of replicas;
+5. a released pod that is still draining its requests;
+6. a busy pod whose model has more than its minimum and has used up its time slice. This is the
+   last resort of a model that would otherwise starve.
 
-A model that loses a pod in 4 or 6 is *displaced*: its count of replicas falls by one, and rises
-again with its next waiting request.
+A model that is preempted in 4 or 6 is *displaced*: its replica count falls by one, and rises again
+with its next waiting request.
 
-A pod always finishes its requests before it changes model, and a stream can last for an hour. A
+A pod always drains its requests before it changes model, and a stream can last for an hour. A
 replica that has waited a few seconds for that is *blocked*. It keeps its pod, but counts as
-waiting, so it can overflow, and it changes to any pod of 1 to 4 that turns up.
+waiting. So it can overflow into an ordinary pod, and it moves to any pod of 1 to 4 that becomes
+available.
 """
 
 from collections import Counter
@@ -25,33 +27,38 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-PATIENCE_SECONDS = 5.0
-"""How long a model waits for a pod to fall idle before it takes a busy one."""
+WAIT_TIMEOUT_SECONDS = 5.0
+"""How long a replica waits before it preempts a busy pod, or counts as blocked in a draining one.
+"""
 TURN_SECONDS = 10.0
-"""A model keeps a busy pod for this long, or for as long as its start took if that is more."""
+"""The time slice: a model keeps a busy pod for this long, or for as long as its start took if more.
+"""
 _LONGEST_START_SECONDS = 1800.0
 _PARKED, _FREE, _FAILED, _IDLE, _VACATING, _BUSY = range(6)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """One revision of one deployment, which is one `engine` wherever it runs."""
+    """The replicas that one revision of a deployment asks of the pool. `engine` is its key."""
 
     engine: str
     count: int
     since: float = 0
-    """When the count last rose."""
+    """When the count last rose, or a replica was lost."""
     minimum: int = 0
+    """The number of replicas below which the model is not preempted, unless it fails to start."""
     elsewhere: int = 0
-    """Its ready replicas in ordinary pods. They move in only when a pod is free."""
+    """How many of its replicas are ready in ordinary pods. They move in only when a pod is free."""
     stranded: bool = True
-    """No ordinary pod is on its way for it."""
+    """Whether no ordinary pod is on its way for the model, so that it depends on the pool."""
     failing: bool = False
-    """It has just failed to start, and takes nobody's pod."""
+    """Whether the model has recently failed to start. It then preempts no other model."""
 
 
 @dataclass(frozen=True)
 class PoolPod:
+    """What the scheduler knows of one ready pod of the pool."""
+
     name: str
     engine: str | None = None
     assigned_at: float = 0
@@ -59,13 +66,15 @@ class PoolPod:
     idle: bool = False
     failed: bool = False
     vacating: bool = False
+    """Whether an engine that has lost this pod is still draining its requests."""
     parked: tuple[str, ...] = ()
     claimable: bool = True
+    """Whether the pod may be given another model."""
 
     def is_blocked(self, now: float) -> bool:
-        """Whether its model has waited too long for the previous model's requests to end."""
+        """Whether the pod's model has waited too long for the previous model's requests to end."""
         waits = self.engine is not None and self.vacating and self.ready_at is None
-        return waits and now - self.assigned_at >= PATIENCE_SECONDS
+        return waits and now - self.assigned_at >= WAIT_TIMEOUT_SECONDS
 
     @property
     def turn_ends_at(self) -> float:
@@ -76,29 +85,36 @@ class PoolPod:
 
 @dataclass(frozen=True)
 class Move:
+    """A change of the model that one pod serves."""
+
     pod: str
     engine: str | None
-    """None releases the pod."""
+    """The pod's new engine. None releases the pod."""
     displaced: str | None = None
+    """The engine that is preempted, if any."""
 
 
 @dataclass(frozen=True)
 class Placement:
+    """The scheduler's result: the pods to reassign, and the replicas that still wait."""
+
     moves: tuple[Move, ...]
     waiting: tuple[str, ...]
-    """An engine for each needed replica that cannot start in a pod, the most urgent first."""
+    """The engine of each needed replica that cannot start in a pod, the most urgent first."""
 
 
 class _Need(NamedTuple):
-    """A replica that looks for a pod."""
+    """A replica that needs a pod."""
 
     claim: Claim
     number: int
-    """How many replicas of its claim come before it."""
+    """How many replicas of the same claim come before this one."""
     blocked_in: str | None
+    """The name of the draining pod in which the replica waits, if it is blocked."""
 
 
 def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> Placement:
+    """Runs the scheduler once, as the module's docstring describes."""
     wanted = {claim.engine: claim for claim in claims}
     holders = _holders_after_release(pods, wanted)
     held = Counter(holders.values())
@@ -138,7 +154,7 @@ def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> Place
 
 
 def _needs(claim: Claim, held: Counter[str], blocked: Sequence[PoolPod]) -> list[_Need]:
-    """The claim's replicas that are blocked, and then those that have no pod."""
+    """Returns the claim's replicas that are blocked, and then those that have no pod."""
     pods: list[str | None] = [pod.name for pod in blocked if pod.engine == claim.engine]
     placed = held[claim.engine] - len(pods)
     pods += [None] * (claim.count - held[claim.engine])
@@ -146,13 +162,13 @@ def _needs(claim: Claim, held: Counter[str], blocked: Sequence[PoolPod]) -> list
 
 
 def _urgency(need: _Need) -> tuple[bool, int, float, str]:
-    """The most urgent sorts first."""
+    """Returns the key that sorts the most urgent replica first."""
     claim, number, _ = need
     return not _is_needed(claim, number), number, claim.since, claim.engine
 
 
 def _holders_after_release(pods: Sequence[PoolPod], claims: dict[str, Claim]) -> dict[str, str]:
-    """By pod. A model keeps its most useful pods."""
+    """Returns the engine that keeps each pod, by pod name. A model keeps its most useful pods."""
     kept: Counter[str] = Counter()
     holders = {}
     for pod in sorted(
@@ -169,7 +185,7 @@ def _is_needed(claim: Claim, number: int) -> bool:
 
 
 def _rank(pod: PoolPod, holder: Claim | None, holds: int, claim: Claim, now: float) -> int | None:
-    """None if the pod is not to be had."""
+    """Returns how good the pod is for the claim, lowest first, or None if it is unavailable."""
     if holder is None:
         if pod.vacating or (pod.engine and pod.ready_at is not None and not pod.idle):
             return _VACATING
@@ -186,9 +202,10 @@ def _rank(pod: PoolPod, holder: Claim | None, holds: int, claim: Claim, now: flo
 
 
 def _may_take(rank: int, holder: Claim | None, claim: Claim, number: int, now: float) -> bool:
+    """Whether the replica may take the pod. Only a starving model may preempt a busy one."""
     if holder is None:
         return True
     if not _is_needed(claim, number):
         return False
     starves = claim.stranded and number + claim.elsewhere < max(claim.minimum, 1)
-    return rank != _BUSY or (starves and now - claim.since >= PATIENCE_SECONDS)
+    return rank != _BUSY or (starves and now - claim.since >= WAIT_TIMEOUT_SECONDS)

@@ -1,8 +1,9 @@
-"""From what is observed of an EnginePool to what should be.
+"""The planner of an EnginePool: computes its children, its status and its pods' assignments.
 
-A pod's assignment is an annotation, written only if the pod has not changed since it was read. So
-a stale cache can neither give one pod to two models nor lose track of a claim, and a new operator
-goes on from whatever the last one wrote. The status tells each deployment what it has been given.
+A pod's assignment is an annotation, written only if the pod has not changed since it was read. So a
+stale cache can neither give one pod to two models nor lose track of a claim, and a restarted
+operator continues from whatever the last one wrote. The status tells each deployment which pods it
+has been given.
 """
 
 from collections import Counter
@@ -68,18 +69,20 @@ CORDON_SECONDS = 3
 
 @dataclass(frozen=True)
 class ObservedPool:
+    """Everything that the planner of an EnginePool may look at."""
+
     pool: EnginePool
     objects: Sequence[Object] = ()
-    """Its children and their pods, and the workloads that have claims on it."""
+    """The pool's children and their pods, and the workloads that have claims on the pool."""
     states: Mapping[str, PoolState] = field(default_factory=dict)
-    """By pod name, of those that have answered."""
+    """The state that each pod last reported, by pod name."""
     unheard: Mapping[str, float] = field(default_factory=dict)
-    """By pod name, since when those that have been asked do not answer."""
+    """By pod name, since when a pod has failed to answer the operator."""
     cordoned: Collection[str] = ()
-    """The nodes that take no new work."""
+    """The names of the cordoned nodes."""
     refusals: Mapping[str, str] = field(default_factory=dict)
     suspended: Collection[str] = ()
-    """The deployments that could not ask for a pod again if they lost it."""
+    """The names of suspended deployments, which could not ask for a pod again if they lost it."""
 
 
 def plan_pool(observed: ObservedPool, settings: Settings, now: float) -> Plan:
@@ -105,7 +108,8 @@ def plan_pool(observed: ObservedPool, settings: Settings, now: float) -> Plan:
     )
     moves = {move.pod: move for move in placement.moves}
     verdict, problem = rollout_verdict(own, "pool", pool.spec.replicas, observed.refusals, now)
-    # A replica that a starting pod will take need not overflow: that would be no sooner.
+    # A replica that a starting pod will take need not overflow: an ordinary pod would be ready no
+    # sooner.
     coming = sum(_is_coming(member, observed) for member in members)
     coming += 0 if problem else max(pool.spec.replicas - len(members), 0)
     waiting = Counter(placement.waiting[coming:])
@@ -145,13 +149,17 @@ def plan_pool(observed: ObservedPool, settings: Settings, now: float) -> Plan:
             for each in _assign(member, moves.get(name_of(member.pod)), claims, now)
         ),
         pod_deletions=tuple(pods_to_clear(pool, own)),
-        # Turns end with no event, and no watch announces a cordon.
+        # Poll, since no watch event comes when a time slice ends or a node is cordoned.
         requeue=1 if placement.waiting else CORDON_SECONDS,
     )
 
 
 def _claims(observed: ObservedPool) -> dict[str, StoredClaim]:
-    """Until a deployment has taken note of a displaced replica, its claim counts one less."""
+    """Returns the claims on the pool, by engine.
+
+    A claim counts one replica less for each that was displaced, until its deployment has taken note
+    of that. A suspended deployment's minimum is its whole count, so that it is not preempted.
+    """
     assignments = map(assignment_of, of_kind(observed.objects, "Pod"))
     displaced = Counter(each.displaced for each in assignments if each)
     workloads = (w for w in of_kind(observed.objects, "Deployment") if not is_terminating(w))
@@ -195,6 +203,7 @@ def _pool_pod(member: Member, revision: str, observed: ObservedPool) -> PoolPod:
 
 
 def _is_coming(member: Member, observed: ObservedPool) -> bool:
+    """Whether the pod is still starting, with no problem, and so should soon take a model."""
     pod = member.pod
     if member.ready:
         return not (member.state or member.assignment or name_of(pod) in observed.unheard)
@@ -204,6 +213,7 @@ def _is_coming(member: Member, observed: ObservedPool) -> bool:
 def _assign(
     member: Member, move: Move | None, claims: Mapping[str, StoredClaim], now: float
 ) -> Iterator[Annotating]:
+    """Yields the pod's new assignment annotation, if the assignment has changed."""
     current = wanted = member.assignment
     if not member.ready or (move and move.engine is None):
         wanted = None

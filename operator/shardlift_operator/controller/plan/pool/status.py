@@ -1,4 +1,4 @@
-"""What a pool's status tells its deployments and its owner."""
+"""Builds an EnginePool's status, which both its deployments' planners and its users read."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,10 @@ _LATEST_TIME = 1e11
 
 
 def pod_status(member: Member, earlier: PoolPodStatus | None, blocked: bool) -> PoolPodStatus:
-    """What a pod last said stands until it is heard again, as after the operator's restart."""
+    """Returns a pod's entry in the pool's status.
+
+    While the pod has not reported, as after a restart of the operator, its earlier entry is used.
+    """
     awake, given, news, state = None, member.assignment, member.news, member.state
     if given and member.ready:
         awake = AwakeEngine(
@@ -55,14 +58,17 @@ def pod_status(member: Member, earlier: PoolPodStatus | None, blocked: bool) -> 
 
 
 def _plausible(moment: float, assigned_at: float) -> str:
-    """A pod's clock may be behind the operator's, and a pod could report anything."""
+    """Returns a time that a pod reported as a timestamp, clamped to a range from its assignment on.
+
+    A pod's clock may be behind the operator's, and a pod could report anything.
+    """
     return to_precise_timestamp(min(max(moment, assigned_at), assigned_at + 1e8))
 
 
 def failed_engines(
     pool: EnginePool, members: Sequence[Member], claims: Mapping[str, StoredClaim]
 ) -> list[FailedEngine]:
-    """The models whose pods froze, and each claim's latest failure in a pod."""
+    """Returns the models whose pods have frozen, and each claim's latest failure in a pod."""
     found = [(failure, member) for member in members for failure in failures_in([member])]
     latest = {
         key_of_engine(failure.engine): (failure, member)
@@ -90,7 +96,10 @@ def _failed(claim: StoredClaim, member: Member, problem: Problem, at: float) -> 
 def _frozen_engines(
     pool: EnginePool, member: Member, claims: Mapping[str, StoredClaim]
 ) -> list[FailedEngine]:
-    """An unready pod loses its assignment at once, so the status is what remembers its model."""
+    """Returns the failure of the model that a pod was serving when it stopped answering.
+
+    An unready pod loses its assignment at once, so after that the entry is taken from the status.
+    """
     silence = silence_of(member.pod)
     if silence is None or silence.problem.reason != UNRESPONSIVE:
         return []
@@ -103,7 +112,7 @@ def _frozen_engines(
 def silent_member(
     members: Sequence[Member], unheard: Mapping[str, float], now: float
 ) -> Problem | None:
-    """The first pod that has stopped answering the kubelet or the operator."""
+    """Returns the problem of the first pod that does not answer the kubelet or the operator."""
     for member in members:
         if silence := silence_of(member.pod):
             return silence.problem
@@ -118,7 +127,7 @@ def silent_member(
 
 
 def overflow_finding(objects: Sequence[Object]) -> Finding:
-    """Whether the pool holds all replicas of its deployments."""
+    """Returns the HoldsAllReplicas condition, which is false while any replica overflows."""
     outside: Counter[str] = Counter()
     for workload in of_kind(objects, "Deployment"):
         if (claim := claim_in(workload)) and not is_terminating(workload):
