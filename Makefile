@@ -19,7 +19,7 @@ CLUSTER_vllm := $(patsubst %,tests/cluster/test_%.py,evaluation batch main_job a
 CLUSTER_ray := tests/cluster/test_multi_node.py
 CLUSTER_rest := $(filter-out $(CLUSTER_vllm) $(CLUSTER_ray),$(wildcard tests/cluster/test_*.py))
 
-.PHONY: help setup setup-python check lint types layers format generate test test-slow test-models \
+.PHONY: help setup setup-python check lint types layers docs format generate test test-slow test-models \
 	test-cuda-platform test-gpu lock image-test test-image-python demo soak \
 	bench bench-preprocess bench-cold-start bench-autoscale bench-scale bench-batch bench-proxy
 
@@ -39,7 +39,7 @@ check: setup-python ## Lint, types, import layers and unit tests
 	@sandbox/stages "$(CHECKS)"
 
 test: setup ## Everything but the slow tests, the matrices, the image and the benchmarks
-	@sandbox/stages "$(CHECKS) $(STAGES)" "test-cluster-vllm test-upgrade" test-cluster-rest \
+	@sandbox/stages "$(CHECKS) $(STAGES)" "test-cluster-vllm test-upgrade docs" test-cluster-rest \
 		then test-cluster-ray
 
 lint: setup-python
@@ -50,6 +50,10 @@ types: setup-python
 
 layers: setup-python
 	@$(RUN) "$(PYTHON)" "$(SHARDLIFT_CACHE)/dev/bin/lint-imports"
+
+docs: ## Build the manual into build/site; a broken link fails it
+	@$(SETUP) docs
+	@"$(SHARDLIFT_CACHE)/docs/bin/mkdocs" build
 
 format: setup-python ## Format the code
 	@$(RUN) ruff check --fix-only . && $(RUN) ruff format .
