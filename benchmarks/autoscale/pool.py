@@ -16,8 +16,8 @@ from benchmarks.autoscale.start_times import COLD_SECONDS, PARKED_SECONDS, WARM_
 from benchmarks.autoscale.trace import WARM_UP_SECONDS, Request
 from shardlift.contract.assignments import IDLE_SECONDS
 from shardlift_operator.api.pool import PoolSpec
-from shardlift_operator.controller.plan.deployment.pooled import Tally, overflow_count
-from shardlift_operator.controller.plan.pool.placement import Claim, Move, PoolPod, place
+from shardlift_operator.controller.plan.deployment.pooled import ReplicaCounts, overflow_count
+from shardlift_operator.controller.plan.pool.placement import Claim, PodReassignment, PoolPod, place
 
 _MOST_PARKED = PoolSpec().parked
 _INSTANT = 1e-6
@@ -48,8 +48,10 @@ class _Model:
         return Claim(self.name, self.count, self.since, 0, elsewhere, stranded=not self.ordinary)
 
     def overflow(self, waiting: int, now: float) -> None:
-        cluster, outside = self.cluster, Tally(len(self.ordinary), self.answering(now))
-        inside = Tally(cluster.replicas - outside.replicas, len(cluster.ready) - outside.ready)
+        cluster, outside = self.cluster, ReplicaCounts(len(self.ordinary), self.answering(now))
+        inside = ReplicaCounts(
+            cluster.replicas - outside.replicas, len(cluster.ready) - outside.ready
+        )
         wanted = overflow_count(self.count, waiting, inside, outside)
         while len(self.ordinary) < wanted:
             self.ordinary.append(self.cluster.start(now, COLD_SECONDS))
@@ -130,7 +132,7 @@ class SharedPool:
             if model.ordinary or model.name in waiting:
                 model.overflow(waiting[model.name], now)
 
-    def _carry_out(self, move: Move, now: float) -> None:
+    def _carry_out(self, move: PodReassignment, now: float) -> None:
         self._pods[move.pod].assign(self._models[move.engine] if move.engine else None, now)
         if move.displaced:
             self._models[move.displaced].count -= 1

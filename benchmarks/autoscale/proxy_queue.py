@@ -11,30 +11,30 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 from benchmarks.autoscale.cluster import SLOTS, Cluster, Engine, Scenario
-from shardlift.contract.door import DOOR_SECONDS
+from shardlift.contract.admission import ADMISSION_SECONDS
 from shardlift.contract.layout import HTTP_PORT
 from shardlift_operator.proxy.placement import least_loaded
-from shardlift_operator.proxy.replica import Replica
-from shardlift_operator.proxy.upstream import Pool
+from shardlift_operator.proxy.replica import ProxyReplica
+from shardlift_operator.proxy.upstream import UpstreamPool
 
 
 class _Offer(NamedTuple):
     declined_at: float
     number: int
-    replica: Replica
+    replica: ProxyReplica
 
 
 class ProxyQueue(Cluster):
     def __init__(self, scenario: Scenario) -> None:
         super().__init__(scenario)
-        self._replicas: list[Replica] = []
+        self._replicas: list[ProxyReplica] = []
         """What the proxy knows of each ready engine."""
         self._arrived = self._last_choice = 0
         self._line: list[int] = []
         """A heap of the requests' numbers."""
         self._offers: deque[_Offer] = deque()
         self._held: set[int] = set()
-        self._last_full: Replica | None = None
+        self._last_full: ProxyReplica | None = None
 
     @property
     def held(self) -> int:
@@ -42,7 +42,9 @@ class ProxyQueue(Cluster):
 
     def _add(self, engine: Engine) -> None:
         super()._add(engine)
-        self._replicas.append(Replica(Pool(engine.name, HTTP_PORT, False), engine.name))
+        self._replicas.append(
+            ProxyReplica(UpstreamPool(engine.name, HTTP_PORT, False), engine.name)
+        )
 
     def _remove(self, index: int) -> None:
         super()._remove(index)
@@ -106,7 +108,7 @@ class ProxyQueue(Cluster):
             self._let_in(number, index, now)
         else:
             replica.offers += 1
-            self._offers.append(_Offer(now + DOOR_SECONDS, number, replica))
+            self._offers.append(_Offer(now + ADMISSION_SECONDS, number, replica))
         return True
 
     def _free_slot(self, now: float) -> None:
@@ -130,5 +132,5 @@ class ProxyQueue(Cluster):
         self._offers.remove(offer)
         offer.replica.offers -= 1
 
-    def _first_offer(self, replica: Replica) -> _Offer | None:
+    def _first_offer(self, replica: ProxyReplica) -> _Offer | None:
         return next(o for o in self._offers if o.replica is replica) if replica.offers else None

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from benchmarks.autoscale.cluster import SCRAPE_SECONDS, Cluster
 from benchmarks.autoscale.simulation import Scaler
 from shardlift_operator.controller.plan.autoscale import (
+    AutoscalerState,
     Decision,
     Fleet,
-    Memory,
+    FleetReplica,
     Policy,
-    Replica,
     step,
 )
 
@@ -19,9 +19,9 @@ from shardlift_operator.controller.plan.autoscale import (
 class Shardlift:
     def __init__(self, target: float) -> None:
         self._target = target
-        self._memory = Memory()
+        self._memory = AutoscalerState()
         self._held = 0
-        self._scraped: dict[str, Replica] = {}
+        self._scraped: dict[str, FleetReplica] = {}
 
     def act(self, cluster: Cluster, now: float) -> None:
         if self.has_news(cluster, now):
@@ -37,12 +37,13 @@ class Shardlift:
         # A scrape takes a second to reach the operator, as it does for the peers.
         if now % SCRAPE_SECONDS == 1:
             self._scraped = {
-                e.name: Replica(e.name, True, e.created_at, e.scraped) for e in cluster.ready
+                e.name: FleetReplica(e.name, True, e.created_at, e.scraped) for e in cluster.ready
             }
         members = [
-            self._scraped.get(e.name) or Replica(e.name, True, e.created_at) for e in cluster.ready
+            self._scraped.get(e.name) or FleetReplica(e.name, True, e.created_at)
+            for e in cluster.ready
         ]
-        members += [Replica(e.name, False, e.created_at) for e in cluster.starting]
+        members += [FleetReplica(e.name, False, e.created_at) for e in cluster.starting]
         self._held = cluster.held
         fleet = Fleet(replicas, tuple(members), self._held, cluster.start_seconds)
         policy = Policy(cluster.scenario.min_replicas, cluster.scenario.max_replicas, self._target)

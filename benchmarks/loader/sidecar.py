@@ -8,7 +8,7 @@ from shardlift.contract.model import Degree
 from shardlift.feed.producer import Feed, shard_stream
 from shardlift.feed.read_ahead import start_read_ahead
 from shardlift.transfer.artifacts import read_manifest
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 
 
 def stream(artifact: str, folder: Path, buffer_bytes: int) -> None:

@@ -13,7 +13,7 @@ from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.contract.proxy import (
     PROXY_COMMAND,
     ClientKey,
-    Model,
+    GatewayModel,
     ProxyTask,
     Route,
     Routes,
@@ -49,7 +49,7 @@ def gateway(
     )
     routes = Routes(
         routes=(route,),
-        models={MODEL: Model(shares=(Share(deployment=MODEL),))},
+        models={MODEL: GatewayModel(shares=(Share(deployment=MODEL),))},
         keys=(ClientKey(name="team", file="key"),),
     )
     task = ProxyTask(

@@ -21,8 +21,8 @@ from sandbox.cpu_engine import CPU_ARGUMENTS, CPU_ENVIRONMENT, LOOPBACK_ENVIRONM
 from sandbox.servers import free_port, running
 from shardlift.container.api_keys import ApiKeys
 from shardlift.container.endpoints import serve_in_background
-from shardlift.container.middleware_settings import Settings
-from shardlift.contract.door import Presence
+from shardlift.container.middleware_settings import MiddlewareSettings
+from shardlift.contract.admission import Presence
 from shardlift.contract.layout import READY_PATH
 from shardlift.launcher.arguments import MIDDLEWARE
 
@@ -50,7 +50,7 @@ def _replica(folder: Path, host: str, port: int) -> Iterator[None]:
     environment = {
         **CPU_ENVIRONMENT,
         **LOOPBACK_ENVIRONMENT,
-        **Settings(folder=folder, keys=ApiKeys()).environment(),
+        **MiddlewareSettings(folder=folder, keys=ApiKeys()).environment(),
         "PYTHONPATH": str(paths.CHECKOUT / "loader"),
     }
     health = f"http://{host}:{port}/health"

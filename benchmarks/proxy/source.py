@@ -8,7 +8,7 @@ from typing import cast
 import httptools
 import uvloop
 
-from shardlift.contract.door import OFFER_HEADER, USAGE_HEADER, USAGE_MARK, Presence
+from shardlift.contract.admission import OFFER_HEADER, USAGE_HEADER, USAGE_MARK, Presence
 
 HOSTS = ("127.0.0.2", "127.0.0.3")
 """vllm-router's power_of_two wants two workers."""

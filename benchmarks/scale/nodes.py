@@ -13,7 +13,7 @@ from sandbox.cluster import Cluster
 from shardlift.artifact.manifest import MANIFEST_NAME, FileEntry, Manifest, Shard
 from shardlift.contract.layout import REPORT_PATH, REPORT_PORT
 from shardlift.contract.model import ModelFacts, shard_name
-from shardlift.contract.reports import Outcome, ReplicaReport
+from shardlift.contract.reports import ReplicaReport, TerminationMessage
 from shardlift.contract.tasks import TASK_VARIABLE, InspectTask, PreprocessTask
 from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
 from shardlift_operator.controller.render.objects import (
@@ -109,7 +109,9 @@ class Nodes:
 
     async def _work(self, role: str, task: str) -> str:
         if role == "inspect":
-            return Outcome(model=_facts(InspectTask.model_validate_json(task))).model_dump_json()
+            return TerminationMessage(
+                model=_facts(InspectTask.model_validate_json(task))
+            ).model_dump_json()
         await asyncio.to_thread(self._publish, PreprocessTask.model_validate(json.loads(task)))
         return ""
 

@@ -9,13 +9,13 @@ from shardlift.errors import ShardliftError
 from shardlift.feed.client import Block
 from shardlift.transfer.artifacts import fetch_header, open_file, read_manifest
 from shardlift.transfer.download import fetch_all
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.fetcher import Fetcher
 from shardlift.transfer.memory import allocate
-from shardlift.transfer.opening import open_location
 from shardlift.transfer.progress import show_progress
-from shardlift.transfer.retry import outlast_outage
+from shardlift.transfer.retry import retry_through_outage
 from shardlift.transfer.sinks import MemorySink
-from shardlift.transfer.spans import Span, cut_file
+from shardlift.transfer.spans import ChunkSpan, cut_file
 from shardlift.transfer.streams import OpenFile
 
 try:
@@ -38,7 +38,7 @@ def load_shard(
     location = open_location(artifact)
     manifest = read_manifest(location, degree)
     entry = manifest.file(manifest.shard(stage, rank).path)
-    file = outlast_outage(lambda: open_file(location, manifest, entry.path))
+    file = retry_through_outage(lambda: open_file(location, manifest, entry.path))
     with show_progress(f"Load {entry.path}", entry.size) as advance:
         if target.type == "cpu":
             return _load_in_place(file, cut_file(entry, manifest.chunk_size), advance)
@@ -53,10 +53,10 @@ def load_shard(
 
 
 def stream_into(
-    writer: TensorWriter, file: OpenFile, spans: list[Span], on_bytes: Callable[[int], None]
+    writer: TensorWriter, file: OpenFile, spans: list[ChunkSpan], on_bytes: Callable[[int], None]
 ) -> None:
     """Streams a file into the writer's tensors, through a bounded ring of host memory buffers."""
-    waiting, in_flight = iter(spans), dict[Future[None], tuple[Span, memoryview]]()
+    waiting, in_flight = iter(spans), dict[Future[None], tuple[ChunkSpan, memoryview]]()
     with Fetcher(on_bytes) as fetcher:
 
         def fetch_next(memory: memoryview) -> None:
@@ -83,7 +83,7 @@ class _Cursor:
 
 
 def _load_in_place(
-    file: OpenFile, spans: list[Span], on_bytes: Callable[[int], None]
+    file: OpenFile, spans: list[ChunkSpan], on_bytes: Callable[[int], None]
 ) -> dict[str, torch.Tensor]:
     """Downloads a shard into one memory mapping, and returns its tensors as views of it."""
     try:

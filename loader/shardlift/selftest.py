@@ -18,14 +18,14 @@ from shardlift.contract.selftest import (
     CHECKPOINT_DIR,
     PROBE_BYTES,
     Completion,
-    Request,
+    SelftestRequest,
     SelftestResult,
     SelftestTask,
 )
 from shardlift.errors import ShardliftError
 from shardlift.sources.fetch import fetch_checkpoint
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.location import Location
-from shardlift.transfer.opening import open_location
 
 _COMPLETION = {
     "prompt": "The capital of France is",
@@ -81,7 +81,7 @@ def empty(folder: Location) -> None:
         folder.abort_upload(upload)
 
 
-def ask(request: Request) -> Completion:
+def ask(request: SelftestRequest) -> Completion:
     """Asks a server for the fixed greedy completion, and returns its tokens and their margins."""
     began = time.monotonic()
     choice = _post(request)["choices"][0]
@@ -93,7 +93,7 @@ def ask(request: Request) -> Completion:
     )
 
 
-def _post(request: Request) -> Any:
+def _post(request: SelftestRequest) -> Any:
     """Posts the completion request, and returns the decoded answer.
 
     A failed connection is tried again, since a Service learns of its pods a moment late.

@@ -18,9 +18,9 @@ from shardlift.contract.arguments import read_arguments, refuse_reserved
 from shardlift.contract.pod_state import EngineState
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
 from shardlift.errors import ShardliftError
-from shardlift.loader.supplier import Supplier
+from shardlift.loader.replica_loader import ReplicaLoader
 from shardlift.transfer.artifacts import has_copy, list_degrees, read_manifest
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 
 _SHARED_MEMORY = Path("/dev/shm")
 _PR_SET_PDEATHSIG = 1
@@ -46,12 +46,12 @@ def serve(task: ServeTask) -> None:
             user.value("--host") or "", user.integer("--port") or workspace.http_port
         )
         with (
-            contextlib.closing(Supplier(task, workspace, started_at)) as loader,
+            contextlib.closing(ReplicaLoader(task, workspace, started_at)) as loader,
             _engine(task, workspace) as engine,
         ):
             while engine.poll() is None:
-                time.sleep(min(loader.tend(), 0.2))
-                if (error := loader.trouble()) and not error.transient:
+                time.sleep(min(loader.reconcile(), 0.2))
+                if (error := loader.current_error()) and not error.transient:
                     raise error
         if problem := workspace.read(EngineState).failure:
             raise ShardliftError(problem.message, problem.reason)

@@ -9,7 +9,7 @@ from shardlift.container.api_keys import ApiKeys
 from shardlift_operator.jobs.batch.index import embedding_body
 from shardlift_operator.jobs.batch.requests import user_message
 from shardlift_operator.jobs.batch.routes import CHAT, EMBEDDINGS
-from shardlift_operator.jobs.endpoint import Endpoint, Server
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig
 from tests.support.argocd import argocd_health
 from tests.support.examples import ROOT, example
 from tests.support.manifests import merged
@@ -57,7 +57,10 @@ def check_scripted_endpoint_against(generator, embedder):
     ]
     with scripted_endpoint() as scripted:
         for server, path, body in calls:
-            with Endpoint(server, 1) as real, Endpoint(Server(scripted.url, MODEL), 1) as standin:
+            with (
+                EndpointClient(server, 1) as real,
+                EndpointClient(EndpointConfig(scripted.url, MODEL), 1) as standin,
+            ):
                 [expected], [found] = (
                     real.post_all([(path, body)]),
                     standin.post_all([(path, body)]),
@@ -109,8 +112,8 @@ def test_the_manual_is_indexed_and_answers_questions_and_a_killed_batch_resumes(
         assert page in preview
 
     check_scripted_endpoint_against(
-        Server(kube.url("answerer"), "answerer", ApiKeys(KEY)),
-        Server(kube.url("embedder"), "embedder"),
+        EndpointConfig(kube.url("answerer"), "answerer", ApiKeys(KEY)),
+        EndpointConfig(kube.url("embedder"), "embedder"),
     )
     kube.delete("sld", "embedder", wait=False)
     resume_a_killed_batch(cluster, kube, pvc, tmp_path / "input")

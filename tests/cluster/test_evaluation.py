@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 
 from sandbox.kubectl import condition
 from sandbox.waiting import wait_for
-from shardlift_operator.jobs.endpoint import Endpoint, Server
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig
 from tests.support.argocd import argocd_health
 from tests.support.examples import example
 from tests.support.manifests import merged, standin, standin_env
@@ -152,7 +152,7 @@ def test_scores_match_the_harness_and_the_gate_tells_good_weights_from_scrambled
     wait_for(lambda: not pod_names(kube, CANDIDATE), "the candidate to go", interval=1)
     assert pod_names(kube, SERVING) == second
     body = {"prompt": "The capital of France is", "max_tokens": 1, "temperature": 0}
-    with Endpoint(Server(kube.url("gated"), "gated"), 1) as endpoint:
+    with EndpointClient(EndpointConfig(kube.url("gated"), "gated"), 1) as endpoint:
         [reply] = endpoint.require_all("/v1/completions", [body], "answer")
     assert reply["choices"][0]["text"] == " Paris"
 

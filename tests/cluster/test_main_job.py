@@ -11,7 +11,7 @@ from sandbox.emulators import AZURE_KEY, running_azurite
 from sandbox.kubectl import condition
 from sandbox.paths import CHAT_MODEL
 from shardlift.artifact.header import write_header
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift_operator.controller.render.objects import to_seconds
 from tests.cluster.conftest import VALUES
 from tests.support.checkpoints import LLAMA, llama_shapes, tiny_llama, write_config_and_tokenizer

@@ -9,8 +9,8 @@ import psutil
 import pytest
 
 from sandbox.waiting import wait_for
+from shardlift.contract.admission import OFFER_HEADER
 from shardlift.contract.assignments import FIRST_ENGINE_PORT
-from shardlift.contract.door import OFFER_HEADER
 from tests.support.deployments import answer, client, pods
 from tests.support.gateways import engine_pool, live, query
 from tests.support.manifests import model_deployment, standin, standin_env

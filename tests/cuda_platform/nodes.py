@@ -13,9 +13,9 @@ from sandbox import paths
 from sandbox.cpu_engine import LOOPBACK_ENVIRONMENT
 from shardlift.container import event_socket
 from shardlift.container.workspace import Workspace
-from shardlift.contract.pod_state import EngineState, Supplies
+from shardlift.contract.pod_state import EngineState, LoaderState
 from shardlift.launcher.environment import engine_environment, plugin_environment
-from shardlift.loader.supplier import Supplier
+from shardlift.loader.replica_loader import ReplicaLoader
 from tests.engine.serve.replicas import serve_task
 
 HERE = Path(__file__).parent
@@ -95,15 +95,15 @@ class Loader(contextlib.AbstractContextManager):
         folder.mkdir()
         self.workspace = Workspace(run=folder, buffer=folder / "buffer", scratch=folder)
         self.workspace.write(EngineState(fallback=fallback))
-        self._supplier = Supplier(task, self.workspace, time.time())
-        while not self.workspace.read(Supplies).streaming:
-            self.tend()
+        self._supplier = ReplicaLoader(task, self.workspace, time.time())
+        while not self.workspace.read(LoaderState).streaming:
+            self.reconcile()
             time.sleep(0.01)
-        self.supplies = self.workspace.read(Supplies)
+        self.supplies = self.workspace.read(LoaderState)
 
     def __exit__(self, *_):
         self._supplier.close()
 
-    def tend(self):
-        self._supplier.tend()
-        assert self._supplier.trouble() is None
+    def reconcile(self):
+        self._supplier.reconcile()
+        assert self._supplier.current_error() is None

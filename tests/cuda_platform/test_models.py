@@ -12,7 +12,7 @@ from shardlift.contract import engine_channel
 from shardlift.contract.arguments import layout_arguments
 from shardlift.contract.model import Degree, ModelSettings
 from shardlift.errors import ShardliftError
-from shardlift.launcher.arguments import Start, serve_arguments
+from shardlift.launcher.arguments import ServeInputs, serve_arguments
 from tests.cuda_platform.nodes import GPUS, Loader
 from tests.engine.serve.replicas import serve_task
 from tests.support.slicing import copy, cut
@@ -78,15 +78,15 @@ def load(node, task, checkpoint, draft, folder, fallback=None):
         model, parse = (have.model, parse_manifest)
         if have.streaming == "Copy":
             model, parse = (have.copy_folder, parse_copy_manifest)
-        ours = Start(model, 8000, parse((model / MANIFEST_NAME).read_bytes()), have.draft)
-        stock = serve_arguments(task, Start(checkpoint, 8000, draft=draft))
+        ours = ServeInputs(model, 8000, parse((model / MANIFEST_NAME).read_bytes()), have.draft)
+        stock = serve_arguments(task, ServeInputs(checkpoint, 8000, draft=draft))
         answer = node.ask(
             "load",
             {
                 engine_channel.RUN_VARIABLE: str(folder),
                 engine_channel.WORKERS_VARIABLE: str(workers_per_node(task)),
             },
-            loader.tend,
+            loader.reconcile,
             arguments=serve_arguments(task, ours),
             stock_arguments=[*stock, "--load-format=auto"],
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from shardlift.contract.door import OFFER_HEADER
+from shardlift.contract.admission import OFFER_HEADER
 from tests.cuda_platform.nodes import RELEASES, gpu_environment, python_of
 from tests.engine.serve.pools import PoolPod, model
 from tests.support.artifacts import write_copy

@@ -6,7 +6,7 @@ import pytest
 
 from sandbox.waiting import wait_for
 from shardlift.contract.model import Degree
-from shardlift.launcher.arguments import Start, serve_arguments
+from shardlift.launcher.arguments import ServeInputs, serve_arguments
 from shardlift.launcher.cache_key import cache_environment
 from tests.cuda_platform.nodes import GPUS, RELEASES, gpu_environment, python_of
 from tests.engine.serve.replicas import Replica, serve_task
@@ -43,7 +43,7 @@ def has_loaded(pid, libraries):
 
 
 def ask_memory(node, family, cache_folder, free_share=1.0, **fields):
-    arguments = serve_arguments(serve_task(None, **fields), Start(family("llama"), 8000))
+    arguments = serve_arguments(serve_task(None, **fields), ServeInputs(family("llama"), 8000))
     free = int((GPUS[node.gpu][2] << 30) * free_share)
     return node.ask("memory", cache_environment(cache_folder), arguments=arguments, free=free)
 

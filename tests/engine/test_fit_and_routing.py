@@ -13,14 +13,14 @@ from prometheus_client.parser import text_string_to_metric_families
 from sandbox.paths import CHECKOUT, STANDIN
 from sandbox.servers import free_port, running
 from shardlift.container.api_keys import ApiKeys
-from shardlift.container.middleware_settings import Settings
+from shardlift.container.middleware_settings import MiddlewareSettings
 from shardlift.contract.model import ModelSettings, Source
 from shardlift.launcher.arguments import MIDDLEWARE
 from shardlift.sources.inspection import inspect_source
 from shardlift_operator.contract.proxy import ClientKey
 from shardlift_operator.controller.clients.load import PodLoad
 from shardlift_operator.controller.plan.fit import estimate
-from shardlift_operator.controller.plan.footprint import GIB, Placement, cache_bytes
+from shardlift_operator.controller.plan.footprint import GIB, GpuPlacement, cache_bytes
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import alias, rigged, route, routes
 
@@ -49,7 +49,9 @@ def port(engine_python, engine_environment, chat_model, tmp_path_factory):
         *("--dtype=float32", "--worker-extension-cls=report.Report", f"--middleware={MIDDLEWARE}"),
         *("--enable-auto-tool-choice", "--tool-call-parser=hermes"),
     ]
-    environment = engine_environment | Settings(folder=folder, keys=ApiKeys()).environment()
+    environment = (
+        engine_environment | MiddlewareSettings(folder=folder, keys=ApiKeys()).environment()
+    )
     environment |= {"PYTHONPATH": f"{folder}:{CHECKOUT / 'loader'}", "VLLM_SERVER_DEV_MODE": "1"}
     health = f"http://127.0.0.1:{port}/health"
     with running(command, folder / "log", ready_url=health, environment=environment):
@@ -72,10 +74,10 @@ async def test_the_estimate_matches_what_vllm_reports(port, session, chat_model)
     facts = inspect_source(Source(uri=str(chat_model)), ModelSettings(dtype="float32"))
     url = f"http://127.0.0.1:{port}/collective_rpc"
     [weights] = (await (await session.post(url, json={"method": "weight_bytes"})).json())["results"]
-    assert estimate(facts, Placement(None)).weights == pytest.approx(float(weights), rel=0.001)
+    assert estimate(facts, GpuPlacement(None)).weights == pytest.approx(float(weights), rel=0.001)
 
     [cache] = await samples(session, port, "vllm:cache_config_info")
-    block = cache_bytes(facts, Placement(None), int(cache.labels["block_size"]))
+    block = cache_bytes(facts, GpuPlacement(None), int(cache.labels["block_size"]))
     assert int(cache.labels["num_gpu_blocks"]) == math.floor(GIB / block)
 
 
@@ -159,7 +161,7 @@ async def test_a_second_replica_relieves_the_queues_of_two_proxies(
 ):
     """On the stand-in engine, behind the real door."""
     port, replicas = free_port(), [await rig.replica(ready=False) for _ in range(2)]
-    settings = Settings(folder=tmp_path, keys=ApiKeys(), deployment="team/chat", slots=4)
+    settings = MiddlewareSettings(folder=tmp_path, keys=ApiKeys(), deployment="team/chat", slots=4)
     environment = engine_environment | settings.environment()
     environment["PYTHONPATH"] = f"{STANDIN}:{CHECKOUT / 'loader'}"
     for replica, word in zip(replicas, ("first", "second"), strict=True):

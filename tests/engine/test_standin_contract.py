@@ -15,8 +15,8 @@ from sandbox.paths import CHECKOUT, STANDIN
 from sandbox.servers import answers, free_port, running
 from sandbox.waiting import wait_for
 from shardlift.container.api_keys import ApiKeys
-from shardlift.container.middleware_settings import Settings
-from shardlift.contract.door import (
+from shardlift.container.middleware_settings import MiddlewareSettings
+from shardlift.contract.admission import (
     DECLINED_HEADER,
     FULL,
     RESPONSE_NOT_FOUND,
@@ -86,7 +86,7 @@ def engine(request, engine_python, engine_environment, tiny_artifact, tmp_path_f
         *("--max-num-seqs", "2", "--middleware", "stamp.Stamp", "--middleware", OUR_MIDDLEWARE),
     ]
     path = f"{folder}:{STANDIN}" if request.param == "standin" else str(folder)
-    variables = engine_environment | Settings(folder=folder, keys=ApiKeys()).environment()
+    variables = engine_environment | MiddlewareSettings(folder=folder, keys=ApiKeys()).environment()
     variables |= {"PYTHONPATH": f"{path}:{CHECKOUT / 'loader'}", "VLLM_API_KEY": KEY}
     url = f"http://127.0.0.1:{port}"
     with running(

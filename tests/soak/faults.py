@@ -13,7 +13,7 @@ import psutil
 from sandbox.chart import OPERATOR_NAMESPACE, RELEASE
 from sandbox.cluster import Cluster
 from sandbox.kubectl import Kubectl, condition
-from shardlift.contract.door import Presence
+from shardlift.contract.admission import Presence
 from shardlift.contract.layout import READY_PATH, READY_PORT
 from tests.soak.history import History, Injection, SpecVersion
 from tests.soak.schedule import Fault, Kind

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from shardlift_operator.contract.batch import Tally
+from shardlift_operator.contract.batch import RowCounts
 from shardlift_operator.jobs.batch.pipeline import Worker
 
 
@@ -11,4 +11,4 @@ def without_ray(assignment, parts, _):
     with worker._endpoint:
         for part in parts:
             outcome = worker({"first_row": np.array([part.first_row])})
-            yield Tally(done=outcome["done"][0], failed=outcome["failed"][0])
+            yield RowCounts(done=outcome["done"][0], failed=outcome["failed"][0])

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.context import ControllerContext
 from shardlift_operator.controller.runtime.controller import Controller
 from tests.support.fake_api import FakeApi
 
@@ -21,7 +21,7 @@ class Driver:
     def __init__(self, make_reconciler, settings, clock=time.time):
         """`make_reconciler` is given the Context."""
         self.api = FakeApi(clock)
-        self.context = Context(settings, self.api, clock)
+        self.context = ControllerContext(settings, self.api, clock)
         self.api.watchers.append(feed(self.context))
         self.controller = Controller(self.context, [make_reconciler(self.context)])
         self.requeue = None

@@ -6,7 +6,7 @@ import uuid
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.controller.plan.job_planning import Surroundings
+from shardlift_operator.controller.plan.model_jobs import JobObservations
 from shardlift_operator.controller.render.objects import (
     REFRESH_ANNOTATION,
     to_seconds,
@@ -43,7 +43,7 @@ class World:
         kind.model_validate(self._stored)
 
     def plan(self, resource, children, now):
-        self._plan = self._planner(resource, Surroundings(children, self.models), now)
+        self._plan = self._planner(resource, JobObservations(children, self.models), now)
         return self._plan
 
     def adopt(self, key, plan):

@@ -14,9 +14,9 @@ import aiohttp
 
 from shardlift.contract.assignments import (
     POOL_PATH,
-    Assignment,
+    EngineFailure,
     EngineName,
-    Failure,
+    PodAssignment,
     PoolState,
     adapters_digest,
 )
@@ -41,7 +41,7 @@ from shardlift_operator.controller.render.objects import (
     true_condition,
 )
 from shardlift_operator.controller.runtime.cache import Key
-from shardlift_operator.controller.runtime.reading import read_resource
+from shardlift_operator.controller.runtime.parsed_resource import read_resource
 from tests.support.manifests import merged, model_deployment
 from tests.support.simulation import CRASHES, Simulation
 from tests.support.virtual_time import clock
@@ -67,7 +67,7 @@ class PoolPod:
         return None
 
     def follow(self, text):
-        given = Assignment.model_validate_json(text) if text else None
+        given = PodAssignment.model_validate_json(text) if text else None
         if (given and given.at) == (self.assignment and self.assignment.at):
             self.assignment = given
             return
@@ -75,7 +75,9 @@ class PoolPod:
         self.assignment, self.ready_at = given, None
         if given and CRASHES in given.task.engine_args:
             problem = Problem(reason="EngineCrashed", message="it broke")
-            self.failures[self.engine] = Failure(engine=self.engine, problem=problem, at=clock())
+            self.failures[self.engine] = EngineFailure(
+                engine=self.engine, problem=problem, at=clock()
+            )
         elif given:
             self.start = "Parked" if self.engine in self.parked else "Warm"
             self.parked = [each for each in self.parked if each != self.engine]

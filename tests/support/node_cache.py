@@ -15,8 +15,8 @@ from pathlib import Path
 from shardlift.container.workspace import COPY_NAME, Workspace
 from shardlift.contract.reports import NodeCacheUse
 from shardlift.contract.tasks import ServeTask
-from shardlift.feed.reading import StreamReader
-from shardlift.loader.supplier import Supplier
+from shardlift.feed.stream_reader import StreamReader
+from shardlift.loader.replica_loader import ReplicaLoader
 
 SHARD = "rank-00000.safetensors"
 
@@ -63,13 +63,13 @@ def pod(artifact, volume, size=1 << 30, buffer_bytes=256 << 10, sliced=True, nod
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         run, ended = Path(folder), threading.Event()
         workspace = Workspace(run=run, buffer=run / "buffer", scratch=node_disk, node_cache=volume)
-        supplier = Supplier(task, workspace, 0)
+        supplier = ReplicaLoader(task, workspace, 0)
 
-        def tend():
-            while not ended.wait(supplier.tend()):
+        def reconcile():
+            while not ended.wait(supplier.reconcile()):
                 pass
 
-        tender = threading.Thread(target=tend)
+        tender = threading.Thread(target=reconcile)
         tender.start()
         try:
             yield Pod(supplier, run, SHARD if sliced else COPY_NAME)

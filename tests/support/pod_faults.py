@@ -3,7 +3,7 @@
 import json
 from typing import NamedTuple
 
-from shardlift.contract.assignments import Failure
+from shardlift.contract.assignments import EngineFailure
 from shardlift.contract.reports import ENGINE_HUNG, Problem
 from shardlift_operator.controller.render.objects import created_at, name_of, to_timestamp
 from tests.support.namespace import WARM_SECONDS, Namespace
@@ -107,6 +107,6 @@ class FaultyNamespace(_PodFaults, Namespace):
     def hang_engine(self, name):
         """Returns its pod, in which the engine starts again."""
         pod = self.pod_serving(name)
-        pod.failures[pod.engine] = Failure(engine=pod.engine, problem=HUNG, at=clock())
+        pod.failures[pod.engine] = EngineFailure(engine=pod.engine, problem=HUNG, at=clock())
         pod.ready_at = clock() + WARM_SECONDS
         return pod

@@ -10,14 +10,14 @@ import zlib
 from aiohttp import web
 from yarl import URL
 
-from shardlift.contract.door import (
+from shardlift.contract.admission import (
+    ADMISSION_SECONDS,
     AWAY,
     DECLINED_HEADER,
-    DOOR_SECONDS,
     FULL,
     USAGE_PATH,
     WAIT_SECONDS,
-    Usage,
+    TokenUsage,
 )
 
 
@@ -86,7 +86,7 @@ class ScriptedReplica:
         if not (answers := self.usage.get(request.match_info["id"])):
             return web.Response(status=404)
         status, prompt, completion = answers.pop(0)
-        counts = Usage(prompt_tokens=prompt, completion_tokens=completion)
+        counts = TokenUsage(prompt_tokens=prompt, completion_tokens=completion)
         return web.json_response(text=counts.model_dump_json(), status=status)
 
     def _tag(self):
@@ -134,7 +134,7 @@ class ScriptedReplica:
         self.at_door += 1
         self.most_at_door = max(self.most_at_door, self.at_door)
         try:
-            async with asyncio.timeout(DOOR_SECONDS):
+            async with asyncio.timeout(ADMISSION_SECONDS):
                 while self.slots is not None and self.in_flight >= self.slots:
                     await asyncio.sleep(0.003)
         except TimeoutError:

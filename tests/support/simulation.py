@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import aiohttp
 
-from shardlift.contract.reports import Outcome, PinnedAdapter
+from shardlift.contract.reports import PinnedAdapter, TerminationMessage
 from shardlift_operator.api.deployment_status import DeploymentStatus
 from shardlift_operator.contract.proxy import DEMAND_PATH, Demand
 from shardlift_operator.controller.plan.autoscale import Load
@@ -31,8 +31,8 @@ from shardlift_operator.controller.render.objects import (
     to_timestamp,
     true_condition,
 )
-from shardlift_operator.controller.runtime.context import Context
-from shardlift_operator.controller.runtime.operator import act
+from shardlift_operator.controller.runtime.context import ControllerContext
+from shardlift_operator.controller.runtime.operator import run_as_leader
 from tests.support.driver import feed
 from tests.support.fake_api import FakeApi, Fault
 from tests.support.manifests import merged, model_deployment
@@ -128,7 +128,7 @@ class Simulation:
             self._operator.cancel()
             await asyncio.wait([self._operator])
         self.api.publish()
-        context = Context(SETTINGS, self.api, clock)
+        context = ControllerContext(SETTINGS, self.api, clock)
         context.queue.charge = lambda *_: None  # CPU time would make a seed's story vary
         for item in self.api.objects.values():
             context.put(item)
@@ -137,7 +137,9 @@ class Simulation:
         self.api.watchers = [lambda *event: later(0.03, on_change, *event)]
         load, pods = SimpleNamespace(read=self._read_load), SimpleNamespace(get=self._ask_pod)
         store = SimpleNamespace(look=self._look_in_store)
-        self._operator = self._tasks.create_task(act(context, load, pods, store, lambda: True))
+        self._operator = self._tasks.create_task(
+            run_as_leader(context, load, pods, store, lambda: True)
+        )
 
     def _fault(self, request):
         is_workload = request.kind in ("Deployment", "StatefulSet") and request.verb != "delete"
@@ -191,7 +193,7 @@ class Simulation:
             for uri, rank in [(each["source"]["uri"], each["source"]["uri"].rpartition("-")[2])]
         }
         facts = FACTS if label(job, ROLE_LABEL) == "inspect" else None
-        outcome = Outcome(model=facts, adapter_sources=adapters)
+        outcome = TerminationMessage(model=facts, adapter_sources=adapters)
         if outcome.model is None:
             self._sliced.append(json.dumps(job))
         ended = {"exitCode": 0, "finishedAt": to_timestamp(clock())}

@@ -9,7 +9,7 @@ import json
 from dataclasses import replace
 
 from shardlift.contract.model import ModelFacts
-from shardlift.contract.reports import Outcome, PinnedDraft, Problem, ReplicaReport
+from shardlift.contract.reports import PinnedDraft, Problem, ReplicaReport, TerminationMessage
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
@@ -29,7 +29,7 @@ from shardlift_operator.controller.render.objects import (
 )
 from shardlift_operator.controller.render.resolved_spec import resolve_spec
 from shardlift_operator.controller.runtime.cache import Key
-from shardlift_operator.controller.runtime.reading import read_resource
+from shardlift_operator.controller.runtime.parsed_resource import read_resource
 from tests.support.driver import Driver
 from tests.support.manifests import merged, model_deployment
 
@@ -96,7 +96,7 @@ class Reconciler:
             network_policies=self._context.network_policies(KEY.namespace),
             advice=world.advice,
             unheard=world.unheard,
-            setbacks=self._context.setbacks(KEY),
+            known_problems=self._context.known_problems(KEY),
         )
         return plan_deployment(observed, world.settings, now)
 
@@ -253,11 +253,14 @@ class World:
 
     def fail_job(self, role, reason):
         problem = Problem(reason=reason, message="It broke.")
-        return self.end_job(self.one("Job", role), Outcome(problem=problem))
+        return self.end_job(self.one("Job", role), TerminationMessage(problem=problem))
 
     def inspect(self):
         for job in self.reconcile().all("Job", "inspect"):
-            self.end_job(job, Outcome(model=self.facts, draft=task_of(job)["draft"] and self.draft))
+            self.end_job(
+                job,
+                TerminationMessage(model=self.facts, draft=task_of(job)["draft"] and self.draft),
+            )
         return self
 
     def slice(self):

@@ -33,7 +33,7 @@ def test_the_defaults_are_the_operators_own_also_with_an_older_releases_values(t
     del values["pods"]
     (older / "values.yaml").write_text(yaml.safe_dump(values))
     defaults, pod = installed()
-    assert (defaults.chosen(), pod["securityContext"]["runAsUser"]) == ({}, 1000)
+    assert (defaults.without_defaults(), pod["securityContext"]["runAsUser"]) == ({}, 1000)
     assert installed(chart=older) == (defaults, pod)
 
 
@@ -65,7 +65,7 @@ def test_a_proxy_from_a_secret_is_only_named_in_the_operators_pod_and_settings()
         "HTTP_PROXY": {"name": "plain", "key": "a"},
     }
     entries = upper | {name.lower(): entry for name, entry in upper.items()}
-    assert defaults.chosen()["secretEnv"] == entries
+    assert defaults.without_defaults()["secretEnv"] == entries
     assert defaults.env.keys() == {"NO_PROXY", "no_proxy"}
     own = {each["name"]: each for each in pod["containers"][0]["env"]}
     assert {name: own[name]["valueFrom"]["secretKeyRef"] for name in entries} == entries

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from shardlift.artifact.manifest import Manifest, Part
+from shardlift.artifact.manifest import Manifest, ShardPart
 from shardlift.contract.arguments import layout_arguments
 from shardlift.contract.tasks import ServeTask
 
@@ -55,7 +55,7 @@ def _by_bytes(method: str) -> list[str]:
     return [_SAME_BYTES.get(name, name) for name in method.split("/")]
 
 
-def unrecorded_state(part: Part, tensors: Collection[str]) -> str | None:
+def unrecorded_state(part: ShardPart, tensors: Collection[str]) -> str | None:
     """Describes layer state that the shards need and lack, or returns None.
 
     This concerns shards whose manifest has no `state`. The one case that is known to matter is that

@@ -43,7 +43,7 @@ class FileEntry(Record):
     """The XXH3-64 of each chunk, in hexadecimal."""
 
 
-class Part(Record):
+class ShardPart(Record):
     """The file that holds one model's tensors for one rank: the main model's or its MTP layers'."""
 
     path: str
@@ -55,18 +55,18 @@ class Part(Record):
     """
 
 
-class Shard(Part):
+class Shard(ShardPart):
     """One rank's file for the main model, with its position and its optional MTP file."""
 
     stage: int = 0
     rank: int
-    mtp: Part | None = None
+    mtp: ShardPart | None = None
     """The checkpoint's multi-token-prediction layers, which vLLM builds as a model of their own."""
     cache: tuple[CacheLayers, ...] | None = None
     """What the rank's layers keep in the KV cache. None if the slicer did not record it."""
 
     @property
-    def parts(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[ShardPart, ...]:
         return (self, self.mtp) if self.mtp else (self,)
 
 

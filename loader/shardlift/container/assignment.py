@@ -8,10 +8,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from shardlift.container.workspace import Workspace
-from shardlift.contract.assignments import Assignment, EngineName, PoolTask
+from shardlift.contract.assignments import EngineName, PodAssignment, PoolTask
 from shardlift.contract.tasks import Adapter, ServeTask
 
-LOOK_SECONDS = 0.03
+ASSIGNMENT_POLL_SECONDS = 0.03
 """How often the containers of a pool's pod check the file for a change."""
 
 log = logging.getLogger(__name__)
@@ -20,9 +20,9 @@ log = logging.getLogger(__name__)
 class AssignmentFile:
     def __init__(self, path: Path) -> None:
         self._path, self._content = path, b""
-        self._assignment: Assignment | None = None
+        self._assignment: PodAssignment | None = None
 
-    def read(self) -> Assignment | None:
+    def read(self) -> PodAssignment | None:
         """Returns the assignment, or None. The same object is returned until the file changes."""
         # The kubelet may be replacing the file, or this pod may have none.
         with contextlib.suppress(OSError):
@@ -48,11 +48,11 @@ class AssignedAdapters:
         return self._adapters
 
 
-def engine_name(assignment: Assignment) -> EngineName:
+def engine_name(assignment: PodAssignment) -> EngineName:
     return EngineName(deployment=assignment.task.deployment or "", revision=assignment.revision)
 
 
-def task_in_pool(assignment: Assignment, pool: PoolTask) -> ServeTask:
+def task_in_pool(assignment: PodAssignment, pool: PoolTask) -> ServeTask:
     """Returns the assigned task with the pool's buffer and cache sizes, as the pool owns both."""
     sizes = {"buffer_bytes": pool.buffer_bytes, "node_cache_bytes": pool.node_cache_bytes}
     return assignment.task.model_copy(update=sizes)
@@ -65,9 +65,9 @@ def content_key(adapter: Adapter) -> str:
     return hashlib.sha256(content.encode()).hexdigest()[:16]
 
 
-def _parse(content: bytes) -> Assignment | None:
+def _parse(content: bytes) -> PodAssignment | None:
     try:
-        return Assignment.model_validate_json(content) if content else None
+        return PodAssignment.model_validate_json(content) if content else None
     except ValidationError as error:
         log.error("treating the pod as unassigned, since its assignment is invalid: %s", error)
         return None

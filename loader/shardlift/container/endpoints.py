@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 
-from shardlift.contract.door import WAIT_SECONDS
+from shardlift.contract.admission import WAIT_SECONDS
 
 Route = Callable[[], tuple[int, str]]
 """A handler for one path. It returns an HTTP status and a body."""
 
 
-class Changes:
+class ChangeNotifier:
     """Wakes the threads that wait for a change of state. `count` counts the changes."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ def _etag(status: int, text: str) -> str:
 def serve_in_background(
     port: int,
     routes: Mapping[str, Route],
-    changes: Changes | None = None,
+    changes: ChangeNotifier | None = None,
     content_type: str = "application/json",
 ) -> None:
     """Serves GET requests for `routes` from daemon threads.

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from shardlift.artifact.compatibility import LayoutDiffers
-from shardlift.contract.engine_channel import CHANNEL_VARIABLE, Event
+from shardlift.contract.engine_channel import CHANNEL_VARIABLE, EngineEvent
 from shardlift.contract.heartbeats import Heartbeat, socket_path
 from shardlift.errors import ShardliftError
 
 
-def send(event: Event) -> None:
+def send(event: EngineEvent) -> None:
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as link:
         link.sendto(event.model_dump_json().encode(), os.environ[CHANNEL_VARIABLE])
 
@@ -28,9 +28,9 @@ def failures_reported() -> Iterator[None]:
         yield
     except (LayoutDiffers, ShardliftError) as error:
         if isinstance(error, ShardliftError):
-            send(Event(kind="Failed", reason=error.reason, message=str(error)))
+            send(EngineEvent(kind="Failed", reason=error.reason, message=str(error)))
         else:
-            send(Event(kind="Mismatch", message=str(error)))
+            send(EngineEvent(kind="Mismatch", message=str(error)))
         time.sleep(60)
         raise
 
@@ -43,11 +43,11 @@ class Inbox:
         self._socket.bind(str(path))
         self._socket.setblocking(False)
 
-    def events(self) -> Iterator[Event]:
+    def events(self) -> Iterator[EngineEvent]:
         """Yields the events that have arrived, without blocking."""
         with contextlib.suppress(BlockingIOError):
             while True:
-                yield Event.model_validate_json(self._socket.recv(1 << 16))
+                yield EngineEvent.model_validate_json(self._socket.recv(1 << 16))
 
     def close(self) -> None:
         self._socket.close()

@@ -35,7 +35,7 @@ def spare_memory(meminfo: Path = _MEMINFO, cgroup: Path = _CGROUP) -> int:
     return min(bound.spare for bound in _bounds(meminfo, cgroup))
 
 
-def room_for_parking(meminfo: Path = _MEMINFO, cgroup: Path = _CGROUP) -> int:
+def memory_for_parking(meminfo: Path = _MEMINFO, cgroup: Path = _CGROUP) -> int:
     """Returns the memory that is left for parked engines, after a reserve for the awake engine.
 
     A negative result means that memory is short.

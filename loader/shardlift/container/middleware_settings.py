@@ -13,7 +13,7 @@ from shardlift.contract.record import Record
 _VARIABLE = "SHARDLIFT_MIDDLEWARE"
 
 
-class Settings(Record):
+class MiddlewareSettings(Record):
     folder: Path
     """The folder that holds the files of the `TrafficState`."""
     keys: ApiKeys

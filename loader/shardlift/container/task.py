@@ -16,7 +16,7 @@ from typing import NoReturn, TypeVar
 import shardlift
 from shardlift.container.authority import trust_private_authorities
 from shardlift.contract.record import Record
-from shardlift.contract.reports import PERMANENT_FAILURE, Outcome, Problem
+from shardlift.contract.reports import PERMANENT_FAILURE, Problem, TerminationMessage
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift.errors import ShardliftError
 
@@ -56,7 +56,7 @@ def run_task(kind: type[Task], work: Callable[[Task], Record | None]) -> NoRetur
     except ShardliftError as error:
         log.error("%s", error)
         message = str(error).encode()[:_MESSAGE_BYTES].decode(errors="ignore")
-        report(Outcome(problem=Problem(reason=error.reason, message=message)))
+        report(TerminationMessage(problem=Problem(reason=error.reason, message=message)))
         sys.exit(1 if error.transient else PERMANENT_FAILURE)
     if outcome is not None:
         report(outcome)

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 
-class Traffic:
+class TrafficState:
     """Tells whether an engine has requests in flight, is draining, or declines new requests.
 
     A process that has requests holds a shared file lock, which is also released if the process
@@ -24,7 +24,7 @@ class Traffic:
     def is_draining(self) -> bool:
         return self._marker.exists()
 
-    def turn_away(self) -> None:
+    def start_declining(self) -> None:
         """Makes the engine decline new requests.
 
         A request is counted before it checks for this marker. So an engine that is seen to be idle
@@ -32,10 +32,10 @@ class Traffic:
         """
         self._declining.touch()
 
-    def welcome(self) -> None:
+    def stop_declining(self) -> None:
         self._declining.unlink(missing_ok=True)
 
-    def is_away(self) -> bool:
+    def is_declining(self) -> bool:
         return self._declining.exists()
 
     def last_request_at(self) -> float:

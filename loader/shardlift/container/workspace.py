@@ -17,7 +17,7 @@ from shardlift.contract.assignments import (
     FIRST_ENGINE_PORT,
     EngineName,
 )
-from shardlift.contract.pod_state import Tenant
+from shardlift.contract.pod_state import AssignedEngine
 from shardlift.contract.record import Record
 
 SHARDS_NAME, COPY_NAME, DRAFT_NAME = "model", "checkpoint", "draft"
@@ -44,7 +44,7 @@ class Workspace(Record):
     engine: EngineName | None = None
     """In a pool's pod, the engine that these folders belong to."""
 
-    def of(self, tenant: Tenant) -> "Workspace":
+    def of(self, tenant: AssignedEngine) -> "Workspace":
         """Returns the workspace of one engine in a pool's pod."""
         own = Path(ENGINES_NAME, str(tenant.serial))
         folders = {"run": self.run / own, "scratch": self.scratch / own}

@@ -23,7 +23,7 @@ FIRST_ENGINE_PORT = 8100
 IDLE_SECONDS = 1.0
 
 
-class Assignment(Record):
+class PodAssignment(Record):
     revision: str
     task: ServeTask
     at: float = 0
@@ -47,7 +47,7 @@ class EngineName(Record):
     revision: str
 
 
-class Failure(Record):
+class EngineFailure(Record):
     engine: EngineName
     problem: Problem
     at: float
@@ -68,7 +68,7 @@ class PoolState(Record):
     """Whether an engine that has lost its assignment is still finishing its requests."""
     parked: tuple[EngineName, ...] = ()
     """The parked engines, with the least recently used first."""
-    failures: tuple[Failure, ...] = ()
+    failures: tuple[EngineFailure, ...] = ()
     """The last few engines that failed here, and have not been ready since."""
 
 

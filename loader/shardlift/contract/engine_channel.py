@@ -20,7 +20,7 @@ leave tied embeddings as the config has them.
 """
 CHECKPOINT_FORMAT = "shardlift"
 
-MENDED_MEANWHILE = frozenset({
+RETRIED_REASONS = frozenset({
     "AccessDenied", "DamagedArtifact", "NoSuchBucket", "NoSuchRank", "StoreError",
     "StoreUnreachable", "VolumeFull",
 })  # fmt: skip
@@ -29,7 +29,7 @@ them.
 """
 
 
-class Orders(Record):
+class LaunchArguments(Record):
     """The arguments and environment for a vLLM that began importing before they were known."""
 
     arguments: tuple[str, ...]
@@ -45,7 +45,7 @@ class Platform(Record):
     """Whether vLLM's sleep mode is available."""
 
 
-class Event(Record):
+class EngineEvent(Record):
     """A start-up milestone or a failure, which one of vLLM's processes sends to the launcher."""
 
     kind: Literal["Imported", "Spawned", "Loading", "Loaded", "Mismatch", "Failed"]

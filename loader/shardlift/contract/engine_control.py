@@ -9,7 +9,7 @@ SECRET_HEADER = "shardlift-secret"
 """Carries the token that identifies the launcher's own requests."""
 
 
-class Order(Record):
+class ControlRequest(Record):
     """The body of a request to CONTROL_PATH."""
 
     verb: Literal["Measure", "Sleep", "Wake", "Load", "Unload"]

@@ -9,7 +9,7 @@ from shardlift.contract.record import Record
 from shardlift.contract.reports import CompileCache, Problem, StartKind, Weights, WorkerStart
 
 
-class Supplies(Record):
+class LoaderState(Record):
     """The loader's state: what it has fetched and verified. The launcher reads it."""
 
     model: Path | None = None
@@ -69,7 +69,7 @@ class EngineState(Record):
     """The content keys of the adapters whose folders vLLM may still read."""
 
 
-class Tenant(Record):
+class AssignedEngine(Record):
     """In a pool's pod, the engine that the launcher considers to be assigned."""
 
     engine: EngineName | None = None

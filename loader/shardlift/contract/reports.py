@@ -43,7 +43,7 @@ class Problem(Record):
     message: str
 
 
-class Outcome(Record):
+class TerminationMessage(Record):
     """A container's termination message."""
 
     problem: Problem | None = None

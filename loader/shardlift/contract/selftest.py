@@ -9,7 +9,7 @@ CHECKPOINT_DIR = f"{SCRATCH_DIR}/model"
 PROBE_BYTES = 256 << 20
 
 
-class Request(Record):
+class SelftestRequest(Record):
     """A server and a model to ask for a completion."""
 
     url: str
@@ -24,7 +24,7 @@ class SelftestTask(Record):
     """A folder in the store, in which a file is written, listed, read and deleted."""
     fetch: Source | None = None
     """A checkpoint to download to CHECKPOINT_DIR."""
-    ask: tuple[Request, ...] = ()
+    ask: tuple[SelftestRequest, ...] = ()
     """Servers to ask for the same greedy completion, one after the other."""
     await_files: str | None = None
     """A folder in the store. The pod waits a while for a file to appear there."""

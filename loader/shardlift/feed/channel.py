@@ -18,7 +18,7 @@ from pathlib import Path
 from shardlift.errors import ShardliftError
 from shardlift.feed.slots import Slot, SlotSink
 from shardlift.transfer.fetcher import Fetcher
-from shardlift.transfer.spans import Span
+from shardlift.transfer.spans import ChunkSpan
 from shardlift.transfer.streams import OpenFile
 
 GATHER_SECONDS = 30.0
@@ -33,7 +33,7 @@ class Piece:
     """A span of one of the stream's files, and where it begins in the stream."""
 
     file: int
-    span: Span
+    span: ChunkSpan
     offset: int
 
 

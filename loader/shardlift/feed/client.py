@@ -35,7 +35,7 @@ class StreamInfo(NamedTuple):
     readers: int
 
 
-class Holdings:
+class ReceivedBlocks:
     """The blocks of one stream that a reader already has, and the digest of its content."""
 
     def __init__(self, stream: str, digest: str) -> None:
@@ -93,7 +93,7 @@ def ask_header(peer: Peer, stream: str) -> tuple[bytes, str]:
 
 
 def ask_blocks(
-    peer: Peer, received: Holdings, *, alone: bool = False
+    peer: Peer, received: ReceivedBlocks, *, alone: bool = False
 ) -> Generator[Block, None, None]:
     """Yields the blocks that `received` lacks. A block counts as taken when the next is asked for.
 

@@ -9,7 +9,7 @@ import torch
 from shardlift.artifact.header import TORCH_NAMES, Header, TensorEntry, parse_header
 from shardlift.errors import ShardliftError
 from shardlift.feed.client import Block
-from shardlift.feed.reading import StreamReader
+from shardlift.feed.stream_reader import StreamReader
 from shardlift.feed.tensors import TensorWriter
 from shardlift.transfer.memory import view_of
 

@@ -18,7 +18,7 @@ from shardlift.errors import ShardliftError
 from shardlift.feed.channel import Channel, Piece
 from shardlift.feed.slots import SLOT_PREFIX
 from shardlift.feed.wire import FEED_SOCKET, Message, Peer, listen
-from shardlift.transfer.artifacts import FROM_STORE, Retrieval, fetch_header
+from shardlift.transfer.artifacts import FROM_STORE, ArtifactReader, fetch_header
 from shardlift.transfer.fetcher import Fetcher
 from shardlift.transfer.files import explained
 from shardlift.transfer.location import Location
@@ -101,7 +101,7 @@ class _OpenStream:
         self._opening = threading.Lock()
         self._header: bytes | None = None
 
-    def open(self, retrieval: Retrieval) -> bytes:
+    def open(self, retrieval: ArtifactReader) -> bytes:
         """Starts the channel and returns the first file's header. Transient errors are retried."""
         stream, chunk_size = self.stream, self.stream.manifest.chunk_size
         with self._opening:
@@ -129,7 +129,7 @@ class Feed:
         run_dir: Path,
         buffer_dir: Path,
         buffer_bytes: int,
-        retrieval: Retrieval = FROM_STORE,
+        retrieval: ArtifactReader = FROM_STORE,
     ) -> None:
         self._uri = streams[0].location.uri
         self._run_dir, self._buffer_dir = run_dir, buffer_dir.absolute()
@@ -168,9 +168,9 @@ class Feed:
         done, began, ended = zip(*(stream.channel.progress() for stream in streams), strict=True)
         problems = (stream.problem or stream.channel.failure for stream in streams)
         problem = next(filter(None, problems), None)
-        failing = self._fetcher.trouble
+        failing = self._fetcher.problem
         if not problem and failing and now - failing[0] > _REPORT_AFTER_SECONDS:
-            problem = failing[1].verdict or unreachable(self._uri, failing[1])
+            problem = failing[1].final_error or unreachable(self._uri, failing[1])
         return FeedProgress(
             bytes_done=sum(done),
             bytes_total=sum(stream.channel.size for stream in streams),

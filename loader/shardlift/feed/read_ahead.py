@@ -17,7 +17,7 @@ from collections.abc import Generator
 from pathlib import Path
 
 from shardlift.errors import ShardliftError
-from shardlift.feed.client import Block, Holdings, ask_blocks, ask_streams, with_loader
+from shardlift.feed.client import Block, ReceivedBlocks, ask_blocks, ask_streams, with_loader
 from shardlift.feed.wire import READ_AHEAD_SOCKET, Peer, listen
 from shardlift.transfer.memory import allocate
 
@@ -41,7 +41,7 @@ def start_read_ahead(run_dir: Path, limit_bytes: int) -> "subprocess.Popen[bytes
         )
 
 
-def take_over(run_dir: Path, received: Holdings) -> Generator[Block, None, None]:
+def take_over(run_dir: Path, received: ReceivedBlocks) -> Generator[Block, None, None]:
     """Stops reading a stream ahead, and yields the blocks read so far. Then raises OSError."""
     with contextlib.closing(Peer.connect(run_dir / READ_AHEAD_SOCKET)) as peer:
         peer.send(stream=received.stream, digest=received.digest)
@@ -54,7 +54,7 @@ def take_over(run_dir: Path, received: Holdings) -> Generator[Block, None, None]
 class _StreamBuffer:
     """Collects one stream's blocks until its memory budget is spent or a worker asks for them."""
 
-    def __init__(self, run_dir: Path, received: Holdings, budget: int, readers: int) -> None:
+    def __init__(self, run_dir: Path, received: ReceivedBlocks, budget: int, readers: int) -> None:
         self._received, self._budget = received, budget
         # Each worker has a queue. A block is unmapped when the last queue drops it.
         self._queues = [deque[tuple[int, mmap.mmap]]() for _ in range(readers)]
@@ -104,7 +104,9 @@ def _serve(run_dir: Path, limit_bytes: int, listener: socket.socket) -> None:
     streams = with_loader(run_dir, ask_streams)
     total = sum(stream.size for stream in streams.values())
     buffers = {
-        name: _StreamBuffer(run_dir, Holdings(name, digest), limit_bytes * size // total, readers)
+        name: _StreamBuffer(
+            run_dir, ReceivedBlocks(name, digest), limit_bytes * size // total, readers
+        )
         for name, (digest, size, readers) in streams.items()
     }
 

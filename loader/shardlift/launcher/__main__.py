@@ -13,18 +13,18 @@ import time
 from shardlift.container.endpoints import serve_in_background
 from shardlift.container.task import run_task
 from shardlift.container.workspace import Workspace
-from shardlift.contract.door import Presence
+from shardlift.contract.admission import Presence
 from shardlift.contract.layout import LIVE_PATH, READY_PATH
 from shardlift.contract.reports import Problem
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
 from shardlift.errors import ShardliftError
 from shardlift.launcher.attempt import serve
-from shardlift.launcher.status import Status
+from shardlift.launcher.status import LauncherStatus
 
 
 def launch(task: ServeTask, workspace: Workspace) -> None:
     """Opens the probe port, handles signals, and runs vLLM until it has drained or failed."""
-    status = Status(workspace, started_at=time.time())
+    status = LauncherStatus(workspace, started_at=time.time())
 
     def readiness() -> tuple[int, str]:
         names = (task.served_name, *status.adapter_names)

@@ -13,17 +13,17 @@ from shardlift.container.assignment import AssignedAdapters, content_key
 from shardlift.container.workspace import Workspace
 from shardlift.contract.arguments import read_arguments
 from shardlift.contract.assignments import adapters_digest
-from shardlift.contract.engine_control import Order
-from shardlift.contract.pod_state import Supplies
+from shardlift.contract.engine_control import ControlRequest
+from shardlift.contract.pod_state import LoaderState
 from shardlift.contract.reports import Problem
 from shardlift.contract.tasks import Adapter, ServeTask
 from shardlift.errors import ShardliftError
 from shardlift.launcher.arguments import allowed_rank
 from shardlift.launcher.control import Call
 from shardlift.launcher.group import Membership
-from shardlift.launcher.health import Endpoint
-from shardlift.launcher.status import Status
-from shardlift.launcher.supplies import read_adapter
+from shardlift.launcher.health import VllmEndpoint
+from shardlift.launcher.loader_files import read_adapter
+from shardlift.launcher.status import LauncherStatus
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +47,9 @@ class Adapters:
         self,
         task: ServeTask,
         workspace: Workspace,
-        status: Status,
+        status: LauncherStatus,
         group: Membership,
-        endpoint: Endpoint,
+        endpoint: VllmEndpoint,
     ) -> None:
         self._task, self._workspace, self._status = task, workspace, status
         self._group, self._endpoint = group, endpoint
@@ -68,7 +68,7 @@ class Adapters:
         """
         if not self._task.lora_rank:
             return True
-        loader_state = self._workspace.read(Supplies)
+        loader_state = self._workspace.read(LoaderState)
         if self._group.node:
             self._group.share_adapters(loader_state.adapters)
             self._status.update(adapters_in_use=self._group.adapters.get(0, ()))
@@ -77,7 +77,7 @@ class Adapters:
         wanted = {each.name: each for each in self._assigned.current()}
         self._refused = {a: p for a, p in self._refused.items() if a in wanted.values()}
         for name in self._loaded.keys() - wanted.keys() - self._changes.keys():
-            self._begin(Order(verb="Unload", name=name), self._loaded.pop(name), None)
+            self._begin(ControlRequest(verb="Unload", name=name), self._loaded.pop(name), None)
         for adapter in wanted.values():
             if adapter.name not in self._changes and adapter not in self._refused:
                 self._load_when_fetched(adapter, loader_state)
@@ -96,7 +96,7 @@ class Adapters:
                 self._finish(name, self._changes.pop(name))
         return bool(self._changes)
 
-    def _load_when_fetched(self, adapter: Adapter, loader_state: Supplies) -> None:
+    def _load_when_fetched(self, adapter: Adapter, loader_state: LoaderState) -> None:
         key, old = content_key(adapter), self._loaded.get(adapter.name)
         if old and content_key(old) == key:
             self._loaded[adapter.name] = adapter
@@ -106,7 +106,9 @@ class Adapters:
             except ShardliftError as error:
                 self._refuse(adapter, str(error))
             else:
-                self._begin(Order(verb="Load", name=adapter.name, folder=str(folder)), old, adapter)
+                self._begin(
+                    ControlRequest(verb="Load", name=adapter.name, folder=str(folder)), old, adapter
+                )
 
     def _check_rank(self, name: str, folder: Path) -> None:
         limit = self._rank or allowed_rank(self._task.lora_rank or 0)
@@ -116,7 +118,7 @@ class Adapters:
                 "Raise --max-lora-rank in engine.args."
             )
 
-    def _begin(self, order: Order, old: Adapter | None, new: Adapter | None) -> None:
+    def _begin(self, order: ControlRequest, old: Adapter | None, new: Adapter | None) -> None:
         # The call has no timeout, since vLLM first waits for the requests that use the old adapter.
         call = Call(self._endpoint, order, None, self._status.changes.announce)
         self._changes[order.name] = _Change(call, old, new)

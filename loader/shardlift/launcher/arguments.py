@@ -17,7 +17,7 @@ from shardlift.contract.arguments import (
 from shardlift.contract.engine_channel import CHECKPOINT_FORMAT, SHARDS_FORMAT
 from shardlift.contract.model_tasks import task_arguments
 from shardlift.contract.tasks import ServeTask
-from shardlift.launcher.health import Endpoint
+from shardlift.launcher.health import VllmEndpoint
 
 MIDDLEWARE = "shardlift.plugin.middleware.app.Middleware"
 CORE_PING = "shardlift.plugin.watchdog.core_ping.CorePing"
@@ -39,7 +39,7 @@ class LocalAdapter:
 
 
 @dataclass(frozen=True)
-class Start:
+class ServeInputs:
     """The inputs to vLLM's command line that the task does not hold.
 
     They are known only once the loader has fetched the files and the replica's pods have connected.
@@ -65,7 +65,7 @@ class Start:
         return "::" if ":" in self.pod_address else None
 
 
-def serve_arguments(task: ServeTask, start: Start) -> list[str]:
+def serve_arguments(task: ServeTask, start: ServeInputs) -> list[str]:
     """Returns the arguments that follow `vllm serve`.
 
     The last occurrence of an option wins, so the user's arguments override those before them. The
@@ -94,11 +94,13 @@ def serve_arguments(task: ServeTask, start: Start) -> list[str]:
     ]
 
 
-def endpoint(task: ServeTask, start: Start, api_keys: ApiKeys, secret: str = "") -> Endpoint:
+def endpoint(
+    task: ServeTask, start: ServeInputs, api_keys: ApiKeys, secret: str = ""
+) -> VllmEndpoint:
     """Returns the address and credentials of a vLLM that was started with `serve_arguments`."""
     user = read_arguments(task.engine_args)
     host = user.value("--host") or start.host or ""
-    return Endpoint(
+    return VllmEndpoint(
         host=_LOOPBACK_FOR_WILDCARD.get(host, host),
         port=user.integer("--port") or start.port,
         model=(*user.values(_NAME), task.served_name)[0],
@@ -114,7 +116,7 @@ def allowed_rank(needed: int) -> int:
     return next((rank for rank in _LORA_RANKS if rank >= needed), needed)
 
 
-def _load_format(start: Start) -> str | None:
+def _load_format(start: ServeInputs) -> str | None:
     if isinstance(start.manifest, Manifest):
         return SHARDS_FORMAT
     return CHECKPOINT_FORMAT if start.manifest or start.draft else None
@@ -185,7 +187,7 @@ def _memory_arguments(fraction: float, asked: float | None) -> list[str]:
     return _options({"gpu-memory-utilization": f"{fraction * _WHOLE_GPU:.4f}"})
 
 
-def _parallel_arguments(task: ServeTask, start: Start) -> list[str]:
+def _parallel_arguments(task: ServeTask, start: ServeInputs) -> list[str]:
     arguments = _options(
         {
             "tensor-parallel-size": task.degree.tensor,

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from shardlift.artifact.compatibility import LayoutDiffers
 from shardlift.container.assignment import AssignedAdapters
-from shardlift.container.middleware_settings import Settings
+from shardlift.container.middleware_settings import MiddlewareSettings
 from shardlift.container.placement import node_index
-from shardlift.container.traffic import Traffic
+from shardlift.container.traffic import TrafficState
 from shardlift.container.workspace import Workspace
 from shardlift.contract import engine_channel
 from shardlift.contract.arguments import read_arguments
@@ -24,16 +24,16 @@ from shardlift.errors import ShardliftError
 from shardlift.launcher import arguments, environment
 from shardlift.launcher.adapters import Adapters
 from shardlift.launcher.cache_key import cache_environment, cache_key
-from shardlift.launcher.draining import drain
+from shardlift.launcher.drain import drain
 from shardlift.launcher.engine_log import EngineLog
-from shardlift.launcher.forming import join_group, start_ray
-from shardlift.launcher.group import Membership, Notice
-from shardlift.launcher.health import Endpoint
+from shardlift.launcher.group import GroupMessage, Membership
+from shardlift.launcher.group_setup import join_group, start_ray
+from shardlift.launcher.health import VllmEndpoint
+from shardlift.launcher.loader_files import LoaderFiles
 from shardlift.launcher.ray_node import require_ray
-from shardlift.launcher.server import Fork, Server
-from shardlift.launcher.status import Status
+from shardlift.launcher.server import Fork, VllmProcesses
+from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.supervision import Supervisor, Terminated
-from shardlift.launcher.supplies import Receiver
 from shardlift.launcher.watchdog.progress import ProgressCheck
 from shardlift.launcher.watchdog.signs import Signs
 
@@ -45,14 +45,14 @@ class Running:
     """The objects that belong to a vLLM that is ready, which means it has answered a request."""
 
     supervisor: Supervisor
-    traffic: Traffic
+    traffic: TrafficState
     group: Membership
-    endpoint: Endpoint
+    endpoint: VllmEndpoint
     adapters: Adapters
 
 
 @dataclass(frozen=True)
-class Pooling:
+class PoolHooks:
     """The callbacks through which a pool's pod controls one of its engines."""
 
     fork: Fork | None
@@ -72,7 +72,7 @@ class Pooling:
 
 
 def serve(
-    task: ServeTask, workspace: Workspace, status: Status, pooling: Pooling | None = None
+    task: ServeTask, workspace: Workspace, status: LauncherStatus, pooling: PoolHooks | None = None
 ) -> None:
     """Runs vLLM until the launcher is told to stop. Raises ShardliftError if vLLM fails.
 
@@ -98,7 +98,11 @@ class Attempt:
     """One run of vLLM in this pod: start-up, serving and draining."""
 
     def __init__(
-        self, task: ServeTask, workspace: Workspace, status: Status, pooling: Pooling | None
+        self,
+        task: ServeTask,
+        workspace: Workspace,
+        status: LauncherStatus,
+        pooling: PoolHooks | None,
     ) -> None:
         self._task, self._workspace, self._status, self._pooling = task, workspace, status, pooling
         self._keys = environment.api_keys(read_arguments(task.engine_args).values("--api-key"))
@@ -118,11 +122,11 @@ class Attempt:
         with self._supervisor as supervisor:
             scratch = tempfile.TemporaryDirectory(prefix="sl-", ignore_cleanup_errors=True)
             folder = Path(supervisor.enter_context(scratch))
-            traffic = supervisor.enter_context(contextlib.closing(Traffic(folder)))
+            traffic = supervisor.enter_context(contextlib.closing(TrafficState(folder)))
             if pooling:
-                traffic.turn_away()
+                traffic.start_declining()
                 supervisor.watch(pooling.check)
-            server = Server(task, folder / "channel", status, supervisor, self.log)
+            server = VllmProcesses(task, folder / "channel", status, supervisor, self.log)
             supervisor.watch(lambda: self._abort_start_if_terminating(server))
             signs = Signs(folder, shares_gpu=task.gpu_fraction < 1 and not pooling)
             supervisor.callback(signs.close)
@@ -154,7 +158,7 @@ class Attempt:
 
         self._supervisor.wait(is_over, 0.1)
 
-    def _start(self, server: Server, folder: Path, traffic: Traffic) -> Running:
+    def _start(self, server: VllmProcesses, folder: Path, traffic: TrafficState) -> Running:
         task, status, supervisor = self._task, self._status, self._supervisor
         env = self._environment(folder)
         if task.executor == "Ray":
@@ -163,11 +167,11 @@ class Attempt:
         if task.fast_start and runs_server:  # first, since importing is the longest phase
             server.begin_imports(env, self._pooling.fork if self._pooling else None)
 
-        files = Receiver(task, self._workspace, status, supervisor)
+        files = LoaderFiles(task, self._workspace, status, supervisor)
         model = files.model()
         with files.reading_ahead(model):
             group = join_group(task, status, supervisor)
-            start = arguments.Start(
+            start = arguments.ServeInputs(
                 model=self._fixed_path(model.folder),
                 port=self._workspace.http_port,
                 pod_address=environment.own_address(task),
@@ -192,7 +196,7 @@ class Attempt:
 
     def _environment(self, folder: Path) -> dict[str, str]:
         task, status, user = self._task, self._status, read_arguments(self._task.engine_args)
-        middleware = Settings(
+        middleware = MiddlewareSettings(
             folder=folder,
             keys=self._keys,
             secret=self._secret,
@@ -219,7 +223,7 @@ class Attempt:
             env |= cache_environment(self._fixed_path(caches))
         return env
 
-    def _await_answer(self, server: Server, running: Running) -> None:
+    def _await_answer(self, server: VllmProcesses, running: Running) -> None:
         status, group, adapters = self._status, running.group, running.adapters
         if group.node:
             status.set_ready(True)
@@ -227,13 +231,13 @@ class Attempt:
         else:
             server.await_answer(running.endpoint)
             self._supervisor.wait(adapters.follow)
-            group.announce(Notice(kind="Serving"))
+            group.announce(GroupMessage(kind="Serving"))
         ready_at = time.time()
         server.became_ready(ready_at)
         status.set_ready(True)
         times = ", ".join(f"{name} {s:.1f} s" for name, s in status.state.phases.items())
         log.info("ready after %.1f s: %s", ready_at - server.moments.started, times)
 
-    def _abort_start_if_terminating(self, server: Server) -> None:
+    def _abort_start_if_terminating(self, server: VllmProcesses) -> None:
         if self._status.terminating and not server.moments.ready:
             raise Terminated

@@ -17,7 +17,7 @@ _OWN_PROBE = re.compile(rb'(?:127\.0\.0\.1|::1):\d+ - "(?:\x1b\[1m)?GET /health 
 """Matches vLLM's access log lines for the launcher's own health checks, which are dropped."""
 
 
-class Process(Protocol):
+class ProcessHandle(Protocol):
     """The part of `subprocess.Popen` that `Child` uses. The process must lead its process group."""
 
     pid: int
@@ -28,7 +28,7 @@ class Process(Protocol):
     def wait(self) -> int | None: ...
 
 
-def start_module(module: Sequence[str], env: Mapping[str, str]) -> Process:
+def start_module(module: Sequence[str], env: Mapping[str, str]) -> ProcessHandle:
     """Runs `python -m MODULE ARGS...` in a new session, with `env` added to our environment."""
     return subprocess.Popen(
         [sys.executable, "-m", *module],
@@ -43,19 +43,19 @@ def start_module(module: Sequence[str], env: Mapping[str, str]) -> Process:
 class Child:
     """A running child process. Each line of its output goes to our stdout and to `on_line`."""
 
-    def __init__(self, process: Process, on_line: Callable[[str], None]) -> None:
+    def __init__(self, process: ProcessHandle, on_line: Callable[[str], None]) -> None:
         self._process = process
         self._muted = self._waited_for_output = False
         self._relay = threading.Thread(target=self._relay_output, args=(on_line,), daemon=True)
         self._relay.start()
 
-    def tell(self, line: str) -> None:
+    def write_line(self, line: str) -> None:
         """Writes one line to the process's standard input."""
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):  # exit_description() reports the exit
             os.write(self._process.stdin.fileno(), line.encode() + b"\n")
 
-    def ending(self) -> str | None:
+    def exit_description(self) -> str | None:
         """Returns how the process ended, such as "exited with status 1", or None while it runs."""
         status = self._process.poll()
         if status is None:

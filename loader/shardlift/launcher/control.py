@@ -3,9 +3,9 @@
 import threading
 from collections.abc import Callable
 
-from shardlift.contract.engine_control import CONTROL_PATH, Order
+from shardlift.contract.engine_control import CONTROL_PATH, ControlRequest
 from shardlift.launcher.first_request import Post
-from shardlift.launcher.health import Endpoint
+from shardlift.launcher.health import VllmEndpoint
 
 _MESSAGE_LENGTH = 600
 
@@ -19,8 +19,8 @@ class Call:
 
     def __init__(
         self,
-        endpoint: Endpoint,
-        what: Order | Post,
+        endpoint: VllmEndpoint,
+        what: ControlRequest | Post,
         seconds: float | None,
         on_end: Callable[[], None],
     ) -> None:

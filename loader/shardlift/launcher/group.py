@@ -22,7 +22,7 @@ _LINE_BYTES = 1 << 16
 _RETRY_SECONDS = 0.25
 
 
-class Notice(Record):
+class GroupMessage(Record):
     """A message between the leader and a follower, sent as one line of JSON."""
 
     kind: Literal[
@@ -62,7 +62,7 @@ class Membership:
             self._received_kinds.remove(kind)
         return received
 
-    def announce(self, message: Notice) -> None:
+    def announce(self, message: GroupMessage) -> None:
         """Sends a message from the leader to every follower, or from a follower to the leader."""
         for link in list(self._links.values()):
             with contextlib.suppress(OSError):
@@ -72,7 +72,7 @@ class Membership:
         """Sends this pod's adapter keys to its peers, if the keys have changed."""
         if (own := tuple(sorted(keys))) != self.adapters.get(self.node, ()):
             self.adapters[self.node] = own
-            self.announce(Notice(kind="Adapters", node=self.node, adapters=own))
+            self.announce(GroupMessage(kind="Adapters", node=self.node, adapters=own))
 
     def all_have_adapter(self, key: str) -> bool:
         """Whether every follower has fetched the adapter with this key."""
@@ -88,7 +88,7 @@ class Membership:
             with contextlib.suppress(OSError):
                 link.shutdown(socket.SHUT_RDWR)
 
-    def _handle(self, message: Notice) -> None:
+    def _handle(self, message: GroupMessage) -> None:
         self.fallback = self.fallback or message.fallback
         self.ray_token = self.ray_token or message.ray_token
         if message.kind == "Adapters":
@@ -107,7 +107,7 @@ class Membership:
         )
 
 
-class Leader(Membership):
+class GroupLeader(Membership):
     """Pod 0's side of the group. It accepts the followers, and tells them when all have joined."""
 
     def __init__(self, group: Group, port: int, address: str, fallback: str | None) -> None:
@@ -151,7 +151,7 @@ class Leader(Membership):
                 elif self._links.get(join.node) is link:
                     del self._links[join.node], self._joined[join.node]
 
-    def _admit(self, join: Notice, link: socket.socket) -> bool:
+    def _admit(self, join: GroupMessage, link: socket.socket) -> bool:
         if join.kind != "Join" or not 0 < join.node < self._nodes or len(join.addresses) != 1:
             return False
         with self._lock:
@@ -163,13 +163,13 @@ class Leader(Membership):
             if len(self._joined) == self._nodes:
                 self.addresses = tuple(self._joined[node] for node in range(self._nodes))
                 self.announce(
-                    Notice(kind="Formed", addresses=self.addresses, fallback=self.fallback)
+                    GroupMessage(kind="Formed", addresses=self.addresses, fallback=self.fallback)
                 )
                 self.formed = True
         return True
 
 
-class Member(Membership):
+class GroupFollower(Membership):
     """A follower's side of the group. It keeps connecting to the leader until the group forms."""
 
     def __init__(
@@ -198,7 +198,9 @@ class Member(Membership):
         if self._closed:
             return
         self.announce(
-            Notice(kind="Join", node=self.node, addresses=self.addresses, fallback=self.fallback)
+            GroupMessage(
+                kind="Join", node=self.node, addresses=self.addresses, fallback=self.fallback
+            )
         )
         for message in _read_messages(link):
             self._handle(message)
@@ -206,7 +208,7 @@ class Member(Membership):
                 self.addresses, self.formed = message.addresses, True
 
 
-def _read_messages(link: socket.socket) -> Iterator[Notice]:
+def _read_messages(link: socket.socket) -> Iterator[GroupMessage]:
     """Yields a peer's messages until it disconnects, or its machine has been silent for 20 s."""
     with contextlib.suppress(OSError, ValidationError), link.makefile("rb") as lines:
         link.settimeout(None)
@@ -217,4 +219,4 @@ def _read_messages(link: socket.socket) -> Iterator[Notice]:
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 3)
         link.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, 20_000)
         while line := lines.readline(_LINE_BYTES):
-            yield Notice.model_validate_json(line)
+            yield GroupMessage.model_validate_json(line)

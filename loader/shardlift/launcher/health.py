@@ -25,7 +25,7 @@ _NO_DECODER = "The engine has no audio decoder. Use vLLM's own image, or install
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class VllmEndpoint:
     """The address, model name and credentials with which the launcher calls its own vLLM."""
 
     host: str
@@ -72,7 +72,7 @@ class Health:
 
     def __init__(
         self,
-        endpoint: Endpoint,
+        endpoint: VllmEndpoint,
         on_answer: Callable[[], None] = lambda: None,
         is_near: Callable[[], object] = lambda: True,
     ) -> None:

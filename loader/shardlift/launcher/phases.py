@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Moments:
+class StartTimes:
     """The Unix times at which a start reached each of its steps.
 
     With several ranks, `loading` is when the first began to load, and `loaded` when the last
@@ -18,7 +18,7 @@ class Moments:
     ready: float | None = None
 
 
-def phases(moments: Moments, logged_load: float | None, compiling: float) -> dict[str, float]:
+def phases(moments: StartTimes, logged_load: float | None, compiling: float) -> dict[str, float]:
     """Returns the seconds that each finished phase took, by the phase's name.
 
     `logged_load` and `compiling` are seconds from vLLM's log. `logged_load` is used when vLLM loads

@@ -80,7 +80,7 @@ class RayNode:
 
     def check(self) -> None:
         """Raises ShardliftError if the Ray process has exited."""
-        if how := self._child.ending():
+        if how := self._child.exit_description():
             cause = self._log.cause or self._log.last_line
             raise ShardliftError(f"Ray {how}: {cause}", "RayCrashed", transient=True)
 

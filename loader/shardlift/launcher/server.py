@@ -6,29 +6,29 @@ from pathlib import Path
 
 from shardlift.artifact.compatibility import LayoutDiffers
 from shardlift.container.event_socket import Inbox
-from shardlift.contract.engine_channel import Event, Orders
+from shardlift.contract.engine_channel import EngineEvent, LaunchArguments
 from shardlift.contract.reports import WorkerStart, shard_reason
 from shardlift.contract.tasks import ServeTask
 from shardlift.errors import ShardliftError
-from shardlift.launcher.child import Child, Process, start_module
+from shardlift.launcher.child import Child, ProcessHandle, start_module
 from shardlift.launcher.engine_log import EngineLog
-from shardlift.launcher.health import Endpoint, Health
-from shardlift.launcher.phases import Moments, phases
-from shardlift.launcher.status import Status
+from shardlift.launcher.health import Health, VllmEndpoint
+from shardlift.launcher.phases import StartTimes, phases
+from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.supervision import Supervisor
 
 _STOP_SECONDS = 10
 _CAUSE_SECONDS = 0.5
 _TURNED_OFF = "engine.fastStart is false"
 
-Fork = Callable[[Mapping[str, str]], Process | None]
+Fork = Callable[[Mapping[str, str]], ProcessHandle | None]
 """Forks a process that has already imported vLLM, and gives it these environment variables.
 
 Returns None if there is no process to fork from yet.
 """
 
 
-class Server:
+class VllmProcesses:
     """vLLM's processes in this pod. Their progress is published in the launcher's status.
 
     With Ray, a follower pod runs no `vllm serve`. Ray starts its workers, whose events still arrive
@@ -36,10 +36,15 @@ class Server:
     """
 
     def __init__(
-        self, task: ServeTask, channel: Path, status: Status, supervisor: Supervisor, log: EngineLog
+        self,
+        task: ServeTask,
+        channel: Path,
+        status: LauncherStatus,
+        supervisor: Supervisor,
+        log: EngineLog,
     ) -> None:
         self._task, self._status, self._supervisor, self._log = task, status, supervisor, log
-        self.moments = Moments(started=time.time())
+        self.moments = StartTimes(started=time.time())
         self._inbox = Inbox(channel)
         self._child: Child | None = None
         self._health: Health | None = None
@@ -65,13 +70,13 @@ class Server:
         `late_env` holds the variables that were not yet known when the imports began.
         """
         if self._child:
-            orders = Orders(arguments=("serve", *arguments), environment=dict(late_env))
-            self._child.tell(orders.model_dump_json())
+            orders = LaunchArguments(arguments=("serve", *arguments), environment=dict(late_env))
+            self._child.write_line(orders.model_dump_json())
         else:
             command = ["vllm.entrypoints.cli.main", "serve", *arguments]
             self._watch(start_module(command, {**env, **late_env}))
 
-    def await_answer(self, endpoint: Endpoint) -> None:
+    def await_answer(self, endpoint: VllmEndpoint) -> None:
         """Starts the health checks, and waits until vLLM has answered its first real request."""
         announce = self._status.changes.announce
         self._health = health = Health(endpoint, announce, lambda: self.moments.loaded)
@@ -95,7 +100,7 @@ class Server:
         if self._child:
             self._child.stop(_STOP_SECONDS)
 
-    def _watch(self, process: Process) -> None:
+    def _watch(self, process: ProcessHandle) -> None:
         self._child = Child(process, self._log.add)
         self._supervisor.callback(self._child.stop)
 
@@ -108,14 +113,14 @@ class Server:
         child, health = self._child, self._health
         if health and health.refusal:
             raise health.refusal
-        if how := (child and child.ending()) or (health and health.death):
+        if how := (child and child.exit_description()) or (health and health.death):
             self._status.set_ready(False)
             self._ended_at = self._ended_at or time.monotonic()
             # Wait briefly, since the cause may still arrive in the log or from another pod.
             if time.monotonic() - self._ended_at > _CAUSE_SECONDS:
                 raise self._log.failure(how)
 
-    def _handle_event(self, event: Event) -> None:
+    def _handle_event(self, event: EngineEvent) -> None:
         self._device = event.device or self._device
         if event.kind == "Imported":
             self.moments.imported, self._why_spawned = event.at, event.message or None

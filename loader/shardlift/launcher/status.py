@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from shardlift.container.endpoints import Changes
+from shardlift.container.endpoints import ChangeNotifier
 from shardlift.container.workspace import Workspace
 from shardlift.contract.pod_state import EngineState
 
@@ -15,7 +15,7 @@ _DIFFERENCE_LENGTH = 1000
 log = logging.getLogger(__name__)
 
 
-class Status:
+class LauncherStatus:
     """Holds the flags behind the probes, and the EngineState file that the loader reads.
 
     The reason for a fallback, and the `spawn` and `cold` flags, survive a restart of the container.
@@ -23,9 +23,9 @@ class Status:
     """
 
     def __init__(
-        self, workspace: Workspace, started_at: float, changes: Changes | None = None
+        self, workspace: Workspace, started_at: float, changes: ChangeNotifier | None = None
     ) -> None:
-        self.changes = changes or Changes()
+        self.changes = changes or ChangeNotifier()
         self._workspace = workspace
         self._loop_ran_at = time.monotonic()
         self.ready = self.stalled = self.terminating = self.hurried = False
@@ -73,7 +73,7 @@ class Status:
         log.warning("giving up the shards, because %s", difference)
         self.update(fallback=difference[:_DIFFERENCE_LENGTH])
 
-    def stay_awake(self) -> None:
+    def note_loop_ran(self) -> None:
         """Records that the launcher's loop is still running, for `is_stuck`."""
         self._loop_ran_at = time.monotonic()
 

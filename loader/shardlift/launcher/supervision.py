@@ -9,7 +9,7 @@ import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from shardlift.launcher.status import Status
+from shardlift.launcher.status import LauncherStatus
 
 Result = TypeVar("Result")
 
@@ -21,7 +21,7 @@ class Terminated(Exception):
 class Supervisor(contextlib.ExitStack):
     """Runs an attempt's checks while it waits. On exit, stops what it started, in reverse order."""
 
-    def __init__(self, status: Status) -> None:
+    def __init__(self, status: LauncherStatus) -> None:
         super().__init__()
         self._status = status
         self._checks: list[Callable[[], None]] = []
@@ -37,7 +37,7 @@ class Supervisor(contextlib.ExitStack):
         """
         while True:
             seen = self._status.changes.count
-            self._status.stay_awake()
+            self._status.note_loop_ran()
             for check in self._checks:
                 check()
             if found := result():

@@ -5,18 +5,18 @@ import time
 from shardlift.container.task import run_task
 from shardlift.container.workspace import Workspace
 from shardlift.contract.tasks import ServeTask
-from shardlift.loader.main_loop import begin, supply
+from shardlift.loader.main_loop import prepare_container, run_loader
 
 
 def load(task: ServeTask, workspace: Workspace, started_at: float) -> None:
-    from shardlift.loader.supplier import Supplier
+    from shardlift.loader.replica_loader import ReplicaLoader
 
-    supply(Supplier(task, workspace, started_at), workspace)
+    run_loader(ReplicaLoader(task, workspace, started_at), workspace)
 
 
 def main() -> None:
     started_at = time.time()
-    begin()
+    prepare_container()
     run_task(ServeTask, lambda task: load(task, Workspace(), started_at))
 
 

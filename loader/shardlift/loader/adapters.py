@@ -7,12 +7,12 @@ from functools import partial
 from shardlift.container.assignment import AssignedAdapters, content_key
 from shardlift.container.workspace import Workspace
 from shardlift.contract.model import Source
-from shardlift.contract.pod_state import Supplies
+from shardlift.contract.pod_state import LoaderState
 from shardlift.contract.reports import Problem
 from shardlift.contract.tasks import ServeTask
 from shardlift.loader.fetches import Fetches
 
-Change = Callable[[Callable[[Supplies], dict[str, object]]], None]
+Change = Callable[[Callable[[LoaderState], dict[str, object]]], None]
 """A function that updates the loader state. Its argument maps the latest state to the new fields.
 """
 
@@ -25,7 +25,7 @@ class AdapterFolders:
         self._scratch, self._change = workspace.scratch, change
         self._fetching: dict[Source, Fetches] = {}
 
-    def tend(self, have: Supplies, in_use: Collection[str]) -> None:
+    def reconcile(self, have: LoaderState, in_use: Collection[str]) -> None:
         """Starts to fetch the assigned adapters that are missing, and records their problems.
 
         A folder is deleted once its adapter is neither assigned nor among the keys `in_use`.
@@ -38,7 +38,7 @@ class AdapterFolders:
             if key not in have.adapters:
                 fetches = self._fetching.setdefault(adapter.source, Fetches())
                 fetches.begin(f"adapter {adapter.name}", partial(self._fetch, adapter.source, key))
-                if error := fetches.trouble():
+                if error := fetches.current_error():
                     problems[key] = Problem(reason=error.reason, message=str(error))
         unused = have.adapters.keys() - wanted.keys() - set(in_use)
         if unused or problems != have.adapter_problems:

@@ -24,7 +24,7 @@ class Fetches:
         """Stops all retries. An attempt that is in progress runs to its end."""
         self._ended.set()
 
-    def trouble(self) -> ShardliftError | None:
+    def current_error(self) -> ShardliftError | None:
         """Returns the latest error of one fetch that is failing, or None if none is."""
         return next(iter(list(self._errors.values())), None)
 

@@ -23,12 +23,12 @@ container without back-off.
 class Loader(Protocol):
     """What the main loop needs of a `ReplicaLoader` or a `PoolLoader`."""
 
-    def tend(self) -> float: ...
-    def trouble(self) -> ShardliftError | None: ...
+    def reconcile(self) -> float: ...
+    def current_error(self) -> ShardliftError | None: ...
     def report(self) -> ReplicaReport: ...
 
 
-def supply(loader: Loader, workspace: Workspace) -> None:
+def run_loader(loader: Loader, workspace: Workspace) -> None:
     """Serves the replica's report and runs the loader, until access is denied for too long."""
     from shardlift.container.endpoints import serve_in_background
 
@@ -38,15 +38,15 @@ def supply(loader: Loader, workspace: Workspace) -> None:
     )
     allowed_at = time.monotonic()
     while True:
-        time.sleep(loader.tend())
-        error = loader.trouble()
+        time.sleep(loader.reconcile())
+        error = loader.current_error()
         if error is None or error.reason != "AccessDenied":
             allowed_at = time.monotonic()
         elif time.monotonic() - allowed_at > _DENIED_SECONDS:
             raise error
 
 
-def begin() -> None:
+def prepare_container() -> None:
     """Makes SIGTERM end the process at once, and installs our code for the engine's container."""
     # The kubelet sends SIGTERM only after the engine has ended, so nothing is left to finish.
     signal.signal(signal.SIGTERM, lambda *_: os._exit(0))

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from shardlift.contract.record import Record
 from shardlift.errors import ShardliftError
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 
 _MAX_BYTES = 1 << 14
 

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from shardlift.artifact.manifest import MANIFEST_NAME, CopyManifest, FileList, header_name
-from shardlift.transfer.artifacts import FROM_STORE, Retrieval, fetch_files
+from shardlift.transfer.artifacts import FROM_STORE, ArtifactReader, fetch_files
 from shardlift.transfer.files import explained
 from shardlift.transfer.location import Location
 
@@ -12,7 +12,7 @@ _NOT_FOR_SERVING = {"origins.json.gz"}
 
 
 def fill_model_folder(
-    location: Location, manifest: FileList, folder: Path, retrieval: Retrieval = FROM_STORE
+    location: Location, manifest: FileList, folder: Path, retrieval: ArtifactReader = FROM_STORE
 ) -> None:
     """Creates `folder` afresh, with the manifest and the small files that it lists.
 

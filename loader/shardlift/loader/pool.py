@@ -5,21 +5,21 @@ import importlib
 from shardlift.container.task import run_task
 from shardlift.container.workspace import Workspace
 from shardlift.contract.assignments import PoolTask
-from shardlift.loader.main_loop import begin, supply
+from shardlift.loader.main_loop import prepare_container, run_loader
 
 _NEEDED_BY_MOST_STARTS = ("shardlift.transfer.s3.location",)
 
 
 def load(pool: PoolTask, workspace: Workspace) -> None:
-    from shardlift.loader.pool_supplier import PoolSupplier
+    from shardlift.loader.pool_loader import PoolLoader
 
     for module in _NEEDED_BY_MOST_STARTS:
         importlib.import_module(module)
-    supply(PoolSupplier(pool, workspace), workspace)
+    run_loader(PoolLoader(pool, workspace), workspace)
 
 
 def main() -> None:
-    begin()
+    prepare_container()
     run_task(PoolTask, lambda pool: load(pool, Workspace()))
 
 

@@ -10,7 +10,7 @@ _GROUP_WAIT_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Transfer:
+class TransferProgress:
     """How far the transfer of the weights has come."""
 
     bytes_done: int = 0
@@ -23,7 +23,7 @@ def replica_report(
     *,
     started_at: float,
     weights: Weights,
-    transfer: Transfer,
+    transfer: TransferProgress,
     problem: Problem | None,
     engine: EngineState,
     now: float,
@@ -36,7 +36,7 @@ def replica_report(
     ):
         problem = Problem(reason="GroupIncomplete", message=f"waiting for {engine.waiting_for}")
     if engine.start == "Parked":  # a parked engine is woken without fetching anything
-        started_at, transfer, node_cache = engine.started_at or started_at, Transfer(), None
+        started_at, transfer, node_cache = engine.started_at or started_at, TransferProgress(), None
     # In a pool's pod no container ends when an engine fails, so the report must carry the failure.
     failure = engine.failure if engine.assigned_at is not None else None
     transferred = {} if transfer.seconds is None else {"transfer": round(transfer.seconds, 3)}

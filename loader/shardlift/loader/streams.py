@@ -12,7 +12,7 @@ from shardlift.transfer.location import Location
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredWeights:
     """The manifest of a degree or of a copy, and the location of its artifact."""
 
     location: Location
@@ -20,7 +20,7 @@ class Stored:
 
 
 def plan_streams(
-    task: ServeTask, place: int, model: Stored | None, draft: Stored | None
+    task: ServeTask, place: int, model: StoredWeights | None, draft: StoredWeights | None
 ) -> list[Stream]:
     """Returns the streams for the ranks that run in a pod. `place` is its index in the replica."""
     ranks, streams = local_ranks(task, place), []

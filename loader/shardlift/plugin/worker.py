@@ -23,7 +23,7 @@ from shardlift.container import event_socket
 from shardlift.container.event_socket import send
 from shardlift.container.workspace import COPY_NAME, DRAFT_NAME, SHARDS_NAME
 from shardlift.contract import engine_channel
-from shardlift.contract.engine_channel import Event
+from shardlift.contract.engine_channel import EngineEvent
 from shardlift.contract.model import Degree
 from shardlift.plugin import worker_memory
 from shardlift.plugin.fast_start import ray_order
@@ -99,7 +99,7 @@ class FeedLoader(DefaultModelLoader):  # type: ignore[misc]
         # pipeline stage drafts, so the stream must not wait for its other readers.
         again = name == COPY_NAME and model_config.runner_type == "draft"
         alone = again and get_pp_group().world_size > 1
-        yield from copies.read(self._run, name, alone=alone, spared_layers=self._skipped_layers)
+        yield from copies.read(self._run, name, alone=alone, skipped_layers=self._skipped_layers)
         for source in getattr(model, "secondary_weights", ()):
             for key, tensor in _read_secondary_checkpoint(self.load_config, source):
                 yield source.prefix + key, tensor
@@ -141,7 +141,7 @@ def _read_secondary_checkpoint(load_config: Any, source: Any) -> Iterator[tuple[
 def _loading_reported() -> Iterator[None]:
     """Tells the launcher when this worker starts loading, and when it finishes or fails."""
     place = get_world_group().rank // int(os.environ[engine_channel.WORKERS_VARIABLE])
-    send(Event(kind="Loading", device=current_platform.device_type, place=place))
+    send(EngineEvent(kind="Loading", device=current_platform.device_type, place=place))
     with event_socket.failures_reported():
         yield
-    send(Event(kind="Loaded"))
+    send(EngineEvent(kind="Loaded"))

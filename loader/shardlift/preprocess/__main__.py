@@ -13,7 +13,7 @@ from shardlift.contract.tasks import PreprocessTask
 
 def preprocess_degree(task: PreprocessTask) -> None:
     install_code(Path(CODE_DIR))  # first, so that the slicer imports vLLM meanwhile
-    from shardlift.contract.slicing import POD_SOCKET
+    from shardlift.contract.slicer_protocol import POD_SOCKET
     from shardlift.preprocess.coordinator import copy_checkpoint, preprocess
     from shardlift.preprocess.scratch import Scratch
     from shardlift.preprocess.slicer_client import Slicer

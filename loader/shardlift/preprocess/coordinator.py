@@ -10,20 +10,20 @@ from shardlift.contract.identity import is_qualified
 from shardlift.contract.model import Degree, ModelFacts, ModelSettings, Source
 from shardlift.contract.reports import UNSLICEABLE
 from shardlift.errors import ShardliftError
-from shardlift.preprocess.copying import PendingCopy
-from shardlift.preprocess.planning import Planner
-from shardlift.preprocess.publishing import PendingDegree
+from shardlift.preprocess.pending_copy import PendingCopy
+from shardlift.preprocess.pending_degree import PendingDegree
+from shardlift.preprocess.planner import Planner
 from shardlift.preprocess.scratch import Scratch
 from shardlift.preprocess.slicer_client import Slicer
-from shardlift.preprocess.staging import StagedModel
+from shardlift.preprocess.staged_model import StagedModel
+from shardlift.sources.artifact_source import ArtifactSource
 from shardlift.sources.checkpoint import Checkpoint
 from shardlift.sources.facts import check_degree
 from shardlift.sources.identity import is_same_source
 from shardlift.sources.inspection import describe, open_model
-from shardlift.sources.ready_made import ReadyMade
 from shardlift.transfer.artifacts import has_copy, list_degrees, read_copy_manifest, read_manifest
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.location import Location
-from shardlift.transfer.opening import open_location
 
 log = logging.getLogger(__name__)
 
@@ -118,7 +118,7 @@ def _read_copy(location: Location, origin: Source) -> CopyManifest | None:
 
 
 def _lineage(
-    model: Checkpoint | ReadyMade, settings: ModelSettings
+    model: Checkpoint | ArtifactSource, settings: ModelSettings
 ) -> tuple[Source, ModelSettings]:
     """Returns the source and the settings to record in the manifest.
 
@@ -142,7 +142,7 @@ def _as_recorded(origin: Source, manifests: Sequence[FileList | None]) -> Source
     return origin.model_copy(update={"identity": recorded.source.identity}) if recorded else origin
 
 
-def _claimed_as(model: Checkpoint | ReadyMade, origin: Source) -> str | None:
+def _claimed_as(model: Checkpoint | ArtifactSource, origin: Source) -> str | None:
     """Returns the identity that two runs must share for one to resume the other's work."""
     return model.identity if is_qualified(model.identity) else origin.identity
 

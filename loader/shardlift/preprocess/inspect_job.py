@@ -3,7 +3,7 @@
 import logging
 
 from shardlift.container.task import run_task
-from shardlift.contract.reports import Outcome
+from shardlift.contract.reports import TerminationMessage
 from shardlift.contract.tasks import InspectTask
 from shardlift.errors import ShardliftError
 from shardlift.sources.inspection import inspect_adapter, inspect_draft, inspect_model
@@ -13,10 +13,10 @@ log = logging.getLogger("shardlift.preprocess.inspect_job")
 _MESSAGE_BYTES = 4096  # the kubelet cuts off the rest of a termination message
 
 
-def inspect(task: InspectTask) -> Outcome:
+def inspect(task: InspectTask) -> TerminationMessage:
     model = inspect_model(task.source, task.settings, task.engine_args)
     log.info("%s: %s", task.source.uri, model.facts.model_dump_json(exclude_none=True))
-    outcome = Outcome(
+    outcome = TerminationMessage(
         model=model.facts,
         adapter_sources={each.name: inspect_adapter(each.source, model) for each in task.adapters},
         draft=inspect_draft(task.draft, model) if task.draft else None,

@@ -7,13 +7,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from shardlift.contract.slicing import Pattern
+from shardlift.contract.slicer_protocol import Pattern
 from shardlift.preprocess.casts import Bits, bits_of, cast
 
 Side = Literal["source", "target"]
 
 
-class Move(NamedTuple):
+class StridedMove(NamedTuple):
     """One strided copy of elements from a source file to an output file."""
 
     file: int
@@ -32,7 +32,7 @@ class Move(NamedTuple):
     def target_bytes(self) -> int:
         return math.prod(self.pattern.shape) * bits_of(self.pattern.target_dtype).itemsize
 
-    def within(self, side: Side, start: int, end: int) -> Iterator["Move"]:
+    def within(self, side: Side, start: int, end: int) -> Iterator["StridedMove"]:
         """Yields moves for just the elements that, on one side, begin between `start` and `end`."""
         first, last = self.extent(side)
         if start <= first and last < end:
@@ -70,9 +70,9 @@ class Move(NamedTuple):
         )
         to[...] = cast(of, source_dtype, target_dtype)
 
-    def _rows(self, axis: int, first: int, count: int) -> "Move":
+    def _rows(self, axis: int, first: int, count: int) -> "StridedMove":
         pattern = self.pattern
-        return Move(
+        return StridedMove(
             self.file,
             self.source + first * pattern.source_strides[axis],
             self.target + first * pattern.target_strides[axis],
@@ -93,12 +93,12 @@ class Moves:
         reaches = np.array([_reach(pattern, "target") for pattern in patterns])
         self._reached = np.maximum.accumulate(self.rows[:, 2] + reaches[self.rows[:, 3]])
 
-    def into(self, start: int, end: int) -> Iterator[Move]:
+    def into(self, start: int, end: int) -> Iterator[StridedMove]:
         """Yields the moves that fill the output from byte `start` to `end`, cut to that range."""
         first, after = self._reached.searchsorted(start), self.rows[:, 2].searchsorted(end)
         for row in self.rows[first:after]:
             file, source, target, pattern = row.tolist()
-            yield from Move(file, source, target, self.patterns[pattern]).within(
+            yield from StridedMove(file, source, target, self.patterns[pattern]).within(
                 "target", start, end
             )
 

@@ -10,7 +10,7 @@ dropped, and read again later.
 from collections.abc import Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from shardlift.sources.chunk_reader import Chunk
+from shardlift.sources.chunk_reader import SourceChunk
 
 Part = TypeVar("Part")
 
@@ -20,10 +20,10 @@ class Step(NamedTuple, Generic[Part]):
 
     part: Part | None
     """None where the chunks are read only for their file's hash."""
-    chunks: Sequence[Chunk]
+    chunks: Sequence[SourceChunk]
 
 
-def order_steps(steps: Sequence[Step[Part]], unhashed: Sequence[Chunk]) -> list[Step[Part]]:
+def order_steps(steps: Sequence[Step[Part]], unhashed: Sequence[SourceChunk]) -> list[Step[Part]]:
     """Returns the steps in the order to run them, with a step added for each chunk to hash.
 
     `unhashed`, and the chunks of each step, must be sorted.

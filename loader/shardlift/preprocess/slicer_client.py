@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any, Self
 
 from shardlift.container.engine_python import start_engine_module
-from shardlift.contract.slicing import (
+from shardlift.contract.slicer_protocol import (
     SLICER_CRASHED,
     Ask,
     ConversionJob,
     Job,
     RankJob,
-    Reply,
     SlicedRank,
+    SlicerReply,
 )
 from shardlift.contract.tasks import SOURCE_PREFIX
 from shardlift.errors import ShardliftError
@@ -65,7 +65,7 @@ class Slicer:
                     received = lines.readline()
                 if not received.endswith(b"\n"):
                     raise self._gone(f"ended while working on {job.name}")
-                reply = Reply.model_validate_json(received)
+                reply = SlicerReply.model_validate_json(received)
                 if not reply.question:
                     break
                 message = str(int(answer(reply.question)))

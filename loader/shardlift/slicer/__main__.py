@@ -25,7 +25,7 @@ from pydantic import TypeAdapter
 
 from shardlift.container.packages import installed_version
 from shardlift.contract.reports import Problem
-from shardlift.contract.slicing import (
+from shardlift.contract.slicer_protocol import (
     POD_SOCKET,
     SLICER_CRASHED,
     SLICER_OUT_OF_MEMORY,
@@ -33,8 +33,8 @@ from shardlift.contract.slicing import (
     ConversionJob,
     Job,
     Question,
-    Reply,
     SlicedRank,
+    SlicerReply,
     unsliceable,
 )
 from shardlift.errors import ShardliftError
@@ -159,7 +159,7 @@ def _supervise(connection: socket.socket, work: Work) -> None:
 
 def _work(work: Work, job: Job, supervisor: Connection) -> None:
     def ask(question: Question) -> int:
-        supervisor.send((True, _line(Reply(question=question))))
+        supervisor.send((True, _line(SlicerReply(question=question))))
         return int(supervisor.recv())
 
     # If memory runs out, the kernel should kill this process and spare the supervisor, which
@@ -167,20 +167,20 @@ def _work(work: Work, job: Job, supervisor: Connection) -> None:
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     try:
-        reply = Reply(sliced=work(job, ask))
+        reply = SlicerReply(sliced=work(job, ask))
     except ShardliftError as error:
         if error.__cause__:
             traceback.print_exception(error.__cause__)
         problem = Problem(reason=error.reason, message=str(error))
-        reply = Reply(problem=problem, transient=error.transient)
+        reply = SlicerReply(problem=problem, transient=error.transient)
     supervisor.send((False, _line(reply)))
 
 
-def _line(reply: Reply) -> bytes:
+def _line(reply: SlicerReply) -> bytes:
     return reply.model_dump_json().encode() + b"\n"
 
 
-def _crash_reply(job: Job, status: int) -> Reply:
+def _crash_reply(job: Job, status: int) -> SlicerReply:
     subject = f"The process slicing {job.name}"
     if status == -signal.SIGKILL:
         reason = SLICER_OUT_OF_MEMORY
@@ -195,7 +195,7 @@ def _crash_reply(job: Job, status: int) -> Reply:
             f"{subject} crashed ({ending}). The slicer's log has the details. If it does so again, "
             "set preprocess.enabled: false, or preprocess with --copy."
         )
-    return Reply(problem=Problem(reason=reason, message=message), transient=True)
+    return SlicerReply(problem=Problem(reason=reason, message=message), transient=True)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ import re
 import vllm
 
 from shardlift.container.packages import missing_module
-from shardlift.contract.slicing import SLICER_OUT_OF_MEMORY, RankJob, unsliceable
+from shardlift.contract.slicer_protocol import SLICER_OUT_OF_MEMORY, RankJob, unsliceable
 from shardlift.errors import ShardliftError
 from shardlift.sources.tensors import BROKEN_CHECKPOINT
 

@@ -7,7 +7,13 @@ from pathlib import Path
 import torch
 
 from shardlift.artifact.header import TORCH_NAMES
-from shardlift.contract.slicing import FETCHED_FILE, TENSORS_FILE, Ask, Question, unsliceable
+from shardlift.contract.slicer_protocol import (
+    FETCHED_FILE,
+    TENSORS_FILE,
+    Ask,
+    Question,
+    unsliceable,
+)
 from shardlift.slicer.hollow import TensorIndex, hollow_tensors
 from shardlift.slicer.model_builder import LARGE_BYTES
 

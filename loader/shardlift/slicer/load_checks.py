@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from vllm.model_executor.layers.vocab_parallel_embedding import VocabParallelEmbedding
 
-from shardlift.contract.slicing import unsliceable
+from shardlift.contract.slicer_protocol import unsliceable
 from shardlift.errors import ShardliftError
 from shardlift.slicer.load_trace import LoadTrace
 from shardlift.slicer.rank_file import RankFile

@@ -27,7 +27,7 @@ from vllm.utils.argparse_utils import FlexibleArgumentParser
 from vllm.utils.torch_utils import set_default_torch_dtype
 
 from shardlift.contract.model_tasks import task_arguments
-from shardlift.contract.slicing import RankJob
+from shardlift.contract.slicer_protocol import RankJob
 from shardlift.errors import ShardliftError
 
 LARGE_BYTES = 1 << 16

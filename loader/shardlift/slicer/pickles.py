@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from shardlift.artifact.header import SAFETENSORS_NAMES
-from shardlift.contract.slicing import ConversionJob
+from shardlift.contract.slicer_protocol import ConversionJob
 from shardlift.errors import ShardliftError
 from shardlift.sources.tensors import BROKEN_CHECKPOINT, UNSAFE_CHECKPOINT, create_safetensors
 from shardlift.transfer.files import explained

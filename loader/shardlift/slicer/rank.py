@@ -11,7 +11,7 @@ from functools import partial
 import torch
 import vllm
 
-from shardlift.contract.slicing import (
+from shardlift.contract.slicer_protocol import (
     ORIGINS,
     PLAN,
     VALUES,

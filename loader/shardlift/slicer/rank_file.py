@@ -17,7 +17,14 @@ import torch
 
 from shardlift.artifact.header import SAFETENSORS_NAMES, parse_header, write_header
 from shardlift.contract.regions import Region, covered
-from shardlift.contract.slicing import CAST_DTYPES, FROM_VALUES, Ask, FilePlan, Pattern, Question
+from shardlift.contract.slicer_protocol import (
+    CAST_DTYPES,
+    FROM_VALUES,
+    Ask,
+    FilePlan,
+    Pattern,
+    Question,
+)
 from shardlift.slicer.hollow import TensorIndex, aligned, hollow_tensors, region_of, view_like
 from shardlift.slicer.hollow_checkpoint import HollowCheckpoint
 from shardlift.slicer.model_builder import LARGE_BYTES

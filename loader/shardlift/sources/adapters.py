@@ -45,7 +45,7 @@ _READS_HIDDEN_STATE = ("self_attn.q_proj", "self_attn.v_proj", "mlp.gate_proj", 
 
 
 @dataclass(frozen=True)
-class Base:
+class AdapterBase:
     """The model that adapters are served on."""
 
     facts: ModelFacts
@@ -70,7 +70,7 @@ class _Place:
     module: str
 
 
-def check_adapter(adapter: Checkpoint, base: Base) -> None:
+def check_adapter(adapter: Checkpoint, base: AdapterBase) -> None:
     """Raises `InvalidAdapter` if vLLM would refuse the adapter, or silently ignore part of it."""
     # Only the first problem is taken, so each check may rely on those before it.
     for cause, fix in chain(
@@ -90,7 +90,7 @@ def _ranks(config: Config) -> list[object]:
     return [config.get("r"), *(patterns.values() if isinstance(patterns, dict) else ())]
 
 
-def _setting_problems(config: Config, base: Base) -> Iterator[tuple[str, str]]:
+def _setting_problems(config: Config, base: AdapterBase) -> Iterator[tuple[str, str]]:
     if (kind := str(config.get("peft_type") or "LORA").upper()[:64]) != "LORA":
         yield f"its peft_type is {kind}, and vLLM takes only LORA", "Train it as a LoRA adapter"
     ranks = _ranks(config)
@@ -119,7 +119,7 @@ def _setting_problems(config: Config, base: Base) -> Iterator[tuple[str, str]]:
         yield cause, "Save it as plain LoRA, with path_initial_model_for_weight_conversion"
 
 
-def _tensor_problems(adapter: Checkpoint, base: Base) -> Iterator[tuple[str, str]]:
+def _tensor_problems(adapter: Checkpoint, base: AdapterBase) -> Iterator[tuple[str, str]]:
     config, weights = adapter.config, adapter.weights
     gather = "Under DeepSpeed or FSDP, gather the weights before saving"
     if not weights.tensors and weights.files[0].endswith(".safetensors"):
@@ -189,7 +189,9 @@ def _trained(adapter: Checkpoint, modules: Collection[str]) -> list[str]:
         return list(compress(halves, pool.map(has_values, halves.values())))
 
 
-def _misfits(modules: Mapping[str, Mapping[str, tuple[int, ...]]], base: Base) -> Iterator[str]:
+def _misfits(
+    modules: Mapping[str, Mapping[str, tuple[int, ...]]], base: AdapterBase
+) -> Iterator[str]:
     """Yields each sign that the adapter was made for another model than `base`."""
     # Shapes are compared as sets, since GPT-2's layers and all embeddings are stored transposed.
     known: dict[_Place | None, set[frozenset[int]]] = defaultdict(set)

@@ -19,7 +19,7 @@ _DIRTY_BYTES = 128 << 20
 _UNITS: dict[int, Literal["B", "H", "I", "Q"]] = {1: "B", 2: "H", 4: "I", 8: "Q"}
 
 
-class Part(NamedTuple):
+class TensorPart(NamedTuple):
     """A region of an array in a local file, and its place in the tensor that is assembled."""
 
     file: Path
@@ -31,19 +31,19 @@ class Part(NamedTuple):
     """Where the region goes in the whole tensor."""
 
 
-class Plan(NamedTuple):
+class AssemblyPlan(NamedTuple):
     """A tensor to assemble, and the parts that it consists of."""
 
     dtype: str
     shape: tuple[int, ...]
-    parts: Sequence[Part]
+    parts: Sequence[TensorPart]
 
 
 def assemble_checkpoint(
-    plans: Mapping[str, Plan], folder: Path, file_bytes: int = _FILE_BYTES
+    plans: Mapping[str, AssemblyPlan], folder: Path, file_bytes: int = _FILE_BYTES
 ) -> list[Path]:
     """Writes the tensors as save_pretrained would, and returns the weight files."""
-    groups: list[dict[str, Plan]] = [{}]
+    groups: list[dict[str, AssemblyPlan]] = [{}]
     total = filled = 0
     for name, plan in plans.items():
         size = math.prod(plan.shape) * DTYPE_BITS[plan.dtype] // 8
@@ -64,7 +64,7 @@ def assemble_checkpoint(
     return [folder / file for file in files]
 
 
-def _assemble_file(plans: Mapping[str, Plan], path: Path) -> None:
+def _assemble_file(plans: Mapping[str, AssemblyPlan], path: Path) -> None:
     partial = path.with_suffix(".partial")
     layout = create_safetensors(partial, [(name, *plan[:2]) for name, plan in plans.items()])
     with partial.open("r+b") as file:
@@ -79,7 +79,7 @@ def _assemble_file(plans: Mapping[str, Plan], path: Path) -> None:
     partial.replace(path)
 
 
-def _copy(name: str, part: Part, whole: TensorEntry, output: memoryview) -> int:
+def _copy(name: str, part: TensorPart, whole: TensorEntry, output: memoryview) -> int:
     size = DTYPE_BITS[whole.dtype] // 8
     elements = math.prod(whole.shape)
     with part.file.open("rb") as file:

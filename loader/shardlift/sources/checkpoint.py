@@ -16,7 +16,7 @@ from shardlift.sources.distributed import METADATA_FILE, ChunkedTensor, parse_me
 from shardlift.sources.formats import other_format, refuse_lookalike
 from shardlift.sources.identity import identity_of
 from shardlift.sources.model_config import Config
-from shardlift.sources.snapshot import MAX_LISTING_BYTES, Snapshot
+from shardlift.sources.snapshot import MAX_LISTING_BYTES, SourceSnapshot
 from shardlift.sources.tensors import list_safetensors, name_some
 
 CONFIG_FILE = "config.json"
@@ -61,7 +61,7 @@ class Weights:
 class Checkpoint:
     """The files of a source that make up one model, or one LoRA adapter."""
 
-    snapshot: Snapshot
+    snapshot: SourceSnapshot
     config: Config
     weights: Weights
     side_files: tuple[str, ...]
@@ -95,7 +95,7 @@ class Checkpoint:
         return self.snapshot.read_json(path) if path in self.side_files else {}
 
 
-def find_checkpoint(snapshot: Snapshot) -> Checkpoint:
+def find_checkpoint(snapshot: SourceSnapshot) -> Checkpoint:
     if CONFIG_FILE not in snapshot.entries:
         raise _no_config(snapshot)
     config = snapshot.read_json(CONFIG_FILE)
@@ -108,7 +108,7 @@ def find_checkpoint(snapshot: Snapshot) -> Checkpoint:
     return Checkpoint(snapshot, config, weights, _side_files(snapshot))
 
 
-def find_adapter(snapshot: Snapshot) -> Checkpoint:
+def find_adapter(snapshot: SourceSnapshot) -> Checkpoint:
     file = next((name for name in _ADAPTER_FILES if name in snapshot.entries), None)
     if file is None or ADAPTER_CONFIG_FILE not in snapshot.entries:
         raise ShardliftError(
@@ -122,7 +122,7 @@ def find_adapter(snapshot: Snapshot) -> Checkpoint:
     return Checkpoint(snapshot, config, weights, (ADAPTER_CONFIG_FILE,))
 
 
-def _why_no_adapter(snapshot: Snapshot) -> str:
+def _why_no_adapter(snapshot: SourceSnapshot) -> str:
     present = snapshot.entries
     if "adapters.safetensors" in present:
         return "it is one of MLX's (adapters.safetensors)"
@@ -139,7 +139,7 @@ def _why_no_adapter(snapshot: Snapshot) -> str:
     return f"it has only {name_some(present)}"
 
 
-def _another_kind(snapshot: Snapshot) -> ShardliftError | None:
+def _another_kind(snapshot: SourceSnapshot) -> ShardliftError | None:
     """Returns an error if the source is a LoRA adapter or in an unsupported format.
 
     A config.json does not rule out an adapter: many are published with their base model's config.
@@ -153,7 +153,7 @@ def _another_kind(snapshot: Snapshot) -> ShardliftError | None:
     return other_format(snapshot.uri, [path for path in snapshot.entries if _is_plain(path)])
 
 
-def _no_config(snapshot: Snapshot) -> ShardliftError:
+def _no_config(snapshot: SourceSnapshot) -> ShardliftError:
     has_weights = any(_matches(path, _USUAL_WEIGHTS) for path in snapshot.entries)
     folders = _folders_with(snapshot, CONFIG_FILE)
     if not has_weights and (refusal := _another_kind(snapshot)):
@@ -169,11 +169,11 @@ def _no_config(snapshot: Snapshot) -> ShardliftError:
     return ShardliftError(f"{snapshot.uri} has no {CONFIG_FILE}. {fix}", "ModelNotFound")
 
 
-def _folders_with(snapshot: Snapshot, name: str) -> list[str]:
+def _folders_with(snapshot: SourceSnapshot, name: str) -> list[str]:
     return [str(Path(path).parent) for path in snapshot.entries if path.endswith(f"/{name}")]
 
 
-def _safetensors(snapshot: Snapshot) -> Weights | None:
+def _safetensors(snapshot: SourceSnapshot) -> Weights | None:
     files, weight_map = _choose(snapshot, "model.safetensors", "*.safetensors", INDEX_FILE)
     if not files:
         return None
@@ -184,13 +184,13 @@ def _safetensors(snapshot: Snapshot) -> Weights | None:
     return weights
 
 
-def _pickles(snapshot: Snapshot) -> Weights | None:
+def _pickles(snapshot: SourceSnapshot) -> Weights | None:
     index = _PICKLE_INDEX_FILE
     files, weight_map = _choose(snapshot, "pytorch_model.bin", "pytorch_model*.bin", index)
     return Weights(files, index if weight_map else None) if files else None
 
 
-def _distributed(snapshot: Snapshot) -> Weights | None:
+def _distributed(snapshot: SourceSnapshot) -> Weights | None:
     if METADATA_FILE not in snapshot.entries:
         return None
     chunked = parse_metadata(snapshot.read_listing(METADATA_FILE))
@@ -207,7 +207,7 @@ def _distributed(snapshot: Snapshot) -> Weights | None:
 
 
 def _choose(
-    snapshot: Snapshot, single: str, pattern: str, index: str
+    snapshot: SourceSnapshot, single: str, pattern: str, index: str
 ) -> tuple[tuple[str, ...], Mapping[str, str]]:
     """Returns the weight files of one format, and its index's map of tensors to files, if any."""
     present = snapshot.entries.keys()
@@ -233,7 +233,7 @@ def _choose(
     return tuple(files), {}
 
 
-def _read_index(snapshot: Snapshot, index: str) -> Mapping[str, str]:
+def _read_index(snapshot: SourceSnapshot, index: str) -> Mapping[str, str]:
     weight_map = snapshot.read_json(index).get("weight_map")
     if not isinstance(weight_map, dict) or set(map(type, weight_map.values())) != {str}:
         raise snapshot.broken(f"{index} has no weight_map of tensors to files")
@@ -245,7 +245,7 @@ def _read_index(snapshot: Snapshot, index: str) -> Mapping[str, str]:
 
 
 def list_weights(
-    snapshot: Snapshot, files: tuple[str, ...], weight_map: Mapping[str, str] | None
+    snapshot: SourceSnapshot, files: tuple[str, ...], weight_map: Mapping[str, str] | None
 ) -> Weights:
     """Reads the headers of safetensors files, and decides which file provides each tensor.
 
@@ -276,7 +276,7 @@ def list_weights(
     return Weights(files, index, tensors, ignored=ignored, listings=listings)
 
 
-def _side_files(snapshot: Snapshot) -> tuple[str, ...]:
+def _side_files(snapshot: SourceSnapshot) -> tuple[str, ...]:
     # sentence-transformers keeps its pooling settings and projections in folders of their own.
     listed = snapshot.read_json(MODULES_FILE, list) if MODULES_FILE in snapshot.entries else []
     paths = [module.get("path") for module in listed if isinstance(module, dict)]

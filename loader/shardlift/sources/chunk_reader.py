@@ -14,16 +14,16 @@ from shardlift.sources.checkpoint import Checkpoint
 from shardlift.sources.snapshot import source_changed
 from shardlift.sources.weight_files import MAX_CHUNK_BYTES, WeightFile
 from shardlift.transfer.fetcher import Fetcher
-from shardlift.transfer.retry import outlast_outage
+from shardlift.transfer.retry import retry_through_outage
 from shardlift.transfer.sinks import MemorySink
-from shardlift.transfer.spans import Span
+from shardlift.transfer.spans import ChunkSpan
 from shardlift.transfer.streams import OpenFile, RangeStream
 
 READ_AHEAD = 16
 _RECENT = 4
 
 
-class Chunk(NamedTuple):
+class SourceChunk(NamedTuple):
     """Identifies a chunk by the index of its weight file, and by its own index in that file."""
 
     file: int
@@ -54,12 +54,12 @@ class ChunkReader:
         listings = self._weights.listings.items()
         self.files: Sequence[WeightFile] = [WeightFile(self._snapshot, *each) for each in listings]
         self.buffers = Buffers(MAX_CHUNK_BYTES)
-        self._recent: dict[Chunk, memoryview] = {}
+        self._recent: dict[SourceChunk, memoryview] = {}
         self._open = functools.lru_cache(maxsize=READ_AHEAD)(self._open_file)
 
-    def read(self, chunks: Iterable[Chunk]) -> Generator[memoryview, None, None]:
+    def read(self, chunks: Iterable[SourceChunk]) -> Generator[memoryview, None, None]:
         """Yields each chunk's data in the order given. The caller returns each to `buffers`."""
-        asked: deque[tuple[Chunk, memoryview, Future[None] | None]] = deque()
+        asked: deque[tuple[SourceChunk, memoryview, Future[None] | None]] = deque()
         with Fetcher() as fetcher:
             for chunk in chunks:
                 if (recent := self._recent.pop(chunk, None)) is not None:
@@ -68,7 +68,7 @@ class ChunkReader:
                     file, bounds = self._open(chunk.file), self.files[chunk.file].bounds
                     start, end = bounds[chunk.number : chunk.number + 2]
                     data = self.buffers.take(end - start)
-                    span = Span(start, end, len(data), None)
+                    span = ChunkSpan(start, end, len(data), None)
                     asked.append((chunk, data, fetcher.submit(file, span, MemorySink(data, start))))
                     while asked and isinstance(file, _OneStream):
                         yield self._arrived(*asked.popleft())
@@ -84,7 +84,7 @@ class ChunkReader:
         turn.
         """
         bounds = self.files[file].bounds
-        chunks = [Chunk(file, number) for number in self.files[file].chunks_of(start, end)]
+        chunks = [SourceChunk(file, number) for number in self.files[file].chunks_of(start, end)]
         with contextlib.closing(self.read(chunks)) as reads:
             for chunk, data in zip(chunks, reads, strict=True):
                 first = bounds[chunk.number]
@@ -94,7 +94,9 @@ class ChunkReader:
                     self.buffers.give_back(self._recent.pop(old))
                 yield piece
 
-    def _arrived(self, chunk: Chunk, data: memoryview, read: Future[None] | None) -> memoryview:
+    def _arrived(
+        self, chunk: SourceChunk, data: memoryview, read: Future[None] | None
+    ) -> memoryview:
         file = self.files[chunk.file]
         try:
             if read:
@@ -109,7 +111,7 @@ class ChunkReader:
 
     def _open_file(self, number: int) -> OpenFile:
         file = self.files[number]
-        opened = outlast_outage(lambda: self._snapshot.files.open(file.entry.path))
+        opened = retry_through_outage(lambda: self._snapshot.files.open(file.entry.path))
         if opened.version != file.entry.version:
             raise source_changed(file.uri)
         return opened if getattr(opened, "takes_ranges", True) else _OneStream(opened)
@@ -129,10 +131,10 @@ class _OneStream(OpenFile, RangeStream):
         self._file, self._position, self._end = file, 0, 0
         self._stream: RangeStream | None = None
 
-    def stream(self, start: int, end: int, patience: float) -> RangeStream:
+    def stream(self, start: int, end: int, timeout: float) -> RangeStream:
         if start != self._position:
             self._hang_up()
-        self._stream = self._stream or self._file.stream(start, self.size, patience)
+        self._stream = self._stream or self._file.stream(start, self.size, timeout)
         self._position, self._end = start, end
         return self
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from shardlift.artifact.header import DTYPE_BITS, SAFETENSORS_NAMES, TensorEntry
 from shardlift.contract.regions import Region, covered, row_major_strides
 from shardlift.errors import ShardliftError
-from shardlift.sources.assembly import Part, Plan
+from shardlift.sources.assembly import AssemblyPlan, TensorPart
 from shardlift.sources.pickles import InertUnpickler
 from shardlift.sources.tensors import BROKEN_CHECKPOINT
 
@@ -112,7 +112,7 @@ def _chunked(key: str, entry: Any, stored: Mapping[Any, Any]) -> ChunkedTensor:
     return ChunkedTensor(TensorEntry(dtype, shape, 0, size), tuple(chunks))
 
 
-def plan_assembly(tensors: Mapping[str, ChunkedTensor], folder: Path) -> dict[str, Plan]:
+def plan_assembly(tensors: Mapping[str, ChunkedTensor], folder: Path) -> dict[str, AssemblyPlan]:
     """Returns how to assemble each tensor from its chunks, whose files must be in `folder`."""
     plans = {}
     for name, (tensor, chunks) in tensors.items():
@@ -122,11 +122,11 @@ def plan_assembly(tensors: Mapping[str, ChunkedTensor], folder: Path) -> dict[st
                 f"The checkpoint holds only part of {name}. Save it from every rank.",
                 BROKEN_CHECKPOINT,
             )
-        plans[name] = Plan(tensor.dtype, tensor.shape, parts)
+        plans[name] = AssemblyPlan(tensor.dtype, tensor.shape, parts)
     return plans
 
 
-def _locate(chunk: TensorChunk, path: Path) -> Part:
+def _locate(chunk: TensorChunk, path: Path) -> TensorPart:
     """Finds the raw bytes of a chunk in its file.
 
     A chunk is what torch.save writes: a zip archive of a description and the raw bytes.
@@ -149,7 +149,7 @@ def _locate(chunk: TensorChunk, path: Path) -> Part:
         lengths = _ZIP_ENTRY.unpack_from(pages, member.header_offset)
         start = member.header_offset + _ZIP_ENTRY.size + sum(lengths)
         region = Region(int(offset), tuple(map(int, shape)), tuple(map(int, strides)))
-        return Part(path, start, start + member.file_size, region, chunk.place)
+        return TensorPart(path, start, start + member.file_size, region, chunk.place)
 
 
 class _SeekableMap(mmap.mmap):

@@ -10,6 +10,7 @@ from pathlib import Path
 from shardlift.contract.identity import satisfies
 from shardlift.contract.model import Source
 from shardlift.errors import ShardliftError
+from shardlift.sources.artifact_source import ArtifactSource, find_artifact_source
 from shardlift.sources.assembly import assemble_checkpoint
 from shardlift.sources.checkpoint import (
     ADAPTER_CONFIG_FILE,
@@ -20,8 +21,7 @@ from shardlift.sources.checkpoint import (
 )
 from shardlift.sources.distributed import plan_assembly
 from shardlift.sources.inspection import check_pinned
-from shardlift.sources.ready_made import ReadyMade, find_ready_made
-from shardlift.sources.snapshot import Snapshot, take_snapshot
+from shardlift.sources.snapshot import SourceSnapshot, take_snapshot
 from shardlift.sources.tensors import create_safetensors, list_safetensors
 from shardlift.transfer.files import atomic_file, explained
 
@@ -35,14 +35,14 @@ def fetch_checkpoint(source: Source, folder: Path) -> Path:
     The subfolder holds only the checkpoint's own files. A second call resumes an interrupted one.
     """
     snapshot = take_snapshot(source)
-    found: Checkpoint | ReadyMade
+    found: Checkpoint | ArtifactSource
     if _is_adapter(snapshot, source):
         found = find_adapter(snapshot)
     else:
-        found = find_ready_made(snapshot) or find_checkpoint(snapshot)
+        found = find_artifact_source(snapshot) or find_checkpoint(snapshot)
     check_pinned(source, found)
     target = folder.absolute() / found.identity[:16]
-    if isinstance(found, ReadyMade):
+    if isinstance(found, ArtifactSource):
         found.merge(target)
     elif found.weights.chunked:
         fetch_each(snapshot, found.side_files, target)
@@ -54,7 +54,7 @@ def fetch_checkpoint(source: Source, folder: Path) -> Path:
     return target
 
 
-def _is_adapter(snapshot: Snapshot, source: Source) -> bool:
+def _is_adapter(snapshot: SourceSnapshot, source: Source) -> bool:
     """Whether the source is to be read as a LoRA adapter.
 
     Adapters are sometimes published with their base model's config, or even its weights.
@@ -92,7 +92,7 @@ def _drop_tensors(path: Path, names: frozenset[str]) -> None:
                         new.write(old.read(min(_COPY_BYTES, place.size - done)))
 
 
-def fetch_each(snapshot: Snapshot, paths: Iterable[str], folder: Path) -> None:
+def fetch_each(snapshot: SourceSnapshot, paths: Iterable[str], folder: Path) -> None:
     """Fetches the files in the order given, a few at a time. The first failure stops the rest."""
     # Not a ThreadPoolExecutor, which would finish its whole queue before the process could exit.
     with ThreadPool(FILES_AT_ONCE) as pool:

@@ -24,9 +24,9 @@ from shardlift.sources.hub_rate_limit import outlast_rate_limit
 from shardlift.sources.uri import hub_name
 from shardlift.transfer.download import fetch_all
 from shardlift.transfer.files import atomic_file
-from shardlift.transfer.location import Entry
+from shardlift.transfer.location import FileInfo
 from shardlift.transfer.sinks import FileSink, MemorySink
-from shardlift.transfer.spans import Span, cut
+from shardlift.transfer.spans import ChunkSpan, cut
 from shardlift.transfer.streams import Interrupted, Throttled
 
 _TIMEOUT_SECONDS = 60
@@ -52,7 +52,7 @@ class HubCommit:
             )
         self.commit = info.sha or self.commit
 
-    def list(self) -> list[Entry]:
+    def list(self) -> list[FileInfo]:
         return list(self._entries.values())
 
     def read(
@@ -79,7 +79,7 @@ class HubCommit:
                 raise damaged_download(source.uri, "its hash is not the one that the hub lists")
 
     @functools.cached_property
-    def _entries(self) -> dict[str, Entry]:
+    def _entries(self) -> dict[str, FileInfo]:
         def list_files() -> tuple[RepoFile, ...]:
             tree = self._api.list_repo_tree(self._name, revision=self.commit, recursive=True)
             return tuple(file for file in tree if isinstance(file, RepoFile))
@@ -87,7 +87,7 @@ class HubCommit:
         with self._explained():
             files = outlast_rate_limit(list_files)
         return {
-            file.path: Entry(
+            file.path: FileInfo(
                 file.path, file.size, file.lfs.sha256 if file.lfs else file.blob_id, _NEVER
             )
             for file in files
@@ -161,8 +161,8 @@ class HubCommit:
         )
 
 
-def _span(start: int, end: int) -> Span:
-    return Span(start, end, CHUNK_SIZE, None)
+def _span(start: int, end: int) -> ChunkSpan:
+    return ChunkSpan(start, end, CHUNK_SIZE, None)
 
 
 def _endpoint() -> str | None:

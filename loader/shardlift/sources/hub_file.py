@@ -22,8 +22,8 @@ from huggingface_hub.utils import hf_raise_for_status  # type: ignore[attr-defin
 from shardlift.errors import ShardliftError
 from shardlift.sources.hub_hashes import damaged_download
 from shardlift.sources.hub_rate_limit import log_pause, pause_after
-from shardlift.transfer.location import Entry
-from shardlift.transfer.reading import PIECE_BYTES
+from shardlift.transfer.location import FileInfo
+from shardlift.transfer.span_reader import PIECE_BYTES
 from shardlift.transfer.streams import Interrupted, OpenFile, RangeStream, Throttled
 
 _SILENCE_SECONDS = 30
@@ -35,7 +35,7 @@ class HubFile(OpenFile):
     def __init__(
         self,
         uri: str,
-        entry: Entry,
+        entry: FileInfo,
         url: str,
         headers: Mapping[str, str],
         explain: Callable[[Exception], ShardliftError],
@@ -52,7 +52,7 @@ class HubFile(OpenFile):
         self._failed: tuple[float, Interrupted] | None = None
         self._paused_until, self._pauses = 0.0, 0
 
-    def stream(self, start: int, end: int, patience: float) -> RangeStream:
+    def stream(self, start: int, end: int, timeout: float) -> RangeStream:
         asked_at = time.monotonic()
         with self._asking_hub:
             if (pause := self._paused_until - time.monotonic()) > 0:
@@ -128,7 +128,7 @@ class HubFile(OpenFile):
         return self._explained(Interrupted(f"HTTP {status}"))
 
     def _explained(self, error: Interrupted) -> Interrupted:
-        error.verdict = self._explain(error)
+        error.final_error = self._explain(error)
         return error
 
     def _first_byte(self, response: Any, asked: int) -> int:
@@ -157,10 +157,10 @@ class HubFile(OpenFile):
         except (Interrupted, ShardliftError):
             raise
         except Exception as error:  # the client's transport, and so its errors, vary by release
-            verdict = self._explain(error)
-            if not verdict.transient:
-                raise verdict from error
-            raise Interrupted(type(error).__name__, verdict) from error
+            final_error = self._explain(error)
+            if not final_error.transient:
+                raise final_error from error
+            raise Interrupted(type(error).__name__, final_error) from error
 
 
 class _Body(RangeStream):

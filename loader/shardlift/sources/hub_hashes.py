@@ -3,12 +3,12 @@
 import hashlib
 
 from shardlift.errors import ShardliftError
-from shardlift.transfer.location import Entry
+from shardlift.transfer.location import FileInfo
 
 _SHA256_DIGITS = 64
 
 
-def hub_hash(entry: Entry) -> "hashlib._Hash":
+def hub_hash(entry: FileInfo) -> "hashlib._Hash":
     """Returns a new hash of the kind that the hub lists for this file.
 
     That is SHA-256 for large (LFS) files, and git's blob ID for the rest.

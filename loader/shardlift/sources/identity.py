@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from shardlift.artifact.header import TensorEntry
 from shardlift.contract.identity import is_qualified, qualified, stamp_of
 from shardlift.contract.model import Source
-from shardlift.sources.snapshot import Snapshot, digest
+from shardlift.sources.snapshot import SourceSnapshot, digest
 from shardlift.sources.uri import HUB_SCHEME
-from shardlift.transfer.location import Entry
+from shardlift.transfer.location import FileInfo
 from shardlift.transfer.secrets import source_variables
 
 _S3_SCHEME = "s3://"
@@ -28,7 +28,7 @@ _FILES_AT_ONCE = 16
 
 
 def identity_of(
-    snapshot: Snapshot, paths: Iterable[str], headers: Mapping[str, Mapping[str, TensorEntry]]
+    snapshot: SourceSnapshot, paths: Iterable[str], headers: Mapping[str, Mapping[str, TensorEntry]]
 ) -> str:
     """Returns the identity of these files. `headers` lists each safetensors file's tensors."""
     entries = [snapshot.entries[path] for path in sorted(paths)]
@@ -41,7 +41,7 @@ def identity_of(
     # A file can be replaced by another of the same size and time, so its bytes count too.
     whole = sum(entry.size for entry in entries) <= _READ_WHOLE_BYTES
 
-    def hash_of(entry: Entry) -> str:
+    def hash_of(entry: FileInfo) -> str:
         return _hash(snapshot, entry, headers.get(entry.path, {}).values(), whole=whole)
 
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
@@ -49,7 +49,7 @@ def identity_of(
     return qualified(stamp, hashes if whole else [place_of(snapshot), hashes])
 
 
-def place_of(snapshot: Snapshot) -> list[str]:
+def place_of(snapshot: SourceSnapshot) -> list[str]:
     """Returns where a source is: its real path, or its URI and any server that its Secret names."""
     if snapshot.is_local:
         return [os.path.realpath(snapshot.uri)]
@@ -71,7 +71,7 @@ def is_same_source(first: Source, second: Source) -> bool:
     return first.uri == second.uri or (hashed and one == other != "")
 
 
-def _has_md5_etags(snapshot: Snapshot, entries: Sequence[Entry]) -> bool:
+def _has_md5_etags(snapshot: SourceSnapshot, entries: Sequence[FileInfo]) -> bool:
     """Whether the files' ETags are MD5 hashes of their content, as tested on the smallest file.
 
     They are not hashes if S3 encrypts with KMS or a customer's key, and servers in front of a file
@@ -87,7 +87,9 @@ def _has_md5_etags(snapshot: Snapshot, entries: Sequence[Entry]) -> bool:
     return found.hexdigest() == tags[smallest][1]
 
 
-def _hash(snapshot: Snapshot, entry: Entry, tensors: Iterable[TensorEntry], *, whole: bool) -> str:
+def _hash(
+    snapshot: SourceSnapshot, entry: FileInfo, tensors: Iterable[TensorEntry], *, whole: bool
+) -> str:
     """Returns a hash of the whole file, or of samples of it.
 
     The samples are spaced evenly from end to end, with one more from each of the largest tensors.

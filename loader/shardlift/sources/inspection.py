@@ -12,7 +12,8 @@ from shardlift.contract.identity import satisfies
 from shardlift.contract.model import ModelFacts, ModelSettings, Source, WeightParts
 from shardlift.contract.reports import PinnedAdapter, PinnedDraft
 from shardlift.errors import ShardliftError
-from shardlift.sources.adapters import Base, check_adapter, largest_rank
+from shardlift.sources.adapters import AdapterBase, check_adapter, largest_rank
+from shardlift.sources.artifact_source import ArtifactSource, find_artifact_source
 from shardlift.sources.checkpoint import (
     CONFIG_FILE,
     Checkpoint,
@@ -25,9 +26,8 @@ from shardlift.sources.facts import describe_model, serving_dtype
 from shardlift.sources.model_config import Config, overridden
 from shardlift.sources.model_kinds import WrongTask, check_task, model_kind
 from shardlift.sources.needed_files import check_files, check_whole
-from shardlift.sources.ready_made import ReadyMade, find_ready_made
 from shardlift.sources.sentence_modules import has_pooling
-from shardlift.sources.snapshot import Snapshot, source_changed, take_snapshot
+from shardlift.sources.snapshot import SourceSnapshot, source_changed, take_snapshot
 
 _SENTENCE_CONFIG = "sentence_bert_config.json"
 
@@ -51,7 +51,7 @@ def inspect_source(
 
 def inspect_model(source: Source, settings: ModelSettings, engine_args: Sequence[str]) -> Inspected:
     model = open_model(source)
-    if isinstance(model, ReadyMade):
+    if isinstance(model, ArtifactSource):
         facts = describe(model, settings)
         files, made_with = _small_files(model), model.manifests[0].settings.layout_args
     else:
@@ -72,7 +72,7 @@ def inspect_adapter(source: Source, model: Inspected) -> PinnedAdapter:
     adapter = find_adapter(take_snapshot(source))
     check_whole(adapter)
     tensors, task = model.weights.tensors, model.settings.task
-    check_adapter(adapter, Base(model.facts, tensors, task, model.config, model.arguments))
+    check_adapter(adapter, AdapterBase(model.facts, tensors, task, model.config, model.arguments))
     return PinnedAdapter(
         identity=adapter.identity, revision=adapter.snapshot.revision, rank=largest_rank(adapter)
     )
@@ -80,7 +80,7 @@ def inspect_adapter(source: Source, model: Inspected) -> PinnedAdapter:
 
 def inspect_draft(source: Source, model: Inspected) -> PinnedDraft:
     draft = open_model(source)
-    if isinstance(draft, ReadyMade):
+    if isinstance(draft, ArtifactSource):
         fix = "Name the checkpoint that it was made from"
         raise invalid_draft(draft.snapshot.uri, "it is an artifact of shards", fix)
     check_whole(draft)
@@ -93,22 +93,22 @@ def inspect_draft(source: Source, model: Inspected) -> PinnedDraft:
     )
 
 
-def open_model(source: Source) -> Checkpoint | ReadyMade:
+def open_model(source: Source) -> Checkpoint | ArtifactSource:
     """Returns the checkpoint or the artifact at a source, unless it changed after it was pinned."""
     snapshot = take_snapshot(source)
-    model = find_ready_made(snapshot) or find_checkpoint(snapshot)
+    model = find_artifact_source(snapshot) or find_checkpoint(snapshot)
     check_pinned(source, model)
     return model
 
 
-def check_pinned(source: Source, found: Checkpoint | ReadyMade) -> None:
+def check_pinned(source: Source, found: Checkpoint | ArtifactSource) -> None:
     """Raises `SourceChanged` if the source has a pinned identity that `found` does not match."""
     if source.identity and not satisfies(found.identity, source.identity):
         raise source_changed(source.uri)
 
 
-def describe(model: Checkpoint | ReadyMade, settings: ModelSettings) -> ModelFacts:
-    if isinstance(model, ReadyMade):
+def describe(model: Checkpoint | ArtifactSource, settings: ModelSettings) -> ModelFacts:
+    if isinstance(model, ArtifactSource):
         return _describe_artifact(model, settings)
     facts = describe_model(
         model.config,
@@ -122,7 +122,7 @@ def describe(model: Checkpoint | ReadyMade, settings: ModelSettings) -> ModelFac
     return facts.model_copy(update=changes)
 
 
-def _describe_artifact(model: ReadyMade, settings: ModelSettings) -> ModelFacts:
+def _describe_artifact(model: ArtifactSource, settings: ModelSettings) -> ModelFacts:
     first, uri = model.manifests[0], model.location.uri
     dtype = first.dtype if settings.dtype == "auto" else serving_dtype(settings, first.dtype)
     if (dtype, settings.task) != (first.dtype, first.settings.task):
@@ -158,7 +158,7 @@ def _describe_artifact(model: ReadyMade, settings: ModelSettings) -> ModelFacts:
     return facts.model_copy(update=changes)
 
 
-def _small_files(model: ReadyMade) -> Checkpoint:
+def _small_files(model: ArtifactSource) -> Checkpoint:
     """Returns the files beside the first degree's shards, as a checkpoint with no weights."""
     inside = f"{model.manifests[0].degree.folder}/"
     entries = {
@@ -166,5 +166,5 @@ def _small_files(model: ReadyMade) -> Checkpoint:
     }
     if CONFIG_FILE not in entries:
         raise model.snapshot.broken(f"it lacks {inside}{CONFIG_FILE}")
-    snapshot = Snapshot(model.location.child(inside.rstrip("/")), entries)
+    snapshot = SourceSnapshot(model.location.child(inside.rstrip("/")), entries)
     return Checkpoint(snapshot, snapshot.read_json(CONFIG_FILE), Weights(()), tuple(entries))

@@ -10,7 +10,7 @@ import zipfile
 from typing import Any, ClassVar
 
 from shardlift.errors import ShardliftError
-from shardlift.sources.snapshot import MAX_LISTING_BYTES, Snapshot
+from shardlift.sources.snapshot import MAX_LISTING_BYTES, SourceSnapshot
 from shardlift.sources.tensors import UNSAFE_CHECKPOINT
 
 _EXPECTED_PACKAGES = ("torch", "collections", "pathlib")
@@ -59,7 +59,7 @@ class InertUnpickler(pickle.Unpickler):
 class _RangedFile(io.RawIOBase):
     """A file of a source, of which only what is asked for is fetched."""
 
-    def __init__(self, snapshot: Snapshot, path: str) -> None:
+    def __init__(self, snapshot: SourceSnapshot, path: str) -> None:
         self._snapshot, self._path, self._offset = snapshot, path, 0
         self._size = snapshot.entries[path].size
 
@@ -79,7 +79,7 @@ class _RangedFile(io.RawIOBase):
         return data
 
 
-def saved_shapes(snapshot: Snapshot, path: str) -> dict[str, tuple[int, ...]]:
+def saved_shapes(snapshot: SourceSnapshot, path: str) -> dict[str, tuple[int, ...]]:
     """Returns the shapes of the tensors in a torch.save file, or none if it has another form."""
     try:
         archive = zipfile.ZipFile(_RangedFile(snapshot, path))

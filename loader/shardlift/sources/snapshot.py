@@ -15,10 +15,10 @@ from shardlift.errors import ShardliftError
 from shardlift.sources.formats import other_format
 from shardlift.sources.tensors import BROKEN_CHECKPOINT, refuse_pointer
 from shardlift.sources.uri import HUB_SCHEME
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.files import explained
 from shardlift.transfer.folder import FolderLocation
-from shardlift.transfer.location import Entry
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.location import FileInfo
 from shardlift.transfer.streams import OpenFile
 
 MAX_LISTING_BYTES = 64 << 20
@@ -30,7 +30,7 @@ class Files(Protocol):
 
     uri: str
 
-    def list(self) -> list[Entry]: ...
+    def list(self) -> list[FileInfo]: ...
 
     def read(
         self, path: str, start: int = 0, length: int | None = None, *, version: str | None = None
@@ -42,11 +42,11 @@ class Files(Protocol):
 
 
 @dataclass(frozen=True)
-class Snapshot:
+class SourceSnapshot:
     """A listing of a source. A read fails if the file has changed since it was listed."""
 
     files: Files
-    entries: dict[str, Entry]
+    entries: dict[str, FileInfo]
     revision: str | None = None
 
     @property
@@ -122,7 +122,7 @@ def source_changed(uri: str) -> ShardliftError:
     )
 
 
-def take_snapshot(source: Source) -> Snapshot:
+def take_snapshot(source: Source) -> SourceSnapshot:
     """Lists the files of a source on the hub, in a bucket or in a folder."""
     files: Files
     revision = None
@@ -139,7 +139,7 @@ def take_snapshot(source: Source) -> Snapshot:
             f"There are no files under {files.uri}. Name the folder that holds config.json.",
             "ModelNotFound",
         )
-    return Snapshot(files, entries, revision)
+    return SourceSnapshot(files, entries, revision)
 
 
 def _open_folder(source: Source) -> Files:

@@ -16,9 +16,9 @@ from shardlift.artifact.manifest import CHUNK_SIZE
 from shardlift.contract.record import Record
 from shardlift.errors import ShardliftError
 from shardlift.sources.hub_hashes import damaged_download, hub_hash
-from shardlift.sources.snapshot import Snapshot
+from shardlift.sources.snapshot import SourceSnapshot
 from shardlift.sources.uri import HUB_SCHEME
-from shardlift.transfer.location import Entry
+from shardlift.transfer.location import FileInfo
 
 MAX_CHUNK_BYTES = CHUNK_SIZE + 8
 
@@ -38,8 +38,10 @@ class Proof(Record):
 class WeightFile:
     """One safetensors file of a source, its chunks, and how far it has been verified."""
 
-    def __init__(self, snapshot: Snapshot, path: str, tensors: Mapping[str, TensorEntry]) -> None:
-        self.entry: Entry = snapshot.entries[path]
+    def __init__(
+        self, snapshot: SourceSnapshot, path: str, tensors: Mapping[str, TensorEntry]
+    ) -> None:
+        self.entry: FileInfo = snapshot.entries[path]
         self.uri, self.tensors = f"{snapshot.uri}/{path}", tensors
         self.header_size = min((each.offset for each in tensors.values()), default=self.entry.size)
         self.bounds = _bounds(self.entry.size, tensors)

@@ -28,10 +28,10 @@ from shardlift.transfer.download import fetch_all, file_sink
 from shardlift.transfer.fetcher import Fetcher
 from shardlift.transfer.files import explained
 from shardlift.transfer.location import Location
-from shardlift.transfer.reading import damaged
-from shardlift.transfer.retry import outlast_outage
+from shardlift.transfer.retry import retry_through_outage
 from shardlift.transfer.sinks import MemorySink, Sink
-from shardlift.transfer.spans import Span, cut_file, leading
+from shardlift.transfer.span_reader import damaged
+from shardlift.transfer.spans import ChunkSpan, cut_file, leading_span
 from shardlift.transfer.streams import OpenFile
 
 _DEGREE_FOLDER = re.compile(r"tp([1-9][0-9]{0,4})(?:-pp([2-9]|[1-9][0-9]{1,4}))?")
@@ -113,7 +113,7 @@ def open_file(location: Location, manifest: FileList, path: str) -> OpenFile:
     return file
 
 
-class Retrieval:
+class ArtifactReader:
     """Opens an artifact's files and makes the fetcher that reads them.
 
     This class reads from the store alone. The node cache subclasses it.
@@ -130,16 +130,16 @@ class Retrieval:
         return Fetcher(on_bytes)
 
 
-FROM_STORE = Retrieval()
+FROM_STORE = ArtifactReader()
 
 
 def fetch_header(
-    file: OpenFile, entry: FileEntry, chunk_size: int, retrieval: Retrieval = FROM_STORE
+    file: OpenFile, entry: FileEntry, chunk_size: int, retrieval: ArtifactReader = FROM_STORE
 ) -> bytes:
     """Returns a shard's verified header with its length prefix, as `parse_header` takes it."""
 
     def fetch(size: int) -> bytearray:
-        span = leading(entry, chunk_size, size)
+        span = leading_span(entry, chunk_size, size)
         data = bytearray(span.size)
         fetch_all([(file, span, MemorySink(memoryview(data)))], None, retrieval.fetcher)
         return data
@@ -155,12 +155,12 @@ def fetch_files(
     paths: Iterable[str],
     folder: Path,
     on_bytes: Callable[[int], None] | None = None,
-    retrieval: Retrieval = FROM_STORE,
+    retrieval: ArtifactReader = FROM_STORE,
 ) -> None:
     """Downloads files of an artifact. Each appears in `folder` only after it has been verified."""
     for batch in _batches(paths):
         with contextlib.ExitStack() as stack:
-            files = outlast_outage(partial(retrieval.open_files, location, manifest, batch))
+            files = retry_through_outage(partial(retrieval.open_files, location, manifest, batch))
             sinks = [stack.enter_context(file_sink(folder / path)) for path in batch]
             fetch_all(_interleave(manifest, batch, files, sinks), on_bytes, retrieval.fetcher)
 
@@ -173,7 +173,7 @@ def verify_files(
 ) -> None:
     """Reads the files and checks them against the manifest's checksums, without storing them."""
     for batch in _batches(paths):
-        files = outlast_outage(partial(FROM_STORE.open_files, location, manifest, batch))
+        files = retry_through_outage(partial(FROM_STORE.open_files, location, manifest, batch))
         fetch_all(_interleave(manifest, batch, files, [Sink()] * len(batch)), on_bytes)
 
 
@@ -185,7 +185,7 @@ def _batches(paths: Iterable[str]) -> Iterator[list[str]]:
 
 def _interleave(
     manifest: FileList, paths: Sequence[str], files: Sequence[OpenFile], sinks: Sequence[Sink]
-) -> Iterator[tuple[OpenFile, Span, Sink]]:
+) -> Iterator[tuple[OpenFile, ChunkSpan, Sink]]:
     """Yields spans from each file in turn, since writes to different files can run in parallel."""
     columns = [
         [(file, span, sink) for span in cut_file(manifest.file(path), manifest.chunk_size)]

@@ -8,12 +8,12 @@ from pathlib import Path
 from shardlift.transfer.fetcher import Fetcher
 from shardlift.transfer.files import atomic_file
 from shardlift.transfer.sinks import FileSink, Sink
-from shardlift.transfer.spans import Span, cut
+from shardlift.transfer.spans import ChunkSpan, cut
 from shardlift.transfer.streams import OpenFile, changed
 
 
 def fetch_all(
-    work: Iterable[tuple[OpenFile, Span, Sink]],
+    work: Iterable[tuple[OpenFile, ChunkSpan, Sink]],
     on_bytes: Callable[[int], None] | None = None,
     new_fetcher: Callable[[Callable[[int], None] | None], Fetcher] = Fetcher,
 ) -> None:

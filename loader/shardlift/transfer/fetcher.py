@@ -12,14 +12,14 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Self
 
-from shardlift.transfer.pacing import Concurrency, Pace
-from shardlift.transfer.reading import PIECE_BYTES, Link, SpanReader
 from shardlift.transfer.sinks import Sink
-from shardlift.transfer.spans import Span
+from shardlift.transfer.span_reader import PIECE_BYTES, FetchMonitor, SpanReader
+from shardlift.transfer.spans import ChunkSpan
 from shardlift.transfer.streams import Interrupted, OpenFile, Throttled
+from shardlift.transfer.throughput import Concurrency, Pace
 
 
-class Fetcher(Link):
+class Fetcher(FetchMonitor):
     """Fetches the spans that are submitted to it, with one thread for each connection.
 
     `on_bytes` is called with the size of each chunk once the chunk is verified.
@@ -28,7 +28,7 @@ class Fetcher(Link):
     def __init__(self, on_bytes: Callable[[int], None] | None = None) -> None:
         self.pace = Pace()
         self.closed = threading.Event()
-        self.trouble: tuple[float, Interrupted] | None = None
+        self.problem: tuple[float, Interrupted] | None = None
         """When reads began to fail, and the latest error. None once a byte arrives."""
         self._on_bytes = on_bytes
         self._concurrency = Concurrency(time.monotonic())
@@ -43,7 +43,7 @@ class Fetcher(Link):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def submit(self, file: OpenFile, span: Span, sink: Sink) -> Future[None]:
+    def submit(self, file: OpenFile, span: ChunkSpan, sink: Sink) -> Future[None]:
         """Queues a span. The future succeeds once the whole span is in the sink and verified."""
         future: Future[None] = Future()
         with self._lock:
@@ -66,7 +66,7 @@ class Fetcher(Link):
         # This hot path never waits for the lock: a few miscounted bytes would not change a
         # decision.
         self._received += count
-        self.trouble = None
+        self.problem = None
         if self._lock.acquire(blocking=False):
             try:
                 # After the limit is lowered, the surplus connections first finish their spans.
@@ -87,7 +87,7 @@ class Fetcher(Link):
     def failed(self, error: Interrupted) -> None:
         now = time.monotonic()
         with self._lock:
-            self.trouble = ((self.trouble or (now,))[0], error)
+            self.problem = ((self.problem or (now,))[0], error)
             if isinstance(error, Throttled):
                 self._concurrency.throttle(now)
 

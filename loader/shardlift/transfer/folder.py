@@ -15,7 +15,7 @@ from pathlib import Path
 from shardlift.artifact.paths import contained
 from shardlift.transfer.files import PARTIAL_NAME, atomic_file, explained
 from shardlift.transfer.folder_upload import PART_LIST_SUFFIX, FolderUpload
-from shardlift.transfer.location import Entry, Location, UnfinishedUpload
+from shardlift.transfer.location import FileInfo, Location, UnfinishedUpload
 from shardlift.transfer.streams import OpenFile, RangeStream, changed, not_found
 from shardlift.transfer.uploads import Upload
 
@@ -45,12 +45,12 @@ class FolderLocation(Location):
         self.delete(upload.path + PART_LIST_SUFFIX)
         self.delete(upload.path)
 
-    def list(self, prefix: str = "") -> list[Entry]:
+    def list(self, prefix: str = "") -> list[FileInfo]:
         found = self._walk("", prefix, frozenset())
         entries = (e for e in found if not _is_partial(e.path.removesuffix(PART_LIST_SUFFIX)))
         return sorted(entries, key=lambda entry: entry.path)
 
-    def stat(self, path: str) -> Entry | None:
+    def stat(self, path: str) -> FileInfo | None:
         return _entry(self._file(path), path)
 
     def read(
@@ -98,7 +98,7 @@ class FolderLocation(Location):
     def _file(self, path: str) -> Path:
         return self.root / contained(path, self.uri)
 
-    def _walk(self, inside: str, prefix: str, above: frozenset[str]) -> Iterator[Entry]:
+    def _walk(self, inside: str, prefix: str, above: frozenset[str]) -> Iterator[FileInfo]:
         folder = self.root / inside
         real = os.path.realpath(folder)
         with explained(folder):
@@ -115,7 +115,7 @@ class FolderLocation(Location):
 class _LocalFile(OpenFile):
     remote = False
 
-    def __init__(self, uri: str, entry: Entry) -> None:
+    def __init__(self, uri: str, entry: FileInfo) -> None:
         self.uri, self.size, self.version = uri, entry.size, entry.version
 
     def stream(self, start: int, end: int, timeout: float) -> RangeStream:
@@ -149,7 +149,7 @@ def _version(status: os.stat_result) -> str:
     return f"{status.st_size:x}-{status.st_mtime_ns:x}"
 
 
-def _entry(file: Path, path: str) -> Entry | None:
+def _entry(file: Path, path: str) -> FileInfo | None:
     with explained(file):
         try:
             status = file.stat()
@@ -158,4 +158,4 @@ def _entry(file: Path, path: str) -> Entry | None:
     if not stat.S_ISREG(status.st_mode):
         return None
     modified = datetime.fromtimestamp(status.st_mtime, UTC)
-    return Entry(path, status.st_size, _version(status), modified)
+    return FileInfo(path, status.st_size, _version(status), modified)

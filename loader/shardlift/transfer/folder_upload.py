@@ -17,7 +17,7 @@ from typing import BinaryIO
 import xxhash
 
 from shardlift.transfer.files import PARTIAL_NAME, explained
-from shardlift.transfer.uploads import Body, Upload, no_such_upload
+from shardlift.transfer.uploads import Upload, UploadBody, no_such_upload
 
 PART_LIST_SUFFIX = ".parts"
 _PART = re.compile(rb"^v1 (\d+) (\d+) (\d+) ([0-9a-f]{16})$", re.MULTILINE)
@@ -45,7 +45,7 @@ class FolderUpload(Upload):
             self._part_list.unlink(missing_ok=True)
             self._partial.unlink(missing_ok=True)
 
-    def _put(self, number: int, start: int, body: Body) -> None:
+    def _put(self, number: int, start: int, body: UploadBody) -> None:
         checksum = xxhash.xxh3_64()
         with self._opened() as target:
             target.seek(start)

@@ -15,7 +15,7 @@ from shardlift.transfer.uploads import Upload, upload_file
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileInfo:
     """The metadata of one file in a location."""
 
     path: str
@@ -62,11 +62,11 @@ class Location(ABC):
         self._upload(upload.path, upload.id).abort()
 
     @abstractmethod
-    def list(self, prefix: str = "") -> list[Entry]:
+    def list(self, prefix: str = "") -> list[FileInfo]:
         """Returns the files, at any depth, whose path starts with `prefix`, sorted by path."""
 
     @abstractmethod
-    def stat(self, path: str) -> Entry | None: ...
+    def stat(self, path: str) -> FileInfo | None: ...
 
     @abstractmethod
     def read(

@@ -23,7 +23,7 @@ def backoff(failures: int) -> float:
     return random.uniform(0.5, 1.0) * min(0.02 * 2.0 ** min(failures, 10), 1.0)
 
 
-def outlast_outage(attempt: Callable[[], Result]) -> Result:
+def retry_through_outage(attempt: Callable[[], Result]) -> Result:
     """Calls `attempt` until it succeeds, retrying transient errors for up to `OUTAGE_SECONDS`."""
     deadline, failures = time.monotonic() + OUTAGE_SECONDS, 0
     while True:

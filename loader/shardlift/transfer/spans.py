@@ -9,7 +9,7 @@ _TAIL_SPANS = 12
 
 
 @dataclass(frozen=True)
-class Span:
+class ChunkSpan:
     """The bytes of a file from `start` up to `end`, which one request fetches."""
 
     start: int
@@ -28,7 +28,7 @@ def cut(
     chunk_size: int = CHUNK_SIZE,
     checksums: tuple[str, ...] | None = None,
     span_bytes: int = SPAN_BYTES,
-) -> list[Span]:
+) -> list[ChunkSpan]:
     """Returns spans that cover a file of `size` bytes.
 
     The last spans are single chunks, so that all connections finish at about the same time.
@@ -38,17 +38,17 @@ def cut(
     while first < chunks:
         after = first + (step if chunks - first > _TAIL_SPANS * step else 1)
         sums = checksums and checksums[first:after]
-        spans.append(Span(first * chunk_size, min(after * chunk_size, size), chunk_size, sums))
+        spans.append(ChunkSpan(first * chunk_size, min(after * chunk_size, size), chunk_size, sums))
         first = after
     return spans
 
 
-def cut_file(entry: FileEntry, chunk_size: int, span_bytes: int = SPAN_BYTES) -> list[Span]:
+def cut_file(entry: FileEntry, chunk_size: int, span_bytes: int = SPAN_BYTES) -> list[ChunkSpan]:
     """Returns spans that cover a file of a manifest, with their checksums."""
     return cut(entry.size, chunk_size, entry.checksums, span_bytes)
 
 
-def leading(entry: FileEntry, chunk_size: int, size: int) -> Span:
+def leading_span(entry: FileEntry, chunk_size: int, size: int) -> ChunkSpan:
     """Returns the span of the chunks that hold a file's first `size` bytes."""
     chunks = -(-size // chunk_size)
-    return Span(0, min(chunks * chunk_size, entry.size), chunk_size, entry.checksums[:chunks])
+    return ChunkSpan(0, min(chunks * chunk_size, entry.size), chunk_size, entry.checksums[:chunks])

@@ -12,9 +12,9 @@ TICK_SECONDS = 0.05
 class Interrupted(Exception):
     """A read failed, and a new request may succeed."""
 
-    def __init__(self, cause: str, verdict: ShardliftError | None = None) -> None:
+    def __init__(self, cause: str, final_error: ShardliftError | None = None) -> None:
         super().__init__(cause)
-        self.verdict = verdict
+        self.final_error = final_error
         """The error to show if retries keep failing. With None, the store is called unreachable."""
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.files import explained
-from shardlift.transfer.retry import outlast_outage
+from shardlift.transfer.retry import retry_through_outage
 from shardlift.transfer.streams import changed
 
 MAX_PARTS = 10_000
@@ -27,14 +27,14 @@ MAX_PART_BYTES = 4000 << 20
 _USUAL_PART_BYTES = 16 << 20
 
 
-class Body(io.RawIOBase):
+class UploadBody(io.RawIOBase):
     """A seekable stream over bytes in memory or in a file, which a retry resends without a copy."""
 
     def __init__(self, size: int, read_at: Callable[[int, int], bytes]) -> None:
         self._size, self._read_at, self._position = size, read_at, 0
 
     @classmethod
-    def in_memory(cls, data: bytes | bytearray | memoryview) -> Body:
+    def in_memory(cls, data: bytes | bytearray | memoryview) -> UploadBody:
         view = memoryview(data).cast("B")
         return cls(len(view), lambda start, count: bytes(view[start : start + count]))
 
@@ -72,9 +72,11 @@ class Upload(ABC):
         self.uri, self.id = uri, id
         self._known: dict[int, int] = {}
 
-    def put(self, number: int, start: int, data: bytes | bytearray | memoryview | Body) -> None:
+    def put(
+        self, number: int, start: int, data: bytes | bytearray | memoryview | UploadBody
+    ) -> None:
         """Uploads the part at offset `start` of the file. The caller may then reuse `data`."""
-        body = data if isinstance(data, Body) else Body.in_memory(data)
+        body = data if isinstance(data, UploadBody) else UploadBody.in_memory(data)
         if not (1 <= number <= MAX_PARTS and 0 < len(body) <= MAX_PART_BYTES):
             raise ValueError(f"no store takes a part {number} of {len(body)} bytes")
 
@@ -82,12 +84,12 @@ class Upload(ABC):
             body.seek(0)
             self._put(number, start, body)
 
-        outlast_outage(attempt)
+        retry_through_outage(attempt)
         self._known[number] = len(body)
 
     def parts(self) -> dict[int, int]:
         """Returns the size of each complete part in the store, by part number."""
-        found = outlast_outage(self._parts)
+        found = retry_through_outage(self._parts)
         self._known.update(found)
         return found
 
@@ -103,14 +105,14 @@ class Upload(ABC):
         sizes = [self._known[number] for number in numbers]
         if not sizes or any(size < MIN_PART_BYTES for size in sizes[:-1]):
             raise ValueError(f"an upload needs parts, all but the last of {MIN_PART_BYTES} bytes")
-        outlast_outage(lambda: self._complete(sizes))
+        retry_through_outage(lambda: self._complete(sizes))
 
     @abstractmethod
     def abort(self) -> None:
         """Deletes the uploaded parts, if there are any, without retrying through an outage."""
 
     @abstractmethod
-    def _put(self, number: int, start: int, body: Body) -> None: ...
+    def _put(self, number: int, start: int, body: UploadBody) -> None: ...
 
     @abstractmethod
     def _parts(self) -> dict[int, int]: ...
@@ -152,7 +154,7 @@ def upload_file(
         step = part_size(size)
         if size <= step:
             data = source.read()
-            outlast_outage(lambda: write(data))
+            retry_through_outage(lambda: write(data))
             on_bytes(size)
             return
 
@@ -164,7 +166,7 @@ def upload_file(
             return data
 
         def send(start: int) -> None:
-            body = Body(min(step, size - start), lambda at, count: read_at(start + at, count))
+            body = UploadBody(min(step, size - start), lambda at, count: read_at(start + at, count))
             upload.put(start // step + 1, start, body)
             on_bytes(len(body))
 

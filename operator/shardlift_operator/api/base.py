@@ -97,7 +97,7 @@ class Schema(BaseModel):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
 
-    def chosen(self) -> dict[str, Any]:
+    def without_defaults(self) -> dict[str, Any]:
         """Returns as JSON only the fields that differ from their defaults.
 
         Digests are computed from this form, so adding a field to the API changes none of them.

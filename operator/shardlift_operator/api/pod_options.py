@@ -137,7 +137,7 @@ class PodOptions(Schema):
         names = {volume.name for volume in self.volumes}
         return [mount.name for mount in mounts if mount.name not in names]
 
-    def unplaced(self, node_selector: Mapping[str, str] | None = None) -> "PodOptions":
+    def without_placement(self, node_selector: Mapping[str, str] | None = None) -> "PodOptions":
         """Returns these options for a deployment's Jobs and proxies, which may run on any node.
 
         The identity and variables are kept. The placement, runtime class, volumes and sidecars are

@@ -13,7 +13,7 @@ import typer
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from shardlift_operator.contract.batch import Tally
+    from shardlift_operator.contract.batch import RowCounts
 
 _LOG_EVERY_SECONDS = 10
 _FIRST_CONTACT_SECONDS = 10
@@ -68,11 +68,13 @@ def command(
 
     If a run is interrupted, the same command resumes it.
     """
-    from shardlift_operator.contract.batch import BatchTask, Retrieval, output_files
+    from shardlift_operator.contract.batch import BatchTask, RetrievalSettings, output_files
 
     retrieval = None
     if index and embed_endpoint and embed_model:
-        retrieval = Retrieval(index=index, endpoint=embed_endpoint, model=embed_model, top_k=top_k)
+        retrieval = RetrievalSettings(
+            index=index, endpoint=embed_endpoint, model=embed_model, top_k=top_k
+        )
     elif index or embed_endpoint or embed_model:
         raise typer.BadParameter("--index, --embed-endpoint and --embed-model go together")
     if mode is Mode.INDEX and (retrieval or template or answer_schema):
@@ -123,7 +125,7 @@ def _require_extra() -> None:
 
 
 @contextmanager
-def _bar() -> Iterator[Callable[["Tally"], None]]:
+def _bar() -> Iterator[Callable[["RowCounts"], None]]:
     """Yields a callback that shows progress as a bar on the terminal."""
     from rich import progress
     from rich.console import Console
@@ -137,11 +139,11 @@ def _bar() -> Iterator[Callable[["Tally"], None]]:
 
 
 @contextmanager
-def _log_lines() -> Iterator[Callable[["Tally"], None]]:
+def _log_lines() -> Iterator[Callable[["RowCounts"], None]]:
     """Yields a callback that logs progress at intervals, for output that is not a terminal."""
     logged_at = time.monotonic()
 
-    def show(tally: "Tally") -> None:
+    def show(tally: "RowCounts") -> None:
         nonlocal logged_at
         if time.monotonic() - logged_at >= _LOG_EVERY_SECONDS:
             logged_at = time.monotonic()

@@ -35,15 +35,15 @@ def command(
     from shardlift_operator.api.gateway import ModelGateway
     from shardlift_operator.api.pool import EnginePool
     from shardlift_operator.cli.manifests.adapters import parse_local_adapters, require_adapters
-    from shardlift_operator.cli.manifests.reading import read_file
+    from shardlift_operator.cli.manifests.model_size import parse_memory
     from shardlift_operator.cli.manifests.references import (
         gateway_notes,
         pool_notes,
         review_pooling,
     )
-    from shardlift_operator.cli.manifests.review import Options, review
-    from shardlift_operator.cli.manifests.sizing import parse_memory
+    from shardlift_operator.cli.manifests.review import ReviewOptions, review
     from shardlift_operator.cli.manifests.validation import validate
+    from shardlift_operator.cli.manifests.yaml_documents import read_file
 
     memory = parse_memory(gpu_memory) if gpu_memory else None
     problems: list[str] = []
@@ -51,7 +51,7 @@ def command(
     documents = [(each, validate(each.body)) for each in read_file(file)]
     resources = [found for _, found in documents if isinstance(found, Resource)]
     folders = parse_local_adapters(local_adapter or ())
-    options = Options(engine_image, memory, local_copy, folders, offline)
+    options = ReviewOptions(engine_image, memory, local_copy, folders, offline)
     for document, found in documents:
         if isinstance(found, list):
             problems += [f"{file}:{document.line(each.path)}: {each}" for each in found]

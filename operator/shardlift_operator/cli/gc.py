@@ -19,14 +19,14 @@ def command(
     import asyncio
     from datetime import UTC, datetime, timedelta
 
-    from shardlift.transfer.opening import open_location
+    from shardlift.transfer.factory import open_location
     from shardlift.transfer.progress import format_size
     from shardlift_operator.controller.clients.garbage import find_artifacts, read_usage, remove
-    from shardlift_operator.controller.plan.garbage import Usage, abandoned, unused
+    from shardlift_operator.controller.plan.garbage import StoreReferences, abandoned, unused
 
     location = open_location(store)
 
-    def usage_now() -> Usage:
+    def usage_now() -> StoreReferences:
         return asyncio.run(read_usage(location.uri))
 
     before = datetime.now(UTC) - timedelta(hours=min_age_hours)

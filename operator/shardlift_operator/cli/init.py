@@ -40,7 +40,7 @@ def command(
     from shardlift.sources.uri import parse_source
     from shardlift_operator.api.base import API_VERSION
     from shardlift_operator.api.deployment import ModelDeployment
-    from shardlift_operator.cli.manifests import sizing
+    from shardlift_operator.cli.manifests import model_size
     from shardlift_operator.cli.manifests.validation import validate
 
     if embed and task not in (None, "Embed"):
@@ -52,7 +52,7 @@ def command(
             f"pods cannot read the folder {source}. Put it in the store or on a claim, and run: "
             f"shardlift init store://PATH --local-copy {source}"
         )
-    memory = sizing.parse_memory(gpu_memory or _ASSUMED_MEMORY)
+    memory = model_size.parse_memory(gpu_memory or _ASSUMED_MEMORY)
     own_name = re.sub("[^a-z0-9]+", "-", uri.rpartition("/")[2].lower())[:63].strip("-")
     model: dict[str, Any] = {"source": uri}
     model |= {"trustRemoteCode": True} if trust_remote_code else {}
@@ -68,7 +68,7 @@ def command(
         deployment = validate(manifest | {"spec": {"model": model | {"task": task}}})
         if not isinstance(deployment, ModelDeployment):
             raise ShardliftError("; ".join(map(str, deployment or ())))
-        return sizing.read_facts(deployment.spec, local_copy, _TIMEOUT_SECONDS)
+        return model_size.read_facts(deployment.spec, local_copy, _TIMEOUT_SECONDS)
 
     try:
         facts = read_facts(task or "Generate")
@@ -79,13 +79,13 @@ def command(
     task = task or facts.task or "Generate"
     if task != "Generate":
         model["task"] = task
-    layout = sizing.smallest_placement(facts, memory, generates=task not in POOLING_TASKS)
+    layout = model_size.smallest_placement(facts, memory, generates=task not in POOLING_TASKS)
     if facts.revision and uri.startswith("hf://"):
         model["revision"] = facts.revision
     if layout.max_length:
         model["maxLength"] = layout.max_length
     gpus = layout.tensor * layout.pipeline
-    nodes = layout.pipeline if gpus > sizing.GPUS_ON_A_NODE else 1
+    nodes = layout.pipeline if gpus > model_size.GPUS_ON_A_NODE else 1
     degrees = {"tensor": layout.tensor, "pipeline": layout.pipeline, "nodes": nodes}
     if gpus > 1:
         spec["parallelism"] = {field: count for field, count in degrees.items() if count > 1}

@@ -17,13 +17,13 @@ def command(
     """Put an artifact's shards back together as a Hugging Face checkpoint."""
     from shardlift.contract.model import Degree, Source
     from shardlift.errors import ShardliftError
-    from shardlift.sources.ready_made import find_ready_made
+    from shardlift.sources.artifact_source import find_artifact_source
     from shardlift.sources.snapshot import take_snapshot
     from shardlift.transfer.progress import show_progress
 
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ShardliftError(f"{folder} is not an empty folder. Choose a new one.")
-    shards = find_ready_made(take_snapshot(Source(uri=artifact)))
+    shards = find_artifact_source(take_snapshot(Source(uri=artifact)))
     if shards is None:
         raise ShardliftError(
             f"{artifact} is not an artifact: it has no tpN/manifest.json. Make one with "

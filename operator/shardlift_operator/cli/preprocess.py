@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shardlift.contract.model import Task
-from shardlift_operator.cli.vllm_args import checked
+from shardlift_operator.cli.vllm_args import check_vllm_arguments
 
 
 def command(
@@ -61,7 +61,7 @@ def command(
     from shardlift.sources.inspection import inspect_source
     from shardlift.sources.uri import parse_source
     from shardlift.transfer.artifacts import has_copy
-    from shardlift.transfer.opening import open_location
+    from shardlift.transfer.factory import open_location
 
     if not tp_degree and not copy:
         raise typer.BadParameter("give a degree, or --copy.", param_hint="--tp-degree")
@@ -72,7 +72,7 @@ def command(
         )
     if engine_args and not engine_args[0].startswith("-"):
         raise typer.BadParameter(f"unexpected {engine_args[0]!r}. Repeat --tp-degree for each.")
-    arguments = checked(engine_args)
+    arguments = check_vllm_arguments(engine_args)
     settings = ModelSettings(
         dtype=dtype,
         task=task,

@@ -18,7 +18,7 @@ def command(
     """Download one degree's shards, config and tokenizer, checking every byte."""
     from shardlift.contract.model import Degree
     from shardlift.transfer.artifacts import fetch_files, read_manifest
-    from shardlift.transfer.opening import open_location
+    from shardlift.transfer.factory import open_location
     from shardlift.transfer.progress import show_progress
 
     location = open_location(artifact)

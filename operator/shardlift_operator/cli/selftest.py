@@ -31,7 +31,7 @@ def command(
     """Check on a cluster's own GPUs and store that Shardlift answers as stock vLLM does."""
     import asyncio
 
-    from shardlift_operator.cli.manifests.following import check_names
+    from shardlift_operator.cli.manifests.status_command import check_names
     from shardlift_operator.cli.self_test.checks import run_selftest
     from shardlift_operator.cli.self_test.options import read_options
 

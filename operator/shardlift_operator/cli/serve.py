@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from shardlift_operator.cli.vllm_args import checked
+from shardlift_operator.cli.vllm_args import check_vllm_arguments
 
 
 def command(
@@ -28,7 +28,7 @@ def command(
             served_name=artifact,
             artifact=artifact,
             degree=Degree(tensor=tp_degree, pipeline=pp_degree),
-            engine_args=checked(vllm_args),
+            engine_args=check_vllm_arguments(vllm_args),
             fast_start=fast_start,
         )
     )

@@ -22,6 +22,6 @@ def command(
     """Show a resource's status, or list a namespace's resources with their problems."""
     import asyncio
 
-    from shardlift_operator.cli.manifests.following import show_status
+    from shardlift_operator.cli.manifests.status_command import show_status
 
     asyncio.run(show_status(name, namespace, watch, operator_namespace))

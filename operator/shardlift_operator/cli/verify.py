@@ -16,7 +16,7 @@ def command(
     from shardlift.artifact.manifest import FileList
     from shardlift.contract.model import COPY_FOLDER
     from shardlift.transfer import artifacts
-    from shardlift.transfer.opening import open_location
+    from shardlift.transfer.factory import open_location
     from shardlift.transfer.progress import show_progress
 
     location = open_location(artifact)

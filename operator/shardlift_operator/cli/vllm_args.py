@@ -5,7 +5,7 @@ import sys
 from shardlift.errors import ShardliftError
 
 
-def checked(words: list[str] | None) -> tuple[str, ...]:
+def check_vllm_arguments(words: list[str] | None) -> tuple[str, ...]:
     """Returns vLLM's arguments after checking them, so that a mistake shows before any long work.
 
     Arguments that vLLM is certain to refuse raise an error. Other problems print a warning.

@@ -12,7 +12,7 @@ ALL_ROWS_FAILED = "AllRowsFailed"
 """The reason for a run in which every row failed. No other failed run leaves a preview."""
 
 
-class Retrieval(Record):
+class RetrievalSettings(Record):
     """The index that a batch searches, and the embedding server that embeds its queries."""
 
     index: str
@@ -34,7 +34,7 @@ class BatchTask(Record):
     answer_schema: str | None = None
     max_tokens: int | None = None
     temperature: float | None = None
-    retrieval: Retrieval | None = None
+    retrieval: RetrievalSettings | None = None
     chunk_size: int = 800
     chunk_overlap: int = 150
     concurrency: int = 64
@@ -50,7 +50,7 @@ class BatchTask(Record):
     """The run's name. Runs with different names share no results."""
 
 
-class Tally(Record):
+class RowCounts(Record):
     """The row counts of a run. Every row is eventually counted in either `done` or `failed`."""
 
     done: int = 0
@@ -60,9 +60,11 @@ class Tally(Record):
     def __str__(self) -> str:
         return f"{self.done:,} done and {self.failed:,} failed of {self.total:,} rows"
 
-    def plus(self, more: "Tally") -> "Tally":
+    def plus(self, more: "RowCounts") -> "RowCounts":
         """Returns these counts with the `done` and `failed` of `more` added. `total` is kept."""
-        return Tally(done=self.done + more.done, failed=self.failed + more.failed, total=self.total)
+        return RowCounts(
+            done=self.done + more.done, failed=self.failed + more.failed, total=self.total
+        )
 
 
 class OutputFiles(Record):

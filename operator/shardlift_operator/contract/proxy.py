@@ -51,7 +51,7 @@ class Share(Record):
     weight: int = 1
 
 
-class Model(Record):
+class GatewayModel(Record):
     """The deployments behind one model name that clients may ask a gateway for."""
 
     shares: tuple[Share, ...]
@@ -77,7 +77,7 @@ class Routes(Record):
     """A gateway's configuration: its routes, model names, keys and allowed origins."""
 
     routes: tuple[Route, ...] = ()
-    models: dict[str, Model] = {}  # noqa: RUF012
+    models: dict[str, GatewayModel] = {}  # noqa: RUF012
     keys: tuple[ClientKey, ...] = ()
     """The accepted keys. If there are none, every caller is admitted unless `requires_key` is set.
     """
@@ -87,7 +87,7 @@ class Routes(Record):
     """The origins whose pages may call from a browser. `*` stands for all."""
 
 
-class Notice(Record):
+class ProxyNotification(Record):
     """The operator's message to a proxy about deployments that are starting, failing or suspended.
 
     It is delivered as an annotation on the proxy's pod.

@@ -44,18 +44,18 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Server:
+class EndpointConfig:
     """The URL of an OpenAI-compatible server, the model to ask for, and the keys to send."""
 
     url: str
     model: str
     api_keys: ApiKeys = field(default_factory=ApiKeys)
-    patience: float = 900
+    outage_timeout_seconds: float = 900
     """How long the server may go without answering anything, as while it wakes from zero."""
 
 
 @dataclass(frozen=True)
-class Reply:
+class EndpointReply:
     """The server's reply to one request, or the connection error that took its place."""
 
     status: int
@@ -139,14 +139,14 @@ class Window:
                 turn.set_result(None)
 
 
-class Endpoint:
+class EndpointClient:
     """A blocking, thread-safe client. All callers share one event loop and one concurrency limit.
 
     A request that the server rejects comes back as an EndpointReply. A problem that would fail
     every request alike (a wrong key, a missing model, a server that stays down) is raised.
     """
 
-    def __init__(self, server: Server, concurrency: int) -> None:
+    def __init__(self, server: EndpointConfig, concurrency: int) -> None:
         self.server = server
         self._url = base_url(server.url)
         self._window = Window(concurrency)
@@ -167,10 +167,10 @@ class Endpoint:
         self._thread.join()
         self._loop.close()
 
-    def get(self, path: str) -> Reply:
+    def get(self, path: str) -> EndpointReply:
         return self._wait(self._ask(path, None))
 
-    def post_all(self, calls: Sequence[tuple[str, Json]]) -> list[Reply]:
+    def post_all(self, calls: Sequence[tuple[str, Json]]) -> list[EndpointReply]:
         """Sends each body to its path, for this server's model. Replies keep the calls' order."""
         return self._wait(self._ask_all(calls))
 
@@ -216,11 +216,11 @@ class Endpoint:
         await asyncio.gather(*unfinished, return_exceptions=True)
         await self._session.close()
 
-    async def _ask_all(self, calls: Sequence[tuple[str, Json]]) -> list[Reply]:
+    async def _ask_all(self, calls: Sequence[tuple[str, Json]]) -> list[EndpointReply]:
         model = {"model": self.server.model}
         return await asyncio.gather(*(self._ask(path, body | model) for path, body in calls))
 
-    async def _ask(self, path: str, body: Json | None) -> Reply:
+    async def _ask(self, path: str, body: Json | None) -> EndpointReply:
         """Sends one request, and retries it with exponential backoff."""
         tries = faults = 0
         refused_since: float | None = None
@@ -248,12 +248,14 @@ class Endpoint:
                     return reply
                 # Keep the slot during the pause, or the next row would be sent in its place.
                 pause = min(_LONGEST_PAUSE, 0.25 * 2 ** min(tries, 10)) * random.uniform(0.5, 1)
-                await asyncio.sleep(min(max(pause, reply.retry_after), self.server.patience))
+                await asyncio.sleep(
+                    min(max(pause, reply.retry_after), self.server.outage_timeout_seconds)
+                )
                 tries += 1
             finally:
                 self._window.leave()
 
-    async def _send_with_a_key(self, path: str, body: Json | None) -> Reply:
+    async def _send_with_a_key(self, path: str, body: Json | None) -> EndpointReply:
         """Sends the request with each key in turn, until one is not refused.
 
         The key that last worked comes first, since the server may not have the newer ones yet.
@@ -266,7 +268,7 @@ class Endpoint:
                 break
         return reply
 
-    async def _send(self, path: str, body: Json | None, key: str) -> Reply:
+    async def _send(self, path: str, body: Json | None, key: str) -> EndpointReply:
         headers = {"Authorization": f"Bearer {key}"} if key else {}
         if random.random() < _CLOSE_CHANCE:
             headers["Connection"] = "close"
@@ -282,11 +284,13 @@ class Endpoint:
             ) as response:
                 return _read_reply(response.status, response.headers, await response.read())
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            return Reply(_UNREACHABLE, {"error": {"message": str(error)}})
+            return EndpointReply(_UNREACHABLE, {"error": {"message": str(error)}})
         except (aiohttp.ClientError, TimeoutError) as error:
-            return Reply(_DROPPED, {"error": {"message": f"no answer ({type(error).__name__})"}})
+            return EndpointReply(
+                _DROPPED, {"error": {"message": f"no answer ({type(error).__name__})"}}
+            )
 
-    def _note_refusal(self, reply: Reply, since: float) -> None:
+    def _note_refusal(self, reply: EndpointReply, since: float) -> None:
         """Raises for a refused key, unless a changed Secret may still be on its way to a pod."""
         keys = self.server.api_keys
         if not keys.file or time.monotonic() - since > _SECRET_SYNC_SECONDS:
@@ -298,30 +302,30 @@ class Endpoint:
                 transient=bool(keys.file and self._accepted_key),
             )
 
-    def _refuse_missing_model(self, reply: Reply) -> None:
+    def _refuse_missing_model(self, reply: EndpointReply) -> None:
         if reply.status == 404 and f"`{self.server.model}` does not exist" in reply.message:
             raise ShardliftError(
                 f"{self._url} does not serve {self.server.model}. Check the model's name",
                 "ModelNotServed",
             )
 
-    def _note_outage(self, reply: Reply) -> None:
+    def _note_outage(self, reply: EndpointReply) -> None:
         """Records that the server is unavailable, and raises once that outlasts the timeout."""
         now = time.monotonic()
         if self._failing_since is None:
             self._failing_since = now
             if reply.status != 429:
                 log.info("Waiting for %s: %s", self._url, reply.message)
-        elif now - self._failing_since > self.server.patience:
+        elif now - self._failing_since > self.server.outage_timeout_seconds:
             raise ShardliftError(
-                f"{self._url} has answered nothing for {self.server.patience:.0f} s "
+                f"{self._url} has answered nothing for {self.server.outage_timeout_seconds:.0f} s "
                 f"({reply.message}). Check that the server is up, then run again",
                 "EndpointUnavailable",
                 transient=True,
             )
 
 
-def _read_reply(status: int, headers: Mapping[str, str], content: bytes) -> Reply:
+def _read_reply(status: int, headers: Mapping[str, str], content: bytes) -> EndpointReply:
     try:
         body = json.loads(content)
     except ValueError:
@@ -330,4 +334,6 @@ def _read_reply(status: int, headers: Mapping[str, str], content: bytes) -> Repl
         text = content[:200].decode(errors="replace")
         body = {"error": {"message": f"HTTP {status} with no JSON object: {text!r}"}}
     retry_after = headers.get("Retry-After", "")
-    return Reply(status, body, float(retry_after) if re.fullmatch(r"\d+\.?\d*", retry_after) else 0)
+    return EndpointReply(
+        status, body, float(retry_after) if re.fullmatch(r"\d+\.?\d*", retry_after) else 0
+    )

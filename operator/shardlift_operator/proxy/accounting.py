@@ -9,23 +9,23 @@ from collections.abc import Iterable
 
 import aiohttp
 
-from shardlift.contract.door import USAGE_PATH, USAGE_WAIT_SECONDS, Usage
+from shardlift.contract.admission import USAGE_PATH, USAGE_WAIT_SECONDS, TokenUsage
 from shardlift_operator.proxy.metrics import Metrics
-from shardlift_operator.proxy.questions import Reply, ask, first_found
-from shardlift_operator.proxy.replica import Replica
-from shardlift_operator.proxy.visit import Visit
+from shardlift_operator.proxy.replica import ProxyReplica
+from shardlift_operator.proxy.replica_queries import ReplicaReply, first_found, query_replica
+from shardlift_operator.proxy.request_record import RequestRecord
 
 _ENDED, _RUNNING = 200, 202
 _PAUSE_SECONDS = 0.1
 
 
-class Accounting:
+class ProxyAccounting:
     def __init__(self, session: aiohttp.ClientSession, metrics: Metrics) -> None:
         self._session = session
         self._metrics = metrics
         self._asking: set[asyncio.Task[None]] = set()
 
-    def note_end(self, record: Visit) -> None:
+    def note_end(self, record: RequestRecord) -> None:
         """Records the metrics of a request that has ended. Its tokens may be counted later."""
         self._metrics.note_end(record)
         if record.offered is None:
@@ -37,12 +37,12 @@ class Accounting:
         else:
             self._metrics.note_tokens(record, *record.answer.tokens.totals())
 
-    async def find(self, request_id: str, replicas: Iterable[Replica]) -> Reply | None:
+    async def find(self, request_id: str, replicas: Iterable[ProxyReplica]) -> ReplicaReply | None:
         """Asks the replicas for a request's token counts. None if no replica knows the request."""
 
-        async def ask_one(replica: Replica) -> Reply | None:
+        async def ask_one(replica: ProxyReplica) -> ReplicaReply | None:
             path, seconds = USAGE_PATH + request_id, 2 * USAGE_WAIT_SECONDS
-            reply = await ask(self._session, replica, path, {}, seconds)
+            reply = await query_replica(self._session, replica, path, {}, seconds)
             return reply if reply and reply.status in (_ENDED, _RUNNING) else None
 
         return await first_found(map(ask_one, replicas))
@@ -51,12 +51,14 @@ class Accounting:
         for task in self._asking:
             task.cancel()
 
-    async def _count_later(self, record: Visit, replica: Replica, request_id: str) -> None:
+    async def _count_later(
+        self, record: RequestRecord, replica: ProxyReplica, request_id: str
+    ) -> None:
         """Polls the replica until the request has ended there, and then records its tokens."""
         totals = record.answer.tokens.totals()
         while reply := await self.find(request_id, [replica]):
             with contextlib.suppress(ValueError):
-                usage = Usage.model_validate_json(reply.body)
+                usage = TokenUsage.model_validate_json(reply.body)
                 totals = usage.prompt_tokens, usage.completion_tokens
             if reply.status == _ENDED:
                 break

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Raw
 
+from shardlift_operator.proxy.body_info import BodyInfo, Buffer
 from shardlift_operator.proxy.json_body import WINDOW_BYTES, short_text, with_stand_ins
-from shardlift_operator.proxy.subject import Buffer, Subject
 
 _INSTRUCTIONS, _PROMPTS = ("instructions", "system"), ("messages", "prompt", "input")
 _ITEMS = 16
@@ -42,10 +42,10 @@ _FIRST_ITEMS = msgspec.json.Decoder(
 )
 
 
-def read_affinity(data: Buffer, subject: Subject) -> bytes | None:
+def read_affinity(data: Buffer, body_info: BodyInfo) -> bytes | None:
     """Returns a digest that all turns of a conversation share, or None if there is no prompt."""
-    fields, view = subject.fields, memoryview(data)
-    digest = hashlib.blake2b(subject.model.encode(errors="replace"), digest_size=16)
+    fields, view = body_info.fields, memoryview(data)
+    digest = hashlib.blake2b(body_info.model.encode(errors="replace"), digest_size=16)
     if key := short_text(data, fields.get("prompt_cache_key")):
         digest.update(key.encode(errors="replace"))
         return digest.digest()

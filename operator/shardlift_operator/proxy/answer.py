@@ -9,9 +9,9 @@ from typing import cast
 
 from aiohttp import HttpVersion11, web
 
-from shardlift.contract.door import TOKENS_HEADER, TOKENS_LATER, USAGE_HEADER
+from shardlift.contract.admission import TOKENS_HEADER, TOKENS_LATER, USAGE_HEADER
 from shardlift_operator.proxy import held_stream
-from shardlift_operator.proxy.clients import Client
+from shardlift_operator.proxy.clients import ClientConnection
 from shardlift_operator.proxy.upstream import Head
 from shardlift_operator.proxy.usage import TokenCount
 from shardlift_operator.proxy.wire import end_to_end
@@ -40,7 +40,7 @@ class _AlreadyWritten(web.StreamResponse):
         pass
 
 
-class Answer:
+class AnswerWriter:
     """Passes a replica's answer on to one client, and counts its tokens on the way.
 
     While no replica has begun to answer, it can also hold a stream open (see `held_stream`).
@@ -61,12 +61,12 @@ class Answer:
         self.began = 0.0
         self.is_cut = self.is_held = False
         self.is_for_gateway = is_for_gateway
-        self.tokens = TokenCount(is_stream=False, has_note=False)
+        self.tokens = TokenCount(is_stream=False, has_suffix=False)
         self.on_first_piece: Callable[[bytes], None] | None = None
         self._request = request
         self._cors = cors
         self._head = b""
-        self._client = cast(Client, request.protocol)
+        self._client = cast(ClientConnection, request.protocol)
         self._is_chunked = self._ends_by_closing = self._keep_alive = False
         self._is_whole = self._counts_come_later = False
         self._next_comment: asyncio.TimerHandle | None = None
@@ -93,12 +93,12 @@ class Answer:
         if (transport := self._client.transport) is None:
             return False
         self._transport, self.status, self.began = transport, head.status, time.monotonic()
-        has_note = _USAGE_HEADER in head.by_name
+        has_suffix = _USAGE_HEADER in head.by_name
         is_stream = head.by_name.get(b"content-type", b"").startswith(b"text/event-stream")
-        self._start_count(head, is_stream, has_note)
+        self._start_count(head, is_stream, has_suffix)
         self._client.follow(source)
         if not self.is_held:
-            self._head = self._passed_head(head, has_note)
+            self._head = self._passed_head(head, has_suffix)
         elif head.status >= 300 or not is_stream:
             self._error_body = bytearray()
         return True
@@ -147,8 +147,8 @@ class Answer:
         """Returns the placeholder that aiohttp's handler must return for a written answer."""
         return _AlreadyWritten(self._keep_alive)
 
-    def _start_count(self, head: Head, is_stream: bool, has_note: bool) -> None:
-        self.tokens = TokenCount(is_stream, has_note)
+    def _start_count(self, head: Head, is_stream: bool, has_suffix: bool) -> None:
+        self.tokens = TokenCount(is_stream, has_suffix)
         if (counts := head.by_name.get(_TOKENS_HEADER)) == _LATER:
             self._counts_come_later = True
         elif counts:
@@ -170,14 +170,14 @@ class Answer:
         if (transport := self._client.transport) and not transport.is_closing():
             transport.write(b"%b%x\r\n%b\r\n%b" % (head, len(event), event, ending))
 
-    def _passed_head(self, head: Head, has_note: bool) -> bytes:
+    def _passed_head(self, head: Head, has_suffix: bool) -> bytes:
         """Returns the replica's status line and headers as the client should get them."""
         without = () if self._cors is None else (b"access-control-",)
         lines = end_to_end(head.headers, without=without)
         if self.is_for_gateway:
             names = (name for name in (_USAGE_HEADER, _TOKENS_HEADER) if name in head.by_name)
             lines += b"".join([b"%b: %b\r\n" % (name, head.by_name[name]) for name in names])
-        length = None if has_note else head.by_name.get(b"content-length")
+        length = None if has_suffix else head.by_name.get(b"content-length")
         own = self._own_headers(self._frame(head.status, length))
         return b"HTTP/1.1 %d %b\r\n%b%b" % (head.status, head.reason, lines, own)
 

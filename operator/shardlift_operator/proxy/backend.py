@@ -7,49 +7,49 @@ from dataclasses import dataclass
 
 import aiohttp
 
-from shardlift.contract.door import Presence
+from shardlift.contract.admission import Presence
 from shardlift_operator.contract.proxy import Route
 from shardlift_operator.proxy import refusal
 from shardlift_operator.proxy.discovery import Discovery
-from shardlift_operator.proxy.exchange import Outcome
-from shardlift_operator.proxy.lines import Lines, Ticket, Wish
+from shardlift_operator.proxy.exchange import OfferOutcome
+from shardlift_operator.proxy.fair_queue import FairQueue, QueuedRequest, RequestConstraints
 from shardlift_operator.proxy.placement import place
-from shardlift_operator.proxy.replica import Replica
+from shardlift_operator.proxy.replica import ProxyReplica
 from shardlift_operator.proxy.responsiveness import watch
-from shardlift_operator.proxy.service import Service
+from shardlift_operator.proxy.service import FallbackService
 from shardlift_operator.proxy.tiers import Tier
-from shardlift_operator.proxy.upstream import Pool
+from shardlift_operator.proxy.upstream import UpstreamPool
 
 _IN_USE_SECONDS = 60
 _DIVERTED_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class BackendContext:
     """What all the backends of one proxy share."""
 
     namespace: str
     session: aiohttp.ClientSession
     discovery: Discovery
-    on_demand: Callable[["Backend"], None]
+    on_demand: Callable[["ProxyBackend"], None]
     """Called when a backend's demand may have changed."""
 
 
-class Backend:
+class ProxyBackend:
     """Queues the requests for one deployment, and assigns them to its ready replicas."""
 
-    def __init__(self, route: Route, context: Surroundings) -> None:
+    def __init__(self, route: Route, context: BackendContext) -> None:
         self.full_name = f"{context.namespace}/{route.deployment}"
-        self.hinted: Collection[str] = ()
+        self.hinted_addresses: Collection[str] = ()
         self.is_suspended = self.is_failing = self.is_removed = False
         self.waiting = 0
         self.reported_length: int | None = None
         """The `max_model_len` that a replica gave, for a route that has none."""
-        self.service: Service | None = None
+        self.service: FallbackService | None = None
         self._context = context
-        self._queue = Lines()
-        self._checks: dict[Replica, asyncio.Task[None]] = {}
-        self._replicas: dict[tuple[str, int], Replica] = {}
+        self._queue = FairQueue()
+        self._checks: dict[ProxyReplica, asyncio.Task[None]] = {}
+        self._replicas: dict[tuple[str, int], ProxyReplica] = {}
         self._is_settled = False
         self._used_at = self._diverted_at = float("-inf")
         self._no_replica_since = time.monotonic()
@@ -63,19 +63,21 @@ class Backend:
                 self.service.close()
             session = self._context.session
             self.service = (
-                Service(route.service, session, self._process_queue) if route.service else None
+                FallbackService(route.service, session, self._process_queue)
+                if route.service
+                else None
             )
 
     def remove(self) -> None:
         """Retires this backend. Requests under way go on, and queued ones are rerouted."""
         self.is_removed = True
         self.set_route(self.route.model_copy(update={"service": None}))
-        self.see({}, is_settled=True)
-        self.sweep(0, lambda wish: True)
+        self.set_replicas({}, is_settled=True)
+        self.sweep(0, lambda constraints: True)
         for task in self._checks.values():
             task.cancel()
 
-    def see(self, ready: Mapping[str, Presence], is_settled: bool) -> None:
+    def set_replicas(self, ready: Mapping[str, Presence], is_settled: bool) -> None:
         """Replaces the ready replicas with `ready`, which is keyed by address.
 
         `is_settled` says that discovery has asked every address at least once, so an empty `ready`
@@ -92,8 +94,8 @@ class Backend:
         for (address, port), presence in present.items():
             if (address, port) not in self._replicas:
                 authority = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
-                pool = Pool(address, port, keeps_connections=True)
-                self._replicas[address, port] = Replica(pool, authority)
+                pool = UpstreamPool(address, port, keeps_connections=True)
+                self._replicas[address, port] = ProxyReplica(pool, authority)
             self._replicas[address, port].names = presence.names
         if self._replicas and self.service:
             self.service.is_up = False
@@ -105,22 +107,22 @@ class Backend:
         return bool(self._queue) or time.monotonic() - self._used_at < _IN_USE_SECONDS
 
     @property
-    def replicas(self) -> Collection[Replica]:
+    def replicas(self) -> Collection[ProxyReplica]:
         """The ready replicas. While none is known, the route's Service is one if it is up."""
         if not self._replicas and self.service and self.service.is_up:
             return (self.service.replica,)
         return self._replicas.values()
 
-    def reachable(self, now: float) -> list[Replica]:
+    def reachable(self, now: float) -> list[ProxyReplica]:
         """Returns the replicas to try for a request that must not wake the model, best first."""
         if not self.replicas and self.service and not self.service.is_down(now):
             return [self.service.replica]
         responsive = (replica for replica in self.replicas if not replica.is_frozen)
         return sorted(
-            responsive, key=lambda replica: (not replica.is_sound(now), replica.in_flight)
+            responsive, key=lambda replica: (not replica.is_healthy(now), replica.in_flight)
         )
 
-    def check(self, replica: Replica) -> None:
+    def check(self, replica: ProxyReplica) -> None:
         """Starts a health check of a replica that left an offer unanswered, as it may be frozen."""
         if replica in self._checks or (self.service and replica is self.service.replica):
             return
@@ -142,13 +144,13 @@ class Backend:
         """
         if self.replicas:
             return self.waiting
-        return 0 if self.is_suspended else max(self.waiting, self.was_missed(now))
+        return 0 if self.is_suspended else max(self.waiting, self.was_diverted(now))
 
-    def was_missed(self, now: float) -> bool:
+    def was_diverted(self, now: float) -> bool:
         """Whether a request for this backend was diverted to another in the last few seconds."""
         return now - self._diverted_at < _DIVERTED_SECONDS
 
-    def note_missed(self, now: float) -> None:
+    def note_diverted(self, now: float) -> None:
         """Records demand for a request that was diverted, so that this backend still wakes."""
         self._diverted_at = now
         self.note_use(now)
@@ -157,23 +159,23 @@ class Backend:
     def note_use(self, now: float) -> None:
         """Marks this backend as in use. If it was idle, discovery polls its replicas at once."""
         if now - self._used_at >= _IN_USE_SECONDS:
-            self._context.discovery.hurry(self)
+            self._context.discovery.poll_soon(self)
         self._used_at = now
 
     def count_waiting(self, change: int) -> None:
         self.waiting += change
         self._context.on_demand(self)
 
-    def bare_seconds(self, now: float) -> float:
+    def seconds_without_replica(self, now: float) -> float:
         return 0 if self.replicas else now - self._no_replica_since
 
-    def needs(self, model: str) -> str | None:
+    def required_name(self, model: str) -> str | None:
         """Returns the name that a replica must serve to answer `model`, or None if any will do."""
         return model if model in self.route.names else None
 
-    def tier(self, needs: str | None, now: float) -> Tier:
+    def tier(self, required_name: str | None, now: float) -> Tier:
         """Returns how well this backend can serve a request for that model name at present."""
-        if self._serves(needs, now):
+        if self._serves(required_name, now):
             return Tier.READY
         if self.is_suspended:
             return Tier.SUSPENDED
@@ -183,21 +185,21 @@ class Backend:
             return Tier.READY  # the Service is assumed to be up until a request shows otherwise
         return Tier.ASLEEP
 
-    async def wait_for_replica(self, request: Ticket) -> Replica | None:
+    async def wait_for_replica(self, request: QueuedRequest) -> ProxyReplica | None:
         """Queues the request, and returns the replica to offer it to.
 
         Returns None if the request must choose its backend again. Raises a Refusal if no replica is
         ready within the wake timeout, or if the deployment is suspended.
         """
-        request.called = asyncio.get_running_loop().create_future()
+        request.assigned = asyncio.get_running_loop().create_future()
         self.note_use(time.monotonic())
         self._queue.add(request)
         self._process_queue()
         if request.is_queued:
             self._set_demand(request, True)
-        return await request.called
+        return await request.assigned
 
-    def note_taken(self, request: Ticket) -> None:
+    def note_taken(self, request: QueuedRequest) -> None:
         """Records that the replica has accepted the offer, which frees one of its offer slots."""
         if request.replica and request.is_offered:
             request.replica.offers -= 1
@@ -206,48 +208,54 @@ class Backend:
             self._set_demand(request, False)
             self._dispatch_soon()
 
-    def note_outcome(self, request: Ticket, outcome: Outcome) -> None:
+    def note_outcome(self, request: QueuedRequest, outcome: OfferOutcome) -> None:
         """Records how an offer ended, and whether the replica was full, away or failed."""
         replica = request.replica
         self._release(request)
-        if replica is None or outcome in (Outcome.ANSWERED, Outcome.STALE):
+        if replica is None or outcome in (OfferOutcome.ANSWERED, OfferOutcome.STALE):
             return
-        if outcome is Outcome.FULL:
+        if outcome is OfferOutcome.FULL:
             replica.full_at = time.monotonic()
-        elif outcome is Outcome.AWAY:
+        elif outcome is OfferOutcome.AWAY:
             replica.away_at = time.monotonic()
         else:
             request.failed_on = replica
-        if outcome is not Outcome.FULL and self.service and replica is self.service.replica:
+        if outcome is not OfferOutcome.FULL and self.service and replica is self.service.replica:
             self.service.is_up = False
-        self._set_demand(request, outcome is not Outcome.FAILED)
+        self._set_demand(request, outcome is not OfferOutcome.FAILED)
 
-    def leave(self, request: Ticket) -> None:
+    def leave(self, request: QueuedRequest) -> None:
         """Removes the request from the queue, from its replica's load and from the demand."""
         if request.is_queued:
             self._queue.remove(request)
         self._release(request)
         self._set_demand(request, False)
 
-    def sweep(self, seconds: float, is_outranked: Callable[[Wish], bool]) -> None:
+    def sweep(self, seconds: float, should_reroute: Callable[[RequestConstraints], bool]) -> None:
         """Reroutes or times out queued requests. `seconds` is the time since the last call."""
         now, limit = time.monotonic(), self.route.wake_timeout_seconds
-        if rerouted := set(filter(is_outranked, self._queue.wishes)):
-            self.note_missed(now)
-            for request in self._queue.tickets(rerouted):
+        if rerouted := set(filter(should_reroute, self._queue.queued_constraints)):
+            self.note_diverted(now)
+            for request in self._queue.requests_with(rerouted):
                 self._end_wait(request, None)
-        unserved = {wish for wish in self._queue.wishes if not self._serves(wish.needs, now)}
-        for request in self._queue.tickets(unserved):
-            request.starved_seconds += seconds
-            if request.starved_seconds >= limit:
+        unserved = {
+            constraints
+            for constraints in self._queue.queued_constraints
+            if not self._serves(constraints.required_name, now)
+        }
+        for request in self._queue.requests_with(unserved):
+            request.unserved_seconds += seconds
+            if request.unserved_seconds >= limit:
                 self._end_wait(request, refusal.wake_timeout(limit))
         self._process_queue()
 
-    def _serves(self, needs: str | None, now: float) -> bool:
-        return any(replica.holds(needs) and replica.is_sound(now) for replica in self.replicas)
+    def _serves(self, required_name: str | None, now: float) -> bool:
+        return any(
+            replica.serves(required_name) and replica.is_healthy(now) for replica in self.replicas
+        )
 
     def _is_away(self, now: float) -> bool:
-        return not any(replica.is_sound(now) for replica in self.replicas)
+        return not any(replica.is_healthy(now) for replica in self.replicas)
 
     def _process_queue(self) -> None:
         """Dispatches queued requests.
@@ -263,7 +271,7 @@ class Backend:
             self.service.probe_while(lambda: bool(self._queue) and not self._replicas)
         has_none = self._is_settled and (not self.service or self.service.is_down(time.monotonic()))
         if self.is_suspended and has_none:
-            for request in self._queue.tickets(self._queue.wishes):
+            for request in self._queue.requests_with(self._queue.queued_constraints):
                 self._end_wait(request, refusal.suspended())
 
     def _dispatch_soon(self) -> None:
@@ -276,34 +284,38 @@ class Backend:
         now = time.monotonic()
         while self._queue and (placed := self._next(now)):
             request, replica = placed
-            self._queue.send_off(request)
+            self._queue.dequeue_for_offer(request)
             request.replica, request.is_offered = replica, True
             replica.in_flight += 1
             replica.offers += 1
             replica.chosen_at = now
-            if request.called and not request.called.done():
-                request.called.set_result(replica)
+            if request.assigned and not request.assigned.done():
+                request.assigned.set_result(replica)
 
-    def _next(self, now: float) -> tuple[Ticket, Replica] | None:
-        available = [replica for replica in self.replicas if replica.is_open(now)]
-        if any(wish.is_met_by(replica) for replica in available for wish in self._queue.wishes):
-            for queue in self._queue.in_turn():
+    def _next(self, now: float) -> tuple[QueuedRequest, ProxyReplica] | None:
+        available = [replica for replica in self.replicas if replica.accepts_offer(now)]
+        if any(
+            constraints.is_met_by(replica)
+            for replica in available
+            for constraints in self._queue.queued_constraints
+        ):
+            for queue in self._queue.in_serving_order():
                 if placed := place(
-                    queue, list(filter(queue[0].wish.is_met_by, self.replicas)), now
+                    queue, list(filter(queue[0].constraints.is_met_by, self.replicas)), now
                 ):
                     return placed
         return None
 
-    def _end_wait(self, request: Ticket, reason: refusal.Refusal | None) -> None:
+    def _end_wait(self, request: QueuedRequest, reason: refusal.Refusal | None) -> None:
         """Ends a request's wait: with the error `reason`, or else to choose a backend again."""
         self.leave(request)
-        if request.called and not request.called.done():
+        if request.assigned and not request.assigned.done():
             if reason:
-                request.called.set_exception(reason)
+                request.assigned.set_exception(reason)
             else:
-                request.called.set_result(None)
+                request.assigned.set_result(None)
 
-    def _release(self, request: Ticket) -> None:
+    def _release(self, request: QueuedRequest) -> None:
         if replica := request.replica:
             replica.in_flight -= 1
             replica.offers -= request.is_offered
@@ -311,7 +323,7 @@ class Backend:
             self._queue.note_end(request)
             self._dispatch_soon()
 
-    def _set_demand(self, request: Ticket, is_demand: bool) -> None:
+    def _set_demand(self, request: QueuedRequest, is_demand: bool) -> None:
         if is_demand != request.is_demand:
             request.is_demand = is_demand
             self.count_waiting(+1 if is_demand else -1)

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from aiohttp import HttpVersion11, web
 from aiohttp.http import HttpProcessingError
 
+from shardlift_operator.proxy.body_info import BodySpan, Buffer
+from shardlift_operator.proxy.buffer_budget import SMALL_BYTES, BufferBudget, BufferReservation
 from shardlift_operator.proxy.clients import UNREAD_BYTES
 from shardlift_operator.proxy.refusal import Refusal
-from shardlift_operator.proxy.room import SMALL_BYTES, Claim, Room
-from shardlift_operator.proxy.subject import Buffer, Span
 
 STALLED_SECONDS = 30
 _SLOWEST_BYTES_A_SECOND = 16 << 10
@@ -20,13 +20,13 @@ _STEP_BYTES = 64 << 10
 """A body reserves this many bytes beyond those received, or a quarter more if that is larger."""
 
 
-class Body:
+class RequestBody:
     """A request's body in memory, charged to the buffer budget.
 
     A large body has its own mmap, so that all of its memory returns to the system when it is freed.
     """
 
-    def __init__(self, budget: Room, reservation: Claim) -> None:
+    def __init__(self, budget: BufferBudget, reservation: BufferReservation) -> None:
         self.data: Buffer = b""
         self.size = 0
         self._budget = budget
@@ -65,7 +65,7 @@ class Body:
             await self._charge(self.size, self.size, count_unread)
         self._budget.settle(self._reservation, self.size)
 
-    def slices(self, span: Span, replacement: bytes) -> Iterator[bytes]:
+    def slices(self, span: BodySpan, replacement: bytes) -> Iterator[bytes]:
         """Yields the body in pieces, with `replacement` in place of `span`."""
         yield from self._between(0, span.start)
         if replacement:

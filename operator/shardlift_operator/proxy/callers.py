@@ -2,10 +2,10 @@
 
 from aiohttp import web
 
-from shardlift.contract.door import OFFER_HEADER
+from shardlift.contract.admission import OFFER_HEADER
 from shardlift_operator.contract.proxy import ClientKey
 from shardlift_operator.proxy import refusal
-from shardlift_operator.proxy.backend import Backend
+from shardlift_operator.proxy.backend import ProxyBackend
 from shardlift_operator.proxy.catalog import Catalog
 from shardlift_operator.proxy.keys import credentials, token_digest
 
@@ -30,17 +30,17 @@ class Caller:
 
     def models(self) -> list[str]:
         """Returns the names of the models that the caller may use and that have ever started."""
-        return list(self._catalog.only.route.names) if self._catalog.only else []
+        return list(self._catalog.sole_backend.route.names) if self._catalog.sole_backend else []
 
     def check(self, model: str) -> None:
         """Raises a Refusal unless the current keys allow the caller to use this model."""
 
-    def model_key(self, backend: Backend) -> bytes | None:
+    def model_key(self, backend: ProxyBackend) -> bytes | None:
         """Returns the Authorization header that replaces the caller's at the replica, if any."""
         key_file = backend.route.key_file if self.hides_key else None
         return self._catalog.keys.authorization(key_file) if key_file else None
 
-    def headers_for(self, backend: Backend) -> dict[str, str]:
+    def headers_for(self, backend: ProxyBackend) -> dict[str, str]:
         """Returns the headers for a GET that the proxy sends to a replica for this caller."""
         headers, given = {OFFER_HEADER: backend.full_name}, self._request.headers
         if not self.hides_key:

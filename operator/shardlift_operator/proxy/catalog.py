@@ -20,18 +20,18 @@ from shardlift.contract.record import Record
 from shardlift_operator.contract.proxy import (
     HINT_SECONDS,
     Demand,
-    Model,
-    Notice,
+    GatewayModel,
+    ProxyNotification,
     ProxyTask,
     Routes,
     Share,
     text_digest,
 )
 from shardlift_operator.proxy import refusal
-from shardlift_operator.proxy.backend import Backend, Surroundings
+from shardlift_operator.proxy.backend import BackendContext, ProxyBackend
 from shardlift_operator.proxy.discovery import Discovery
+from shardlift_operator.proxy.fair_queue import RequestConstraints
 from shardlift_operator.proxy.keys import KeyRing
-from shardlift_operator.proxy.lines import Wish
 from shardlift_operator.proxy.tiers import Tier, best_shares, draw
 
 _SWEEP_SECONDS = 0.1
@@ -74,26 +74,26 @@ class Catalog:
 
     def __init__(self, task: ProxyTask, session: aiohttp.ClientSession) -> None:
         self.keys = KeyRing(task.keys_folder)
-        self.backends: dict[str, Backend] = {}
+        self.backends: dict[str, ProxyBackend] = {}
         self.routes = Routes(routes=(task.route,)) if task.route else Routes()
         self._routes_file = MountedFile(task.routes_file, Routes)
-        self._notification_file = MountedFile(task.notice_file, Notice)
+        self._notification_file = MountedFile(task.notice_file, ProxyNotification)
         self._discovery = Discovery(session, task.replica_ready_port)
-        self._context = Surroundings(task.namespace, session, self._discovery, self._note_demand)
-        self._busy: set[Backend] = set()
+        self._context = BackendContext(task.namespace, session, self._discovery, self._note_demand)
+        self._busy: set[ProxyBackend] = set()
         self._has_hints = False
         self._changed = asyncio.Event()
         self._apply()
         self._follow_files()
-        self.only = self.backends[task.route.deployment] if task.route else None
+        self.sole_backend = self.backends[task.route.deployment] if task.route else None
         """The one backend of an activator or a router. None in a gateway."""
 
     @property
     def is_known(self) -> bool:
         """Whether the proxy has its routes. A gateway has none until it reads its routes file."""
-        return bool(self.only or self._routes_file.digest)
+        return bool(self.sole_backend or self._routes_file.digest)
 
-    async def keep_up(self) -> None:
+    async def run_upkeep(self) -> None:
         """Runs forever: reloads the files and keys, and reroutes or times out queued requests."""
         last = time.monotonic()
         while True:
@@ -104,8 +104,8 @@ class Catalog:
             if self._busy or missing != self.keys.missing:
                 self._announce()
             for backend in list(self._busy):
-                backend.sweep(now - last, functools.partial(self.is_outranked, backend))
-                if not backend.waiting and not backend.was_missed(now):
+                backend.sweep(now - last, functools.partial(self.should_reroute, backend))
+                if not backend.waiting and not backend.was_diverted(now):
                     self._busy.discard(backend)
             last = now
 
@@ -119,7 +119,7 @@ class Catalog:
         counts = {
             backend.route.deployment: count
             for backend in self._busy
-            if (self.only or not backend.service) and not backend.is_removed
+            if (self.sole_backend or not backend.service) and not backend.is_removed
             if (count := backend.demand(now))
         }
         return Demand(
@@ -133,20 +133,20 @@ class Catalog:
         """Returns when the demand may have changed."""
         await self._changed.wait()
 
-    def backends_of(self, name: str) -> list[Backend]:
+    def backends_of(self, name: str) -> list[ProxyBackend]:
         """Returns the backends that a request for this model may go to."""
-        if self.only:
-            return [self.only]
+        if self.sole_backend:
+            return [self.sole_backend]
         model = self.routes.models.get(name)
         return [self.backends[share.deployment] for share in self._shares(model)] if model else []
 
     def is_alias(self, name: str) -> bool:
         return (model := self.routes.models.get(name)) is not None and model.alias
 
-    def choose(self, name: str) -> Backend | None:
+    def choose(self, name: str) -> ProxyBackend | None:
         """Returns the backend for a request for this model, or None if the model is unknown."""
-        if self.only or (model := self.routes.models.get(name)) is None:
-            return self.only
+        if self.sole_backend or (model := self.routes.models.get(name)) is None:
+            return self.sole_backend
         if not (shares := self._shares(model)):
             raise refusal.no_backend(model.unavailable)
         if len(shares) == 1:
@@ -154,35 +154,35 @@ class Catalog:
         tiers = self._tiers(name, model, shares)
         owner, chosen = draw(shares, tiers)
         if owner != chosen:
-            self.backends[owner].note_missed(time.monotonic())
+            self.backends[owner].note_diverted(time.monotonic())
         return self.backends[chosen]
 
-    def is_outranked(self, backend: Backend, wish: Wish) -> bool:
+    def should_reroute(self, backend: ProxyBackend, constraints: RequestConstraints) -> bool:
         """Whether a queued request should leave `backend`, and choose a backend again.
 
         It should if its backend, its pinned replica or its model has gone, or if another of the
         model's backends is in a better state.
         """
-        pinned, name = wish.pinned_to, wish.model
+        pinned, name = constraints.pinned_to, constraints.model
         if backend.is_removed or (pinned and pinned not in backend.replicas):
             return True
         if (model := self.routes.models.get(name)) is None:
             # The target of a removed alias can still answer, and a removed adapter cannot.
-            return not (self.only or wish.is_alias)
-        if model.alias != wish.is_alias:
+            return not (self.sole_backend or constraints.is_alias)
+        if model.alias != constraints.is_alias:
             return True
         shares = self._shares(model)
         best = shares if pinned else best_shares(shares, self._tiers(name, model, shares))
         return bool(best) and all(share.deployment != backend.route.deployment for share in best)
 
-    def _shares(self, model: Model) -> list[Share]:
+    def _shares(self, model: GatewayModel) -> list[Share]:
         return [s for s in model.shares if s.weight > 0 and s.deployment in self.backends]
 
-    def _tiers(self, name: str, model: Model, shares: Iterable[Share]) -> dict[str, Tier]:
+    def _tiers(self, name: str, model: GatewayModel, shares: Iterable[Share]) -> dict[str, Tier]:
         now, backends = time.monotonic(), (self.backends[share.deployment] for share in shares)
         return {
             backend.route.deployment: backend.tier(
-                None if model.alias else backend.needs(name), now
+                None if model.alias else backend.required_name(name), now
             )
             for backend in backends
         }
@@ -212,7 +212,9 @@ class Catalog:
         for name in self.backends.keys() - routes.keys():
             self.backends.pop(name).remove()
         for name, route in routes.items():
-            backend = self.backends[name] = self.backends.get(name) or Backend(route, self._context)
+            backend = self.backends[name] = self.backends.get(name) or ProxyBackend(
+                route, self._context
+            )
             names, length = (
                 (*route.names, *notification.adapters),
                 notification.max_length or route.max_length,
@@ -222,11 +224,13 @@ class Catalog:
             backend.is_failing = name in notification.failing
             # A gateway must not go around the proxy that checks a model's key.
             trusted = self._has_hints and (backend.is_found_by_dns or not self._routes_file.digest)
-            backend.hinted = _addresses(notification.starting.get(name, ())) if trusted else ()
+            backend.hinted_addresses = (
+                _addresses(notification.starting.get(name, ())) if trusted else ()
+            )
         self._discovery.follow(self.backends.values())
         self._announce()
 
-    def _note_demand(self, backend: Backend) -> None:
+    def _note_demand(self, backend: ProxyBackend) -> None:
         self._busy.add(backend)
         self._announce()
 

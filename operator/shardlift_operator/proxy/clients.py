@@ -33,10 +33,10 @@ Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 log = logging.getLogger("shardlift.proxy")
 
 
-class Client(web.RequestHandler):
+class ClientConnection(web.RequestHandler):
     """One client's connection. While the client does not read, its replica is not read either."""
 
-    def __init__(self, clients: "Clients") -> None:
+    def __init__(self, clients: "ClientServer") -> None:
         super().__init__(
             clients,
             loop=asyncio.get_running_loop(),
@@ -143,7 +143,7 @@ class Client(web.RequestHandler):
         self.force_close()
 
 
-class Clients(web.Server):
+class ClientServer(web.Server):
     """The HTTP server on the clients' port."""
 
     def __init__(self, task: ProxyTask, handler: Handler) -> None:
@@ -151,15 +151,15 @@ class Clients(web.Server):
         self.keeps_connections = task.keeps_connections
         self._task = task
         self._handler = handler
-        self._open: set[Client] = set()
-        self._idle_since: dict[Client, float] = {}
-        self.stalled_since: dict[Client, float] = {}
+        self._open: set[ClientConnection] = set()
+        self._idle_since: dict[ClientConnection, float] = {}
+        self.stalled_since: dict[ClientConnection, float] = {}
         """The clients that do not read their answers, and when each stopped."""
 
-    def __call__(self) -> Client:
-        return Client(self)
+    def __call__(self) -> ClientConnection:
+        return ClientConnection(self)
 
-    def admit(self, client: Client) -> bool:
+    def admit(self, client: ClientConnection) -> bool:
         """Registers a new connection. False if the limit is reached and none can be evicted.
 
         At the limit, the longest idle connection is closed, or else the longest stalled one.
@@ -174,7 +174,7 @@ class Clients(web.Server):
         self._idle_since[client] = time.monotonic()
         return True
 
-    def forget(self, client: Client) -> None:
+    def forget(self, client: ClientConnection) -> None:
         self._open.discard(client)
         self.stalled_since.pop(client, None)
         self._idle_since.pop(client, None)
@@ -209,7 +209,7 @@ class Clients(web.Server):
             await asyncio.sleep(0.05)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        client = cast(Client, request.protocol)
+        client = cast(ClientConnection, request.protocol)
         self._idle_since.pop(client, None)
         try:
             await client.has_read_answers.wait()  # or answers to pipelined requests would pile up
@@ -222,7 +222,7 @@ class Clients(web.Server):
         return response
 
 
-def _oldest(since: dict[Client, float], least_seconds: float) -> Client | None:
+def _oldest(since: dict[ClientConnection, float], least_seconds: float) -> ClientConnection | None:
     """Returns the first client in `since`, if it has been there for `least_seconds`."""
     client, at = next(iter(since.items()), (None, 0.0))
     return client if time.monotonic() - at >= least_seconds else None

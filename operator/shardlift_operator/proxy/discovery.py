@@ -16,7 +16,7 @@ from typing import NamedTuple, Protocol
 import aiohttp
 from yarl import URL
 
-from shardlift.contract.door import WAIT_SECONDS, Presence
+from shardlift.contract.admission import WAIT_SECONDS, Presence
 from shardlift.contract.layout import READY_PATH
 from shardlift_operator.contract.proxy import Route
 
@@ -30,12 +30,12 @@ class Follower(Protocol):
     """What discovery needs of a backend whose replicas it watches."""
 
     route: Route
-    hinted: Collection[str]
+    hinted_addresses: Collection[str]
 
     @property
     def full_name(self) -> str: ...
     def is_in_use(self) -> bool: ...
-    def see(self, ready: Mapping[str, Presence], is_settled: bool) -> None: ...
+    def set_replicas(self, ready: Mapping[str, Presence], is_settled: bool) -> None: ...
 
 
 async def look_up(host: str) -> frozenset[str] | None:
@@ -57,7 +57,7 @@ class _Poll:
         self._poll_requested = asyncio.Event()
         self.task = asyncio.create_task(self._run())
 
-    def hurry(self) -> None:
+    def poll_soon(self) -> None:
         self._poll_requested.set()
 
     async def _run(self) -> None:
@@ -167,14 +167,14 @@ class Discovery:
             self._lookups[host].followers = interested
         self._sync_watches()
 
-    def hurry(self, follower: Follower) -> None:
+    def poll_soon(self, follower: Follower) -> None:
         """Ends the idle pause of the follower's lookups and polls, since it is in use again."""
         for host in _hosts(follower):
             if lookup := self._lookups.get(host):
-                lookup.hurry()
+                lookup.poll_soon()
         for address in self._addresses(follower):
             if watch := self._watches.get(address):
-                watch.hurry()
+                watch.poll_soon()
 
     def _sync_watches_soon(self) -> None:
         """Batches updates, since hundreds of answers come at once when a gateway starts."""
@@ -211,14 +211,14 @@ class Discovery:
         for follower in followers:
             name, pool_hosts = follower.full_name, follower.route.pool_hosts
             surveys = [survey(host) for host in _hosts(follower)]
-            surveys.append(self._survey_of(follower.hinted, is_settled=True))
+            surveys.append(self._survey_of(follower.hinted_addresses, is_settled=True))
             ready: dict[str, Presence] = {}
             for found in surveys:
                 ready |= found.ready.get(name, {})
                 if unnamed := found.ready.get(None):
                     pooled = self._resolved(pool_hosts)
                     ready |= {at: each for at, each in unnamed.items() if at not in pooled}
-            follower.see(ready, all(found.is_settled for found in surveys))
+            follower.set_replicas(ready, all(found.is_settled for found in surveys))
 
     def _survey(self, host: str) -> _Survey:
         lookup = self._lookups.get(host)
@@ -234,7 +234,7 @@ class Discovery:
         return _Survey(ready, is_settled)
 
     def _addresses(self, follower: Follower) -> set[str]:
-        return self._resolved(_hosts(follower)).union(follower.hinted)
+        return self._resolved(_hosts(follower)).union(follower.hinted_addresses)
 
     def _resolved(self, hosts: Iterable[str]) -> set[str]:
         """Returns the addresses that these host names resolve to."""

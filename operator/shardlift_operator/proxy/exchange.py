@@ -11,14 +11,14 @@ import enum
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from shardlift.contract.door import DECLINED_HEADER, FULL
-from shardlift_operator.proxy.answer import Answer
-from shardlift_operator.proxy.body import Body
+from shardlift.contract.admission import DECLINED_HEADER, FULL
+from shardlift_operator.proxy.answer import AnswerWriter
+from shardlift_operator.proxy.body import RequestBody
+from shardlift_operator.proxy.body_info import BodySpan
+from shardlift_operator.proxy.buffer_budget import SMALL_BYTES
 from shardlift_operator.proxy.refusal import REFUSED_HEADER
-from shardlift_operator.proxy.replica import Replica
-from shardlift_operator.proxy.room import SMALL_BYTES
-from shardlift_operator.proxy.subject import Span
-from shardlift_operator.proxy.upstream import Connection, Head
+from shardlift_operator.proxy.replica import ProxyReplica
+from shardlift_operator.proxy.upstream import Head, UpstreamConnection
 
 _TAKEN_SECONDS = 1
 """After this long, an unanswered offer is assumed to be taken.
@@ -33,7 +33,7 @@ A larger one may itself be what keeps the server silent, and would do so to the 
 _DECLINED, _FULL, _REFUSED = DECLINED_HEADER.encode(), FULL.encode(), REFUSED_HEADER.encode()
 
 
-class Outcome(enum.Enum):
+class OfferOutcome(enum.Enum):
     """How an offer ended."""
 
     ANSWERED = enum.auto()
@@ -53,8 +53,8 @@ class Offer:
     """The HTTP request to send to one replica."""
 
     head: bytes
-    body: Body
-    span: Span
+    body: RequestBody
+    span: BodySpan
     replacement: bytes
     """The bytes that are sent in place of `span` of the body."""
     expects_continue: bool
@@ -71,12 +71,12 @@ class Exchange:
     called if the replica leaves the offer unanswered for a second.
     """
 
-    _connection: Connection
+    _connection: UpstreamConnection
 
     def __init__(
         self,
         offer: Offer,
-        answer: Answer,
+        answer: AnswerWriter,
         on_taken: Callable[[], None],
         on_silence: Callable[[], None],
     ) -> None:
@@ -87,13 +87,13 @@ class Exchange:
         self._head: Head | None = None
         self._is_taken = self._is_confirmed = self._is_sending = self._is_sent = False
         self._is_over = False
-        self._outcome: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self._outcome: asyncio.Future[OfferOutcome] = asyncio.get_running_loop().create_future()
 
-    async def run(self, replica: Replica) -> Outcome:
+    async def run(self, replica: ProxyReplica) -> OfferOutcome:
         try:
             self._connection = await replica.pool.connect()
         except OSError:
-            return Outcome.AWAY
+            return OfferOutcome.AWAY
         timer = asyncio.get_running_loop().call_later(_TAKEN_SECONDS, self._stop_waiting)
         replica.withdrawals.add(self.withdraw)
         try:
@@ -102,16 +102,16 @@ class Exchange:
         finally:
             timer.cancel()
             replica.withdrawals.discard(self.withdraw)
-            self._end(Outcome.ANSWERED)
+            self._end(OfferOutcome.ANSWERED)
 
     def withdraw(self, even_if_taken: bool) -> None:
         """Takes the request back from a frozen replica, if it can still go to another."""
         if self._answer.status is not None or self._offer.body.is_dropped:
             return
         if not self._is_confirmed:
-            self._end(Outcome.AWAY)
+            self._end(OfferOutcome.AWAY)
         elif even_if_taken and self._offer.body.size <= _MOVABLE_BYTES:
-            self._end(Outcome.FAILED)
+            self._end(OfferOutcome.FAILED)
 
     def on_continue(self) -> None:
         self._is_confirmed = True
@@ -124,11 +124,11 @@ class Exchange:
 
     def on_head(self, head: Head) -> None:
         if head.status == 503 and (why := head.by_name.get(_DECLINED)):
-            self._end(Outcome.FULL if why == _FULL else Outcome.AWAY)
+            self._end(OfferOutcome.FULL if why == _FULL else OfferOutcome.AWAY)
         elif head.status == 401 and self._offer.has_our_key:
-            self._end(Outcome.AWAY)  # the two pods have different versions of the key's Secret
+            self._end(OfferOutcome.AWAY)  # the two pods have different versions of the key's Secret
         elif head.status == 503 and self._may_resend(head):
-            self._end(Outcome.FAILED)
+            self._end(OfferOutcome.FAILED)
         else:
             self._head, self._is_confirmed = head, True
             self._take(wants_body=head.status < 300)
@@ -142,11 +142,11 @@ class Exchange:
     def on_end(self, whole: bool, last_piece: bytes) -> None:
         if self._answer.status is not None or (whole and self._begin_answer()):
             self._answer.end(whole, last_piece)
-            self._end(Outcome.ANSWERED)
+            self._end(OfferOutcome.ANSWERED)
         elif self._is_taken:
-            self._end(Outcome.FAILED)
+            self._end(OfferOutcome.FAILED)
         else:
-            self._end(Outcome.STALE if self._connection.is_reused else Outcome.AWAY)
+            self._end(OfferOutcome.STALE if self._connection.is_reused else OfferOutcome.AWAY)
 
     def _may_resend(self, head: Head) -> bool:
         return not self._offer.is_last and _REFUSED not in head.by_name and self._offer.body.keep()
@@ -192,12 +192,12 @@ class Exchange:
 
     def _begin_answer(self) -> bool:
         if not (self._head and self._answer.begin(self._head, self._connection.transport)):
-            self._end(Outcome.ANSWERED)
+            self._end(OfferOutcome.ANSWERED)
             return False
         self._free_body_if_possible()
         return True
 
-    def _end(self, outcome: Outcome) -> None:
+    def _end(self, outcome: OfferOutcome) -> None:
         if not self._is_over:
             self._is_over = True
             self._offer.body.keep()

@@ -12,16 +12,16 @@ from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 
-from shardlift_operator.proxy.refusal import Refusal
-from shardlift_operator.proxy.subject import (
+from shardlift_operator.proxy.body_info import (
     MOST_FIELDS,
     NAME_BYTES,
+    BodyInfo,
+    BodySpan,
     Buffer,
-    Span,
-    Subject,
     model_missing,
     model_repeated,
 )
+from shardlift_operator.proxy.refusal import Refusal
 
 _WINDOW_BYTES = 16 << 10
 """How many bytes are parsed before other requests get a turn."""
@@ -94,7 +94,7 @@ class _Form:
         self.has_ended = True
 
 
-async def read_form(data: Buffer, size: int, content_type: bytes) -> Subject:
+async def read_form(data: Buffer, size: int, content_type: bytes) -> BodyInfo:
     """Reads a form's `model` and `stream` fields.
 
     Raises a Refusal unless the body is an unambiguous form with at most one `model`.
@@ -108,13 +108,13 @@ async def read_form(data: Buffer, size: int, content_type: bytes) -> Subject:
     if len(named) > 1:
         raise model_repeated()
     if not named:
-        return Subject(is_form=True, is_stream=is_stream)
+        return BodyInfo(is_form=True, is_stream=is_stream)
     [(part, end)] = named
-    span = Span(end - len(part.opening), end)
+    span = BodySpan(end - len(part.opening), end)
     if part.is_file or len(part.opening) > NAME_BYTES or data[span.start : end] != part.opening:
         raise _ambiguous("`model` is a file, or is too long for a name")
     model = _decode(part.opening, _parameter(content_type, b"charset"))
-    return Subject(model, span, is_form=True, is_stream=is_stream)
+    return BodyInfo(model, span, is_form=True, is_stream=is_stream)
 
 
 async def _parse(data: Buffer, size: int, boundary: bytes) -> tuple[list[_Part], list[int]]:

@@ -5,13 +5,13 @@ import asyncio
 from aiohttp import web
 
 from shardlift_operator.proxy import cors, model_cards, paths
-from shardlift_operator.proxy.backend import Backend
+from shardlift_operator.proxy.backend import ProxyBackend
+from shardlift_operator.proxy.body_info import model_missing
 from shardlift_operator.proxy.callers import GatewayCaller
-from shardlift_operator.proxy.delivery import Shared
+from shardlift_operator.proxy.delivery import ProxyContext
 from shardlift_operator.proxy.intake import Intake
 from shardlift_operator.proxy.refusal import Refusal, model_not_found, no_backend
-from shardlift_operator.proxy.subject import model_missing
-from shardlift_operator.proxy.visit import Visit
+from shardlift_operator.proxy.request_record import RequestRecord
 
 _UNKNOWN_ROUTE = (
     f"A gateway takes GET {paths.MODELS}, GET {paths.RESPONSES}/ID, POST "
@@ -20,12 +20,12 @@ _UNKNOWN_ROUTE = (
 
 
 class Gateway:
-    def __init__(self, shared: Shared, intake: Intake) -> None:
+    def __init__(self, shared: ProxyContext, intake: Intake) -> None:
         self._catalog = shared.catalog
         self._session = shared.session
         self._intake = intake
 
-    async def serve(self, request: web.BaseRequest, record: Visit) -> web.Response | None:
+    async def serve(self, request: web.BaseRequest, record: RequestRecord) -> web.Response | None:
         """Returns the gateway's own response, or None once a replica's has been passed on."""
         if request.method == "OPTIONS":
             return cors.preflight(request, self._catalog.routes.cors_origins)
@@ -37,15 +37,17 @@ class Gateway:
         elif response := paths.stored_response(request.method, path):
             async with self._intake.reading(request, record, caller) as delivery:
                 caller.identify()  # the key may have been revoked while the body was read
-                await delivery.send_to_holder(response, self._backends(caller.models()))
+                await delivery.send_to_stored_response(response, self._backends(caller.models()))
         else:
             return await self._describe(request, caller)
         return None
 
-    async def _infer(self, request: web.BaseRequest, record: Visit, caller: GatewayCaller) -> None:
+    async def _infer(
+        self, request: web.BaseRequest, record: RequestRecord, caller: GatewayCaller
+    ) -> None:
         async with self._intake.reading(request, record, caller) as delivery:
-            delivery.subject = await self._intake.read_subject(request, delivery.body)
-            if not (name := delivery.subject.model):
+            delivery.body_info = await self._intake.read_body_info(request, delivery.body)
+            if not (name := delivery.body_info.model):
                 raise model_missing("The body has no `model` that is a name.")
             caller.check(name)
             if name not in self._catalog.routes.models:
@@ -75,5 +77,5 @@ class Gateway:
         )
         return [model_cards.card(name, self._catalog.backends_of(name)) for name in names]
 
-    def _backends(self, names: list[str]) -> set[Backend]:
+    def _backends(self, names: list[str]) -> set[ProxyBackend]:
         return {backend for name in names for backend in self._catalog.backends_of(name)}

@@ -9,47 +9,47 @@ from aiohttp import web
 
 from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.proxy import paths
-from shardlift_operator.proxy.body import Body
+from shardlift_operator.proxy.body import RequestBody
+from shardlift_operator.proxy.body_info import BodyInfo, model_missing
+from shardlift_operator.proxy.buffer_budget import BufferBudget
 from shardlift_operator.proxy.callers import Caller
-from shardlift_operator.proxy.delivery import Delivery, Shared
+from shardlift_operator.proxy.delivery import Delivery, ProxyContext
 from shardlift_operator.proxy.form_body import read_form
 from shardlift_operator.proxy.json_body import read_json
-from shardlift_operator.proxy.room import Room
-from shardlift_operator.proxy.subject import Subject, model_missing
-from shardlift_operator.proxy.visit import Visit
+from shardlift_operator.proxy.request_record import RequestRecord
 
 
 class Intake:
-    def __init__(self, task: ProxyTask, shared: Shared) -> None:
+    def __init__(self, task: ProxyTask, shared: ProxyContext) -> None:
         self._shared = shared
         self._limit = task.max_body_bytes
         self._copying = asyncio.Lock()
         catalog = shared.catalog
-        self._budget = Room(
+        self._budget = BufferBudget(
             task.max_held, task.max_held_bytes, lambda: len(catalog.routes.keys) > 1
         )
 
     @contextlib.asynccontextmanager
     async def reading(
-        self, request: web.BaseRequest, record: Visit, caller: Caller
+        self, request: web.BaseRequest, record: RequestRecord, caller: Caller
     ) -> AsyncIterator[Delivery]:
         """Reads the body, and yields the request's Delivery. Leaving the block frees its budget."""
         is_post = request.method == "POST"
-        reservation = self._budget.enter(record.key, must_fit=is_post or request.body_exists)
-        body = Body(self._budget, reservation)
+        reservation = self._budget.reserve(record.key, must_fit=is_post or request.body_exists)
+        body = RequestBody(self._budget, reservation)
         set_waiting = functools.partial(self._budget.set_waiting, reservation)
         # A body that waits unread counts as demand, except in a gateway, which cannot yet know its
         # model.
-        only = self._shared.catalog.only if is_post else None
+        sole_backend = self._shared.catalog.sole_backend if is_post else None
         try:
-            count_unread = only.count_waiting if only else lambda change: None
+            count_unread = sole_backend.count_waiting if sole_backend else lambda change: None
             await body.read(request, self._limit, count_unread)
             yield Delivery(self._shared, request, record, caller, body, set_waiting)
         finally:
             set_waiting(False)
             body.release()
 
-    async def read_subject(self, request: web.BaseRequest, body: Body) -> Subject:
+    async def read_body_info(self, request: web.BaseRequest, body: RequestBody) -> BodyInfo:
         """Parses the body as the engine will: the route says whether it is a form or JSON."""
         if request.path not in paths.FORMS:
             return await read_json(body.data, body.size, self._copying)

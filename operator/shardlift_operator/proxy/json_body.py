@@ -11,16 +11,16 @@ import re
 
 import msgspec
 
-from shardlift_operator.proxy.refusal import Refusal
-from shardlift_operator.proxy.subject import (
+from shardlift_operator.proxy.body_info import (
     MOST_FIELDS,
     NAME_BYTES,
+    BodyInfo,
+    BodySpan,
     Buffer,
-    Span,
-    Subject,
     model_missing,
     model_repeated,
 )
+from shardlift_operator.proxy.refusal import Refusal
 
 _UP_TO_VALUE = re.compile(rb'[^"]*+"(?:[^"\\]++|\\.)*+"[\s:]*+')
 """Matches from the end of one value to the start of the next, in an object known to be valid."""
@@ -68,31 +68,31 @@ class _FieldDecoder:
 _DECODER = _FieldDecoder()
 
 
-async def read_json(data: Buffer, size: int, copying: asyncio.Lock) -> Subject:
+async def read_json(data: Buffer, size: int, copying: asyncio.Lock) -> BodyInfo:
     """Finds a JSON body's top-level fields, and reads those that routing needs.
 
     Raises a Refusal unless the body is an object with at most one `model`. A large body that needs
     `with_stand_ins` is copied while the lock `copying` is held, to bound memory.
     """
     at = len(codecs.BOM_UTF8) if data[:3] == codecs.BOM_UTF8 else 0
-    fields: dict[str, Span] = {}
+    fields: dict[str, BodySpan] = {}
     for name, length in await _field_lengths(memoryview(data)[at:size], copying):
         if name == "model" and name in fields:
             raise model_repeated()
         start = match.end() if (match := _UP_TO_VALUE.match(data, at)) else at
         at = start + length
-        fields[name] = Span(start, at)
+        fields[name] = BodySpan(start, at)
     model, stream = fields.get("model"), fields.get("stream")
-    return Subject(
+    return BodyInfo(
         model=short_text(data, model),
-        span=model or Span(0, 0),
+        span=model or BodySpan(0, 0),
         is_stream=stream is not None and data[stream.start : stream.start + 4] == b"true",
         previous_response=short_text(data, fields.get("previous_response_id")),
         fields=fields,
     )
 
 
-def short_text(data: Buffer, span: Span | None) -> str:
+def short_text(data: Buffer, span: BodySpan | None) -> str:
     """Returns the JSON string at `span`, or "" if it is no string or is over NAME_BYTES."""
     if span is None or span.end - span.start > NAME_BYTES or data[span.start] != ord('"'):
         return ""

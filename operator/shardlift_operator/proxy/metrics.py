@@ -3,9 +3,9 @@
 import time
 from collections.abc import Collection, Iterator, Mapping
 
-from shardlift_operator.proxy.answer import Answer
+from shardlift_operator.proxy.answer import AnswerWriter
+from shardlift_operator.proxy.request_record import RequestRecord
 from shardlift_operator.proxy.series import Family, Histogram, heading, label_text
-from shardlift_operator.proxy.visit import Visit
 
 _HUNG_UP = 499
 _SERIES_A_PIECE = 100
@@ -50,7 +50,7 @@ class Metrics:
     def note_wait(self, backend: str, seconds: float) -> None:
         self._queue.add(seconds, backend)
 
-    def note_end(self, record: Visit) -> None:
+    def note_end(self, record: RequestRecord) -> None:
         answer, key, model = record.answer, record.key, record.model
         status = record.own_status or answer.status or _HUNG_UP
         self._requests.add(1, key, model, record.backend, str(status))
@@ -59,7 +59,7 @@ class Metrics:
         if record.offered and answer.status is not None and answer.status < 300:
             self._first_token.add(answer.began - record.arrived, key, model)
 
-    def note_tokens(self, record: Visit, prompt: int, completion: int) -> None:
+    def note_tokens(self, record: RequestRecord, prompt: int, completion: int) -> None:
         if prompt or completion:
             self._tokens.add(prompt, record.key, record.model, "prompt")
             self._tokens.add(completion, record.key, record.model, "completion")
@@ -107,7 +107,7 @@ class Metrics:
             self._scraped_at = recent | {scraper: began}
 
 
-def _error_of(answer: Answer) -> str | None:
+def _error_of(answer: AnswerWriter) -> str | None:
     if answer.is_cut:
         return "stream_cut"
     if answer.status is None or answer.status < 400:

@@ -10,24 +10,24 @@ from collections.abc import Sequence
 from aiohttp import web
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift.contract.door import USAGE_PATH
+from shardlift.contract.admission import USAGE_PATH
 from shardlift_operator.proxy import cors, model_cards, paths, refusal
-from shardlift_operator.proxy.accounting import Accounting
-from shardlift_operator.proxy.backend import Backend
+from shardlift_operator.proxy.accounting import ProxyAccounting
+from shardlift_operator.proxy.backend import ProxyBackend
 from shardlift_operator.proxy.callers import Caller
 from shardlift_operator.proxy.catalog import Catalog
 from shardlift_operator.proxy.delivery import REQUEST_ID
 from shardlift_operator.proxy.intake import Intake
-from shardlift_operator.proxy.visit import Visit
+from shardlift_operator.proxy.request_record import RequestRecord
 
 
 class ModelProxy:
     def __init__(
         self,
         catalog: Catalog,
-        backend: Backend,
+        backend: ProxyBackend,
         intake: Intake,
-        accounting: Accounting,
+        accounting: ProxyAccounting,
         keys: Sequence[ApiKeys],
     ) -> None:
         self._catalog = catalog
@@ -36,7 +36,7 @@ class ModelProxy:
         self._accounting = accounting
         self._keys = keys
 
-    async def serve(self, request: web.BaseRequest, record: Visit) -> web.Response | None:
+    async def serve(self, request: web.BaseRequest, record: RequestRecord) -> web.Response | None:
         """Returns the proxy's own response, or None once a replica's has been passed on."""
         backend, caller = self._backend, Caller(self._catalog, request)
         if request.method == "GET" and request.path.startswith(USAGE_PATH):
@@ -46,12 +46,12 @@ class ModelProxy:
             raise refusal.wrong_key("the model's")
         async with self._intake.reading(request, record, caller) as delivery:
             if response := paths.stored_response(request.method, request.rel_url.raw_path):
-                await delivery.send_to_holder(response, [backend])
+                await delivery.send_to_stored_response(response, [backend])
                 return None
             if request.method == "POST":
                 with contextlib.suppress(refusal.Refusal):  # the engine gets unparsable bodies too
-                    delivery.subject = await self._intake.read_subject(request, delivery.body)
-                name = delivery.subject.model
+                    delivery.body_info = await self._intake.read_body_info(request, delivery.body)
+                name = delivery.body_info.model
                 record.model = name if name in backend.route.names else ""
                 await delivery.queue_and_send()
                 return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from yarl import URL
 
-from shardlift_operator.proxy.upstream import Pool
+from shardlift_operator.proxy.upstream import UpstreamPool
 
 OFFERS = 8
 """The most unanswered offers that one proxy has at one replica."""
@@ -15,10 +15,10 @@ _UNHEALTHY_SECONDS = 1
 
 
 @dataclass(eq=False)
-class Replica:
+class ProxyReplica:
     """A ready replica's connections, load and recent declines, as this proxy has seen them."""
 
-    pool: Pool
+    pool: UpstreamPool
     authority: str
     """The replica's host and port, which every proxy spells alike."""
     names: tuple[str, ...] | None = None
@@ -40,20 +40,20 @@ class Replica:
     def url(self, path: str) -> URL:
         return URL.build(scheme="http", host=self.pool.address, port=self.pool.port, path=path)
 
-    def holds(self, name: str | None) -> bool:
+    def serves(self, name: str | None) -> bool:
         return name is None or self.names is None or name in self.names
 
     def is_full(self, now: float) -> bool:
         return now - self.full_at < _FULL_SECONDS
 
-    def is_resting(self, now: float) -> bool:
+    def is_backing_off(self, now: float) -> bool:
         """Whether offers are paused: while the replica is frozen, and just after it was away."""
         return self.is_frozen or now - self.away_at < _BACKOFF_SECONDS
 
-    def is_sound(self, now: float) -> bool:
+    def is_healthy(self, now: float) -> bool:
         """False while the replica is frozen, and for one second after it was away."""
         return not self.is_frozen and now - self.away_at >= _UNHEALTHY_SECONDS
 
-    def is_open(self, now: float) -> bool:
+    def accepts_offer(self, now: float) -> bool:
         """Whether the replica can be sent an offer. A full one gets one, so that it never idles."""
-        return self.offers < (1 if self.is_full(now) else OFFERS) and not self.is_resting(now)
+        return self.offers < (1 if self.is_full(now) else OFFERS) and not self.is_backing_off(now)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection
 
 import aiohttp
 
-from shardlift_operator.proxy.replica import Replica
+from shardlift_operator.proxy.replica import ProxyReplica
 
 FROZEN_SECONDS = 2
 MOVE_SECONDS = 10
@@ -21,9 +21,9 @@ _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=FROZEN_SECONDS)
 
 
 async def watch(
-    replica: Replica,
+    replica: ProxyReplica,
     session: aiohttp.ClientSession,
-    ready: Collection[Replica],
+    ready: Collection[ProxyReplica],
     on_recovery: Callable[[], None],
 ) -> None:
     """Checks a silent replica's health, and withdraws its requests while it is frozen.
@@ -36,7 +36,7 @@ async def watch(
             if (await asyncio.wait([asking], timeout=FROZEN_SECONDS))[0]:
                 break
             replica.is_frozen, now = True, time.monotonic()
-            has_other = any(other.is_sound(now) for other in ready)
+            has_other = any(other.is_healthy(now) for other in ready)
             for withdraw in list(replica.withdrawals):
                 withdraw(has_other and now - began >= MOVE_SECONDS)
     finally:
@@ -45,7 +45,7 @@ async def watch(
     on_recovery()
 
 
-async def _until_answered(replica: Replica, session: aiohttp.ClientSession) -> None:
+async def _until_answered(replica: ProxyReplica, session: aiohttp.ClientSession) -> None:
     """Returns when the replica answers a health check, with any status.
 
     A refused or closed connection counts as an answer, since an offer would detect that at once.

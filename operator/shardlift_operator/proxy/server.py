@@ -19,12 +19,12 @@ from shardlift_operator.contract.proxy import (
     Demand,
     ProxyTask,
 )
-from shardlift_operator.proxy.accounting import Accounting
+from shardlift_operator.proxy.accounting import ProxyAccounting
 from shardlift_operator.proxy.catalog import Catalog
-from shardlift_operator.proxy.clients import Clients
-from shardlift_operator.proxy.delivery import Shared
-from shardlift_operator.proxy.front import Front
+from shardlift_operator.proxy.clients import ClientServer
+from shardlift_operator.proxy.delivery import ProxyContext
 from shardlift_operator.proxy.metrics import Metrics
+from shardlift_operator.proxy.root_handler import RootHandler
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SCRAPE_HEADER = "X-Prometheus-Scrape-Timeout-Seconds"
@@ -58,7 +58,9 @@ class ControlServer(web.Server):
         catalog = self._catalog
         current = {
             "key": {key.name for key in catalog.routes.keys},
-            "model": set(catalog.only.route.names if catalog.only else catalog.routes.models),
+            "model": set(
+                catalog.sole_backend.route.names if catalog.sole_backend else catalog.routes.models
+            ),
             "backend": set(catalog.backends),
         }
         waiting = {name: backend.waiting for name, backend in catalog.backends.items()}
@@ -90,15 +92,15 @@ async def serving(task: ProxyTask, model_keys: Sequence[ApiKeys]) -> AsyncIterat
         await stack.enter_async_context(session)
         catalog, metrics = Catalog(task, session), Metrics()
         stack.callback(catalog.close)
-        upkeep = asyncio.create_task(catalog.keep_up())
+        upkeep = asyncio.create_task(catalog.run_upkeep())
         stack.callback(upkeep.cancel)
         control = web.ServerRunner(ControlServer(catalog, metrics, upkeep), shutdown_timeout=0.1)
         await control.setup()
         stack.push_async_callback(control.cleanup)
-        accounting = Accounting(session, metrics)
+        accounting = ProxyAccounting(session, metrics)
         stack.callback(accounting.close)
-        root = Front(task, Shared(catalog, metrics, session), accounting, model_keys)
-        clients = Clients(task, root.handle)
+        root = RootHandler(task, ProxyContext(catalog, metrics, session), accounting, model_keys)
+        clients = ClientServer(task, root.handle)
         await stack.enter_async_context(clients.listening())
         await web.TCPSite(control, task.host, task.control_port).start()
         yield

@@ -9,15 +9,15 @@ import aiohttp
 from yarl import URL
 
 from shardlift_operator.proxy.discovery import look_up
-from shardlift_operator.proxy.replica import Replica
-from shardlift_operator.proxy.upstream import CONNECT_SECONDS, Pool
+from shardlift_operator.proxy.replica import ProxyReplica
+from shardlift_operator.proxy.upstream import CONNECT_SECONDS, UpstreamPool
 
 _PROBE_SECONDS = 0.1
 _DOWN_SECONDS = 1
 _TIMEOUT = aiohttp.ClientTimeout(total=10, sock_connect=CONNECT_SECONDS)
 
 
-class Service:
+class FallbackService:
     """A Kubernetes Service that is used like a single replica while its /health answers 200."""
 
     def __init__(
@@ -26,8 +26,8 @@ class Service:
         self.url = url
         self._url = URL(url)
         self._host = self._url.host or ""
-        pool = Pool(self._host, self._url.port or 80, keeps_connections=False)
-        self.replica = Replica(pool, self._url.raw_authority)
+        pool = UpstreamPool(self._host, self._url.port or 80, keeps_connections=False)
+        self.replica = ProxyReplica(pool, self._url.raw_authority)
         self.is_up = False
         self._session = session
         self._on_probe = on_probe

@@ -48,7 +48,7 @@ def _discard(piece: bytes) -> None:
     pass
 
 
-class Connection(asyncio.Protocol):
+class UpstreamConnection(asyncio.Protocol):
     """One HTTP/1.1 connection to a replica, which carries one request at a time.
 
     httptools calls `on_status`, `on_header`, `on_body` and the two `on_..._complete` methods.
@@ -56,7 +56,7 @@ class Connection(asyncio.Protocol):
 
     transport: asyncio.Transport
 
-    def __init__(self, pool: "Pool") -> None:
+    def __init__(self, pool: "UpstreamPool") -> None:
         self.is_reused = False
         self.on_piece: Callable[[bytes], None] = _discard
         self._pool = pool
@@ -185,7 +185,7 @@ class Connection(asyncio.Protocol):
                 self._listener.on_sent()
 
 
-class Pool:
+class UpstreamPool:
     """Opens connections to one address, and keeps idle ones for reuse if `keeps_connections`.
 
     None is kept to a Service, since a Service balances connections and not requests.
@@ -194,9 +194,9 @@ class Pool:
     def __init__(self, address: str, port: int, keeps_connections: bool) -> None:
         self.address, self.port = address, port
         self._keeps_connections = keeps_connections
-        self._idle: dict[Connection, asyncio.TimerHandle] = {}
+        self._idle: dict[UpstreamConnection, asyncio.TimerHandle] = {}
 
-    async def connect(self) -> Connection:
+    async def connect(self) -> UpstreamConnection:
         while self._idle:
             connection, expiry = self._idle.popitem()
             expiry.cancel()
@@ -205,20 +205,20 @@ class Pool:
                 return connection
         async with asyncio.timeout(CONNECT_SECONDS):
             _, connection = await asyncio.get_running_loop().create_connection(
-                lambda: Connection(self), self.address, self.port
+                lambda: UpstreamConnection(self), self.address, self.port
             )
         if connection.transport.is_closing():
             raise ConnectionResetError
         return connection
 
-    def put(self, connection: Connection) -> None:
+    def put(self, connection: UpstreamConnection) -> None:
         if self._keeps_connections:
             loop = asyncio.get_running_loop()
             self._idle[connection] = loop.call_later(_IDLE_SECONDS, connection.transport.close)
         else:
             connection.transport.close()
 
-    def forget(self, connection: Connection) -> None:
+    def forget(self, connection: UpstreamConnection) -> None:
         if expiry := self._idle.pop(connection, None):
             expiry.cancel()
 

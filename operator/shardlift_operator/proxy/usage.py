@@ -9,7 +9,7 @@ import contextlib
 import json
 import re
 
-from shardlift.contract.door import USAGE_MARK, Usage
+from shardlift.contract.admission import USAGE_MARK, TokenUsage
 
 _TOKEN_IDS = re.compile(rb'"(prompt_)?token_ids":\[([\d,]+)')
 _USAGE = re.compile(rb'"usage"\s{0,8}:\s{0,8}\{')
@@ -27,9 +27,9 @@ _DECODER = json.JSONDecoder()
 class TokenCount:
     """Counts the tokens of one answer, and removes the usage suffix that is for the proxy alone."""
 
-    def __init__(self, is_stream: bool, has_note: bool) -> None:
+    def __init__(self, is_stream: bool, has_suffix: bool) -> None:
         self._is_stream = is_stream
-        self._has_suffix = has_note
+        self._has_suffix = has_suffix
         self._in_suffix = False
         self._batch = bytearray()
         self._rest = b""
@@ -47,7 +47,7 @@ class TokenCount:
     def give(self, usage: bytes) -> None:
         """Takes the counts from a header, so that the body need not be searched."""
         with contextlib.suppress(ValueError):
-            given = Usage.model_validate_json(usage)
+            given = TokenUsage.model_validate_json(usage)
             self._prompt, self._completion = given.prompt_tokens, given.completion_tokens
             self._is_given = True
 

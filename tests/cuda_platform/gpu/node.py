@@ -22,7 +22,7 @@ import workers
 from shardlift.artifact.compatibility import LayoutDiffers
 from shardlift.container import event_socket
 from shardlift.contract import engine_channel
-from shardlift.plugin.fast_start.preparing import become_engine, import_vllm
+from shardlift.plugin.fast_start.startup_steps import become_engine, import_vllm
 
 FORK = multiprocessing.get_context("fork")
 IMPORTED = Path(os.environ[engine_channel.RUN_VARIABLE], "imported")

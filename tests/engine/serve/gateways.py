@@ -15,7 +15,7 @@ from shardlift_operator.contract.proxy import (
     METRICS_PATH,
     PROXY_COMMAND,
     ClientKey,
-    Model,
+    GatewayModel,
     ProxyTask,
     Route,
     Routes,
@@ -57,8 +57,8 @@ def routes_to(replica, cors_origins=(), **route_fields):
     fields = {"hosts": ["127.0.0.1"], "max_length": replica.report().max_length} | route_fields
     return Routes(
         routes=[Route(deployment=deployment, names=names, **fields)],
-        models=dict.fromkeys(names, Model(shares=shares))
-        | {ALIAS: Model(shares=shares, alias=True)},
+        models=dict.fromkeys(names, GatewayModel(shares=shares))
+        | {ALIAS: GatewayModel(shares=shares, alias=True)},
         keys=[ClientKey(name="all", file="all"), ClientKey(name="one", file="one", models=[ALIAS])],
         requires_key=True,
         cors_origins=cors_origins,

@@ -7,7 +7,7 @@ import urllib.error
 import urllib.request
 from urllib.parse import urlsplit
 
-from shardlift.contract.door import OFFER_HEADER, REQUEST_ID_HEADER, USAGE_PATH
+from shardlift.contract.admission import OFFER_HEADER, REQUEST_ID_HEADER, USAGE_PATH
 
 DEPLOYMENT = "team/model"
 

@@ -18,8 +18,8 @@ from sandbox.paths import CHECKOUT, ENGINE_PYTHON
 from sandbox.servers import free_port
 from sandbox.waiting import wait_for
 from shardlift.container.workspace import Workspace
-from shardlift.contract.assignments import ASSIGNMENT_NAME, Assignment
-from shardlift.contract.door import Presence
+from shardlift.contract.admission import Presence
+from shardlift.contract.assignments import ASSIGNMENT_NAME, PodAssignment
 from shardlift.contract.pod_state import EngineState
 from shardlift.contract.reports import ReplicaReport
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
@@ -144,7 +144,7 @@ class Replica(contextlib.AbstractContextManager):
 
     def assign(self, task, revision="r1", at=0):
         """With no task, the pod is free."""
-        text = Assignment(revision=revision, task=task, at=at).model_dump_json() if task else ""
+        text = PodAssignment(revision=revision, task=task, at=at).model_dump_json() if task else ""
         sync_secret(self.workspace.assignment.parent, **{ASSIGNMENT_NAME: text})
 
     def presence(self):

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import pytest
 
 from sandbox.waiting import wait_for
-from shardlift.contract.door import AWAY, DECLINED_HEADER, FULL, USAGE_MARK
+from shardlift.contract.admission import AWAY, DECLINED_HEADER, FULL, USAGE_MARK
 from tests.engine.serve.offers import DEPLOYMENT, offer, watch
 from tests.engine.serve.replicas import serve_task
 

@@ -12,7 +12,7 @@ import pytest
 
 from sandbox.paths import STANDIN
 from sandbox.waiting import wait_for
-from shardlift.contract.door import AWAY, DECLINED_HEADER
+from shardlift.contract.admission import AWAY, DECLINED_HEADER
 from tests.engine.serve.offers import offer
 from tests.engine.serve.pools import PoolPod, model
 from tests.engine.serve.replicas import digest_of, status_of, streams_read

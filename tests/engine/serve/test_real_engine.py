@@ -13,7 +13,7 @@ from sandbox.waiting import wait_for
 from shardlift.artifact.manifest import parse_manifest
 from shardlift.contract.layout import key_file_variable
 from shardlift.contract.model import Degree, Source
-from shardlift.contract.pod_state import Supplies
+from shardlift.contract.pod_state import LoaderState
 from shardlift.contract.tasks import Adapter, Group
 from tests.engine.serve.pools import PoolPod, model
 from tests.engine.serve.replicas import (
@@ -106,8 +106,8 @@ class TestFastStart:
         environment["SHARDLIFT_POD_IP"] = "::1"
         with Replica(folder / "pod", task, environment) as replica:
             wait_for(lambda: "transfer" in replica.report().phases, "the shards to be streamed")
-            wait_for(lambda: replica.workspace.read(Supplies).cache_key, "a look for caches")
-            wait_for(lambda: replica.workspace.read(Supplies).adapters, "the adapter")
+            wait_for(lambda: replica.workspace.read(LoaderState).cache_key, "a look for caches")
+            wait_for(lambda: replica.workspace.read(LoaderState).adapters, "the adapter")
             replica.kill_engine()
             replica.kill_loader()
             replica.start_engine()

@@ -15,8 +15,8 @@ from shardlift.contract.model import ModelSettings
 from shardlift_operator.contract.batch import BatchTask
 from shardlift_operator.jobs.batch.answers import answer_all
 from shardlift_operator.jobs.batch.requests import RequestBuilder
-from shardlift_operator.jobs.batch.rows import Row
-from shardlift_operator.jobs.endpoint import Endpoint, Server
+from shardlift_operator.jobs.batch.rows import InputRow
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig
 from tests.engine.serve.replicas import preprocess, serve_task
 
 QUERY = "How many people live in Berlin?"
@@ -38,8 +38,8 @@ def serve(start, engine_environment, tmp_path):
         builder = RequestBuilder(BatchTask(endpoint="", model="", input="", output=""))
 
         def ask(url, **body):
-            request = builder.build(Row("line 1", {"url": url, "body": body}), 1)
-            with Endpoint(Server(replica.url, "model"), concurrency=1) as endpoint:
+            request = builder.build(InputRow("line 1", {"url": url, "body": body}), 1)
+            with EndpointClient(EndpointConfig(replica.url, "model"), concurrency=1) as endpoint:
                 [row] = answer_all([request], 1, endpoint, None)
             assert row["error"] is None
             return row["response"]["body"]

@@ -8,7 +8,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from sandbox.paths import EMBEDDING_MODEL, RERANK_MODEL, SPEECH_MODEL, model_folder
-from shardlift.contract.door import RESPONSE_NOT_FOUND
+from shardlift.contract.admission import RESPONSE_NOT_FOUND
 from shardlift.contract.model import ModelSettings, Source
 from tests.engine.serve.replicas import SMALL, serve_task
 from tests.engine.serve.test_tasks import DOCUMENTS, QUERY, SPEECH

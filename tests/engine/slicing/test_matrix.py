@@ -9,7 +9,7 @@ from shardlift.contract.model import Degree, Source
 from shardlift.errors import ShardliftError
 from shardlift.sources.fetch import fetch_checkpoint
 from shardlift.transfer.artifacts import read_manifest
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from tests.support.architectures import BUILDERS, CONFIGS
 from tests.support.slicing import (
     SHARDED_STATE,

@@ -16,9 +16,9 @@ from shardlift.contract.model import Degree
 from shardlift.errors import ShardliftError
 from shardlift.preprocess.slicer_client import ChildSlicer, Slicer
 from shardlift.transfer.artifacts import list_degrees, read_manifest, verify_files
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.folder import FolderLocation
 from shardlift.transfer.folder_upload import FolderUpload
-from shardlift.transfer.opening import open_location
 from tests.support.checkpoints import tiny_llama
 from tests.support.slicing import cut, files_in, rank_bytes
 

@@ -11,11 +11,11 @@ import pytest
 import torch
 
 from shardlift.errors import ShardliftError
-from shardlift.preprocess import pending, streaming
+from shardlift.preprocess import pending_folder, upload_parts
 from shardlift.preprocess.slicer_client import Slicer
-from shardlift.transfer import pacing
+from shardlift.transfer import throughput
 from shardlift.transfer.artifacts import list_degrees
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from tests.support.checkpoints import tiny_llama
 from tests.support.faulty_store import faulty_store
 from tests.support.hub import serve_hub
@@ -80,7 +80,7 @@ def test_the_bytes_are_those_of_a_real_load(pinned_slicer, llama, tmp_path, dtyp
 @pytest.fixture
 def no_stragglers(monkeypatch):
     """On a busy machine a range can fall behind, and its rest would be asked for again."""
-    monkeypatch.setattr(pacing, "_STRAGGLER_FACTOR", math.inf)
+    monkeypatch.setattr(throughput, "_STRAGGLER_FACTOR", math.inf)
 
 
 @pytest.mark.usefixtures("no_stragglers")
@@ -103,7 +103,7 @@ def test_the_hub_is_read_once_too(pinned_slicer, wide, wide_ranks, hub, tmp_path
 def test_with_no_room_to_hold_chunks_the_bytes_are_the_same(
     pinned_slicer, wide_ranks, hub, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(streaming, "held_chunks", lambda outputs: 1)
+    monkeypatch.setattr(upload_parts, "held_chunks", lambda outputs: 1)
     assert rank_bytes(cut(pinned_slicer, "hf://wide/llama", tmp_path, 2) / "tp2") == wide_ranks
 
 
@@ -133,7 +133,7 @@ def test_a_killed_run_is_resumed_from_its_last_parts(
         os.kill(first.pid, signal.SIGKILL)
         exchange.reset()
 
-    monkeypatch.setattr(pending, "_SAVE_EVERY_SECONDS", 0)
+    monkeypatch.setattr(pending_folder, "_SAVE_EVERY_SECONDS", 0)
     slicer = Slicer(pinned_slicer.socket_path)  # a fork cannot watch its parent's child
     run = (slicer, bucket.upload(wide, "source"), f"{bucket.uri}/shards", 2)
     first = multiprocessing.get_context("fork").Process(target=cut, args=run)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift_operator.contract.batch import BatchTask
 from shardlift_operator.jobs.batch import run
 from tests.support.batches import without_ray

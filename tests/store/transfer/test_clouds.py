@@ -15,7 +15,7 @@ from shardlift.errors import ShardliftError
 from shardlift.transfer import uploads
 from shardlift.transfer.clouds import gcs as gcs_module
 from shardlift.transfer.download import download_version
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.uploads import MIN_PART_BYTES
 from tests.store.transfer.conftest import reason_of
 from tests.support.faulty_store import faulty_store, server_tls

@@ -23,7 +23,7 @@ from sandbox.store import (
 )
 from shardlift.contract import store_variables
 from shardlift.errors import ShardliftError
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.s3 import client
 from shardlift_operator.api.settings import StoreSettings
 from shardlift_operator.controller.clients.store import ShardStore
@@ -205,8 +205,8 @@ def test_a_sources_keys_go_where_they_can_work(pod, monkeypatch, stores, key_id,
     pod(stores, **CREDENTIALS)
     for name, value in (own | {"AWS_ACCESS_KEY_ID": key_id, "AWS_SECRET_ACCESS_KEY": "s"}).items():
         monkeypatch.setenv(f"SOURCE_{name}", value)
-    assert client.Store(source=True).client.meta.endpoint_url.startswith(expected)
-    assert client.Store(source=False).client.meta.endpoint_url == stores
+    assert client.S3Clients(source=True).client.meta.endpoint_url.startswith(expected)
+    assert client.S3Clients(source=False).client.meta.endpoint_url == stores
 
 
 @pytest.mark.parametrize(

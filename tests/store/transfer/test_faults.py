@@ -10,7 +10,7 @@ import shardlift
 from sandbox.store import ACCESS_KEY, SECRET_KEY
 from shardlift.errors import ShardliftError
 from shardlift.transfer import retry
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from tests.support.artifacts import random_artifact
 from tests.support.faulty_store import Exchange
 

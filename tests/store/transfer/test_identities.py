@@ -9,7 +9,7 @@ from shardlift.contract.identity import is_qualified, stamp_of
 from shardlift.contract.model import Source
 from shardlift.sources.identity import identity_of
 from shardlift.sources.inspection import open_model
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from tests.support.checkpoints import tiny_llama
 
 

@@ -12,11 +12,11 @@ from sandbox.waiting import wait_for
 from shardlift.contract.model import Degree
 from shardlift.feed.consumer import fill_tensors, shard_header
 from shardlift.feed.producer import Feed, shard_stream
-from shardlift.feed.reading import StreamReader
+from shardlift.feed.stream_reader import StreamReader
 from shardlift.feed.tensors import TensorWriter
 from shardlift.transfer import retry
 from shardlift.transfer.artifacts import read_manifest
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from tests.support.artifacts import assert_holds, blank_tensors, random_artifact
 from tests.support.faulty_store import Exchange
 
@@ -28,7 +28,7 @@ from pathlib import Path
 from shardlift.contract.model import Degree
 from shardlift.feed.producer import Feed, shard_stream
 from shardlift.transfer.artifacts import read_manifest
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 
 location, folder = open_location(sys.argv[1]), Path(sys.argv[2])
 with Feed([shard_stream(location, read_manifest(location, Degree()), "{SHARD}")], run_dir=folder,

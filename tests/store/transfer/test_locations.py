@@ -12,7 +12,7 @@ from shardlift.errors import ShardliftError
 from shardlift.transfer import retry
 from shardlift.transfer.artifacts import read_copy_manifest, verify_files
 from shardlift.transfer.download import download_version
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.uploads import MIN_PART_BYTES
 from tests.store.transfer.conftest import reason_of
 from tests.support.artifacts import assert_holds, random_artifact

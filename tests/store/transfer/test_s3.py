@@ -7,9 +7,9 @@ import pytest
 from sandbox.store import ACCESS_KEY, SECRET_KEY
 from sandbox.waiting import wait_for
 from shardlift.errors import ShardliftError
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.s3.upload import content_md5
-from shardlift.transfer.uploads import Body
+from shardlift.transfer.uploads import UploadBody
 from tests.store.transfer.conftest import reason_of
 
 pytestmark = pytest.mark.timeout(180)
@@ -150,4 +150,4 @@ def test_parts_cost_no_md5_where_the_store_wants_none(bucket, store, large):
 
 
 def test_a_directory_bucket_is_sent_no_md5():
-    assert content_md5("models--use1-az4--x-s3", Body.in_memory(b"a")) == {}
+    assert content_md5("models--use1-az4--x-s3", UploadBody.in_memory(b"a")) == {}

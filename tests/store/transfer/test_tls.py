@@ -11,8 +11,8 @@ import urllib3
 from benchmarks.loader.stores import make_certificate
 from shardlift.container.authority import trust_private_authorities
 from shardlift.errors import ShardliftError
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.http import openssl, tls
-from shardlift.transfer.opening import open_location
 from tests.support.faulty_store import faulty_store, server_tls
 
 pytestmark = pytest.mark.timeout(180)
@@ -39,7 +39,7 @@ def lax_certificate(folder, names):
 
 
 @pytest.mark.parametrize(
-    ("transport", "kind"), [("tls", openssl.Session), ("tls-python", tls.PythonSession)]
+    ("transport", "kind"), [("tls", openssl.OpenSslSession), ("tls-python", tls.PythonSession)]
 )
 def test_openssl_is_called_directly_where_it_can_be(store, authority, kind):
     assert type(shake_hands(store, "127.0.0.1", authority).session) is kind

@@ -6,10 +6,10 @@ import socket
 import pytest
 
 from shardlift.errors import ShardliftError
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.http.connection import connections
 from shardlift.transfer.http.proxies import Proxy
 from shardlift.transfer.http.ranges import SignedRequest
-from shardlift.transfer.opening import open_location
 from tests.store.transfer.test_tls import both_sessions, lax_certificate
 from tests.support.company import Authority
 from tests.support.faulty_store import faulty_store, server_tls

@@ -10,7 +10,7 @@ from shardlift.contract.model import Degree, ModelSettings
 from shardlift.errors import ShardliftError
 from shardlift.loader import mismatches
 from shardlift.transfer.artifacts import read_copy_manifest, read_manifest, verify_files
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 
 STORED = Path(__file__).with_name("version-2")
 ARTIFACT = open_location(str(STORED))

@@ -11,9 +11,9 @@ from shardlift.container.api_keys import ApiKeys
 from shardlift.errors import ShardliftError
 from shardlift_operator.jobs import endpoint as client
 from shardlift_operator.jobs.batch.answers import result_row
-from shardlift_operator.jobs.batch.requests import Request, user_message
+from shardlift_operator.jobs.batch.requests import BatchRequest, user_message
 from shardlift_operator.jobs.batch.routes import CHAT
-from shardlift_operator.jobs.endpoint import Endpoint, Reply, Server, base_url
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig, EndpointReply, base_url
 from tests.support.mounted_secrets import sync_secret
 from tests.support.scripted_endpoint import MODEL, error, scripted_endpoint
 
@@ -26,7 +26,7 @@ def server(monkeypatch):
 
 
 def ask(url, prompts, concurrency=8, model=MODEL, **settings):
-    with Endpoint(Server(url, model, **settings), concurrency) as endpoint:
+    with EndpointClient(EndpointConfig(url, model, **settings), concurrency) as endpoint:
         endpoint.check_model()
         return endpoint.post_all([(CHAT, user_message(str(prompt))) for prompt in prompts])
 
@@ -137,7 +137,7 @@ def test_a_server_that_is_waking_is_waited_for(server):
 
 def test_a_server_that_stays_away_stops_the_run_instead_of_failing_its_rows(server):
     with pytest.raises(ShardliftError, match="has answered nothing") as raised:
-        ask(f"http://127.0.0.1:{free_port()}", ["a"], patience=0.05)
+        ask(f"http://127.0.0.1:{free_port()}", ["a"], outage_timeout_seconds=0.05)
     assert raised.value.transient
 
 
@@ -195,8 +195,8 @@ def test_a_malformed_endpoint_is_refused(url):
     [('{"n": 1}', None), ('{"n": ', "not complete JSON"), ("{}", "'n' is a required property")],
 )
 def test_an_answer_is_checked_against_its_schema(answer, problem):
-    request = Request(
+    request = BatchRequest(
         "a", body={"response_format": {"json_schema": {"schema": {"required": ["n"]}}}}
     )
-    failure = result_row(1, request, Reply(200, {"choices": [{"text": answer}]}))["error"]
+    failure = result_row(1, request, EndpointReply(200, {"choices": [{"text": answer}]}))["error"]
     assert (failure and problem in failure["message"]) or failure is problem

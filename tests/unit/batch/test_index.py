@@ -7,14 +7,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardlift.errors import ShardliftError
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift_operator.contract.batch import BatchTask
 from shardlift_operator.jobs.batch import index
 from shardlift_operator.jobs.batch.answers import answer_all
 from shardlift_operator.jobs.batch.documents import chunk_requests, read_documents, split
-from shardlift_operator.jobs.batch.requests import Request
+from shardlift_operator.jobs.batch.requests import BatchRequest
 from shardlift_operator.jobs.batch.retrieval import Retriever
-from shardlift_operator.jobs.endpoint import Endpoint, Server
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig
 from tests.support.scripted_endpoint import MODEL, scripted_endpoint
 
 STORED = Path(__file__).parent / "fixtures" / "index-v1"
@@ -28,7 +28,7 @@ def server():
 
 @pytest.fixture
 def endpoint(server):
-    with Endpoint(Server(server.url, MODEL), 4) as connected:
+    with EndpointClient(EndpointConfig(server.url, MODEL), 4) as connected:
         yield connected
 
 
@@ -87,7 +87,9 @@ def test_a_version_1_index_fills_a_prompt_as_far_as_the_answer_leaves_room(
     server, endpoint, tmp_path, length, paths
 ):
     server.max_length = length
-    request = Request("q", body={"max_tokens": 10}, question="honey bees", frame=["Use: ", " Go."])
+    request = BatchRequest(
+        "q", body={"max_tokens": 10}, question="honey bees", frame=["Use: ", " Go."]
+    )
     [row] = answer_all([request], 1, endpoint, Retriever(open_index(STORED, tmp_path), endpoint, 9))
     assert [source["path"] for source in row["sources"]] == paths
     [prompt] = server.prompts
@@ -97,7 +99,7 @@ def test_a_version_1_index_fills_a_prompt_as_far_as_the_answer_leaves_room(
 
 def test_a_row_with_no_room_for_a_passage_says_so(server, endpoint, tmp_path):
     server.max_length = 12
-    request = Request("q", body={"max_tokens": 10}, question="honey", frame=["", ""])
+    request = BatchRequest("q", body={"max_tokens": 10}, question="honey", frame=["", ""])
     [row] = answer_all([request], 1, endpoint, Retriever(open_index(STORED, tmp_path), endpoint, 2))
     assert "has room for 2 beside the answer" in row["error"]["message"]
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from shardlift_operator.api.batch import ModelBatch
-from shardlift_operator.contract.batch import Tally
+from shardlift_operator.contract.batch import RowCounts
 from shardlift_operator.controller.plan.batch import ObservedBatch, awaited_indexer, plan_batch
 from shardlift_operator.controller.render.objects import to_seconds
 from tests.support import world as deployments
@@ -15,8 +15,8 @@ RETRIEVAL = {"index": "store://batches/work/", "modelRef": {"name": "embed"}}
 
 
 def world(*models, progress=None, indexer=None, **spec):
-    def planner(batch, around, now):
-        return plan_batch(ObservedBatch(batch, around, progress, indexer), SETTINGS, now)
+    def planner(batch, observations, now):
+        return plan_batch(ObservedBatch(batch, observations, progress, indexer), SETTINGS, now)
 
     spec = {"modelRef": {"name": "chat"}, "input": "store://in.txt"} | spec
     batch = World(ModelBatch, spec, planner, *models or [served(), EMBEDDER])
@@ -32,7 +32,7 @@ def finished(**spec):
 
 
 def test_status_follows_a_run_to_its_output():
-    batch = world(progress=Tally(done=3, total=10))
+    batch = world(progress=RowCounts(done=3, total=10))
     assert (batch.status.phase, batch.status.rows.done, batch.status.output) == ("Running", 3, None)
     output = batch.task["output"]
     assert output == f"s3://store/team/batches/work/{batch.status.run.name}.jsonl"
@@ -136,7 +136,7 @@ def test_a_batch_waits_while_its_model_is_suspended_at_zero():
 
 @pytest.mark.parametrize(("reason", "linked"), [("AllRowsFailed", True), ("InputNotFound", False)])
 def test_a_failed_run_links_its_preview_if_it_has_left_one(reason, linked):
-    batch = world(progress=Tally(failed=3, total=10))
+    batch = world(progress=RowCounts(failed=3, total=10))
     preview = batch.task["output"].replace(".jsonl", ".html")
     batch.end_job({"problem": {"reason": reason, "message": "no"}}, exit_code=3)
     assert (batch.settle().reason, batch.status.output) == (reason, None)

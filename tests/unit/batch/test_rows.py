@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 
 from shardlift.errors import ShardliftError
-from shardlift_operator.contract.batch import BatchTask, Retrieval
+from shardlift_operator.contract.batch import BatchTask, RetrievalSettings
 from shardlift_operator.jobs.batch.requests import RequestBuilder, json_line
 from shardlift_operator.jobs.batch.rows import read_rows
 
@@ -174,7 +174,10 @@ def test_a_template_is_filled_once_and_leaves_json_alone(requests_of):
     [
         ({"template": "Hello"}, r"Write \{prompt\}"),
         (
-            {"template": "{prompt}", "retrieval": Retrieval(index="i", endpoint="e", model="m")},
+            {
+                "template": "{prompt}",
+                "retrieval": RetrievalSettings(index="i", endpoint="e", model="m"),
+            },
             r"needs \{context\} once",
         ),
         ({"answer_schema": "{"}, "no JSON Schema"),

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 
 from shardlift.errors import ShardliftError
-from shardlift_operator.contract.batch import BatchTask, Retrieval, Tally
+from shardlift_operator.contract.batch import BatchTask, RetrievalSettings, RowCounts
 from shardlift_operator.jobs.batch import run
 from tests.support.batches import without_ray
 from tests.support.scripted_endpoint import MODEL, error, scripted_endpoint
@@ -44,7 +44,7 @@ def test_a_run_that_any_version_left_is_resumed(batch, server, tmp_path, version
     if version == 2:  # its parts are as version 1's
         state = (STOPPED_RUN.parent / "run-state-v2.json").read_text()
         Path("out.run.json").write_text(state.replace("http://127.0.0.1:8000", server.url))
-    assert batch() == Tally(done=10, total=10)
+    assert batch() == RowCounts(done=10, total=10)
     assert sorted(server.prompts) == ["q8", "q9"]
     rows = map(json.loads, Path("out.jsonl").read_text().splitlines())
     assert [row["custom_id"] for row in rows] == [f"row-{n}" for n in range(1, 11)]
@@ -67,14 +67,14 @@ def test_rows_of_every_task_are_answered_and_previewed(batch):
     }
     rows = [json.dumps({"url": url, "body": body}) for url, body in bodies.items()]
     Path("in.jsonl").write_text("\n".join(rows))
-    assert batch(input="in.jsonl") == Tally(done=4, total=4)
+    assert batch(input="in.jsonl") == RowCounts(done=4, total=4)
     page = Path("out.html").read_text()
     for shown in ("Hi", "red fox", "1", "2  the red fox", "spoken"):
         assert f">{shown}</p>" in page
 
 
 def test_a_complete_batch_is_repeated_only_once_its_output_is_gone(batch, server):
-    assert batch(["a"]) == batch() == Tally(done=1, total=1)
+    assert batch(["a"]) == batch() == RowCounts(done=1, total=1)
     assert server.prompts == ["a"]
     Path("out.jsonl").unlink()
     batch()
@@ -189,7 +189,7 @@ def test_conversations_are_answered_with_and_without_retrieval(batch, server):
     Path("docs").mkdir()
     Path("docs/a.md").write_text("the red hen")
     batch(mode="Index", input="docs", output="index")
-    retrieval = Retrieval(index="index", endpoint=server.url, model=MODEL)
+    retrieval = RetrievalSettings(index="index", endpoint=server.url, model=MODEL)
     assert batch(input="in.jsonl", retrieval=retrieval, template="{context} | {prompt}").done == 1
     last = {"role": "user", "content": "[a.md]\nthe red hen | Which hen?"}
     assert server.bodies[-1]["messages"] == [turns[0], last]

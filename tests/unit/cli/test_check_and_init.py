@@ -8,8 +8,8 @@ from shardlift.contract.model import ModelFacts
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.deployment_status import DeploymentStatus
 from shardlift_operator.cli import check, init
-from shardlift_operator.cli.manifests import sizing
-from shardlift_operator.cli.manifests.report import describe_status
+from shardlift_operator.cli.manifests import model_size
+from shardlift_operator.cli.manifests.status_text import describe_status
 from shardlift_operator.controller.plan.footprint import GIB
 from tests.support.checkpoints import tiny_llama
 
@@ -75,7 +75,7 @@ def test_yaml_is_read_as_people_save_it(run_check, content):
         (f"```yaml\n{VALID}```", "Remove the ``` lines"),
         (VALID.replace("chat", "Chat"), ":4: metadata.name: may hold only a-z"),
         (SECRET, "holds no Shardlift object"),
-        ("hello", "no Kubernetes object"),
+        ("hello", "not a Kubernetes object"),
         ("a: &a [*a]", "expands too far"),
     ],
 )  # fmt: skip
@@ -135,7 +135,7 @@ def test_init_takes_the_fewest_gpus(monkeypatch, capsys, gibibytes, layers, memo
         max_length=131072,
         tensor_degrees=(1, 2, 4, 8, 16),
     )
-    monkeypatch.setattr(sizing, "read_facts", lambda *_: facts)
+    monkeypatch.setattr(model_size, "read_facts", lambda *_: facts)
     init.command("acme/llama", gpu_memory=memory)
     spec = yaml.safe_load(capsys.readouterr().out)["spec"]
     assert spec["model"] | spec.get("parallelism", {}) == {"source": "hf://acme/llama"} | expected

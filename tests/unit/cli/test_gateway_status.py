@@ -1,7 +1,7 @@
 """How `shardlift status` shows a gateway's problems."""
 
 from shardlift_operator.api.gateway import GatewayStatus
-from shardlift_operator.cli.manifests.report import describe_status
+from shardlift_operator.cli.manifests.status_text import describe_status
 from shardlift_operator.controller.plan.gateway.problems import SEPARATOR
 
 

@@ -5,7 +5,7 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.api.gateway import GatewayStatus
 from shardlift_operator.api.pool import PoolStatus
 from shardlift_operator.cli import check
-from shardlift_operator.cli.manifests.report import describe_status
+from shardlift_operator.cli.manifests.status_text import describe_status
 from tests.support.examples import example
 from tests.support.manifests import merged, model_deployment
 

@@ -7,8 +7,8 @@ import tarfile
 import pytest
 import yaml
 
-from shardlift.contract.assignments import Assignment
-from shardlift.contract.reports import Outcome, Problem
+from shardlift.contract.assignments import PodAssignment
+from shardlift.contract.reports import Problem, TerminationMessage
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.batch import ModelBatch
 from shardlift_operator.api.evaluation import ModelEvaluation
@@ -93,7 +93,7 @@ def add_jobs(world):
     world.api.add(evaluation_job(evaluation, model, "s3://s/r.json", world.settings, "inputs"))
     job = world.api.add(batch_job(batch, "run", {"chat": model}, world.settings, "inputs"))
     problem = Problem(reason="AllRowsFailed", message="all failed. The first says: MARK-row")
-    state = ended(Outcome(problem=problem).model_dump_json())
+    state = ended(TerminationMessage(problem=problem).model_dump_json())
     pod = world.add_pod(job, name="batch")
     pod["status"]["containerStatuses"] = [{"name": "batch", "state": state}]
 
@@ -135,7 +135,7 @@ def plant_markers(world):
     pod, name = world.pod, name_of(world.pod)
     (revision,) = world.observed().revisions.values()
     world.api.add(adapters_config(world.deployment, revision, ()))
-    assignment = Assignment(revision=revision.name, task=revision.task).model_dump_json()
+    assignment = PodAssignment(revision=revision.name, task=revision.task).model_dump_json()
     pod["metadata"]["annotations"][ASSIGNMENT_ANNOTATION] = assignment
     probe = {"httpGet": {"httpHeaders": [{"name": "X", "value": "MARK-probe"}]}}
     pod["spec"]["ephemeralContainers"] = [

@@ -14,11 +14,11 @@ from shardlift_operator.cli.self_test.manifests import (
     DEFAULT_TP2_MODEL,
     LABEL,
     Manifests,
-    unexposed,
+    without_selected_labels,
 )
 from shardlift_operator.cli.self_test.options import read_options
-from shardlift_operator.cli.self_test.verdicts import Row, Verdict
-from shardlift_operator.controller.plan.deployment.joining import pool_conflict
+from shardlift_operator.cli.self_test.verdicts import CheckRow, CheckVerdict
+from shardlift_operator.controller.plan.deployment.pool_spec import pool_conflict
 from shardlift_operator.controller.plan.pending import scheduling_problem
 from shardlift_operator.controller.render.resolved_spec import model_settings
 from tests.support.examples import ROOT
@@ -89,8 +89,8 @@ def test_a_pool_fails_if_a_model_was_not_woken_or_woke_with_other_tokens():
 
 def test_the_table_names_a_setting_only_for_a_failure_and_prints_no_control_character():
     rows = [
-        Row(verdicts.WAKE, Verdict("FAIL", "it said \x1b[2J"), 2),
-        Row(verdicts.POOL, Verdict("pass", "woken"), 1),
+        CheckRow(verdicts.WAKE, CheckVerdict("FAIL", "it said \x1b[2J"), 2),
+        CheckRow(verdicts.POOL, CheckVerdict("pass", "woken"), 1),
     ]
     text = verdicts.table(rows)
     assert "`scaling.minReplicas: 1`" in text
@@ -126,7 +126,7 @@ def test_the_users_placement_is_kept_and_nothing_is_exposed(tmp_path):
 def test_no_label_stays_by_which_a_users_service_would_select_the_pods(tmp_path):
     spec = spec_like(tmp_path, pod={"labels": {"app": "chat", "identity": "true"}})
     selectors = [{"selector": {"app": "chat"}}, {"selector": {"identity": "true", "a": "b"}}, {}]
-    assert unexposed(spec, [{"spec": each} for each in selectors]).pod.labels == {
+    assert without_selected_labels(spec, [{"spec": each} for each in selectors]).pod.labels == {
         "identity": "true"
     }
 
@@ -135,7 +135,7 @@ def test_another_model_is_not_given_the_files_length_or_trust(tmp_path):
     fields = {"maxLength": 32768, "trustRemoteCode": True, "revision": "v2", "dtype": "float16"}
     (tmp_path / "big.yaml").write_text(yaml.safe_dump(model_deployment(model=fields)))
     spec, namespace = read_options(str(tmp_path / "big.yaml"), "acme/small")
-    assert (spec.model.chosen(), namespace) == (
+    assert (spec.model.without_defaults(), namespace) == (
         {"source": "hf://acme/small", "dtype": "float16"},
         None,
     )
@@ -158,7 +158,7 @@ def test_a_file_with_a_pool_gives_its_first_deployment():
 )
 def test_the_advice_for_a_failed_start_follows_its_cause(reason, words):
     verdict = verdicts.judge_error(verdicts.TP2, ShardliftError("it failed", reason))
-    assert words in " ".join(verdicts.table([Row(verdicts.TP2, verdict)]).split()) + "\n"
+    assert words in " ".join(verdicts.table([CheckRow(verdicts.TP2, verdict)]).split()) + "\n"
 
 
 def test_a_missing_claim_is_not_blamed_on_the_nodes():

@@ -8,8 +8,8 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.api.batch import ModelBatch
 from shardlift_operator.api.evaluation import ModelEvaluation
 from shardlift_operator.api.labels import LABEL_NAME
-from shardlift_operator.cli.manifests import following
-from shardlift_operator.cli.manifests.report import log_command
+from shardlift_operator.cli.manifests import status_command
+from shardlift_operator.cli.manifests.status_text import log_command
 from shardlift_operator.controller.render.batch import batch_job
 from shardlift_operator.controller.render.evaluation import evaluation_job
 from shardlift_operator.controller.render.inspect_job import inspect_job
@@ -43,10 +43,10 @@ def status(monkeypatch, capsys):
         return SimpleNamespace(get=api.get, list=api.list, close=lambda: asyncio.sleep(0))
 
     def show(reference):
-        asyncio.run(following.show_status(reference, "team", watch=False))
+        asyncio.run(status_command.show_status(reference, "team", watch=False))
         return capsys.readouterr().out
 
-    monkeypatch.setattr(following.Kubernetes, "connect", connect)
+    monkeypatch.setattr(status_command.Kubernetes, "connect", connect)
     return show
 
 

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from shardlift.errors import ShardliftError
-from shardlift_operator.cli.manifests.following import show_status
-from shardlift_operator.cli.manifests.report import describe_namespace
+from shardlift_operator.cli.manifests.status_command import show_status
+from shardlift_operator.cli.manifests.status_text import describe_namespace
 from tests.support.fake_api import FakeApi
 from tests.support.fake_api_server import FakeApiServer
 

@@ -17,7 +17,10 @@ SCORES = {
 def world(*models, **spec):
     spec = {"modelRef": {"name": "chat"}, "tasks": ["quiz"]} | spec
     return World(
-        ModelEvaluation, spec, lambda it, around, _: plan_evaluation(it, around, SETTINGS), *models
+        ModelEvaluation,
+        spec,
+        lambda it, observations, _: plan_evaluation(it, observations, SETTINGS),
+        *models,
     )
 
 

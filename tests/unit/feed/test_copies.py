@@ -14,8 +14,8 @@ from shardlift.feed.producer import Feed, copy_stream
 from shardlift.feed.read_ahead import start_read_ahead
 from shardlift.loader.model_folders import fill_model_folder
 from shardlift.plugin.weights import copies
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.fetcher import Fetcher
-from shardlift.transfer.opening import open_location
 from tests.support.artifacts import SMALL_CHUNK, flip_byte, write_copy
 from tests.support.checkpoints import tiny_llama
 
@@ -41,8 +41,8 @@ class Pod:
             buffer_bytes=chunks * SMALL_CHUNK,
         )
 
-    def read(self, spared_layers=0):
-        return copies.read(self.run, COPY_NAME, alone=False, spared_layers=spared_layers)
+    def read(self, skipped_layers=0):
+        return copies.read(self.run, COPY_NAME, alone=False, skipped_layers=skipped_layers)
 
     def check(self, tensors):
         tensors = list(tensors)
@@ -123,7 +123,7 @@ def test_a_drafter_is_spared_the_targets_layers(pod, fetched):
     with pod.loader():
         list(pod.read())
         fetched.clear()
-        tensors = dict(pod.read(spared_layers=1))
+        tensors = dict(pod.read(skipped_layers=1))
     spared = {name for name, tensor in tensors.items() if tensor.is_meta}
     assert spared == {name for name in pod.expected if ".layers.0." in name}
     assert all(torch.equal(tensors[name], pod.expected[name]) for name in tensors.keys() - spared)

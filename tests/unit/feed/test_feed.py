@@ -10,10 +10,10 @@ from shardlift.feed import client
 from shardlift.feed.consumer import fill_tensors, shard_header
 from shardlift.feed.producer import Feed, divide_buffer, shard_stream
 from shardlift.feed.read_ahead import start_read_ahead
-from shardlift.feed.reading import StreamReader
+from shardlift.feed.stream_reader import StreamReader
 from shardlift.feed.tensors import TensorWriter
 from shardlift.feed.wire import FEED_SOCKET, Peer
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from tests.support.artifacts import (
     SMALL_CHUNK,
     assert_holds,
@@ -154,7 +154,7 @@ def test_the_shard_streams_again_for_an_engine_that_restarted(pod, taken):
     with pod.loader():
         digest = client.with_loader(pod.run, client.ask_streams)[FIRST].digest
         with contextlib.closing(Peer.connect(pod.run / FEED_SOCKET)) as engine:
-            blocks = client.ask_blocks(engine, client.Holdings(FIRST, digest))
+            blocks = client.ask_blocks(engine, client.ReceivedBlocks(FIRST, digest))
             list(zip(range(taken + 1), blocks, strict=False))
         pod.load_and_check()
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from shardlift.errors import ShardliftError
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.location import UnfinishedUpload
-from shardlift.transfer.opening import open_location
 from shardlift_operator.controller.clients.garbage import find_artifacts, remove
-from shardlift_operator.controller.plan.garbage import Usage, abandoned, unused, usage_of
+from shardlift_operator.controller.plan.garbage import StoreReferences, abandoned, unused, usage_of
 from shardlift_operator.controller.render.naming import artifact_name, digest
 
 STORE = "s3://models/prod"
@@ -73,7 +73,9 @@ def test_ended_work_and_namesakes_elsewhere_keep_nothing(store, bystander):
 def test_one_recent_file_keeps_its_artifact(store, tmp_path):
     for path in FILES[1:]:
         os.utime(tmp_path / FOLDER / path, (0, 0))
-    assert unused(find_artifacts(store, ["team"]), Usage(), NOW - timedelta(hours=1)) == []
+    assert (
+        unused(find_artifacts(store, ["team"]), StoreReferences(), NOW - timedelta(hours=1)) == []
+    )
 
 
 @pytest.mark.parametrize("copy", ["checkpoint", "drafts/0123456789abcdef/checkpoint"])
@@ -87,9 +89,9 @@ def test_an_artifact_that_holds_only_a_copy_is_kept_while_named_and_then_removed
 
     def usage_now():
         assert list(contents(store)) == [f"{FOLDER}/{copy}/model.safetensors"]
-        return Usage()
+        return StoreReferences()
 
-    assert remove(store, unused(found, Usage(), LATER), usage_now) == found
+    assert remove(store, unused(found, StoreReferences(), LATER), usage_now) == found
     assert contents(store) == {}
 
 
@@ -126,7 +128,7 @@ def test_manifests_are_gone_before_the_cluster_is_asked_again(store):
             "v1-key.tar.gz",
             "rank-00000.safetensors",
         ]
-        return Usage()
+        return StoreReferences()
 
     found = find_artifacts(store, ["team"])
     assert remove(store, found, usage_now) == found
@@ -135,7 +137,7 @@ def test_manifests_are_gone_before_the_cluster_is_asked_again(store):
 
 def test_an_artifact_taken_up_during_removal_is_put_back(store):
     before = contents(store)
-    in_use = Usage(named=frozenset([FOLDER]))
+    in_use = StoreReferences(named=frozenset([FOLDER]))
     assert remove(store, find_artifacts(store, ["team"]), lambda: in_use) == []
     assert contents(store) == before
 
@@ -156,7 +158,7 @@ def test_a_file_written_anew_during_removal_stays(store, tmp_path):
 
     def usage_now():
         store.write(rank, b"new")
-        return Usage()
+        return StoreReferences()
 
     remove(store, find_artifacts(store, ["team"]), usage_now)
     assert contents(store) == {rank: b"new"}

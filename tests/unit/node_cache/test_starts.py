@@ -62,7 +62,7 @@ def kept_bytes(disk):
 
 
 def kept_models(disk):
-    return {Path(each.room().uri).parent.name for each in cached_folders(disk / ROOT_NAME)}
+    return {Path(each.reservation().uri).parent.name for each in cached_folders(disk / ROOT_NAME)}
 
 
 def blank(*files):
@@ -233,8 +233,8 @@ def test_a_cache_of_version_1_is_still_read(disk, tmp_path):
     shutil.copytree(HERE / "version-1", disk, dirs_exist_ok=True)
     (folder,) = cached_folders(disk / ROOT_NAME)
     manifest = parse_manifest((artifact / "tp1/manifest.json").read_bytes())
-    assert folder.room().uri == "s3://models/example/tp1"
-    assert folder.path.name == folder_key(folder.room().uri, manifest)
+    assert folder.reservation().uri == "s3://models/example/tp1"
+    assert folder.path.name == folder_key(folder.reservation().uri, manifest)
     folder.path.rename(disk / ROOT_NAME / folder_key(f"{artifact}/tp1", manifest))
     started = Model(artifact, artifact / "tp1" / SHARD).start(disk, buffer_bytes=4 << 20)
     assert (started.use.bytes_from_store, started.reason) == (0, None)

@@ -70,7 +70,7 @@ def test_the_walk_finds_what_is_unbounded(node):
 def test_pod_options_go_into_digests_and_pods_exactly_as_written(case):
     written = pod_options.ACCEPTED[case]
     pod = ModelDeployment.model_validate(resource("ModelDeployment", pod=written)).spec.pod
-    assert pod.chosen() == written
+    assert pod.without_defaults() == written
     assert pod.to_json().get("affinity") == written.get("affinity")
 
 
@@ -95,7 +95,7 @@ def test_bad_resources_and_huge_specs_are_refused(case):
 def test_every_kind_of_resource_and_a_large_spec_are_accepted(case):
     spec = pod_options.ACCEPTED_SPECS[case]
     parsed = ModelDeployment.model_validate(resource("ModelDeployment", **spec))
-    assert parsed.spec.engine.chosen().keys() == spec.get("engine", {}).keys()
+    assert parsed.spec.engine.without_defaults().keys() == spec.get("engine", {}).keys()
 
 
 def test_a_status_of_any_size_is_written_within_the_schema():

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from shardlift.contract.model import Degree
-from shardlift_operator.cli.manifests.report import describe_status
+from shardlift_operator.cli.manifests.status_text import describe_status
 from shardlift_operator.controller.plan.garbage import usage_of
 from tests.support.world import DRAFT, FACTS, TWO_NODES, WITH_DRAFT, World, task_of
 

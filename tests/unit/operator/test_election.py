@@ -9,7 +9,7 @@ import pytest
 from shardlift_operator.api.settings import LeaseSettings
 from shardlift_operator.controller.clients.kubernetes import ApiError
 from shardlift_operator.controller.runtime.cache import key_of
-from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.context import ControllerContext
 from shardlift_operator.controller.runtime.controller import Controller
 from shardlift_operator.controller.runtime.election import TERM_SECONDS, Election
 from shardlift_operator.controller.runtime.evaluation import EvaluationReconciler
@@ -171,7 +171,7 @@ async def test_a_sole_operator_that_is_scaled_up_by_hand_stays_the_only_writer()
 
 async def test_a_pass_that_outlives_the_term_writes_nothing():
     api, leads = FakeApi(), False
-    context = Context(SETTINGS, api)
+    context = ControllerContext(SETTINGS, api)
     controller = Controller(context, [EvaluationReconciler(context)], lambda: leads)
     item = api.add({"kind": "ModelEvaluation", "metadata": {"name": "a", "namespace": "team"}})
     api.publish()

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shardlift.contract.model import CacheLayers, Degree, WeightParts
-from shardlift.contract.reports import Outcome, PinnedDraft
+from shardlift.contract.reports import PinnedDraft, TerminationMessage
 from shardlift_operator.controller.plan.deployment.feasibility import plan_feasibility
 from shardlift_operator.controller.plan.deployment.observed import Node, Observed, Shards
 from shardlift_operator.controller.plan.footprint import GIB
@@ -86,7 +86,7 @@ def test_a_drafts_weights_count(gibibytes, reason):
         engine={"args": ["-sc.method=draft_model", "-sc.num_speculative_tokens=3"]},
     )
     draft = PinnedDraft(identity="draft", weight_bytes=gibibytes * GIB)
-    world.end_job(world.reconcile().one("Job"), Outcome(model=MEASURED, draft=draft))
+    world.end_job(world.reconcile().one("Job"), TerminationMessage(model=MEASURED, draft=draft))
     assert world.reason == reason
 
 

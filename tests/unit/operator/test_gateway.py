@@ -6,10 +6,13 @@ from pydantic import ValidationError
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
 from shardlift_operator.api.gateway import GatewaySpec, ModelGateway
 from shardlift_operator.api.pods import KeyRef
-from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 from shardlift_operator.controller.plan.gateway.planner import ObservedGateway, plan_gateway
 from shardlift_operator.controller.plan.gateway.routes import plan_routes
-from shardlift_operator.controller.plan.telling import notice_of, nudge
+from shardlift_operator.controller.plan.pod_notifications import (
+    notification_of,
+    refresh_annotations,
+)
 from shardlift_operator.controller.render.objects import name_of, to_timestamp
 from tests.support.gateway_specs import NOT_ORIGINS, ORIGINS
 from tests.support.namespace import Namespace
@@ -22,7 +25,7 @@ TEAM = {"name": "team-a", "secretRef": {"name": "team-a", "key": "key"}}
 
 
 def backend(name, *names, created_at=0, labels=None, **fields):
-    return Backend(name, labels or {}, created_at, names or (name,), **fields)
+    return BackendDeployment(name, labels or {}, created_at, names or (name,), **fields)
 
 
 def routing(*backends, **spec):
@@ -167,11 +170,11 @@ def test_a_pod_that_has_frozen_is_named():
 def test_a_pod_that_stays_behind_is_nudged_a_few_times_and_then_left_alone():
     pod, moments = {"metadata": {"annotations": {}}}, []
     for now in range(300):
-        for _, annotations in nudge(pod, "v2", now):
+        for _, annotations in refresh_annotations(pod, "v2", now):
             pod["metadata"]["annotations"] |= annotations
             moments.append(now)
     assert moments == [0, 2, 6, 20]
-    assert nudge(pod, "v3", 300)
+    assert refresh_annotations(pod, "v3", 300)
 
 
 @in_virtual_time
@@ -209,7 +212,7 @@ async def test_what_a_gateway_holds_wakes_a_model_and_it_is_told_the_new_address
         addresses = {pod["status"]["podIP"] for pod in team.ordinary("chat")}
         assert len(addresses) == 3
         for pod in team.pods("gateway"):
-            assert {*notice_of(pod).starting["chat"]} == addresses
+            assert {*notification_of(pod).starting["chat"]} == addresses
 
 
 @in_virtual_time
@@ -227,7 +230,10 @@ async def test_a_key_whose_secret_is_missing_is_named():
         team.missing_keys = ("key-team-a",)
         await until(lambda: team.status_of(*GATEWAY).is_true("Degraded"), "the warning")
         status = team.status_of(*GATEWAY)
-        assert "the Secret team-a has nothing under key" in status.condition("Degraded").message
+        assert (
+            "the Secret team-a is missing or has no value for key"
+            in status.condition("Degraded").message
+        )
         assert status.is_true("Ready")
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from shardlift_operator.api.gateway import ModelGateway
 from shardlift_operator.contract.proxy import Demand, Routes, text_digest
-from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 from shardlift_operator.controller.plan.gateway.planner import ObservedGateway, plan_gateway
 from shardlift_operator.controller.render.gateway import (
     ROUTES_NAME,
@@ -24,7 +24,7 @@ RELEASED = Path(__file__).with_name("fixtures") / "gateways-v1.jsonl"
 """An open and a guarded gateway, with the children that the first release of gateways gave them."""
 RELEASED_OPEN, RELEASED_GUARDED = map(json.loads, RELEASED.read_text().splitlines())
 MODELS, ENTRIES, VALUES = "xyz", "abcde", ("one", "two", "three", "wrong")
-BACKENDS = [Backend(name, {}, 0, (name,), keyed=name == "z") for name in MODELS]
+BACKENDS = [BackendDeployment(name, {}, 0, (name,), keyed=name == "z") for name in MODELS]
 EVERYTHING = set(itertools.product(VALUES, MODELS))
 DISTINCT = {"a": {"one"}, "b": {"two"}, "c": {"three"}}
 """What each entry of the Secret `keys` holds."""

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from shardlift_operator.controller.render.objects import name_of
-from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.context import ControllerContext
 from tests.support.driver import feed
 from tests.support.fake_api import FakeApi
 from tests.support.network_policies import Peer, admits
@@ -125,7 +125,7 @@ def test_a_policy_of_another_namespace_closes_nothing():
 
 async def test_a_change_of_a_policy_queues_the_namespaces_deployments():
     api = FakeApi()
-    context = Context(SETTINGS, api)
+    context = ControllerContext(SETTINGS, api)
     api.watchers.append(feed(context))
     for namespace in (KEY.namespace, "strangers"):
         api.add({"kind": KEY.kind, "metadata": {"name": KEY.name, "namespace": namespace}})

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from shardlift.contract.reports import Outcome, Problem
+from shardlift.contract.reports import Problem, TerminationMessage
 from shardlift_operator.controller.render.objects import ROLE_LABEL, label
 from shardlift_operator.controller.runtime.watches import CHILD_KINDS
 from tests.support.namespace import Namespace
@@ -39,7 +39,9 @@ class FailingJobs(Simulation):
     def _complete(self, job):
         super()._complete(job)
         job["status"]["conditions"][0]["type"] = "Failed"
-        outcome = Outcome(problem=Problem(reason="GatedModel", message="Ask for access."))
+        outcome = TerminationMessage(
+            problem=Problem(reason="GatedModel", message="Ask for access.")
+        )
         [container] = self.api.all("Pod")[-1]["status"]["containerStatuses"]
         container["state"]["terminated"] |= {"exitCode": 3, "message": outcome.model_dump_json()}
 

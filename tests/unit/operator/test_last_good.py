@@ -2,7 +2,7 @@
 
 import pytest
 
-from shardlift_operator.controller.plan.telling import notice_of
+from shardlift_operator.controller.plan.pod_notifications import notification_of
 from shardlift_operator.controller.render.objects import REVISION_LABEL, label
 from tests.support.fake_api import Fault
 from tests.support.world import TWO_NODES, World
@@ -168,13 +168,13 @@ def test_a_model_suspended_at_zero_says_that_it_will_not_wake_and_tells_its_acti
     available = world.status.condition("Available")
     assert (available.status, available.reason) == ("False", "Suspended")
     assert "will not wake" in world.status.condition("Ready").message
-    assert notice_of(world.one("Pod", "activator")).suspended == ("chat",)
+    assert notification_of(world.one("Pod", "activator")).suspended == ("chat",)
 
     assert world.change(suspend=False).status.condition("Available").reason == "WakesOnRequest"
-    assert not notice_of(world.one("Pod", "activator")).suspended
+    assert not notification_of(world.one("Pod", "activator")).suspended
 
 
 def test_a_model_suspended_with_a_replica_goes_on_holding_requests():
     world = World(scaling={"minReplicas": 0}).settle().change(suspend=True)
     assert world.status.is_true("Available")
-    assert not notice_of(world.one("Pod", "activator")).suspended
+    assert not notification_of(world.one("Pod", "activator")).suspended

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shardlift_operator.controller.plan.telling import notice_of
+from shardlift_operator.controller.plan.pod_notifications import notification_of
 from tests.support.world import World
 
 SLEEPS = {"scaling": {"minReplicas": 0, "maxReplicas": 2}}
@@ -15,7 +15,7 @@ def test_the_length_stays_in_the_status_and_with_the_proxies_at_zero(policy, rol
     world.advise(0)
     assert not world.settle().all("Pod", "engine")
     assert world.status.max_length == 4096
-    assert {notice_of(pod).max_length for pod in world.all("Pod", role)} == {4096}
+    assert {notification_of(pod).max_length for pod in world.all("Pod", role)} == {4096}
 
 
 def test_the_length_is_the_old_revisions_until_the_new_one_answers():

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from shardlift.contract.reports import Outcome, Problem
+from shardlift.contract.reports import Problem, TerminationMessage
 from shardlift_operator.contract.proxy import Demand
-from shardlift_operator.controller.plan.autoscale import Fleet, Load, Policy, Replica
+from shardlift_operator.controller.plan.autoscale import Fleet, FleetReplica, Load, Policy
 from shardlift_operator.controller.plan.sidecars import main_container
 from shardlift_operator.controller.render.objects import to_timestamp
 from shardlift_operator.controller.runtime import autoscaler
@@ -34,11 +34,11 @@ def end_beside(world, job, sidecar, exit_code, outcome, sidecar_state=None):
 @SIDECARS
 def test_jobs_that_have_succeeded_are_read_and_removed(sidecar):
     world = World().reconcile()
-    end_beside(world, world.one("Job", "inspect"), sidecar, 0, Outcome(model=FACTS))
+    end_beside(world, world.one("Job", "inspect"), sidecar, 0, TerminationMessage(model=FACTS))
     assert world.status.model.facts == FACTS
     job = world.one("Job")
     world.stored |= set(world.resolved().folders)
-    pod = end_beside(world, job, sidecar, 0, Outcome())
+    pod = end_beside(world, job, sidecar, 0, TerminationMessage())
     assert world.all("Job") == []
     assert "activeDeadlineSeconds" not in pod["spec"]
 
@@ -47,7 +47,9 @@ def test_jobs_that_have_succeeded_are_read_and_removed(sidecar):
 @pytest.mark.parametrize("exit_code", [1, 3])
 def test_a_pod_whose_work_has_failed_is_stopped_and_kept(sidecar, exit_code):
     world = World().inspect()
-    pod = end_beside(world, world.one("Job", "preprocess"), sidecar, exit_code, Outcome())
+    pod = end_beside(
+        world, world.one("Job", "preprocess"), sidecar, exit_code, TerminationMessage()
+    )
     assert pod["spec"]["activeDeadlineSeconds"] == 1
     assert pod in world.all("Pod")
 
@@ -57,7 +59,7 @@ def test_the_cause_is_ours_and_not_the_sidecar_that_was_killed_afterwards(sideca
     world = World().inspect()
     job, killed = world.one("Job", "preprocess"), {"terminated": {"exitCode": 137}}
     problem = Problem(reason="BrokenCheckpoint", message="It broke.")
-    pod = end_beside(world, job, sidecar, 3, Outcome(problem=problem), killed)
+    pod = end_beside(world, job, sidecar, 3, TerminationMessage(problem=problem), killed)
     failed = {"type": "Failed", "status": "True", "lastTransitionTime": to_timestamp(world.now)}
     job["status"] = {"conditions": [failed]}
     assert world.reconcile().reason == "BrokenCheckpoint"
@@ -116,9 +118,9 @@ async def test_the_last_replica_stays_until_an_activator_is_heard(monkeypatch):
 
     monkeypatch.setattr(autoscaler, "next_demand", next_demand)
     scaler = autoscaler.Autoscaler(SimpleNamespace(read=read), None, WorkQueue(), clock)
-    policy, fleet = Policy(min_replicas=0, idle_seconds=5), Fleet(1, (Replica("a", True, 0),))
+    policy, fleet = Policy(min_replicas=0, idle_seconds=5), Fleet(1, (FleetReplica("a", True, 0),))
     scaler.watch_replicas(KEY, {"a": "10.0.0.1"})
-    scaler.follow(KEY, autoscaler.Subject(policy, fleet, frozenset([ADDRESS])))
+    scaler.follow(KEY, autoscaler.ScaledDeployment(policy, fleet, frozenset([ADDRESS])))
     task = asyncio.create_task(scaler.run())
     await asyncio.sleep(600)
     assert (scaler.advice(KEY).decision.replicas, list(scaler.unheard(KEY))) == (1, [ADDRESS])

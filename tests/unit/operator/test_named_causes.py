@@ -6,7 +6,7 @@ import contextlib
 import pytest
 from prometheus_client import REGISTRY
 
-from shardlift_operator.controller.plan.queueing import next_queues
+from shardlift_operator.controller.plan.request_queues import next_queues
 from shardlift_operator.controller.render.objects import name_of, of_kind, to_timestamp
 from tests.support.pod_faults import FaultySimulation
 from tests.support.simulation import with_mark

@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from shardlift.contract.identity import qualified
-from shardlift.contract.reports import Outcome, PinnedAdapter
+from shardlift.contract.reports import PinnedAdapter, TerminationMessage
 from shardlift_operator.controller.plan.deployment.observed import Shards
 from shardlift_operator.controller.render.objects import name_of
 from tests.support.world import DRAFT, FACTS, WITH_DRAFT, World, task_of
@@ -23,7 +23,7 @@ def adapters(*names, place="pvc://models"):
 
 
 def inspected(world, model=STAMP, draft=None, **pins):
-    outcome = Outcome(
+    outcome = TerminationMessage(
         model=FACTS.model_copy(update={"identity": model}),
         adapter_sources={k: PinnedAdapter(identity=v, rank=8) for k, v in pins.items()},
         draft=draft,

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from shardlift_operator.controller.plan.pool.placement import Claim, Move, PoolPod, place
+from shardlift_operator.controller.plan.pool.placement import Claim, PodReassignment, PoolPod, place
 
 NOW = 1000
 PREFERRED = [
@@ -49,13 +49,13 @@ def test_a_pod_is_left_to_its_model(pod, holder, wanting):
 def test_the_last_pod_goes_to_the_model_that_has_none_and_has_waited_longest():
     claims = [Claim("other", 2, since=0), Claim("late", 1, since=NOW), Claim("a", 1, since=NOW - 1)]
     placement = place([BUSY, PoolPod("last")], claims, NOW)
-    assert placement.moves == (Move("last", "a"),)
+    assert placement.moves == (PodReassignment("last", "a"),)
     assert placement.waiting == ("late", "other")
 
 
 def test_a_model_that_shrinks_gives_up_its_idle_pod():
     pods = [replace(BUSY, name="idle", idle=True), BUSY]
-    assert place(pods, [Claim("other", 1)], NOW).moves == (Move("idle", None),)
+    assert place(pods, [Claim("other", 1)], NOW).moves == (PodReassignment("idle", None),)
 
 
 _ENGINES = some.sampled_from("abcd")

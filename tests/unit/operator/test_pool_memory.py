@@ -2,7 +2,7 @@ import pytest
 
 from shardlift_operator.api.deployment import DeploymentSpec
 from shardlift_operator.api.pool import EnginePool
-from shardlift_operator.controller.plan.deployment.joining import joined_spec
+from shardlift_operator.controller.plan.deployment.pool_spec import joined_spec
 from shardlift_operator.controller.render.engine_resources import default_requests, pool_requests
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from shardlift.contract.arguments import read_arguments
-from shardlift_operator.controller.plan.footprint import Placement, cache_bytes, weight_bytes
+from shardlift_operator.controller.plan.footprint import GpuPlacement, cache_bytes, weight_bytes
 from shardlift_operator.controller.plan.quantization import cache_bits, weight_bits
 from tests.support.world import FACTS
 
@@ -55,7 +55,7 @@ def test_the_width_of_weights_comes_from_names_and_fields(args, matrices, expert
 
 def test_e4m3_weights_take_as_much_as_any_other_fp8():
     plain, fp8, e4m3 = (
-        weight_bytes(FACTS, Placement(None, engine_args=tuple(args))).likely
+        weight_bytes(FACTS, GpuPlacement(None, engine_args=tuple(args))).likely
         for args in ([], ["-q=fp8"], overrides(quant_method="fp8", fmt="e4m3"))
     )
     assert plain > fp8 == e4m3
@@ -71,7 +71,7 @@ def test_every_cache_type_that_vllm_offers_has_a_width():
 )
 def test_a_cache_is_as_wide_as_its_type_and_an_unknown_type_counts_in_full(dtype, bits):
     plain, narrow = (
-        cache_bytes(FACTS, Placement(None, engine_args=(f"--kv-cache-dtype={name}",)), 1024)
+        cache_bytes(FACTS, GpuPlacement(None, engine_args=(f"--kv-cache-dtype={name}",)), 1024)
         for name in ("bfloat16", dtype)
     )
     assert narrow / plain == bits / 16

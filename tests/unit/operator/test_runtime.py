@@ -8,7 +8,7 @@ import pytest
 from shardlift_operator.controller.plan.diagnose import last_meaningful_line, pod_problem
 from shardlift_operator.controller.runtime.autoscaler import Autoscaler
 from shardlift_operator.controller.runtime.cache import Cache, Key
-from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.context import ControllerContext
 from shardlift_operator.controller.runtime.lookups import Lookup
 from shardlift_operator.controller.runtime.queue import WORKERS, Priority, WorkQueue
 from tests.support import virtual_time
@@ -38,7 +38,7 @@ def test_the_cache_never_goes_back_in_time():
 
 
 def test_our_own_write_leads_to_another_pass_although_its_watch_event_is_no_news():
-    context = Context(SETTINGS, api=None)
+    context = ControllerContext(SETTINGS, api=None)
     with context.queueing():
         assert context.cache.put(service(5))
         assert len(context.queue) == 1
@@ -69,7 +69,7 @@ async def test_the_queue_merges_repeats_and_gives_a_key_to_one_worker_at_a_time(
 
 @pytest.mark.parametrize("heard_as_standby", [False, True])
 async def test_an_edit_goes_ahead_of_a_backlog_and_behind_a_scaling_decision(heard_as_standby):
-    context, handled = Context(SETTINGS, api=None), []
+    context, handled = ControllerContext(SETTINGS, api=None), []
 
     async def handle(key):
         handled.append(key.name)

@@ -6,7 +6,7 @@ import pytest
 from shardlift_operator.api.cron import next_firing
 from shardlift_operator.api.deployment_status import Start
 from shardlift_operator.api.scaling import Scaling
-from shardlift_operator.controller.plan.deployment.sizing import scaling_policy
+from shardlift_operator.controller.plan.deployment.replica_count import scaling_policy
 from shardlift_operator.controller.render.objects import to_timestamp
 from tests.support.schedules import ACCEPTED, REFUSED, window
 from tests.support.world import World

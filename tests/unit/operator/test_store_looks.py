@@ -9,13 +9,13 @@ import pytest
 from shardlift.artifact.manifest import MANIFEST_NAME
 from shardlift.contract.model import CacheLayers, Degree
 from shardlift.transfer.artifacts import read_manifest
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift_operator.api.settings import StoreSettings
 from shardlift_operator.controller.clients.store import ShardStore
 from shardlift_operator.controller.render.weight_folder import WeightFolder
 from shardlift_operator.controller.runtime.autoscaler import Autoscaler
 from shardlift_operator.controller.runtime.cache import key_of
-from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.context import ControllerContext
 from shardlift_operator.controller.runtime.deployment import DeploymentReconciler
 from tests.support.artifacts import write_copy
 from tests.support.checkpoints import tiny_llama
@@ -88,7 +88,7 @@ async def test_a_new_deployment_whose_artifact_was_just_deleted_slices_first(
     store, settings, world, tmp_path
 ):
     artifact = write_tiny_artifact(tmp_path / world.resolved().artifact, degrees=(1,))
-    reconciler = new_reconciler(Context(settings, FakeApi()), store)
+    reconciler = new_reconciler(ControllerContext(settings, FakeApi()), store)
     assert "ControllerRevision" in await first_children(reconciler, world.deployment)
     shutil.rmtree(artifact)
     assert (await first_children(reconciler, renamed(world.deployment, "second"))).keys() == {"Job"}
@@ -97,7 +97,7 @@ async def test_a_new_deployment_whose_artifact_was_just_deleted_slices_first(
 async def test_a_deployment_looks_again_when_the_job_that_it_waited_for_is_gone(
     store, settings, world, tmp_path
 ):
-    context, waiting = Context(settings, FakeApi()), renamed(world.deployment, "second")
+    context, waiting = ControllerContext(settings, FakeApi()), renamed(world.deployment, "second")
     reconciler = new_reconciler(context, store)
     await first_children(reconciler, waiting)  # so it has seen that there is no manifest
     job = (await first_children(reconciler, world.deployment))["Job"]

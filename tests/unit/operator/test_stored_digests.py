@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from shardlift.contract.reports import Outcome, PinnedAdapter
+from shardlift.contract.reports import PinnedAdapter, TerminationMessage
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.controller.render.adapters import adapters_in
@@ -25,7 +25,7 @@ MODELS = {kind.__name__: kind for kind in KINDS}
 def test_a_spec_has_the_digest_that_the_last_release_gave_it(pinned):
     resource = pinned["resource"]
     spec = MODELS[resource["kind"]].model_validate(resource).spec
-    assert digest(spec.chosen()) == pinned["digest"]
+    assert digest(spec.without_defaults()) == pinned["digest"]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_spec_has_the_digest_that_the_last_release_gave_it(pinned):
 )
 def test_a_revision_that_would_now_be_made_otherwise_keeps_its_name_and_its_pods(spec, name):
     world, ranked = World(**spec).reconcile(), {"a": PinnedAdapter(identity="i", rank=8)}
-    outcome = Outcome(model=FACTS, adapter_sources=ranked if "model" in spec else {})
+    outcome = TerminationMessage(model=FACTS, adapter_sources=ranked if "model" in spec else {})
     fresh = world.end_job(world.one("Job"), outcome).resolved()
     stored = Revision(name=name, engine=SETTINGS.engine, nodes=1, served_names=(), template={})
     assert fresh.revision != name == replace(fresh, revisions={name: stored}).revision

@@ -15,7 +15,7 @@ from kubernetes.aio.client import Configuration
 from shardlift.errors import ShardliftError
 from shardlift_operator.controller.clients.kubernetes import ROUTES, Kubernetes
 from shardlift_operator.controller.runtime.cache import Key
-from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.context import ControllerContext
 from shardlift_operator.controller.runtime.operator import run_operator
 from shardlift_operator.controller.runtime.watches import Watches, _kopf_settings
 from tests.support.world import SETTINGS
@@ -109,7 +109,7 @@ async def watching(server, **settings):
     """Yields a function that waits until the cache holds exactly the server's deployments."""
     async with RawTestServer(server.handle) as http:
         api = Kubernetes(Configuration(host=str(http.make_url(""))), "default")
-        context = Context(SETTINGS.model_copy(update=settings), api)
+        context = ControllerContext(SETTINGS.model_copy(update=settings), api)
         watches = Watches(context)
         tasks = await watches.start()
 

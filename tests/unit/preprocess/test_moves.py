@@ -8,9 +8,9 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shardlift.contract.slicing import CAST_DTYPES, Pattern
+from shardlift.contract.slicer_protocol import CAST_DTYPES, Pattern
 from shardlift.preprocess.casts import bits_of, cast
-from shardlift.preprocess.moves import Move
+from shardlift.preprocess.moves import StridedMove
 from shardlift.preprocess.schedule import keep_after
 
 TORCH = {"F32": torch.float32, "F16": torch.float16, "BF16": torch.bfloat16}
@@ -47,7 +47,7 @@ def test_a_move_cut_anywhere_on_both_sides_does_what_it_did_whole(data, shape, e
     (source, of), (target, to) = data.draw(views(shape)), data.draw(views(shape))
     source.flat = range(1, source.size + 1)
     starts = (view.ctypes.data - base.ctypes.data for view, base in ((of, source), (to, target)))
-    move = Move(0, *starts, Pattern(tuple(shape), of.strides, to.strides, "BF16", "BF16"))
+    move = StridedMove(0, *starts, Pattern(tuple(shape), of.strides, to.strides, "BF16", "BF16"))
     made, size, moved = bytearray(target.nbytes), 2 * elements, 0
     for part, chunk in itertools.product(range(0, len(made), size), range(0, source.nbytes, size)):
         for of_part in move.within("target", part, part + size):

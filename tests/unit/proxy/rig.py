@@ -13,8 +13,8 @@ from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.contract.proxy import (
     PROXY_COMMAND,
-    Model,
-    Notice,
+    GatewayModel,
+    ProxyNotification,
     ProxyTask,
     Route,
     Routes,
@@ -33,11 +33,15 @@ def route(*replicas, deployment="chat", **fields):
 
 
 def alias(**weights):
-    return Model(shares=[Share(deployment=d, weight=w) for d, w in weights.items()], alias=True)
+    return GatewayModel(
+        shares=[Share(deployment=d, weight=w) for d, w in weights.items()], alias=True
+    )
 
 
 def routes(*ways, keys=(), **aliases):
-    models = {n: Model(shares=[Share(deployment=r.deployment)]) for r in ways for n in r.names}
+    models = {
+        n: GatewayModel(shares=[Share(deployment=r.deployment)]) for r in ways for n in r.names
+    }
     return Routes(routes=ways, models=models | aliases, keys=keys)
 
 
@@ -86,7 +90,7 @@ class Proxy:
         sync_secret(self.folder / "notice", file="")
 
     def notify(self, **notice):
-        sync_secret(self.folder / "notice", file=Notice(**notice).model_dump_json())
+        sync_secret(self.folder / "notice", file=ProxyNotification(**notice).model_dump_json())
 
     def set_keys(self, **files):
         sync_secret(self.folder / "keys", **files)

@@ -5,7 +5,7 @@ import json
 
 from aiohttp import web
 
-from shardlift_operator.contract.proxy import ClientKey, Model, Routes
+from shardlift_operator.contract.proxy import ClientKey, GatewayModel, Routes
 from tests.unit.proxy.rig import alias, answerer, bearer, refusal, route, routes
 
 
@@ -84,7 +84,7 @@ async def test_with_its_last_key_gone_a_gateway_admits_nobody(rig):
 
 async def test_a_model_that_has_not_started_says_why_to_those_who_may_use_it(rig):
     keys = [ClientKey(name="a", file="a"), ClientKey(name="b", file="b", models=[])]
-    served = Routes(models={"chat": Model(shares=(), unavailable="It starts.")}, keys=keys)
+    served = Routes(models={"chat": GatewayModel(shares=(), unavailable="It starts.")}, keys=keys)
     gateway = await rig.gateway(served, {"a": "a", "b": "b"})
     assert await refusal(response := await gateway.ask(key="a")) == (503, "no_backend")
     assert (await response.json())["error"]["message"] == "It starts."

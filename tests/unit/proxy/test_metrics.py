@@ -7,10 +7,10 @@ from aiohttp.test_utils import make_mocked_request
 from prometheus_client.parser import text_string_to_metric_families
 
 from shardlift_operator.contract.proxy import ClientKey
-from shardlift_operator.proxy.answer import Answer
+from shardlift_operator.proxy.answer import AnswerWriter
 from shardlift_operator.proxy.metrics import Metrics
+from shardlift_operator.proxy.request_record import RequestRecord
 from shardlift_operator.proxy.usage import TokenCount
-from shardlift_operator.proxy.visit import Visit
 from tests.unit.proxy.rig import alias, answerer, route, routes
 
 WORD, DONE = b'data: {"text":"\\"usage\\":{","usage":null}\n\n', b"data: [DONE]\n\n"
@@ -33,14 +33,14 @@ USAGE = b'"usage":{"prompt_tokens":7,"details":{"cached_tokens":1},"completion_t
 def test_usage_is_found_wherever_the_answer_is_split(answer, expected):
     is_stream = answer.startswith(b"data")
     for at in range(len(answer)):
-        count = TokenCount(is_stream, has_note=is_stream)
+        count = TokenCount(is_stream, has_suffix=is_stream)
         passed = count.read(PADDING + answer[:at]) + count.read(answer[at:])
         assert count.totals() == expected
         assert passed == PADDING + answer.partition(b"\0")[0]
 
 
 def test_a_stream_with_no_usage_counts_a_token_an_event():
-    count = TokenCount(is_stream=True, has_note=False)
+    count = TokenCount(is_stream=True, has_suffix=False)
     for piece in (WORD, WORD * 2, DONE):
         count.read(piece)
     assert count.totals() == (0, 3)
@@ -86,9 +86,9 @@ def value(metrics, scraper, current=None):
 
 
 def visit(key="team", model="chat"):
-    answer = Answer(make_mocked_request("POST", "/"), None, is_for_gateway=False)
+    answer = AnswerWriter(make_mocked_request("POST", "/"), None, is_for_gateway=False)
     answer.status = 200
-    return Visit(answer, key, model, model, offered=(None, ""))
+    return RequestRecord(answer, key, model, model, offered=(None, ""))
 
 
 def test_each_prometheus_sees_a_new_series_start_from_zero_and_never_fall():

@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from shardlift_operator.proxy.lines import Ticket
+from shardlift_operator.proxy.fair_queue import QueuedRequest
 from shardlift_operator.proxy.placement import home_of, place
-from shardlift_operator.proxy.replica import OFFERS, Replica
+from shardlift_operator.proxy.replica import OFFERS, ProxyReplica
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import answerer, route, streamer
 
@@ -114,12 +114,14 @@ async def test_one_busy_conversation_spills_over(rig):
 
 
 def replicas_named(names, **state):
-    return [Replica(pool=None, authority=name, **state) for name in names]
+    return [ProxyReplica(pool=None, authority=name, **state) for name in names]
 
 
 def at_home_on(home, replicas):
     affinities = (bytes([n]) for n in range(256))
-    return Ticket("", "", affinity=next(a for a in affinities if home_of(a, replicas) is home))
+    return QueuedRequest(
+        "", "", affinity=next(a for a in affinities if home_of(a, replicas) is home)
+    )
 
 
 def test_a_new_replica_takes_conversations_evenly_and_moves_no_other():

@@ -38,8 +38,10 @@ def json_subject(body):
     return asyncio.run(read_json(body, len(body), asyncio.Lock()))
 
 
-def renamed(body, subject):
-    return body[: subject.span.start] + subject.spell("other") + body[subject.span.end :]
+def renamed(body, body_info):
+    return (
+        body[: body_info.span.start] + body_info.encode_model("other") + body[body_info.span.end :]
+    )
 
 
 async def models_in_form(body, kind):
@@ -76,12 +78,12 @@ KINDS = st.just(KIND) | st.sampled_from(
 def test_a_form_is_read_and_renamed_as_starlette_reads_it_or_is_refused(body, kind):
     async def compare():
         try:
-            subject = await read_form(body, len(body), kind)
+            body_info = await read_form(body, len(body), kind)
         except Refusal:
             return
-        if subject.model:
-            assert await models_in_form(body, kind) == [subject.model]
-            assert await models_in_form(renamed(body, subject), kind) == ["other"]
+        if body_info.model:
+            assert await models_in_form(body, kind) == [body_info.model]
+            assert await models_in_form(renamed(body, body_info), kind) == ["other"]
 
     asyncio.run(compare())
 
@@ -111,10 +113,10 @@ def test_json_is_read_and_renamed_as_starlette_reads_it(body):
         return asyncio.run(starlette_request(text, b"application/json").json())
 
     try:
-        subject, code = json_subject(body), None
-        read_affinity(body, subject)
+        body_info, code = json_subject(body), None
+        read_affinity(body, body_info)
     except Refusal as reason:
-        subject, code = None, reason.code
+        body_info, code = None, reason.code
     try:
         theirs = parsed(body)
     except ValueError:
@@ -125,10 +127,10 @@ def test_json_is_read_and_renamed_as_starlette_reads_it(body):
         assert code == "model_repeated"
     else:
         model = theirs.get("model")
-        assert subject.model == (model if isinstance(model, str) else "")
-        assert subject.is_stream == (theirs.get("stream") is True)
-        if subject.model:
-            assert repr(parsed(renamed(body, subject))) == repr(theirs | {"model": "other"})
+        assert body_info.model == (model if isinstance(model, str) else "")
+        assert body_info.is_stream == (theirs.get("stream") is True)
+        if body_info.model:
+            assert repr(parsed(renamed(body, body_info))) == repr(theirs | {"model": "other"})
 
 
 @pytest.mark.parametrize(
@@ -138,8 +140,8 @@ def test_reading_builds_none_of_a_large_bodys_values(filler):
     body = b'{"input":%b,"model":"chat"}' % filler
     tracemalloc.start()
     try:
-        subject = json_subject(body)
-        assert subject.model == "chat" and read_affinity(body, subject)
+        body_info = json_subject(body)
+        assert body_info.model == "chat" and read_affinity(body, body_info)
         assert tracemalloc.get_traced_memory()[1] < 1 << 20
     finally:
         tracemalloc.stop()
@@ -172,9 +174,9 @@ def test_what_only_the_engines_parser_takes_may_lie_across_the_edge_of_a_window(
 async def test_a_boundary_may_lie_across_the_edge_of_a_window(shift):
     padding = (16 << 10) - form((FILE[0], b"")).index(b"\r\n--x--") + shift
     body = form((FILE[0], b"a" * padding), OURS, (b'name="stream"', b"true"))
-    subject = await read_form(body, len(body), KIND)
-    assert (subject.model, subject.is_stream) == ("ours", True)
-    assert await models_in_form(renamed(body, subject), KIND) == ["other"]
+    body_info = await read_form(body, len(body), KIND)
+    assert (body_info.model, body_info.is_stream) == ("ours", True)
+    assert await models_in_form(renamed(body, body_info), KIND) == ["other"]
 
 
 async def test_a_key_reaches_no_other_adapter_through_an_ambiguous_request(rig):

@@ -5,7 +5,7 @@ import json
 import pytest
 from aiohttp import web
 
-from shardlift.contract.door import RESPONSE_NOT_FOUND
+from shardlift.contract.admission import RESPONSE_NOT_FOUND
 from shardlift_operator.contract.proxy import ClientKey
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import alias, bearer, refusal, route, routes

@@ -6,12 +6,12 @@ import json
 import pytest
 from aiohttp import web
 
-from shardlift.contract.door import (
+from shardlift.contract.admission import (
     REQUEST_ID_HEADER,
     TOKENS_HEADER,
     TOKENS_LATER,
     USAGE_HEADER,
-    Usage,
+    TokenUsage,
 )
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import route, routes
@@ -41,7 +41,7 @@ async def counted(gateway):
     ("headers", "body", "note"),
     [
         (
-            {TOKENS_HEADER: Usage(**json.loads(COUNTS)).model_dump_json()},
+            {TOKENS_HEADER: TokenUsage(**json.loads(COUNTS)).model_dump_json()},
             b'{"usage":{"prompt_tokens":1}}',
             b"",
         ),

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from yarl import URL
 
-from shardlift.contract.door import USAGE_HEADER, USAGE_MARK
+from shardlift.contract.admission import USAGE_HEADER, USAGE_MARK
 from shardlift_operator.contract.proxy import ClientKey
 from tests.support.fuzzing import SEEDED
 from tests.unit.proxy.rig import alias, bearer, rigged, route, routes, streamer

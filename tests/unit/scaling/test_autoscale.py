@@ -4,7 +4,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from shardlift_operator.controller.plan.autoscale import Fleet, Load, Memory, Policy, Replica, step
+from shardlift_operator.controller.plan.autoscale import (
+    AutoscalerState,
+    Fleet,
+    FleetReplica,
+    Load,
+    Policy,
+    step,
+)
 
 EPOCH = 1_800_000_000
 
@@ -15,7 +22,7 @@ class World:
     def __init__(self, replicas=1, start_seconds=20, slots=10, **policy):
         self.policy = Policy(**{"max_replicas": 50, "target_requests": 10} | policy)
         self.start_seconds, self.slots = start_seconds, slots
-        self.now, self.memory = EPOCH, Memory()
+        self.now, self.memory = EPOCH, AutoscalerState()
         self.created = {f"first-{n}": EPOCH - 1000 for n in range(replicas)}
         self.requests = self.held = self.finished = self.cache = 0
         self.blind, self.error = set(), None
@@ -32,7 +39,7 @@ class World:
         running = min(share, self.slots)
         load = Load(running, share - running, self.cache, self.finished, self.now)
         members = tuple(
-            Replica(name, name in ready, at, None if name in self.blind else load)
+            FleetReplica(name, name in ready, at, None if name in self.blind else load)
             for name, at in self.created.items()
         )
         return Fleet(self.replicas, members, self.held, self.start_seconds, self.error)
@@ -158,7 +165,9 @@ def test_load_that_wavers_about_a_threshold_does_not_flap():
 
 def test_unready_then_idle_replicas_are_removed_first():
     def member(name, requests, ready=True):
-        return Replica(name, ready, 0, None if requests is None else Load(requests, 0, 0, 0, 1))
+        return FleetReplica(
+            name, ready, 0, None if requests is None else Load(requests, 0, 0, 0, 1)
+        )
 
     members = (
         member("unknown", None),
@@ -166,12 +175,12 @@ def test_unready_then_idle_replicas_are_removed_first():
         member("idle", 0),
         member("new", 5, False),
     )
-    _, decision = step(Policy(), Memory(), Fleet(4, members), 2)
+    _, decision = step(Policy(), AutoscalerState(), Fleet(4, members), 2)
     assert decision.idlest == ("new", "idle", "busy", "unknown")
 
 
 def test_an_operator_restart_causes_no_scale_down():
-    world = World(6, min_replicas=0).run(290, memory=Memory(), requests=0)
+    world = World(6, min_replicas=0).run(290, memory=AutoscalerState(), requests=0)
     assert world.changes == []
 
 
@@ -201,8 +210,8 @@ def test_the_replicas_that_can_be_seen_may_still_call_for_more():
 
 
 def test_a_dead_pods_sample_does_not_count_for_its_namesake():
-    member = Replica("group-0", True, created_at=100, load=Load(90, 0, 0, 0, sampled_at=99))
-    assert step(Policy(1, 9), Memory(), Fleet(1, (member,)), 110)[1].replicas == 1
+    member = FleetReplica("group-0", True, created_at=100, load=Load(90, 0, 0, 0, sampled_at=99))
+    assert step(Policy(1, 9), AutoscalerState(), Fleet(1, (member,)), 110)[1].replicas == 1
 
 
 def test_a_held_request_wakes_and_a_slow_start_is_not_idleness():
@@ -220,7 +229,10 @@ def test_requests_between_two_scrapes_are_not_idleness():
 
 
 def test_time_is_idle_only_as_far_as_a_scrape_has_shown():
-    fleet, memory = Fleet(1, (Replica("a", True, 0, Load(0, 0, 0, 0, 100)),)), Memory()
+    fleet, memory = (
+        Fleet(1, (FleetReplica("a", True, 0, Load(0, 0, 0, 0, 100)),)),
+        AutoscalerState(),
+    )
     for now in range(100, 160):
         memory, decision = step(Policy(min_replicas=0, idle_seconds=5), memory, fleet, now)
     assert decision.replicas == 1
@@ -239,7 +251,7 @@ _CHANGES = some.fixed_dictionaries(
         "held": some.integers(0, 30),
         "finished": some.integers(0, 3),
         "blind": some.sets(some.sampled_from(["first-0", "first-1", "0", "1"])),
-        "memory": some.just(Memory()),
+        "memory": some.just(AutoscalerState()),
     },
 )
 
@@ -273,9 +285,9 @@ def test_the_policys_bounds_hold_in_any_history(least, span, first, delay, histo
 
 def never_ready(replicas, seconds, failing=False, held=0, start_seconds=None, **policy):
     """The count after `seconds`, of a fleet in which no replica gets ready."""
-    rules, memory = Policy(**{"min_replicas": 0, "max_replicas": 4} | policy), Memory()
+    rules, memory = Policy(**{"min_replicas": 0, "max_replicas": 4} | policy), AutoscalerState()
     for now in range(EPOCH, EPOCH + seconds, 5):
-        members = tuple(Replica(str(n), False, EPOCH) for n in range(replicas))
+        members = tuple(FleetReplica(str(n), False, EPOCH) for n in range(replicas))
         fleet = Fleet(replicas, members, held, start_seconds, failing=failing)
         memory, decision = step(rules, memory, fleet, now)
         replicas = decision.replicas

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from shardlift_operator.contract.proxy import Demand
-from shardlift_operator.controller.plan.autoscale import Fleet, Load, Policy, Replica
+from shardlift_operator.controller.plan.autoscale import Fleet, FleetReplica, Load, Policy
 from shardlift_operator.controller.runtime import autoscaler
 from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.queue import WorkQueue
@@ -29,9 +29,9 @@ async def test_a_proxys_queue_counts_while_replicas_are_ready(monkeypatch, owner
 
     monkeypatch.setattr(autoscaler, "next_demand", next_demand)
     scaler = autoscaler.Autoscaler(SimpleNamespace(read=read), None, WorkQueue(), clock)
-    policy, fleet = Policy(1, 20, target_requests=10), Fleet(1, (Replica("a", True, 0),))
+    policy, fleet = Policy(1, 20, target_requests=10), Fleet(1, (FleetReplica("a", True, 0),))
     scaler.watch_replicas(MODEL, {"a": "10.0.0.1"})
-    scaler.follow(MODEL, autoscaler.Subject(policy, fleet, frozenset()))
+    scaler.follow(MODEL, autoscaler.ScaledDeployment(policy, fleet, frozenset()))
     scaler.listen(owner, frozenset(["10.0.0.7"]))
     task = asyncio.create_task(scaler.run())
     await asyncio.sleep(200)

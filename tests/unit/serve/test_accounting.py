@@ -9,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift.container.middleware_settings import Settings
-from shardlift.container.traffic import Traffic
-from shardlift.contract import door
-from shardlift.plugin.middleware import accounting, answers, usage_ledger
+from shardlift.container.middleware_settings import MiddlewareSettings
+from shardlift.container.traffic import TrafficState
+from shardlift.contract import admission
+from shardlift.plugin.middleware import accounting, response_relay, usage_ledger
 from shardlift.plugin.middleware.app import Middleware
 from shardlift.plugin.middleware.asgi import BODY, START, respond
 from tests.engine.serve.offers import counts_in
@@ -48,11 +48,15 @@ class Server:
         del self.request_states[state.request_id]
 
     async def offer(self, script, id=ID):
-        headers = {door.OFFER_HEADER: "team/model", door.REQUEST_ID_HEADER: id, "x-api-key": "key"}
+        headers = {
+            admission.OFFER_HEADER: "team/model",
+            admission.REQUEST_ID_HEADER: id,
+            "x-api-key": "key",
+        }
         return await self.call("POST", "/v1/any", headers, script)
 
     async def ask(self, id=ID):
-        answer = await self.call("GET", door.USAGE_PATH + id, {}, None)
+        answer = await self.call("GET", admission.USAGE_PATH + id, {}, None)
         return answer.status, answer.body and counts_in(answer.body)
 
     async def call(self, method, path, headers, script):
@@ -81,7 +85,7 @@ class Server:
 
 @pytest.fixture
 def server(tmp_path, monkeypatch):
-    settings = Settings(folder=tmp_path, keys=ApiKeys("key"), pooled=True)
+    settings = MiddlewareSettings(folder=tmp_path, keys=ApiKeys("key"), pooled=True)
     for name, value in settings.environment().items():
         monkeypatch.setenv(name, value)
     return Server()
@@ -90,7 +94,7 @@ def server(tmp_path, monkeypatch):
 async def test_requests_that_run_together_each_get_the_sum_of_their_own_sequences(server):
     scripts = server.whole((1, 2), (10, 20)), server.whole(*[(3, 1)] * 500), server.whole()
     served = await asyncio.gather(*map(server.offer, scripts))
-    counts = [counts_in(answer.headers[door.TOKENS_HEADER]) for answer in served]
+    counts = [counts_in(answer.headers[admission.TOKENS_HEADER]) for answer in served]
     assert counts == [(11, 22), (1500, 500), (0, 0)]
 
 
@@ -116,8 +120,8 @@ async def test_a_stream_ends_in_its_counts_also_with_no_done_event(server, fails
         await send({"type": BODY})
 
     await asyncio.gather(server.offer(script), return_exceptions=True)
-    events, note = server.answer.body.split(door.USAGE_MARK)
-    assert (events, door.USAGE_HEADER in server.answer.headers) == (b"data: a\n\n", True)
+    events, note = server.answer.body.split(admission.USAGE_MARK)
+    assert (events, admission.USAGE_HEADER in server.answer.headers) == (b"data: a\n\n", True)
     assert json.loads(b"{%b}" % note) == {"usage": {"prompt_tokens": 4, "completion_tokens": 2}}
 
 
@@ -126,7 +130,7 @@ async def test_another_process_waits_for_the_abort_and_needs_no_key_while_parked
         server.start(7, 1)
 
     await server.offer(abandoned)
-    Traffic(tmp_path).turn_away()
+    TrafficState(tmp_path).start_declining()
     question = asyncio.create_task(Server().ask())
     assert not (await asyncio.wait([question], timeout=0.05))[0]
     [state] = server.request_states.values()
@@ -151,21 +155,23 @@ async def test_a_background_response_is_counted_and_keeps_the_replica_busy(
         server.background_tasks["resp_1"] = asyncio.create_task(generate())
         await respond(scope, send, 200)
 
-    assert (await server.offer(script)).headers[door.TOKENS_HEADER] == answers.TOKENS_LATER
+    assert (await server.offer(script)).headers[
+        admission.TOKENS_HEADER
+    ] == response_relay.TOKENS_LATER
     with monkeypatch.context() as patch:
         patch.setattr(usage_ledger, "USAGE_WAIT_SECONDS", 0.02)
         assert await server.ask() == (202, (5, 3))
-    assert not Traffic(tmp_path).is_idle()
+    assert not TrafficState(tmp_path).is_idle()
     finished.set()
     assert await server.ask() == (200, (6, 4))
-    assert Traffic(tmp_path).is_idle()
+    assert TrafficState(tmp_path).is_idle()
 
 
 async def test_a_draining_replica_stays_for_the_proxys_question(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(accounting, "QUESTION_SECONDS", 600)
-    Traffic(tmp_path).begin_draining()
+    monkeypatch.setattr(accounting, "USAGE_QUERY_SECONDS", 600)
+    TrafficState(tmp_path).begin_draining()
     await server.offer(server.whole((1, 1)))
-    assert not Traffic(tmp_path).is_idle()
+    assert not TrafficState(tmp_path).is_idle()
 
 
 async def test_the_tokens_of_an_engine_that_has_died_are_final(server):

@@ -8,13 +8,13 @@ from shardlift.artifact.compatibility import (
     settings_difference,
     unrecorded_state,
 )
-from shardlift.artifact.manifest import Part
+from shardlift.artifact.manifest import ShardPart
 from shardlift.container.memory import read_ahead_limit, spare_memory
 from shardlift.container.placement import local_ranks, weights_to_serve
 from shardlift.contract.arguments import read_arguments
 from shardlift.contract.model import Degree, ModelSettings, Source
 from shardlift.contract.tasks import Group, ServeTask
-from shardlift.launcher.arguments import LocalAdapter, Start, serve_arguments
+from shardlift.launcher.arguments import LocalAdapter, ServeInputs, serve_arguments
 from shardlift.launcher.cache_key import cache_key
 from tests.support.artifacts import random_artifact, write_copy
 from tests.support.checkpoints import tiny_llama
@@ -27,7 +27,7 @@ def task(**changes):
 
 
 def command(work, **start):
-    return " ".join(serve_arguments(work, Start(model=Path("/model"), port=8000, **start)))
+    return " ".join(serve_arguments(work, ServeInputs(model=Path("/model"), port=8000, **start)))
 
 
 @pytest.fixture
@@ -180,7 +180,9 @@ def test_a_copy_is_served_with_the_settings_that_it_was_made_with(tmp_path):
     ],
 )
 def test_the_draft_joins_the_speculative_config_in_any_spelling(given):
-    words = serve_arguments(task(engine_args=given), Start(Path("/m"), 80, draft=Path("/draft")))
+    words = serve_arguments(
+        task(engine_args=given), ServeInputs(Path("/m"), 80, draft=Path("/draft"))
+    )
     expected = {"method": "eagle3", "num_speculative_tokens": 2, "model": "/draft"}
     assert read_arguments(words).speculative_config() == expected
 
@@ -200,7 +202,7 @@ def test_fp8_shards_fit_a_gpu_that_only_stores_fp8():
 
 
 def test_older_shards_of_gptq_experts_with_biases_are_never_served():
-    older = Part(path="rank", quantization={"experts": "AutoGPTQMoEMethod"})
+    older = ShardPart(path="rank", quantization={"experts": "AutoGPTQMoEMethod"})
     assert "drop them" in unrecorded_state(older, ["experts.w13_bias"])
     assert unrecorded_state(older, ["experts.w13_qweight"]) is None
     assert unrecorded_state(older.model_copy(update={"state": {}}), ["experts.w13_bias"]) is None

@@ -1,7 +1,7 @@
 import pytest
 
 from shardlift.launcher.engine_log import EngineLog
-from shardlift.launcher.phases import Moments, phases
+from shardlift.launcher.phases import StartTimes, phases
 
 WORKER = "\x1b[0;36m(Worker_TP0 pid=27)\x1b[0;0m ERROR 12-25 04:33:25 [multiproc_executor.py:9] "
 AFTERMATH = """\
@@ -64,7 +64,7 @@ def test_phases_add_up_to_the_start():
         "torch.compile took 4.00 s in total\ntorch.compile took 3.50 s in total\n"
         "Graph capturing finished in 2 secs, took 0.50 GiB"
     )
-    fast = Moments(started=100, imported=110, loading=112, loaded=115, ready=122)
+    fast = StartTimes(started=100, imported=110, loading=112, loaded=115, ready=122)
     assert phases(fast, None, log.compile_seconds) == {
         "imports": 10,
         "engineInit": 2,
@@ -72,7 +72,7 @@ def test_phases_add_up_to_the_start():
         "compile": 6,
         "warmUp": 1,
     }
-    ordinary = Moments(started=100, ready=150)
+    ordinary = StartTimes(started=100, ready=150)
     assert phases(ordinary, log.weight_seconds, log.compile_seconds) == {
         "engineInit": 37,
         "weightLoad": 7,

@@ -1,35 +1,35 @@
 import pytest
 
-from shardlift.launcher.pool.goals import Seen, next_goals
+from shardlift.launcher.pool.goals import EngineSnapshot, next_goals
 
-PARKED, VACATED = Seen("Sleep"), Seen("Vacate", sleep_bytes=10)
-WANTED, AWAKE = Seen("Sleep", assigned=True), Seen("Serve", assigned=True)
-ENDING = Seen("End", reached=False)
+PARKED, VACATED = EngineSnapshot("Sleep"), EngineSnapshot("Vacate", sleep_bytes=10)
+WANTED, AWAKE = EngineSnapshot("Sleep", assigned=True), EngineSnapshot("Serve", assigned=True)
+ENDING = EngineSnapshot("End", reached=False)
 
 
 @pytest.mark.parametrize(
     ("engines", "goals"),
     [
-        ([WANTED, Seen("Serve")], "Sleep Vacate"),
-        ([WANTED, Seen("Serve", started=False)], "Sleep End"),
-        ([WANTED, Seen("Vacate", reached=False)], "Sleep Vacate"),
+        ([WANTED, EngineSnapshot("Serve")], "Sleep Vacate"),
+        ([WANTED, EngineSnapshot("Serve", started=False)], "Sleep End"),
+        ([WANTED, EngineSnapshot("Vacate", reached=False)], "Sleep Vacate"),
         ([WANTED, VACATED], "Sleep Sleep"),
-        ([WANTED, Seen("Sleep", reached=False)], "Sleep Sleep"),
+        ([WANTED, EngineSnapshot("Sleep", reached=False)], "Sleep Sleep"),
         ([WANTED, ENDING], "Sleep End"),
         ([WANTED, PARKED], "Serve Sleep"),
-        ([Seen("Vacate", reached=False, assigned=True)], "Serve"),
+        ([EngineSnapshot("Vacate", reached=False, assigned=True)], "Serve"),
     ],
 )
 def test_an_engine_wakes_only_when_all_others_have_left_the_gpu(engines, goals):
-    assert next_goals(engines, most_parked=1, room=100) == goals.split()
+    assert next_goals(engines, most_parked=1, spare_bytes=100) == goals.split()
 
 
 @pytest.mark.parametrize(
-    ("engines", "most", "room", "goals"),
+    ("engines", "most", "spare_bytes", "goals"),
     [
         ([PARKED, PARKED, VACATED], 2, 10, "End Sleep Sleep"),
         ([VACATED], 0, 10, "End"),
-        ([Seen("Vacate", sleep_bytes=None)], 2, 10, "End"),
+        ([EngineSnapshot("Vacate", sleep_bytes=None)], 2, 10, "End"),
         ([PARKED, PARKED, VACATED], 9, 9, "End Sleep Vacate"),
         ([ENDING, PARKED, VACATED], 9, 9, "End Sleep Vacate"),
         ([WANTED, VACATED], 9, 9, "Sleep End"),
@@ -38,5 +38,5 @@ def test_an_engine_wakes_only_when_all_others_have_left_the_gpu(engines, goals):
         ([WANTED, PARKED], 9, -1, "Serve End"),
     ],
 )
-def test_room_is_made_from_the_least_recently_used(engines, most, room, goals):
-    assert next_goals(engines, most, room) == goals.split()
+def test_room_is_made_from_the_least_recently_used(engines, most, spare_bytes, goals):
+    assert next_goals(engines, most, spare_bytes) == goals.split()

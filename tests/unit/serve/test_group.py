@@ -8,9 +8,9 @@ from sandbox.waiting import wait_for
 from shardlift.container.workspace import Workspace
 from shardlift.contract.pod_state import EngineState
 from shardlift.contract.tasks import Group
-from shardlift.launcher.group import Leader, Member, Notice
-from shardlift.launcher.status import Status
-from shardlift.loader.report import Transfer, replica_report
+from shardlift.launcher.group import GroupFollower, GroupLeader, GroupMessage
+from shardlift.launcher.status import LauncherStatus
+from shardlift.loader.report import TransferProgress, replica_report
 
 GROUP = Group(nodes=3, leader_host="127.0.0.1")
 
@@ -29,9 +29,9 @@ def join(port):
     def join(node, fallback=None):
         address = f"10.0.0.{node}"
         pod = (
-            Member(GROUP, port, node, address, fallback)
+            GroupFollower(GROUP, port, node, address, fallback)
             if node
-            else Leader(GROUP, port, address, fallback)
+            else GroupLeader(GROUP, port, address, fallback)
         )
         return pods.enter_context(contextlib.closing(pod))
 
@@ -67,7 +67,7 @@ def test_a_pod_that_leaves_before_the_group_forms_is_just_waited_for(join):
 
 
 def test_one_members_fall_back_reaches_all(formed):
-    formed[1].announce(Notice(kind="Fallback", fallback="Marlin"))
+    formed[1].announce(GroupMessage(kind="Fallback", fallback="Marlin"))
     until(lambda: formed[0].fallback == formed[2].fallback == "Marlin")
 
 
@@ -79,7 +79,7 @@ def test_a_replacement_ends_a_group_that_has_not_missed_its_member(formed, join)
 
 def test_a_long_wait_for_the_group_is_reported():
     engine = EngineState(started_at=100, waiting_for="pod 1 of this replica")
-    known = {"started_at": 99, "weights": "Shards", "transfer": Transfer(), "problem": None}
+    known = {"started_at": 99, "weights": "Shards", "transfer": TransferProgress(), "problem": None}
     assert replica_report(**known, engine=engine, now=110).problem is None
     assert "pod 1" in replica_report(**known, engine=engine, now=200).problem.message
 
@@ -87,5 +87,7 @@ def test_a_long_wait_for_the_group_is_reported():
 @pytest.mark.parametrize(("ready_at", "cold"), [(None, True), (5.0, False)])
 def test_caches_are_dropped_after_a_start_that_failed_with_them(tmp_path, ready_at, cold):
     workspace = Workspace(run=tmp_path, probe_port=None)
-    Status(workspace, 1).update(using_caches=True, ready_at=ready_at, fallback="Marlin")
-    assert Status(workspace, 9).state == EngineState(started_at=9, cold=cold, fallback="Marlin")
+    LauncherStatus(workspace, 1).update(using_caches=True, ready_at=ready_at, fallback="Marlin")
+    assert LauncherStatus(workspace, 9).state == EngineState(
+        started_at=9, cold=cold, fallback="Marlin"
+    )

@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from sandbox.waiting import wait_for
-from shardlift.launcher.health import Endpoint, Health
+from shardlift.launcher.health import Health, VllmEndpoint
 from tests.support.scripted_endpoint import error, scripted_endpoint
 
 
@@ -19,7 +19,7 @@ def first_request():
             return web.json_response({}) if reply is None else reply
 
         server.intercept = answer
-        health = Health(Endpoint("127.0.0.1", int(server.url.rpartition(":")[2]), "a/b", task))
+        health = Health(VllmEndpoint("127.0.0.1", int(server.url.rpartition(":")[2]), "a/b", task))
         wait_for(lambda: health.answered_at or health.refusal or health.death)
         health.stop()
         return health

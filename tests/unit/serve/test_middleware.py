@@ -4,13 +4,13 @@ import json
 import pytest
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift.container.middleware_settings import Settings
-from shardlift.container.traffic import Traffic
-from shardlift.contract.door import OFFER_HEADER, RESPONSE_NOT_FOUND
+from shardlift.container.middleware_settings import MiddlewareSettings
+from shardlift.container.traffic import TrafficState
+from shardlift.contract.admission import OFFER_HEADER, RESPONSE_NOT_FOUND
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
 from shardlift.plugin.middleware import app as middleware
+from shardlift.plugin.middleware.admission import Gauges, has_capacity
 from shardlift.plugin.middleware.asgi import respond
-from shardlift.plugin.middleware.door import Gauges, has_room
 
 
 async def answer(scope, receive, send):
@@ -20,10 +20,10 @@ async def answer(scope, receive, send):
 
 @pytest.fixture
 def traffic(tmp_path, monkeypatch):
-    settings = Settings(folder=tmp_path, keys=ApiKeys("first\nsecond"))
+    settings = MiddlewareSettings(folder=tmp_path, keys=ApiKeys("first\nsecond"))
     for name, value in settings.environment().items():
         monkeypatch.setenv(name, value)
-    return Traffic(tmp_path)
+    return TrafficState(tmp_path)
 
 
 async def call(
@@ -86,7 +86,7 @@ async def test_only_a_response_that_is_missing_for_want_of_a_store_is_explained(
     [("/v1/responses/resp_1/cancel", 200), ("/v1/responses", 503), ("/v1/cancel", 503)],
 )
 async def test_a_full_engine_still_takes_a_cancellation(traffic, monkeypatch, path, status):
-    monkeypatch.setattr("shardlift.plugin.middleware.door.has_room", lambda *_: False)
+    monkeypatch.setattr("shardlift.plugin.middleware.admission.has_capacity", lambda *_: False)
     start = await call(answer, path, headers=[(OFFER_HEADER.encode(), b"team/model")])
     assert start["status"] == status
 
@@ -154,4 +154,4 @@ async def test_the_gateways_key_is_admitted_once_its_file_is_there(traffic, tmp_
 def test_there_is_room_while_the_engine_could_start_a_request(
     in_flight, silent, gauges, slots, room
 ):
-    assert has_room(in_flight, silent, gauges, slots) is room
+    assert has_capacity(in_flight, silent, gauges, slots) is room

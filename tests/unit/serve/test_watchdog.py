@@ -17,7 +17,7 @@ from shardlift.contract.heartbeats import Heartbeat
 from shardlift.contract.reports import ENGINE_HUNG
 from shardlift.errors import ShardliftError
 from shardlift.launcher.group import Membership
-from shardlift.launcher.status import Status
+from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.watchdog.progress import ProgressCheck
 from shardlift.launcher.watchdog.signs import Signs
 from shardlift.launcher.watchdog.verdict import Ages, judge
@@ -165,7 +165,7 @@ async def test_heartbeats_tell_for_how_long_the_core_has_not_answered(open_signs
 
 
 def test_a_stall_turns_the_replica_unready_and_a_hang_kills_the_server(open_signs, tmp_path):
-    signs, status, killed = open_signs(), Status(Workspace(run=tmp_path), 0), []
+    signs, status, killed = open_signs(), LauncherStatus(Workspace(run=tmp_path), 0), []
     server = SimpleNamespace(health_answers=lambda: signs.now, kill=lambda: killed.append(True))
     hear(signs, Heartbeat(role="Server", pid=-1, stalled_seconds=99), after=99)  # a slow start
     check = ProgressCheck(signs, server, Membership(), status, is_excused=lambda: False)

@@ -1,7 +1,7 @@
 import pytest
 
 from shardlift.contract.engine_control import WorkerMemory
-from shardlift.launcher.pool.goals import Seen, next_goals
+from shardlift.launcher.pool.goals import EngineSnapshot, next_goals
 from shardlift.launcher.pool.parking_memory import can_wake, freed_bytes, sleep_bytes
 from shardlift.plugin.worker_memory import pinned_bytes
 
@@ -32,6 +32,14 @@ def test_a_wake_must_fit_on_every_gpu():
 
 
 def test_a_wake_that_lacks_gpu_memory_ends_one_parked_engine_at_a_time():
-    waking = Seen("Serve", reached=False, assigned=True, lacks_gpu_memory=True)
-    assert next_goals([Seen("Sleep"), Seen("Sleep"), waking], 4, 1) == ["End", "Sleep", "Serve"]
-    assert next_goals([Seen("End"), Seen("Sleep"), waking], 4, 1) == ["End", "Sleep", "Serve"]
+    waking = EngineSnapshot("Serve", reached=False, assigned=True, lacks_gpu_memory=True)
+    assert next_goals([EngineSnapshot("Sleep"), EngineSnapshot("Sleep"), waking], 4, 1) == [
+        "End",
+        "Sleep",
+        "Serve",
+    ]
+    assert next_goals([EngineSnapshot("End"), EngineSnapshot("Sleep"), waking], 4, 1) == [
+        "End",
+        "Sleep",
+        "Serve",
+    ]

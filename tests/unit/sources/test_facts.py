@@ -1,7 +1,7 @@
 import pytest
 
 from shardlift.contract.model import Degree, ModelSettings
-from shardlift.contract.reports import Outcome, PinnedAdapter, PinnedDraft
+from shardlift.contract.reports import PinnedAdapter, PinnedDraft, TerminationMessage
 from shardlift.errors import ShardliftError
 from shardlift.sources.facts import check_degree, describe_model
 
@@ -118,7 +118,7 @@ def test_the_largest_facts_leave_room_for_every_adapter_in_a_termination_message
     config = LLAMA_70B | dict.fromkeys(keys, 10**12) | {"layer_types": ["hybrid", "mamba"] * 9999}
     facts = facts_of(config | {"architectures": [1000 * "A"]})
     pinned = PinnedAdapter(identity=64 * "0", revision=40 * "0", rank=512)
-    outcome = Outcome(
+    outcome = TerminationMessage(
         model=facts.model_copy(update=pinned.model_dump()),
         adapter_sources={f"{n:040}": pinned for n in range(16)},
         draft=PinnedDraft(**pinned.model_dump(), weight_bytes=10**12),

@@ -12,8 +12,8 @@ from shardlift.errors import ShardliftError
 from shardlift.sources.hub import HubCommit
 from shardlift.transfer import retry
 from shardlift.transfer.download import fetch_all
-from shardlift.transfer.reading import PIECE_BYTES
 from shardlift.transfer.sinks import MemorySink
+from shardlift.transfer.span_reader import PIECE_BYTES
 from shardlift.transfer.spans import cut
 from tests.support import hub as standin
 from tests.support.hub import serve_hub

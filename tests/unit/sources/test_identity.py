@@ -12,8 +12,8 @@ from shardlift.contract.identity import stamp_of
 from shardlift.contract.model import ModelSettings, Source
 from shardlift.contract.tasks import Adapter
 from shardlift.errors import ShardliftError
-from shardlift.preprocess.pending import Claim
-from shardlift.preprocess.streaming import stream_parts
+from shardlift.preprocess.pending_folder import FolderClaim
+from shardlift.preprocess.upload_parts import stream_parts
 from shardlift.sources.fetch import fetch_checkpoint
 from shardlift.sources.inspection import open_model
 from tests.support.alike import TEAMS, with_one_time, write_alike
@@ -138,12 +138,14 @@ def test_a_run_never_goes_on_from_the_work_of_a_source_that_is_alike(claim, tmp_
         raise InterruptedError
 
     with monkeypatch.context() as patched, pytest.raises(InterruptedError):
-        patched.setattr("shardlift.preprocess.pending.stream_parts", stream_and_die)
+        patched.setattr("shardlift.preprocess.pending_folder.stream_parts", stream_and_die)
         copy(None, legal, output)
     with pytest.raises(ShardliftError, match="being made from another source"):
         copy(None, sales, output)
 
     # A claim that has a bare stamp could be either's.
-    stamped = Claim(identity=stamp_of(identity(legal)), settings=ModelSettings(), vllm_version="")
+    stamped = FolderClaim(
+        identity=stamp_of(identity(legal)), settings=ModelSettings(), vllm_version=""
+    )
     (output / "checkpoint/pending/claim.json").write_text(stamped.model_dump_json())
     assert_same_tensors(tensors_in(copy(None, sales, output) / "checkpoint"), tensors_in(sales))

@@ -12,7 +12,7 @@ from shardlift.artifact.manifest import Manifest, Shard
 from shardlift.contract.model import Degree, ModelSettings, Source
 from shardlift.contract.regions import Region
 from shardlift.errors import ShardliftError
-from shardlift.sources.assembly import Part, Plan, assemble_checkpoint
+from shardlift.sources.assembly import AssemblyPlan, TensorPart, assemble_checkpoint
 from shardlift.sources.fetch import fetch_checkpoint
 from shardlift.sources.inspection import inspect_source
 from shardlift.transfer.artifacts import describe_file
@@ -102,7 +102,7 @@ def test_an_artifact_that_lost_a_rank_is_refused_at_inspection(tmp_path, origins
 def test_a_large_checkpoint_is_written_as_indexed_files(tmp_path):
     (tmp_path / "bytes").write_bytes(NORM.tobytes())
     whole = Region(0, (2,), (1,))
-    plan = Plan("F16", (2,), [Part(tmp_path / "bytes", 0, 4, whole, whole)])
+    plan = AssemblyPlan("F16", (2,), [TensorPart(tmp_path / "bytes", 0, 4, whole, whole)])
     assemble_checkpoint(dict.fromkeys("abc", plan), tmp_path, file_bytes=8)
     index = json.loads((tmp_path / "model.safetensors.index.json").read_text())
     assert index["weight_map"]["c"] == "model-00002-of-00002.safetensors"

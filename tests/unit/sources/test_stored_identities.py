@@ -14,8 +14,8 @@ import pytest
 from shardlift.contract.identity import IDENTITY_VERSION, satisfies
 from shardlift.contract.model import Source
 from shardlift.sources.identity import identity_of
-from shardlift.sources.snapshot import Snapshot, take_snapshot
-from shardlift.transfer.location import Entry
+from shardlift.sources.snapshot import SourceSnapshot, take_snapshot
+from shardlift.transfer.location import FileInfo
 from tests.support.alike import with_one_time
 
 STORED = json.loads((Path(__file__).parent / "fixtures/identities.json").read_text())
@@ -26,9 +26,9 @@ def snapshot_of(source, folder, monkeypatch):
     """A source with one file, which holds `text` and then zeros up to `size`."""
     content = source["text"].encode().ljust(source["size"], b"\0")
     if "version" in source:
-        entry = Entry(NAME, len(content), source["version"], datetime(2026, 1, 1, tzinfo=UTC))
+        entry = FileInfo(NAME, len(content), source["version"], datetime(2026, 1, 1, tzinfo=UTC))
         files = SimpleNamespace(uri=source["uri"], read=lambda *_, version: content)
-        return Snapshot(files, {NAME: entry})
+        return SourceSnapshot(files, {NAME: entry})
     (folder / NAME).write_bytes(content)
     snapshot = take_snapshot(Source(uri=str(with_one_time(folder))))
     real_path = os.path.realpath

@@ -19,8 +19,8 @@ from shardlift.feed.tensors import TensorWriter
 from shardlift.rank_tensors import stream_into
 from shardlift.transfer import progress
 from shardlift.transfer.artifacts import fetch_header, open_file
+from shardlift.transfer.factory import open_location
 from shardlift.transfer.files import atomic_file
-from shardlift.transfer.opening import open_location
 from shardlift.transfer.spans import cut_file
 from shardlift_operator.cli import pull, verify
 from tests.support.artifacts import (

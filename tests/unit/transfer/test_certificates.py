@@ -177,7 +177,7 @@ def our_verdict(server, host, bundle):
         except ConnectionError as error:
             return NO_HANDSHAKE, str(error)
         secured.close()
-    assert type(secured.session) is openssl.Session
+    assert type(secured.session) is openssl.OpenSslSession
     return ACCEPTED, ""
 
 

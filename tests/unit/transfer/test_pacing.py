@@ -5,14 +5,14 @@ import statistics
 import pytest
 
 from shardlift.errors import ShardliftError
-from shardlift.transfer.pacing import (
+from shardlift.transfer.spans import cut
+from shardlift.transfer.throughput import (
     FIRST_CONNECTIONS,
     MAX_CONNECTIONS,
     MIN_CONNECTIONS,
     Concurrency,
     Pace,
 )
-from shardlift.transfer.spans import cut
 from shardlift.transfer.uploads import MAX_PARTS, part_size
 
 

@@ -30,7 +30,7 @@ def launch(pool: PoolTask, workspace: Workspace) -> None:
             signal.signal(number, lambda *_: pod.terminate())
         _open_ports(pod, workspace)
         try:
-            importer.tend()
+            importer.keep_running()
             describe_host()  # slow, so fill its cache before an engine needs it
             pod.run()
         finally:
@@ -57,7 +57,7 @@ def _open_ports(pod: Pod, workspace: Workspace) -> None:
             LIVE_PATH: lambda: (200 if pod.is_alive() else 503, "{}"),
             POOL_PATH: lambda: (200, pod.published.state.model_dump_json(exclude_none=True)),
         }
-        serve_in_background(workspace.probe_port, routes, pod.news)
+        serve_in_background(workspace.probe_port, routes, pod.published_changes)
     relayed = {path: partial(ask_engine, path) for path in ("/metrics", "/health")}
     serve_in_background(workspace.http_port, relayed, content_type=_METRICS_TYPE)
 

@@ -5,24 +5,24 @@ import logging
 import threading
 import time
 
-from shardlift.container.endpoints import Changes
+from shardlift.container.endpoints import ChangeNotifier
 from shardlift.container.workspace import Workspace
 from shardlift.contract.assignments import IDLE_SECONDS
-from shardlift.contract.engine_control import Order, WorkerMemory
-from shardlift.contract.pod_state import Tenant
+from shardlift.contract.engine_control import ControlRequest, WorkerMemory
+from shardlift.contract.pod_state import AssignedEngine
 from shardlift.contract.reports import Problem
 from shardlift.contract.tasks import ServeTask
 from shardlift.errors import ShardliftError
-from shardlift.launcher.attempt import Pooling, Running, serve
+from shardlift.launcher.attempt import PoolHooks, Running, serve
 from shardlift.launcher.control import Call
 from shardlift.launcher.first_request import Post
-from shardlift.launcher.health import Endpoint
-from shardlift.launcher.pool.goals import Goal, Seen
+from shardlift.launcher.health import VllmEndpoint
+from shardlift.launcher.pool.fixed_paths import FixedPaths
+from shardlift.launcher.pool.goals import EngineSnapshot, Goal
 from shardlift.launcher.pool.parking_memory import can_wake, freed_bytes, sleep_bytes
-from shardlift.launcher.pool.usual_paths import UsualPaths
 from shardlift.launcher.pool.wake_check import Sample, difference, read_sample, sample_requests
 from shardlift.launcher.server import Fork
-from shardlift.launcher.status import Status
+from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.supervision import Terminated
 
 _POLL_SECONDS: dict[Goal, float] = {"Serve": 0.05, "Vacate": 0.005, "Sleep": 0.5, "End": 0}
@@ -31,7 +31,7 @@ _SLEEP_SECONDS, _WAKE_SECONDS = 600, 120
 log = logging.getLogger(__name__)
 
 
-class Engine:
+class PooledEngine:
     """One model's vLLM in a pool's pod.
 
     The pod's main thread sets the engine's goal, and the engine's own thread works towards it.
@@ -40,10 +40,10 @@ class Engine:
     def __init__(
         self,
         task: ServeTask,
-        tenant: Tenant,
+        tenant: AssignedEngine,
         workspace: Workspace,
-        paths: UsualPaths,
-        changes: Changes,
+        paths: FixedPaths,
+        changes: ChangeNotifier,
         *,
         assigned_at: float,
         fork: Fork | None,
@@ -64,11 +64,11 @@ class Engine:
             arguments = (*task.engine_args, "--enable-sleep-mode")
             task = task.model_copy(update={"engine_args": arguments})
         self.task, self.tenant, self.workspace = task, tenant, workspace
-        self.status = Status(workspace, time.time(), changes)
+        self.status = LauncherStatus(workspace, time.time(), changes)
         self.status.update(start="Warm", assigned_at=assigned_at, why_not_woken=why_not_woken)
         self.assigned_at = assigned_at
         self.goal: Goal = "Serve"
-        self.endpoint: Endpoint | None = None
+        self.endpoint: VllmEndpoint | None = None
         """The address of this engine's vLLM. None until it has started."""
         self.idle = self.asleep = self.ended = False
         self.problem: Problem | None = None
@@ -86,7 +86,7 @@ class Engine:
         self._sleep_bytes: int | None = 0
         self._first_sample: tuple[Post, Sample] | None = None
         self._wanted_at: float | None = None
-        pooling = Pooling(fork, self._check, self._use, lambda: self._switching, paths.of)
+        pooling = PoolHooks(fork, self._check, self._use, lambda: self._switching, paths.of)
         threading.Thread(target=self._run, args=(pooling,), daemon=True).start()
 
     def aim(self, goal: Goal) -> None:
@@ -101,11 +101,11 @@ class Engine:
         """Sets how many other engines the pod has. When that drops, a blocked wake is retried."""
         self._others = others
 
-    def seen(self, assigned: bool) -> Seen:
+    def seen(self, assigned: bool) -> EngineSnapshot:
         """Returns the engine's current state, as `next_goals` needs it."""
         needed = 0 if self.asleep else self._sleep_bytes
         can_park = self._first_sample is not None  # the check after a wake needs a sample
-        return Seen(
+        return EngineSnapshot(
             self.goal,
             self._reached,
             assigned,
@@ -117,7 +117,7 @@ class Engine:
     def is_serving(self) -> bool:
         return self.goal == "Serve" and self._reached and self.status.is_serving()
 
-    def _run(self, pooling: Pooling) -> None:
+    def _run(self, pooling: PoolHooks) -> None:
         try:
             serve(self.task, self.workspace, self.status, pooling)
         except ShardliftError as error:
@@ -171,7 +171,7 @@ class Engine:
         if not running.adapters.follow() and not self._reached:
             return False
         if not self._reached:
-            running.traffic.welcome()
+            running.traffic.stop_declining()
         if began := self._wanted_at:
             now, self._wanted_at, self.idle = time.time(), None, False
             times = {"started_at": began, "ready_at": now, "assigned_at": assigned_at}
@@ -188,7 +188,7 @@ class Engine:
     def _vacate(self, running: Running) -> bool:
         """Declines new requests. Once the rest have finished, measures what a sleep would need."""
         self._wanted_at = self._others_at_shortage = None
-        running.traffic.turn_away()
+        running.traffic.start_declining()
         if not running.traffic.is_idle() or running.adapters.is_changing():
             return False
         if self._offloads and not (self.asleep or self._reached):
@@ -199,7 +199,7 @@ class Engine:
     def _sleep(self, running: Running) -> bool:
         if not self.asleep:
             self.asleep = self._has_slept = True
-            self._order(running, Order(verb="Sleep"), _SLEEP_SECONDS)
+            self._order(running, ControlRequest(verb="Sleep"), _SLEEP_SECONDS)
             if self._offloads:
                 freed = freed_bytes(self._awake_memory, self._measure(running))
                 self._wake_bytes = list(map(max, freed, self._wake_bytes or freed))
@@ -218,15 +218,15 @@ class Engine:
 
     def _measure(self, running: Running) -> list[WorkerMemory]:
         """Returns each worker's memory. Empty if vLLM cannot measure it, which prevents parking."""
-        call = self._call(running, Order(verb="Measure"), _WAKE_SECONDS)
+        call = self._call(running, ControlRequest(verb="Measure"), _WAKE_SECONDS)
         if call.failure:
             log.warning("cannot measure the memory of %s: %s", self.task.deployment, call.failure)
             return []
         return [WorkerMemory.model_validate(each) for each in json.loads(call.answer)]
 
     def _wake(self, running: Running) -> None:
-        self._paths.take_back()
-        self._order(running, Order(verb="Wake"), _WAKE_SECONDS)
+        self._paths.point_links()
+        self._order(running, ControlRequest(verb="Wake"), _WAKE_SECONDS)
         self._check_wake(running)
         self.asleep, self._others_at_shortage = False, None
 
@@ -244,14 +244,14 @@ class Engine:
             if how := call.failure or difference(before, read_sample(call.answer)):
                 raise ShardliftError(f"vLLM answered differently after its wake: {how}")
 
-    def _order(self, running: Running, order: Order, seconds: float) -> None:
+    def _order(self, running: Running, order: ControlRequest, seconds: float) -> None:
         self._switching = True
         failure = self._call(running, order, seconds).failure
         self._switching = False
         if failure:
             raise ShardliftError(f"vLLM did not {order.verb.lower()}: {failure}")
 
-    def _call(self, running: Running, what: Order | Post, seconds: float) -> Call:
+    def _call(self, running: Running, what: ControlRequest | Post, seconds: float) -> Call:
         call = Call(running.endpoint, what, seconds, self.status.changes.announce)
         running.supervisor.wait(lambda: call.ended, 0.1)
         return call

@@ -6,7 +6,7 @@ import time
 
 from shardlift.container.workspace import ENGINES_NAME, Workspace
 from shardlift.contract.assignments import EngineName
-from shardlift.contract.pod_state import Tenant
+from shardlift.contract.pod_state import AssignedEngine
 
 _SWEEP_SECONDS = 1
 
@@ -19,20 +19,20 @@ class Folders:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._kept = frozenset[Tenant]()
-        workspace.write(Tenant())
+        self._kept = frozenset[AssignedEngine]()
+        workspace.write(AssignedEngine())
         threading.Thread(target=self._sweep, daemon=True).start()
 
-    def make(self, engine: EngineName) -> Tenant:
+    def make(self, engine: EngineName) -> AssignedEngine:
         """Creates a new engine's run and scratch folders, and returns the record naming them."""
-        tenant = Tenant(engine=engine, serial=time.time_ns())
+        tenant = AssignedEngine(engine=engine, serial=time.time_ns())
         self._kept |= {tenant}
         own = self._workspace.of(tenant)
         for folder in (own.run, own.scratch):
             folder.mkdir(parents=True, exist_ok=True)
         return tenant
 
-    def keep_only(self, tenants: frozenset[Tenant]) -> None:
+    def keep_only(self, tenants: frozenset[AssignedEngine]) -> None:
         self._kept = tenants
 
     def _sweep(self) -> None:

@@ -16,7 +16,7 @@ Goal = Literal["Serve", "Vacate", "Sleep", "End"]
 
 
 @dataclass(frozen=True)
-class Seen:
+class EngineSnapshot:
     """One engine's state: its goal, whether it has reached that goal, and the memory it needs."""
 
     goal: Goal
@@ -33,7 +33,7 @@ class Seen:
         return self.goal == "Sleep" and self.reached
 
 
-def next_goals(engines: Sequence[Seen], most_parked: int, room: int) -> list[Goal]:
+def next_goals(engines: Sequence[EngineSnapshot], most_parked: int, spare_bytes: int) -> list[Goal]:
     """Returns the next goal of each engine. `engines` has the least recently used first.
 
     `spare_bytes` is the host memory available for parking, and is negative when memory is short.
@@ -41,14 +41,14 @@ def next_goals(engines: Sequence[Seen], most_parked: int, room: int) -> list[Goa
     goals = [engine.goal for engine in engines]
     others = [(at, engine) for at, engine in enumerate(engines) if not engine.assigned]
     sleepers = [at for at, engine in others if engine.goal == "Sleep"]
-    lacking = room < 0 or any(engine.lacks_gpu_memory for engine in engines)
+    lacking = spare_bytes < 0 or any(engine.lacks_gpu_memory for engine in engines)
     for at, engine in others:
         if engine.goal == "Serve":
             goals[at] = "Vacate" if engine.started else "End"
         elif engine.goal == "Vacate" and engine.reached:
             if engine.sleep_bytes is None or not most_parked:
                 goals[at] = "End"
-            elif engine.sleep_bytes <= room:
+            elif engine.sleep_bytes <= spare_bytes:
                 goals[at] = "Sleep"
                 sleepers.append(at)
             elif sleepers or "End" in goals:

@@ -63,7 +63,7 @@ class Importer:
         self._child: Child | None = None
         self._log, self._due = EngineLog(), 0.0
 
-    def tend(self) -> None:
+    def keep_running(self) -> None:
         """Starts or restarts the importer process as needed, and updates `is_ready`.
 
         Raises ShardliftError if the process exits before vLLM has ever been imported in this pod.
@@ -71,7 +71,7 @@ class Importer:
         if self._child is None:
             if time.monotonic() >= self._due:
                 self._start()
-        elif how := self._child.ending():
+        elif how := self._child.exit_description():
             if self.platform is None:
                 raise self._log.failure(how)
             log.warning("importing vLLM again, since the process that held it %s", how)

@@ -8,20 +8,31 @@ import logging
 import time
 from dataclasses import dataclass
 
-from shardlift.container.assignment import LOOK_SECONDS, AssignmentFile, engine_name, task_in_pool
-from shardlift.container.endpoints import Changes
-from shardlift.container.memory import room_for_parking
+from shardlift.container.assignment import (
+    ASSIGNMENT_POLL_SECONDS,
+    AssignmentFile,
+    engine_name,
+    task_in_pool,
+)
+from shardlift.container.endpoints import ChangeNotifier
+from shardlift.container.memory import memory_for_parking
 from shardlift.container.workspace import Workspace
-from shardlift.contract.assignments import Assignment, EngineName, Failure, PoolState, PoolTask
-from shardlift.contract.door import Presence
-from shardlift.contract.pod_state import Tenant
+from shardlift.contract.admission import Presence
+from shardlift.contract.assignments import (
+    EngineFailure,
+    EngineName,
+    PodAssignment,
+    PoolState,
+    PoolTask,
+)
+from shardlift.contract.pod_state import AssignedEngine
 from shardlift.launcher.engine_log import lacked_free_memory
-from shardlift.launcher.health import Endpoint
-from shardlift.launcher.pool.engine import Engine
+from shardlift.launcher.health import VllmEndpoint
+from shardlift.launcher.pool.engine import PooledEngine
+from shardlift.launcher.pool.fixed_paths import FixedPaths
 from shardlift.launcher.pool.folders import Folders
 from shardlift.launcher.pool.goals import next_goals
 from shardlift.launcher.pool.importer import Importer
-from shardlift.launcher.pool.usual_paths import UsualPaths
 from shardlift.launcher.status import STUCK_SECONDS
 
 _UPDATE_SECONDS = 0.25
@@ -39,7 +50,7 @@ class Published:
     ready: bool
     presence: Presence
     state: PoolState
-    endpoint: Endpoint | None = None
+    endpoint: VllmEndpoint | None = None
     """The address of the engine that is serving, if there is one."""
 
 
@@ -49,17 +60,17 @@ class Pod:
     def __init__(self, pool: PoolTask, workspace: Workspace, importer: Importer) -> None:
         self._pool, self._workspace, self._importer = pool, workspace, importer
         self._file, self._folders = AssignmentFile(workspace.assignment), Folders(workspace)
-        self._assignment: Assignment | None = None
-        self._tenant = Tenant()
-        self._engines: list[Engine] = []
+        self._assignment: PodAssignment | None = None
+        self._tenant = AssignedEngine()
+        self._engines: list[PooledEngine] = []
         """The pod's engines, the least recently used first."""
-        self._failures: dict[EngineName, Failure] = {}
+        self._failures: dict[EngineName, EngineFailure] = {}
         self._why_not_woken: str | None = None
         """The error that ended the assigned model's parked engine, if there was one."""
         self._retry_at, self._pause = 0.0, 1.0
-        self._changes, self._updated_at = Changes(), time.monotonic()
+        self._changes, self._updated_at = ChangeNotifier(), time.monotonic()
         self._terminating = False
-        self.news = Changes()
+        self.published_changes = ChangeNotifier()
         """Announces each change of `published`, which ends the long polls on the probe port."""
         self.published = self._describe()
 
@@ -72,7 +83,7 @@ class Pod:
             if is_due or assignment is not self._assignment or seen != self._changes.count:
                 seen, self._updated_at = self._changes.count, time.monotonic()
                 self._update(assignment)
-            self._changes.wait_since(seen, LOOK_SECONDS)
+            self._changes.wait_since(seen, ASSIGNMENT_POLL_SECONDS)
 
     def terminate(self) -> None:
         self._terminating = True
@@ -82,7 +93,7 @@ class Pod:
         stuck = any(engine.status.is_stuck() for engine in self._engines)
         return not stuck and time.monotonic() - self._updated_at < STUCK_SECONDS
 
-    def _update(self, assignment: Assignment | None) -> None:
+    def _update(self, assignment: PodAssignment | None) -> None:
         for engine in [each for each in self._engines if each.ended]:
             self._engines.remove(engine)
             self._note_end(engine)
@@ -92,29 +103,31 @@ class Pod:
                 if not engine.status.terminating:
                     engine.status.terminate()
         else:
-            self._importer.tend()
+            self._importer.keep_running()
             self._follow(assignment)
             self._set_goals()
             self._start_if_due()
         self._folders.keep_only(frozenset({self._tenant, *(e.tenant for e in self._engines)}))
         if (published := self._describe()) != self.published:
             self.published = published
-            self.news.announce()
+            self.published_changes.announce()
 
-    def _follow(self, assignment: Assignment | None) -> None:
+    def _follow(self, assignment: PodAssignment | None) -> None:
         """Tells the loader which engine is assigned, and creates its folders if it is a new one."""
         self._assignment, name = assignment, engine_name(assignment) if assignment else None
         if name != self._tenant.engine:
             log.info("assigned: %s", f"{name.deployment}, {name.revision}" if name else "nothing")
             known = [e.tenant for e in self._engines if e.tenant.engine == name and e.goal != "End"]
-            self._tenant = known[0] if known else self._folders.make(name) if name else Tenant()
+            self._tenant = (
+                known[0] if known else self._folders.make(name) if name else AssignedEngine()
+            )
             self._workspace.write(self._tenant)
             self._retry_at, self._pause, self._why_not_woken = 0.0, 1.0, None
         if assignment and (engine := self._assigned()) and engine.assigned_at != assignment.at:
             engine.assigned_at = assignment.at
             self._changes.announce()
 
-    def _assigned(self) -> Engine | None:
+    def _assigned(self) -> PooledEngine | None:
         return next((each for each in self._engines if each.tenant == self._tenant), None)
 
     def _set_goals(self) -> None:
@@ -122,7 +135,7 @@ class Pod:
         for engine in self._engines:
             engine.count_others(len(self._engines) - 1)
         seen = [engine.seen(engine is assigned) for engine in self._engines]
-        spare_bytes = 0 if all(each.assigned for each in seen) else room_for_parking()
+        spare_bytes = 0 if all(each.assigned for each in seen) else memory_for_parking()
         goals = next_goals(seen, self._pool.parked, spare_bytes)
         for engine, goal in zip(self._engines, goals, strict=True):
             engine.aim(goal)
@@ -137,11 +150,11 @@ class Pod:
         first, taken = self._workspace.first_engine_port, self._engines
         ports = {*range(first, first + len(taken) + 1)} - {e.workspace.http_port for e in taken}
         own = self._workspace.of(self._tenant).model_copy(update={"http_port": min(ports)})
-        engine = Engine(
+        engine = PooledEngine(
             task_in_pool(assignment, self._pool),
             self._tenant,
             own,
-            UsualPaths(self._workspace, own),
+            FixedPaths(self._workspace, own),
             self._changes,
             assigned_at=assignment.at,
             fork=self._importer.fork if platform.forks else None,
@@ -151,7 +164,7 @@ class Pod:
         )
         self._engines.append(engine)
 
-    def _note_end(self, engine: Engine) -> None:
+    def _note_end(self, engine: PooledEngine) -> None:
         """Handles an engine's end. A failure to serve is recorded, and delays the next start."""
         name, problem = engine.tenant.engine, engine.problem
         if not name or not problem:
@@ -168,7 +181,7 @@ class Pod:
         problem = problem.model_copy(update={"message": problem.message[:_MESSAGE_LENGTH]})
         engine.status.update(failure=problem)
         earlier = [each for each in self._failures.items() if each[0] != name]
-        failure = Failure(engine=name, problem=problem, at=time.time())
+        failure = EngineFailure(engine=name, problem=problem, at=time.time())
         self._failures = dict([*earlier, (name, failure)][-_FAILURES_KEPT:])
         self._retry_at = time.monotonic() + self._pause
         self._pause = min(self._pause * 2, _LONGEST_PAUSE_SECONDS)

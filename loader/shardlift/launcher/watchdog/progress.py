@@ -6,9 +6,9 @@ from collections.abc import Callable
 from shardlift.contract.heartbeats import BEAT_SECONDS
 from shardlift.contract.reports import ENGINE_HUNG
 from shardlift.errors import ShardliftError
-from shardlift.launcher.group import Membership, Notice
-from shardlift.launcher.server import Server
-from shardlift.launcher.status import Status
+from shardlift.launcher.group import GroupMessage, Membership
+from shardlift.launcher.server import VllmProcesses
+from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.watchdog.signs import Signs
 from shardlift.launcher.watchdog.verdict import Stall, judge
 
@@ -27,9 +27,9 @@ class ProgressCheck:
     def __init__(
         self,
         signs: Signs,
-        server: Server,
+        server: VllmProcesses,
         group: Membership,
-        status: Status,
+        status: LauncherStatus,
         is_excused: Callable[[], bool],
     ) -> None:
         """While `is_excused()` is true, as during a wake, vLLM's core does not have to answer."""
@@ -50,7 +50,7 @@ class ProgressCheck:
         if self._group.take("Stalled"):
             signs.sample()
             if signs.work_at > self._sampled_at:
-                self._group.announce(Notice(kind="Working"))
+                self._group.announce(GroupMessage(kind="Working"))
             self._sampled_at = signs.now
         elif signs.now - self._sampled_at > _SAMPLE_AFTER_SECONDS:
             signs.stop_sampling()
@@ -68,7 +68,7 @@ class ProgressCheck:
         elif signs.now - self._sampled_at >= BEAT_SECONDS:
             self._sampled_at = signs.now
             signs.sample()
-            self._group.announce(Notice(kind="Stalled"))
+            self._group.announce(GroupMessage(kind="Stalled"))
 
     def _act(self, stall: Stall | None) -> None:
         if stall and not self._status.stalled:

@@ -17,14 +17,14 @@ from shardlift.artifact.manifest import FileList
 from shardlift.contract.reports import NodeCacheUse
 from shardlift.loader.node_cache.folders import folder_key
 from shardlift.loader.node_cache.locks import Lock
-from shardlift.loader.node_cache.volume import Chunk, Found, Request, Volume
-from shardlift.transfer.artifacts import Retrieval
+from shardlift.loader.node_cache.volume import CacheChunk, CacheRequest, CacheVolume, Found
+from shardlift.transfer.artifacts import ArtifactReader
 from shardlift.transfer.fetcher import Fetcher
 from shardlift.transfer.location import Location
 from shardlift.transfer.memory import allocate
 from shardlift.transfer.progress import format_size
 from shardlift.transfer.sinks import MemorySink, Sink
-from shardlift.transfer.spans import Span
+from shardlift.transfer.spans import ChunkSpan
 from shardlift.transfer.streams import OpenFile, RangeStream
 
 _SPANS_AT_ONCE = 64
@@ -34,10 +34,10 @@ _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 0.2
 log = logging.getLogger(__name__)
 
 
-class NodeCache(Retrieval):
+class NodeCache(ArtifactReader):
     """Reads an artifact's files through the cache, and counts where the bytes came from."""
 
-    def __init__(self, volume: Volume) -> None:
+    def __init__(self, volume: CacheVolume) -> None:
         self.volume = volume
         self._counting = threading.Lock()
         self._cached = self._fetched = 0
@@ -50,7 +50,7 @@ class NodeCache(Retrieval):
         opened = zip(paths, super().open_files(location, manifest, paths), strict=True)
         files = {places[path]: file for path, file in opened}
         sizes = {place: file.size for place, file in files.items()}
-        request = Request(uri, folder_key(uri, manifest), manifest.chunk_size, sizes)
+        request = CacheRequest(uri, folder_key(uri, manifest), manifest.chunk_size, sizes)
         return [_CachedFile(file, request, place) for place, file in files.items()]
 
     def fetcher(self, on_bytes: Callable[[int], None] | None = None) -> Fetcher:
@@ -75,7 +75,7 @@ class NodeCache(Retrieval):
         return NodeCacheUse(
             bytes_from_cache=self._cached,
             bytes_from_store=self._fetched,
-            problem=self.volume.trouble,
+            problem=self.volume.problem,
         )
 
 
@@ -85,13 +85,13 @@ class _CachedFile(OpenFile):
     `place` is the file's index in the manifest.
     """
 
-    def __init__(self, stored: OpenFile, request: Request, place: int) -> None:
+    def __init__(self, stored: OpenFile, request: CacheRequest, place: int) -> None:
         self.stored, self.request, self.place = stored, request, place
         self.uri, self.size = stored.uri, stored.size
         self.version, self.remote = stored.version, stored.remote
 
-    def stream(self, start: int, end: int, patience: float) -> RangeStream:
-        return self.stored.stream(start, end, patience)
+    def stream(self, start: int, end: int, timeout: float) -> RangeStream:
+        return self.stored.stream(start, end, timeout)
 
 
 class _CachingFetcher(Fetcher):
@@ -103,7 +103,7 @@ class _CachingFetcher(Fetcher):
         self._walkers = ThreadPoolExecutor(_SPANS_AT_ONCE, "node cache")
         self._closing = threading.RLock()
 
-    def submit(self, file: OpenFile, span: Span, sink: Sink) -> Future[None]:
+    def submit(self, file: OpenFile, span: ChunkSpan, sink: Sink) -> Future[None]:
         with self._closing:
             if isinstance(file, _CachedFile) and span.checksums and not self.closed.is_set():
                 return self._walkers.submit(self._deliver, file, span, sink)
@@ -114,12 +114,12 @@ class _CachingFetcher(Fetcher):
             super().close()
         self._walkers.shutdown(wait=False, cancel_futures=True)
 
-    def _deliver(self, file: _CachedFile, span: Span, sink: Sink) -> None:
+    def _deliver(self, file: _CachedFile, span: ChunkSpan, sink: Sink) -> None:
         self._volume.admit(file.request)
         sink.prepare(span.start, span.end)
         memory = sink.window(span.start, memoryview(allocate(span.size)))
         places = zip(range(0, span.size, span.chunk_size), span.checksums or (), strict=True)
-        chunk = partial(Chunk, file.request, file.place)
+        chunk = partial(CacheChunk, file.request, file.place)
         left = deque(
             chunk(span.start + at, checksum, memory[at : at + span.chunk_size])
             for at, checksum in places
@@ -135,14 +135,14 @@ class _CachingFetcher(Fetcher):
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         sink.commit(span.start, memory)
 
-    def _take_run(self, left: deque[Chunk]) -> list[tuple[Chunk, Lock | None]]:
+    def _take_run(self, left: deque[CacheChunk]) -> list[tuple[CacheChunk, Lock | None]]:
         """Removes chunks from the front of `left`, and returns the next run to fetch from the
         store.
 
         Chunks that the volume has are read on the way. The run ends at such a chunk, or at one that
         another pod is fetching. A chunk in the run has no lock if it cannot be cached.
         """
-        run: list[tuple[Chunk, Lock | None]] = []
+        run: list[tuple[CacheChunk, Lock | None]] = []
         while left and (found := self._volume.look(left[0], self._advances)) != Found.COMING:
             chunk = left.popleft()
             if found != Found.VERIFIED:
@@ -154,10 +154,10 @@ class _CachingFetcher(Fetcher):
                 break
         return run
 
-    def _fetch(self, file: OpenFile, run: list[tuple[Chunk, Lock | None]], sink: Sink) -> None:
+    def _fetch(self, file: OpenFile, run: list[tuple[CacheChunk, Lock | None]], sink: Sink) -> None:
         first, last = run[0][0], run[-1][0]
         checksums = tuple(chunk.checksum for chunk, _ in run)
-        span = Span(first.start, last.end, first.request.chunk_size, checksums)
+        span = ChunkSpan(first.start, last.end, first.request.chunk_size, checksums)
         locked = [(chunk, lock) for chunk, lock in run if lock]
         try:
             super().submit(file, span, sink).result()
@@ -170,4 +170,4 @@ class _CachingFetcher(Fetcher):
 
     def _advances(self) -> bool:
         """Whether reads from the store are succeeding. Locks are renewed only if they are."""
-        return self.trouble is None
+        return self.problem is None

@@ -28,8 +28,8 @@ from pydantic import NonNegativeInt, ValidationError
 
 from shardlift.artifact.manifest import FileList
 from shardlift.contract.record import Record
+from shardlift.loader.node_cache.eviction import Occupant
 from shardlift.loader.node_cache.locks import open_shared, try_flock
-from shardlift.loader.node_cache.room import Occupant
 
 ROOT_NAME = "shardlift-chunks-v1"
 LOCK_NAME = "lock"
@@ -39,7 +39,7 @@ _MAX_RECORD_BYTES = 1 << 20
 _DELETIONS_AT_ONCE = 32
 
 
-class Room(Record):
+class CacheReservation(Record):
     """The space that is reserved for one cached folder, as stored in room.json."""
 
     uri: str
@@ -94,20 +94,20 @@ class CachedFolder:
     def chunk(self, file: int, index: int) -> Path:
         return self.path / f"{file}-{index}"
 
-    def room(self) -> Room | None:
+    def reservation(self) -> CacheReservation | None:
         """Returns the folder's reservation, or None if that is missing or unreadable."""
         try:
             with (self.path / _RESERVATION_NAME).open("rb") as record:
-                return Room.model_validate_json(record.read(_MAX_RECORD_BYTES))
+                return CacheReservation.model_validate_json(record.read(_MAX_RECORD_BYTES))
         except (OSError, ValidationError):
             return None
 
-    def record(self, room: Room, mode: int) -> None:
+    def record(self, reservation: CacheReservation, mode: int) -> None:
         """Replaces the folder's reservation, atomically."""
         staging = self.path / f"{_RESERVATION_NAME}.partial"
         with open_shared(staging, file_mode(mode)) as file:
             file.truncate(0)
-            file.write(room.model_dump_json().encode())
+            file.write(reservation.model_dump_json().encode())
         staging.rename(self.path / _RESERVATION_NAME)
 
     def pin(self, mode: int) -> FileIO:
@@ -120,16 +120,18 @@ class CachedFolder:
 
     def survey(self, *, own: bool) -> Occupant:
         """Returns the folder's size and use. `own` means that this pod is loading it."""
-        room, pinned, last_used = self.room(), own, 0.0
+        reservation, pinned, last_used = self.reservation(), own, 0.0
         with contextlib.suppress(OSError), FileIO(self.path / _PIN_NAME, "r+") as pin:
             last_used = os.fstat(pin.fileno()).st_mtime
             pinned |= not try_flock(pin, fcntl.LOCK_EX)
         # The folder is damaged or half evicted. If it is this pod's own, its space is about to be
         # reserved again.
-        if room is None:
+        if reservation is None:
             return Occupant(self.path.name, 0 if own else self._measure(), last_used, pinned)
-        unwritten = self._unwritten(room) if pinned else 0
-        return Occupant(self.path.name, sum(room.files.values()), last_used, pinned, unwritten)
+        unwritten = self._unwritten(reservation) if pinned else 0
+        return Occupant(
+            self.path.name, sum(reservation.files.values()), last_used, pinned, unwritten
+        )
 
     def delete_some(self) -> bool:
         """Deletes a few files, or the folder if it is empty. Returns whether to call again.
@@ -145,10 +147,13 @@ class CachedFolder:
             self.path.rmdir()
         return bool(doomed)
 
-    def _unwritten(self, room: Room) -> int:
+    def _unwritten(self, reservation: CacheReservation) -> int:
         names = map(_CHUNK_NAME.fullmatch, os.listdir(self.path))
         chunks = Counter(int(name[1]) for name in names if name)
-        return sum(max(size - chunks[n] * room.chunk_size, 0) for n, size in room.files.items())
+        return sum(
+            max(size - chunks[n] * reservation.chunk_size, 0)
+            for n, size in reservation.files.items()
+        )
 
     def _measure(self) -> int:
         total = 0

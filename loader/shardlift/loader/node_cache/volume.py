@@ -23,11 +23,11 @@ import xxhash
 
 from shardlift.container.memory import spare_memory
 from shardlift.contract.reports import Problem
-from shardlift.loader.node_cache import folders, troubles
+from shardlift.loader.node_cache import folders, problems
 from shardlift.loader.node_cache.deadline import Deadline, TooSlow, leave_running
-from shardlift.loader.node_cache.folders import CachedFolder, Room
+from shardlift.loader.node_cache.eviction import EvictionPlan, plan_eviction, reserve_per_file
+from shardlift.loader.node_cache.folders import CachedFolder, CacheReservation
 from shardlift.loader.node_cache.locks import Lock, Locks
-from shardlift.loader.node_cache.room import RoomPlan, plan_room, share_out
 
 _PIECE_BYTES = 1 << 20
 _LOCK_POLL_SECONDS = 0.02
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
-class Request:
+class CacheRequest:
     """Files of one manifest that are read together."""
 
     uri: str
@@ -48,15 +48,15 @@ class Request:
     chunk_size: int
     sizes: Mapping[int, int]
     """Each file's size, by the file's index in the manifest."""
-    room: Mapping[int, int] = field(default_factory=dict)
+    reservation: Mapping[int, int] = field(default_factory=dict)
     """How many of each file's leading bytes the volume has reserved space for."""
 
 
 @dataclass(frozen=True)
-class Chunk:
+class CacheChunk:
     """One chunk of a file that is being read through the cache."""
 
-    request: Request
+    request: CacheRequest
     file: int
     start: int
     checksum: str
@@ -79,33 +79,33 @@ class Found(enum.Enum):
     """The volume does not have the chunk, and cannot cache it."""
 
 
-class Volume:
+class CacheVolume:
     """Reserves space on the cache's volume, and reads and writes chunks there."""
 
     def __init__(self, path: Path, size: int, *, node_disk: Path, buffer_bytes: int) -> None:
         """`node_disk` is any folder on the disk that the kubelet watches."""
-        self.trouble: Problem | None = None
+        self.problem: Problem | None = None
         self._path, self._root = path, path / folders.ROOT_NAME
         self._size, self._node_disk, self._buffer_bytes = size, node_disk, buffer_bytes
         self._deadline, self._locks = Deadline(), Locks()
         self._admitting, self._noting = threading.Lock(), threading.Lock()
-        self._admitted: set[Request] = set()
+        self._admitted: set[CacheRequest] = set()
         self._pins: list[FileIO] = []
         self._reported: set[str] = set()
         self._mode = self._kept_free = 0
         self._spare_memory: int | None = None
 
-    def admit(self, request: Request) -> None:
+    def admit(self, request: CacheRequest) -> None:
         """Reserves space for the request's files, and prevents their eviction until `unpin()`."""
         with self._admitting:
             if request in self._admitted:
                 return
             self._admitted.add(request)
-            request.room = {}
+            request.reservation = {}
             with self._tolerating(request):
                 self._deadline.call(self._inspect)
                 if lacking := self._memory_lacking():
-                    self._note(troubles.in_memory(lacking))
+                    self._note(problems.in_memory(lacking))
                 else:
                     self._reserve(request)
 
@@ -121,7 +121,7 @@ class Volume:
 
         leave_running(close)
 
-    def look(self, chunk: Chunk, advancing: Callable[[], bool]) -> Found | Lock:
+    def look(self, chunk: CacheChunk, advancing: Callable[[], bool]) -> Found | Lock:
         """Fills the chunk's buffer if the volume has the chunk.
 
         If a `Lock` is returned, the caller must fetch the chunk and then release the lock.
@@ -130,7 +130,7 @@ class Volume:
             return self._deadline.call(lambda: self._look(chunk, advancing))
         return Found.NOTHING
 
-    def keep(self, chunk: Chunk, lock: Lock) -> None:
+    def keep(self, chunk: CacheChunk, lock: Lock) -> None:
         """Writes a fetched chunk to the volume, in place of its lock."""
 
         def write() -> None:
@@ -146,25 +146,25 @@ class Volume:
             try:
                 self._deadline.call(lock.release)
             except TooSlow:
-                self._note(troubles.too_slow())
+                self._note(problems.too_slow())
                 leave_running(lock.release)
 
     @contextlib.contextmanager
-    def _tolerating(self, request: Request) -> Iterator[None]:
+    def _tolerating(self, request: CacheRequest) -> Iterator[None]:
         """Records a timeout or an I/O error as a problem. An error ends the request's caching."""
         try:
             yield
         except TooSlow:
-            self._note(troubles.too_slow())
+            self._note(problems.too_slow())
         except OSError as error:
-            request.room = {}
-            self._note(troubles.refused(error))
+            request.reservation = {}
+            self._note(problems.refused(error))
 
     def _note(self, problem: Problem) -> None:
         with self._noting:
             if problem.reason not in self._reported:
                 self._reported.add(problem.reason)
-                self.trouble = problem
+                self.problem = problem
                 log.warning("%s", problem.message)
 
     def _inspect(self) -> None:
@@ -192,57 +192,64 @@ class Volume:
         mode = folders.file_mode(self._mode)
         return self._locks.take(path, mode, lambda: advancing() and not self._deadline.missed)
 
-    def _reserve(self, request: Request) -> None:
+    def _reserve(self, request: CacheRequest) -> None:
         call, folder = self._deadline.call, CachedFolder(self._root / request.key)
         while not (lock := call(lambda: self._take(self._root / folders.LOCK_NAME, lambda: True))):
             time.sleep(_LOCK_POLL_SECONDS)
         try:
-            held = record.files if (record := call(folder.room)) else {}
+            held = record.files if (record := call(folder.reservation)) else {}
             plan = call(lambda: self._plan(request, held))
             for name in plan.evicted:
                 self._evict(CachedFolder(self._root / name))
-            files = share_out(held, request.sizes, plan.shortfall)
-            room = Room(uri=request.uri, chunk_size=request.chunk_size, files=files)
+            files = reserve_per_file(held, request.sizes, plan.shortfall)
+            reservation = CacheReservation(
+                uri=request.uri, chunk_size=request.chunk_size, files=files
+            )
             self._pins.append(call(lambda: folder.pin(self._mode)))
-            if room != record:
-                call(lambda: folder.record(room, self._mode))
-            request.room = files
+            if reservation != record:
+                call(lambda: folder.record(reservation, self._mode))
+            request.reservation = files
         finally:
             self.release(lock)
         if any(files[file] < size for file, size in request.sizes.items()):
-            self._note(troubles.no_room(request.uri, plan))
+            self._note(problems.cache_full(request.uri, plan))
 
-    def _plan(self, request: Request, held: Mapping[int, int]) -> RoomPlan:
+    def _plan(self, request: CacheRequest, held: Mapping[int, int]) -> EvictionPlan:
         occupants = [
             folder.survey(own=folder.path.name == request.key)
             for folder in folders.cached_folders(self._root)
         ]
         wanted = sum(max(size - held.get(file, 0), 0) for file, size in request.sizes.items())
-        return plan_room(occupants, wanted, size=self._size, free=self._free())
+        return plan_eviction(occupants, wanted, size=self._size, free=self._free())
 
     def _evict(self, folder: CachedFolder) -> None:
-        room = self._deadline.call(folder.room)
-        log.info("evicting %s from the node cache", room.uri if room else folder.path.name)
+        reservation = self._deadline.call(folder.reservation)
+        log.info(
+            "evicting %s from the node cache", reservation.uri if reservation else folder.path.name
+        )
         while self._deadline.call(folder.delete_some):
             pass
 
-    def _file(self, chunk: Chunk) -> Path:
+    def _file(self, chunk: CacheChunk) -> Path:
         folder = CachedFolder(self._root / chunk.request.key)
         return folder.chunk(chunk.file, chunk.start // chunk.request.chunk_size)
 
-    def _look(self, chunk: Chunk, advancing: Callable[[], bool]) -> Found | Lock:
-        file, is_reserved = self._file(chunk), chunk.end <= chunk.request.room.get(chunk.file, 0)
+    def _look(self, chunk: CacheChunk, advancing: Callable[[], bool]) -> Found | Lock:
+        file, is_reserved = (
+            self._file(chunk),
+            chunk.end <= chunk.request.reservation.get(chunk.file, 0),
+        )
         try:
             if self._read(file, chunk):
                 return Found.VERIFIED
-            self._note(troubles.damaged(chunk.request.uri, "a checksum did not match"))
+            self._note(problems.damaged(chunk.request.uri, "a checksum did not match"))
             if is_reserved:
                 file.unlink(missing_ok=True)
         except (FileNotFoundError, NotADirectoryError):
             pass
         except OSError as error:
             if error.errno != errno.EACCES:
-                self._note(troubles.damaged(chunk.request.uri, error.strerror))
+                self._note(problems.damaged(chunk.request.uri, error.strerror))
             if is_reserved:
                 file.unlink(missing_ok=True)
         if not is_reserved:
@@ -253,7 +260,7 @@ class Volume:
             return Found.COMING
         return lock or Found.COMING
 
-    def _read(self, file: Path, chunk: Chunk) -> bool:
+    def _read(self, file: Path, chunk: CacheChunk) -> bool:
         with FileIO(os.open(file, os.O_RDONLY | os.O_NOFOLLOW)) as source:
             left, digest = chunk.memory, xxhash.xxh3_64()
             scratch = memoryview(bytearray(min(_PIECE_BYTES, len(left))))

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from shardlift.container.event_socket import send
-from shardlift.contract.engine_channel import CHANNEL_VARIABLE, START_METHOD_VARIABLE, Event
+from shardlift.contract.engine_channel import CHANNEL_VARIABLE, START_METHOD_VARIABLE, EngineEvent
 from shardlift.plugin.fast_start.speed_up import DoesNotApply, require_parameters
 
 _CUDA_ERROR_NOT_INITIALIZED = 3
@@ -39,7 +39,7 @@ def start() -> None:
 
     def fork(process: Any) -> Any:
         if spawn.get_executable() != python:  # as for --numa-bind, which wraps the interpreter
-            send(Event(kind="Spawned", message="vLLM starts them through another program"))
+            send(EngineEvent(kind="Spawned", message="vLLM starts them through another program"))
             return spawn_afresh(process)
         return popen_forkserver.Popen(_WithEnvironment(process))  # type: ignore[arg-type]
 

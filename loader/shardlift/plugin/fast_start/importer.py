@@ -17,7 +17,7 @@ from pathlib import Path
 
 from shardlift.contract.engine_channel import IMPORTER_SOCKET, PLATFORM_FILE, Platform
 from shardlift.plugin.fast_start.fork_server import cuda_has_started
-from shardlift.plugin.fast_start.preparing import become_engine, import_vllm, serve_when_told
+from shardlift.plugin.fast_start.startup_steps import become_engine, import_vllm, serve_when_told
 
 _REQUEST_BYTES = 1 << 18
 

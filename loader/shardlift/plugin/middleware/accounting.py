@@ -9,13 +9,13 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from shardlift.container.traffic import Traffic
+from shardlift.container.traffic import TrafficState
 from shardlift.plugin.middleware.asgi import Message, Send, respond
-from shardlift.plugin.middleware.responses import background_task
-from shardlift.plugin.middleware.token_counts import Tally, TokenCounter, engine_has_died
-from shardlift.plugin.middleware.usage_ledger import Entry, UsageLedger
+from shardlift.plugin.middleware.responses_api import background_task
+from shardlift.plugin.middleware.token_counts import RequestTokens, TokenCounter, engine_has_died
+from shardlift.plugin.middleware.usage_ledger import LedgerSlot, UsageLedger
 
-QUESTION_SECONDS = 0.5
+USAGE_QUERY_SECONDS = 0.5
 """How long a replica that is draining or parking waits for a proxy to query the last counts."""
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.005, 0.5
 
@@ -25,8 +25,8 @@ class TrackedRequest:
     """One POST, from its admission until the engine has finished with it."""
 
     scope: Message
-    tally: Tally
-    entry: Entry | None
+    tally: RequestTokens
+    entry: LedgerSlot | None
     held: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     """Resources to release when the engine has finished with the request."""
     background: asyncio.Task[None] | None = None
@@ -36,10 +36,10 @@ class TrackedRequest:
         return (self.tally.is_running() or in_background) and not engine_has_died(self.scope)
 
 
-class Accounting:
+class RequestTracker:
     """Counts requests as in flight while the engine runs them, and writes their token counts."""
 
-    def __init__(self, counter: TokenCounter, ledger: UsageLedger, traffic: Traffic) -> None:
+    def __init__(self, counter: TokenCounter, ledger: UsageLedger, traffic: TrafficState) -> None:
         self._counter, self._ledger, self._traffic = counter, ledger, traffic
         self._followers: set[asyncio.Task[None]] = set()
 
@@ -58,7 +58,7 @@ class Accounting:
             else:
                 self._close(account)
 
-    async def answer_question(self, scope: Message, send: Send, request_id: bytes) -> None:
+    async def answer_usage_query(self, scope: Message, send: Send, request_id: bytes) -> None:
         """Responds to a proxy's GET of USAGE_PATH with one request's token counts.
 
         The status is 200 if the request has ended, 202 if it still runs, and 404 with no counts.
@@ -84,7 +84,7 @@ class Accounting:
         if account.entry:
             self._ledger.update(account.entry, account.tally.usage(), has_ended=True)
         account.held.close()
-        if account.entry and (self._traffic.is_draining() or self._traffic.is_away()):
-            asyncio.get_running_loop().call_later(QUESTION_SECONDS, self._traffic.leave)
+        if account.entry and (self._traffic.is_draining() or self._traffic.is_declining()):
+            asyncio.get_running_loop().call_later(USAGE_QUERY_SECONDS, self._traffic.leave)
         else:
             self._traffic.leave()

@@ -12,9 +12,9 @@ import json
 import os
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift.container.middleware_settings import Settings
-from shardlift.container.traffic import Traffic
-from shardlift.contract.door import (
+from shardlift.container.middleware_settings import MiddlewareSettings
+from shardlift.container.traffic import TrafficState
+from shardlift.contract.admission import (
     AWAY,
     DECLINED_HEADER,
     FULL,
@@ -24,15 +24,15 @@ from shardlift.contract.door import (
 )
 from shardlift.contract.engine_control import CONTROL_PATH, SECRET_HEADER
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
-from shardlift.plugin.middleware.accounting import Accounting
+from shardlift.plugin.middleware.accounting import RequestTracker
 from shardlift.plugin.middleware.adapter_use import AdapterUse
-from shardlift.plugin.middleware.answers import Answer
+from shardlift.plugin.middleware.admission import AdmissionControl
 from shardlift.plugin.middleware.asgi import CLOSE, START, App, Message, Receive, Send, respond
 from shardlift.plugin.middleware.control import answer_order
 from shardlift.plugin.middleware.default_adapters import limit_default_adapters
-from shardlift.plugin.middleware.door import Door
 from shardlift.plugin.middleware.protocol_upgrades import ignore_unsupported_upgrades
-from shardlift.plugin.middleware.responses import (
+from shardlift.plugin.middleware.response_relay import ResponseRelay
+from shardlift.plugin.middleware.responses_api import (
     RESPONSES_PATH,
     explaining_missing_responses,
     is_cancellation,
@@ -72,15 +72,17 @@ class Middleware:
 
     def __init__(self, app: App) -> None:
         self._app = app
-        self._settings = settings = Settings.from_environment()
+        self._settings = settings = MiddlewareSettings.from_environment()
         self._keys = [settings.keys]
         if file := os.environ.get(GATEWAY_KEY_VARIABLE):
             self._keys.append(ApiKeys(file=file))
-        self._traffic = Traffic(settings.folder)
-        self._admission = Door(settings.slots)
+        self._traffic = TrafficState(settings.folder)
+        self._admission = AdmissionControl(settings.slots)
         self._adapter_use = AdapterUse()
         self._counter = TokenCounter()
-        self._accounting = Accounting(self._counter, UsageLedger(settings.folder), self._traffic)
+        self._accounting = RequestTracker(
+            self._counter, UsageLedger(settings.folder), self._traffic
+        )
         self._is_attached = False
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
@@ -107,7 +109,7 @@ class Middleware:
             return await answer_order(scope, receive, send, self._adapter_use)
         if scope.get("method") == "GET" and path.startswith(USAGE_PATH):
             request_id = path.removeprefix(USAGE_PATH).encode(errors="replace")
-            return await self._accounting.answer_question(
+            return await self._accounting.answer_usage_query(
                 scope, send_closing_if_draining, request_id
             )
         if not is_ours and self._is_for_another_deployment(offer):
@@ -119,7 +121,7 @@ class Middleware:
             return await respond(scope, send_closing_if_draining, 401, _REFUSAL, challenge)
         self._traffic.enter()
         try:
-            if self._settings.pooled and not is_ours and self._traffic.is_away():
+            if self._settings.pooled and not is_ours and self._traffic.is_declining():
                 return await _decline(scope, send_closing_if_draining, AWAY)
             reply: Send = send_closing_if_draining
             if path.startswith(RESPONSES_PATH) and store_is_off():
@@ -141,13 +143,17 @@ class Middleware:
     ) -> None:
         """Passes a POST to vLLM and counts its tokens. An offer must first pass admission."""
         offered = OFFER_HEADER.encode() in headers
-        if offered and not self._settings.by_priority and not await self._admission.wait_for_room():
+        if (
+            offered
+            and not self._settings.by_priority
+            and not await self._admission.wait_for_capacity()
+        ):
             return await _decline(scope, send, FULL)
         request_id = headers.get(REQUEST_ID_HEADER.encode(), b"") if offered else b""
         with self._accounting.account(scope, request_id) as account:
             if self._settings.late_adapters:
                 receive = account.held.enter_context(self._adapter_use.watching(headers, receive))
-            answer = Answer(self._admission, scope, send, account.tally, offered)
+            answer = ResponseRelay(self._admission, scope, send, account.tally, offered)
             try:
                 await self._app(scope, receive, answer.send)
             finally:

@@ -9,7 +9,7 @@ app's state, and the requests in `entrypoints.serve.lora.protocol`.
 import json
 from typing import Any
 
-from shardlift.contract.engine_control import Order
+from shardlift.contract.engine_control import ControlRequest
 from shardlift.plugin import worker_memory
 from shardlift.plugin.middleware.adapter_use import AdapterUse
 from shardlift.plugin.middleware.asgi import Message, Receive, Send, respond
@@ -24,14 +24,14 @@ async def answer_order(scope: Message, receive: Receive, send: Send, use: Adapte
         message = await receive()
         body, more = body + message.get("body", b""), message.get("more_body", False)
     try:
-        result = await carry_out(Order.model_validate_json(body), scope["app"].state, use)
+        result = await carry_out(ControlRequest.model_validate_json(body), scope["app"].state, use)
     except Exception as error:  # the launcher decides what to do about it
         await respond(scope, send, 500, json.dumps(str(error) or repr(error)).encode())
     else:
         await respond(scope, send, 200, json.dumps(result).encode())
 
 
-async def carry_out(order: Order, state: Any, use: AdapterUse) -> object:
+async def carry_out(order: ControlRequest, state: Any, use: AdapterUse) -> object:
     """Runs one command. Returns each worker's memory for Measure, and None for the others."""
     if order.verb == "Measure":
         return await state.engine_client.collective_rpc(worker_memory.METHOD)

@@ -14,12 +14,12 @@ without counts.
 import contextvars
 from typing import Any
 
-from shardlift.contract.door import Usage
+from shardlift.contract.admission import TokenUsage
 from shardlift.plugin.middleware.asgi import Message
 
 _LARGEST_COUNT = (1 << 32) - 1
 _FIRST_SWEEP = 64
-_current: contextvars.ContextVar["Tally"] = contextvars.ContextVar("tally")
+_current: contextvars.ContextVar["RequestTokens"] = contextvars.ContextVar("tally")
 
 
 def engine_has_died(scope: Message) -> bool:
@@ -54,9 +54,9 @@ class TokenCounter:
 
         processor.add_request, self._is_attached = add_and_count, True
 
-    def begin(self) -> "Tally":
+    def begin(self) -> "RequestTokens":
         """Starts counting the sequences that the calling task, or any task that it starts, adds."""
-        tally = Tally(self._processor.request_states if self._is_attached else None)
+        tally = RequestTokens(self._processor.request_states if self._is_attached else None)
         _current.set(tally)
         return tally
 
@@ -65,7 +65,7 @@ class TokenCounter:
         print(f"shardlift: the engine's token counts cannot be read: {error!r}", flush=True)
 
 
-class Tally:
+class RequestTokens:
     """The token counts of one HTTP request, summed over its sequences."""
 
     def __init__(self, unfinished: dict[str, Any] | None) -> None:
@@ -92,13 +92,13 @@ class Tally:
         self._sweep()
         return bool(self._states)
 
-    def usage(self) -> Usage | None:
+    def usage(self) -> TokenUsage | None:
         """Returns the counts so far, or None if they cannot be read from this vLLM."""
         if not self.is_known:
             return None
         counts = [(self._prompt, self._completion), *map(_counts_of, self._states.values())]
         prompt, completion = (min(sum(each), _LARGEST_COUNT) for each in zip(*counts, strict=True))
-        return Usage(prompt_tokens=prompt, completion_tokens=completion)
+        return TokenUsage(prompt_tokens=prompt, completion_tokens=completion)
 
     def _sweep(self) -> None:
         """Adds the counts of ended sequences to the totals, and drops their states."""

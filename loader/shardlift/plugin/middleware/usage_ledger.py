@@ -17,7 +17,7 @@ from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 
-from shardlift.contract.door import USAGE_WAIT_SECONDS, Usage
+from shardlift.contract.admission import USAGE_WAIT_SECONDS, TokenUsage
 
 KEPT_REQUESTS = 16_384
 """How many ended requests each API process remembers."""
@@ -33,7 +33,7 @@ _POLL_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
-class Entry:
+class LedgerSlot:
     """The position of one request's record in a ledger file."""
 
     request_id: bytes
@@ -42,7 +42,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class RecordedUsage:
-    usage: Usage
+    usage: TokenUsage
     has_ended: bool
 
 
@@ -55,19 +55,19 @@ class UsageLedger:
         self._size = 0
         self._ended: deque[int] = deque()
 
-    def open(self, request_id: bytes) -> Entry | None:
+    def open(self, request_id: bytes) -> LedgerSlot | None:
         """Records a request as running. Returns None if the id is malformed."""
         if not _ID.fullmatch(request_id):
             return None
         if len(self._ended) > KEPT_REQUESTS:
-            entry = Entry(request_id, self._ended.popleft())
+            entry = LedgerSlot(request_id, self._ended.popleft())
         else:
-            entry = Entry(request_id, self._size)
+            entry = LedgerSlot(request_id, self._size)
             self._size += _RECORD.size
         self._write(entry, _RUNNING, 0, 0)
         return entry
 
-    def update(self, entry: Entry, usage: Usage | None, *, has_ended: bool) -> None:
+    def update(self, entry: LedgerSlot, usage: TokenUsage | None, *, has_ended: bool) -> None:
         if usage is None:
             self._write(entry, _UNKNOWN, 0, 0)
         else:
@@ -85,16 +85,16 @@ class UsageLedger:
             return None
         for path in self._folder.glob(f"{_PREFIX}*"):
             if (offset := path.read_bytes().rfind(request_id)) >= 0:
-                return await _await_end(path, Entry(request_id, offset))
+                return await _await_end(path, LedgerSlot(request_id, offset))
         return None
 
-    def _write(self, entry: Entry, state: bytes, prompt: int, completion: int) -> None:
+    def _write(self, entry: LedgerSlot, state: bytes, prompt: int, completion: int) -> None:
         record = _RECORD.pack(entry.request_id, state, prompt, completion)
         with contextlib.suppress(OSError):  # a full disk must not fail the request
             os.pwrite(self._file, record, entry.offset)
 
 
-async def _await_end(path: Path, entry: Entry) -> RecordedUsage | None:
+async def _await_end(path: Path, entry: LedgerSlot) -> RecordedUsage | None:
     deadline = time.monotonic() + USAGE_WAIT_SECONDS
     while (reading := _read(path, entry)) and not reading.has_ended and time.monotonic() < deadline:
         await asyncio.sleep(_POLL_SECONDS)
@@ -102,10 +102,12 @@ async def _await_end(path: Path, entry: Entry) -> RecordedUsage | None:
     return _read(path, entry)
 
 
-def _read(path: Path, entry: Entry) -> RecordedUsage | None:
+def _read(path: Path, entry: LedgerSlot) -> RecordedUsage | None:
     with path.open("rb", buffering=0) as file:
         record = os.pread(file.fileno(), _RECORD.size, entry.offset)
     request_id, state, prompt, completion = _RECORD.unpack(record.ljust(_RECORD.size, b"\0"))
     if request_id != entry.request_id or state not in (_RUNNING, _ENDED):
         return None
-    return RecordedUsage(Usage(prompt_tokens=prompt, completion_tokens=completion), state == _ENDED)
+    return RecordedUsage(
+        TokenUsage(prompt_tokens=prompt, completion_tokens=completion), state == _ENDED
+    )

@@ -5,12 +5,12 @@ from pathlib import Path
 import torch
 
 from shardlift.artifact.compatibility import LayoutDiffers, method_difference, unrecorded_state
-from shardlift.artifact.manifest import MANIFEST_NAME, Part, parse_manifest
+from shardlift.artifact.manifest import MANIFEST_NAME, ShardPart, parse_manifest
 from shardlift.container.workspace import SHARDS_NAME
-from shardlift.contract.engine_channel import MENDED_MEANWHILE
+from shardlift.contract.engine_channel import RETRIED_REASONS
 from shardlift.contract.model import Degree
 from shardlift.feed.consumer import fill_tensors, shard_header
-from shardlift.feed.reading import StreamReader
+from shardlift.feed.stream_reader import StreamReader
 from shardlift.feed.tensors import layout_difference
 from shardlift.vllm_model.inventory import quantization_methods, stored_tensors
 from shardlift.vllm_model.state import restore_state
@@ -33,14 +33,14 @@ def load(
         raise LayoutDiffers("vLLM drafts with layers of the checkpoint that the shards lack")
     tensors = stored_tensors(model)
     _refuse(_model_difference(part, model, tensors))
-    stream = StreamReader(run, part.path, MENDED_MEANWHILE)
+    stream = StreamReader(run, part.path, RETRIED_REASONS)
     _refuse(layout_difference(shard_header(stream), tensors))
     _refuse(restore_state(model, part.state or {}))
     fill_tensors(stream, tensors)
 
 
 def _model_difference(
-    part: Part, model: torch.nn.Module, tensors: dict[str, torch.Tensor]
+    part: ShardPart, model: torch.nn.Module, tensors: dict[str, torch.Tensor]
 ) -> str | None:
     if absent := [name for name, tensor in model.state_dict().items() if tensor.is_meta]:
         return f"{absent[0]} is only made while the original weights are read"

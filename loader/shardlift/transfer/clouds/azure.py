@@ -22,10 +22,10 @@ from shardlift.errors import ShardliftError
 from shardlift.transfer.clouds.azure_service import AzureService
 from shardlift.transfer.clouds.location import CloudLocation
 from shardlift.transfer.clouds.service import Result
-from shardlift.transfer.http.ranges import Probed, RangedFile, SignedRequest
-from shardlift.transfer.location import Entry, UnfinishedUpload
+from shardlift.transfer.http.ranges import ProbeResult, RangedFile, SignedRequest
+from shardlift.transfer.location import FileInfo, UnfinishedUpload
 from shardlift.transfer.streams import OpenFile, not_found
-from shardlift.transfer.uploads import Body, Upload
+from shardlift.transfer.uploads import Upload, UploadBody
 
 _SIGNATURE_LIFE = timedelta(minutes=30)
 """How long a shared access signature is valid: twice the clock skew that Azure allows."""
@@ -48,8 +48,8 @@ class AzureLocation(CloudLocation):
         """Returns nothing. Azure deletes uncommitted blocks after a week, and never on request."""
         return []
 
-    def list(self, prefix: str = "") -> list[Entry]:
-        def entries(client: BlobServiceClient) -> list[Entry]:
+    def list(self, prefix: str = "") -> list[FileInfo]:
+        def entries(client: BlobServiceClient) -> list[FileInfo]:
             container = client.get_container_client(self._bucket)
             found = container.list_blobs(self._prefix + prefix or None, include=["metadata"])
             return [_entry(b.name[len(self._prefix) :], b) for b in found if _is_file(b)]
@@ -57,12 +57,12 @@ class AzureLocation(CloudLocation):
         return sorted(self._service.call(self.uri, entries), key=lambda entry: entry.path)
 
     def open(self, path: str) -> OpenFile:
-        def probe(blob: BlobClient) -> Probed:
+        def probe(blob: BlobClient) -> ProbeResult:
             answers: list[Any] = []
             entry = self._found(path, blob, raw_response_hook=answers.append)
             url, headers = _for_any_range(blob, answers[-1].http_request.headers)
             request = SignedRequest.of(url, headers, self._service.access.ca_bundle)
-            return Probed(entry.size, entry.version, request)
+            return ProbeResult(entry.size, entry.version, request)
 
         return RangedFile(f"{self.uri}/{path}", partial(self._call, path, probe))
 
@@ -84,10 +84,10 @@ class AzureLocation(CloudLocation):
             if error.reason != "NotFound":
                 raise
 
-    def _entry(self, path: str) -> Entry:
+    def _entry(self, path: str) -> FileInfo:
         return self._call(path, partial(self._found, path))
 
-    def _found(self, path: str, blob: BlobClient, **options: Any) -> Entry:
+    def _found(self, path: str, blob: BlobClient, **options: Any) -> FileInfo:
         properties = blob.get_blob_properties(**options)
         if not _is_file(properties):
             raise not_found(f"{self.uri}/{path}")
@@ -110,7 +110,7 @@ class _AzureUpload(Upload):
     def abort(self) -> None:
         """Does nothing. Only replacing the blob drops its blocks, and they expire in a week."""
 
-    def _put(self, number: int, start: int, body: Body) -> None:
+    def _put(self, number: int, start: int, body: UploadBody) -> None:
         def stage(blob: Any) -> None:
             body.seek(0)
             blob.stage_block(self._block(number), body, len(body), validate_content=True)
@@ -140,9 +140,9 @@ def _is_file(blob: BlobProperties) -> bool:
     return not blob.name.endswith("/") and (blob.metadata or {}).get("hdi_isfolder") != "true"
 
 
-def _entry(path: str, blob: BlobProperties) -> Entry:
+def _entry(path: str, blob: BlobProperties) -> FileInfo:
     tag = blob.etag.strip('"')  # a listing's ETag has no quotes, and a header's has them
-    return Entry(path, blob.size, f'"{tag}"', blob.last_modified)
+    return FileInfo(path, blob.size, f'"{tag}"', blob.last_modified)
 
 
 def _for_any_range(blob: BlobClient, sent: Any) -> tuple[str, dict[str, str]]:

@@ -16,7 +16,7 @@ from shardlift.transfer.clouds.adapter import StoreAdapter
 from shardlift.transfer.clouds.service import (
     CONNECT_SECONDS,
     READ_SECONDS,
-    Service,
+    CloudService,
     disconnected,
     is_busy,
 )
@@ -31,7 +31,7 @@ _ACCOUNT_KEY = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]
 _NO_CONNECTION = (azure.ServiceRequestError, azure.ServiceResponseError, azure.IncompleteReadError)
 
 
-class AzureService(Service[BlobServiceClient]):
+class AzureService(CloudService[BlobServiceClient]):
     variables = Variables(
         (_ENDPOINT, _ACCOUNT), (_KEY, _SAS, _CONNECTION_STRING), store_variables.AZURE_CA_BUNDLE
     )

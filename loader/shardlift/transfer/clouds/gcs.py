@@ -18,13 +18,13 @@ from typing import Any
 from urllib.parse import quote
 
 from shardlift.errors import ShardliftError
-from shardlift.transfer.clouds.gcs_service import GcsService, Google
+from shardlift.transfer.clouds.gcs_service import GcsClientAndCredentials, GcsService
 from shardlift.transfer.clouds.location import CloudLocation
 from shardlift.transfer.clouds.service import CONNECT_SECONDS, READ_SECONDS, Result
-from shardlift.transfer.http.ranges import Probed, RangedFile, SignedRequest
-from shardlift.transfer.location import Entry, UnfinishedUpload
+from shardlift.transfer.http.ranges import ProbeResult, RangedFile, SignedRequest
+from shardlift.transfer.location import FileInfo, UnfinishedUpload
 from shardlift.transfer.streams import OpenFile, no_such_bucket
-from shardlift.transfer.uploads import Body, Upload, no_such_upload
+from shardlift.transfer.uploads import Upload, UploadBody, no_such_upload
 
 _ONCE: dict[str, Any] = {"timeout": (CONNECT_SECONDS, READ_SECONDS), "retry": None}
 _PART = re.compile(r"(?P<path>.*)\.shardlift-(?P<id>[0-9a-f]{16})\.partial/.*")
@@ -40,7 +40,7 @@ class GcsLocation(CloudLocation):
         self._service = GcsService(source)
 
     def folders(self) -> list[str]:
-        def prefixes(google: Google) -> set[str]:
+        def prefixes(google: GcsClientAndCredentials) -> set[str]:
             found = google.client.list_blobs(
                 self._bucket, prefix=self._prefix, delimiter="/", **_ONCE
             )
@@ -58,12 +58,12 @@ class GcsLocation(CloudLocation):
         }
         return [UnfinishedUpload(path, id, time) for (path, id), time in started.items()]
 
-    def list(self, prefix: str = "") -> list[Entry]:
+    def list(self, prefix: str = "") -> list[FileInfo]:
         files = (entry for entry in self._objects(prefix) if not _PART.fullmatch(entry.path))
         return sorted(files, key=lambda entry: entry.path)
 
     def open(self, path: str) -> OpenFile:
-        def probe(google: Google) -> Probed:
+        def probe(google: GcsClientAndCredentials) -> ProbeResult:
             blob = self._found(google, path)
             headers: dict[str, str] = {}
             if google.credentials.token:  # the request above has renewed it, if need be
@@ -73,13 +73,15 @@ class GcsLocation(CloudLocation):
                 f"/o/{quote(blob.name, safe='')}?alt=media"
             )
             request = SignedRequest.of(url, headers, self._service.access.ca_bundle)
-            return Probed(blob.size, str(blob.generation), request)
+            return ProbeResult(blob.size, str(blob.generation), request)
 
         uri = f"{self.uri}/{path}"
         return RangedFile(uri, lambda: self._call(path, probe), "x-goog-generation")
 
     def write(self, path: str, data: bytes, *, only_if_absent: bool = False) -> None:
-        self._send(path, Body.in_memory(data), if_generation_match=0 if only_if_absent else None)
+        self._send(
+            path, UploadBody.in_memory(data), if_generation_match=0 if only_if_absent else None
+        )
 
     def begin_upload(self, path: str) -> Upload:
         return self._upload(path, os.urandom(8).hex())
@@ -94,7 +96,7 @@ class GcsLocation(CloudLocation):
     def _delete(self, path: str, generation: int | None) -> None:
         """Deletes an object. Naming its generation keeps versioning from retaining it."""
 
-        def delete(google: Google) -> None:
+        def delete(google: GcsClientAndCredentials) -> None:
             bucket = self._blob(google, path).bucket
             bucket.delete_blob(self._key(path), generation=generation, **_ONCE)
 
@@ -104,32 +106,34 @@ class GcsLocation(CloudLocation):
             if error.reason != "NotFound":
                 raise
 
-    def _entry(self, path: str) -> Entry:
+    def _entry(self, path: str) -> FileInfo:
         return self._as_entry(self._call(path, lambda google: self._found(google, path)))
 
-    def _as_entry(self, blob: Any) -> Entry:
-        return Entry(blob.name[len(self._prefix) :], blob.size, str(blob.generation), blob.updated)
+    def _as_entry(self, blob: Any) -> FileInfo:
+        return FileInfo(
+            blob.name[len(self._prefix) :], blob.size, str(blob.generation), blob.updated
+        )
 
-    def _objects(self, prefix: str) -> Iterable[Entry]:
-        def entries(google: Google) -> Iterable[Entry]:
+    def _objects(self, prefix: str) -> Iterable[FileInfo]:
+        def entries(google: GcsClientAndCredentials) -> Iterable[FileInfo]:
             found = google.client.list_blobs(self._bucket, prefix=self._prefix + prefix, **_ONCE)
             return [self._as_entry(blob) for blob in found if not blob.name.endswith("/")]
 
         return self._call("", entries)
 
-    def _blob(self, google: Google, path: str) -> Any:
+    def _blob(self, google: GcsClientAndCredentials, path: str) -> Any:
         try:
             return google.client.bucket(self._bucket).blob(self._key(path), _SENT_AT_ONCE_BYTES)
         except ValueError:
             raise no_such_bucket(self.uri) from None
 
-    def _found(self, google: Google, path: str) -> Any:
+    def _found(self, google: GcsClientAndCredentials, path: str) -> Any:
         blob = self._blob(google, path)
         blob.reload(**_ONCE)
         return blob
 
-    def _send(self, path: str, body: Body, **conditions: int | None) -> None:
-        def send(google: Google) -> None:
+    def _send(self, path: str, body: UploadBody, **conditions: int | None) -> None:
+        def send(google: GcsClientAndCredentials) -> None:
             blob = self._blob(google, path)
             blob.upload_from_file(body, rewind=True, size=len(body), **conditions, **_ONCE)
 
@@ -142,7 +146,7 @@ class GcsLocation(CloudLocation):
         object carries `mark` in its metadata, which shows that the first request succeeded.
         """
 
-        def join(google: Google, delete_parts: bool = True) -> None:
+        def join(google: GcsClientAndCredentials, delete_parts: bool = True) -> None:
             blob = self._blob(google, path)
             blob.content_type, blob.metadata = "application/octet-stream", {_JOINED_BY: mark}
             sources = [self._blob(google, part) for part in parts]
@@ -160,7 +164,7 @@ class GcsLocation(CloudLocation):
         blob = self._call(path, lambda google: self._found(google, path))
         return (blob.metadata or {}).get(_JOINED_BY)
 
-    def _call(self, path: str, action: Callable[[Google], Result]) -> Result:
+    def _call(self, path: str, action: Callable[[GcsClientAndCredentials], Result]) -> Result:
         """Runs `action` with the client. After a 404, a listing shows if the bucket is missing."""
         try:
             return self._service.call(f"{self.uri}/{path}".rstrip("/"), action)
@@ -170,7 +174,7 @@ class GcsLocation(CloudLocation):
             raise
 
     def _bucket_is_missing(self, path: str) -> bool:
-        def look(google: Google) -> object:
+        def look(google: GcsClientAndCredentials) -> object:
             options = {"prefix": self._key(path), "max_results": 1, **_ONCE}
             return next(google.client.list_blobs(self._bucket, **options).pages)
 
@@ -192,13 +196,13 @@ class _GcsUpload(Upload):
         self._joined: set[str] = set()
 
     def abort(self) -> None:
-        def delete(part: Entry) -> None:
+        def delete(part: FileInfo) -> None:
             self._location._delete(part.path, int(part.version))
 
         with ThreadPoolExecutor(Upload.parallel_parts) as pool:
             list(pool.map(delete, self._location._objects(self._folder)))
 
-    def _put(self, number: int, start: int, body: Body) -> None:
+    def _put(self, number: int, start: int, body: UploadBody) -> None:
         self._location._send(f"{self._folder}{number}", body)
 
     def _parts(self) -> dict[int, int]:

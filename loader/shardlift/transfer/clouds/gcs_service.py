@@ -16,7 +16,7 @@ from shardlift.contract import store_variables
 from shardlift.errors import ShardliftError
 from shardlift.transfer.clouds.access import Access, Variables
 from shardlift.transfer.clouds.adapter import StoreAdapter
-from shardlift.transfer.clouds.service import Service, disconnected
+from shardlift.transfer.clouds.service import CloudService, disconnected
 from shardlift.transfer.streams import already_exists, misconfigured, unreachable
 
 _KEY, _EMULATOR = "GOOGLE_SERVICE_ACCOUNT_KEY", "STORAGE_EMULATOR_HOST"
@@ -26,17 +26,17 @@ _ENDPOINT = store_variables.GCS_ENDPOINT
 _SCOPES = ("https://www.googleapis.com/auth/cloud-platform",)
 
 
-class Google(NamedTuple):
+class GcsClientAndCredentials(NamedTuple):
     """A GCS client and the credentials that it uses."""
 
     client: Any
     credentials: Any
 
 
-class GcsService(Service[Google]):
+class GcsService(CloudService[GcsClientAndCredentials]):
     variables = Variables((_ENDPOINT, _EMULATOR), (_KEY,), store_variables.GCS_CA_BUNDLE)
 
-    def _connect(self, access: Access) -> Google:
+    def _connect(self, access: Access) -> GcsClientAndCredentials:
         credentials = _credentials(access)
         session = AuthorizedSession(credentials)
         for scheme in ("http://", "https://"):
@@ -46,7 +46,7 @@ class GcsService(Service[Google]):
             raise misconfigured(f"{' or '.join(access.place)} must begin with https:// or http://")
         options = {"api_endpoint": endpoint.rstrip("/")} if endpoint else None
         client = storage.Client(None, credentials, session, client_options=options)
-        return Google(client, credentials)
+        return GcsClientAndCredentials(client, credentials)
 
     def _explain(self, error: Exception, uri: str) -> ShardliftError | None:
         match error:

@@ -4,10 +4,10 @@ from abc import abstractmethod
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer.download import fetch_all
-from shardlift.transfer.location import Entry
+from shardlift.transfer.location import FileInfo
 from shardlift.transfer.prefix import PrefixLocation
 from shardlift.transfer.sinks import MemorySink
-from shardlift.transfer.spans import Span, cut
+from shardlift.transfer.spans import ChunkSpan, cut
 from shardlift.transfer.streams import changed
 
 _READS_OF_A_CHANGING_FILE = 3
@@ -17,10 +17,10 @@ class CloudLocation(PrefixLocation):
     """A location whose reads, however small, go through `shardlift.transfer.http`, not an SDK."""
 
     @abstractmethod
-    def _entry(self, path: str) -> Entry:
+    def _entry(self, path: str) -> FileInfo:
         """Returns a file's metadata, or raises NotFound."""
 
-    def stat(self, path: str) -> Entry | None:
+    def stat(self, path: str) -> FileInfo | None:
         try:
             return self._entry(path)
         except ShardliftError as error:
@@ -49,7 +49,7 @@ class CloudLocation(PrefixLocation):
         data = bytearray(left if length is None else min(length, left))
         sink = MemorySink(memoryview(data), start)
         fetch_all(
-            (file, Span(start + span.start, start + span.end, span.chunk_size, None), sink)
+            (file, ChunkSpan(start + span.start, start + span.end, span.chunk_size, None), sink)
             for span in cut(len(data))
         )
         return bytes(data)

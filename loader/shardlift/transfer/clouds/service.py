@@ -23,7 +23,7 @@ Client = TypeVar("Client")
 Result = TypeVar("Result")
 
 
-class Service(ABC, Generic[Client]):
+class CloudService(ABC, Generic[Client]):
     """Holds one cloud's SDK client, which is made on first use and when the credentials change.
 
     The SDK's own retries are off, because `call` does the retrying.

@@ -8,9 +8,9 @@ import threading
 import time
 from dataclasses import dataclass
 
+from shardlift.transfer.http.plain_socket import PlainSocket
 from shardlift.transfer.http.proxies import Proxy
-from shardlift.transfer.http.tls import SecureWire, start_proxy_tls, start_tls
-from shardlift.transfer.http.wire import Wire
+from shardlift.transfer.http.tls import TlsSocket, start_proxy_tls, start_tls
 from shardlift.transfer.streams import Interrupted
 
 _MAX_HEAD_BYTES = 64 << 10
@@ -29,7 +29,7 @@ class Origin:
     proxy: Proxy | None
 
 
-class Connection:
+class StoreConnection:
     """One connection to an origin: direct or through a forward proxy, with or without TLS."""
 
     def __init__(self, origin: Origin, timeout: float) -> None:
@@ -38,14 +38,14 @@ class Connection:
         proxy = origin.proxy
         first_hop = proxy or origin
         link = _dial(first_hop.host, first_hop.port, timeout)
-        self._socket: Wire | SecureWire = Wire(link)
+        self._socket: PlainSocket | TlsSocket = PlainSocket(link)
         try:
             if proxy and proxy.secure:
                 self._socket = start_proxy_tls(link, proxy.host, origin.ca_bundle, timeout)
             if origin.secure:
                 if proxy:
                     self._tunnel(proxy, timeout)
-                carrier = self._socket if isinstance(self._socket, SecureWire) else link
+                carrier = self._socket if isinstance(self._socket, TlsSocket) else link
                 self._socket = start_tls(carrier, origin.host, origin.ca_bundle, timeout)
         except BaseException:
             self.close()
@@ -105,12 +105,12 @@ class ConnectionPool:
 
     def request(
         self, origin: Origin, head: bytes, timeout: float
-    ) -> tuple[Connection, int, dict[str, str]]:
+    ) -> tuple[StoreConnection, int, dict[str, str]]:
         """Sends a request, and returns the connection used, the status and the headers."""
         while True:
             connection = kept = self._take(origin)
             try:
-                connection = kept or Connection(origin, timeout)
+                connection = kept or StoreConnection(origin, timeout)
                 return connection, *connection.request(head, timeout)
             except OSError as error:
                 if connection:
@@ -119,13 +119,13 @@ class ConnectionPool:
                 if not kept or isinstance(error, TimeoutError):
                     raise Interrupted(_cause(error)) from None
 
-    def keep(self, connection: Connection) -> None:
+    def keep(self, connection: StoreConnection) -> None:
         """Puts a connection back in the pool, once its response has been read to the end."""
         with self._lock:
             self._idle.append((time.monotonic(), connection))
             self._schedule_sweep()
 
-    def _take(self, origin: Origin) -> Connection | None:
+    def _take(self, origin: Origin) -> StoreConnection | None:
         with self._lock:
             for index in reversed(range(len(self._idle))):
                 if self._idle[index][1].origin == origin:
@@ -147,7 +147,7 @@ class ConnectionPool:
 
     def _reset(self) -> None:
         self._lock = threading.Lock()
-        self._idle: list[tuple[float, Connection]] = []
+        self._idle: list[tuple[float, StoreConnection]] = []
         self._sweeper = None
 
 

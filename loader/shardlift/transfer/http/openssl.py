@@ -92,7 +92,7 @@ def library() -> SimpleNamespace | None:
     return calls
 
 
-class Context:
+class OpenSslContext:
     """An OpenSSL client context that trusts the certificate authorities in `ca_bundles`.
 
     Its options, ciphers, security level, verification flags and minimum version (TLS 1.2 or later)
@@ -119,13 +119,13 @@ class Context:
             _required(calls, calls.SSL_CTX_load_verify_locations(context, file, None))
 
 
-class Session:
+class OpenSslSession:
     """A `TlsSession` that calls OpenSSL directly, on a non-blocking socket.
 
     Its handshake raises SSLWantReadError and SSLCertVerificationError, as Python's `ssl` does.
     """
 
-    def __init__(self, context: Context, link: socket.socket, host: str) -> None:
+    def __init__(self, context: OpenSslContext, link: socket.socket, host: str) -> None:
         self._calls = calls = context.calls
         self.link = link
         secured = _required(calls, calls.BIO_new_ssl(context.pointer, 1))
@@ -142,7 +142,7 @@ class Session:
         _required(calls, calls.BIO_ctrl(read_ahead, _SET_BUFFER_SIZE, _READ_AHEAD_BYTES, None))
         self._set_expected_host(host)
 
-    def shake_hands(self) -> None:
+    def do_handshake(self) -> None:
         calls = self._calls
         calls.ERR_clear_error()
         if (result := calls.SSL_do_handshake(self._tls)) == 1:

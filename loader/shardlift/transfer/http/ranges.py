@@ -14,7 +14,7 @@ from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
 from shardlift.errors import ShardliftError
-from shardlift.transfer.http.connection import Connection, Origin, connections
+from shardlift.transfer.http.connection import Origin, StoreConnection, connections
 from shardlift.transfer.http.proxies import Proxy
 from shardlift.transfer.streams import Interrupted, OpenFile, RangeStream, Throttled, changed
 
@@ -67,7 +67,7 @@ class SignedRequest:
         return not self.refused and now < self.signed_at + _SIGNATURE_SECONDS
 
 
-class Probed(NamedTuple):
+class ProbeResult(NamedTuple):
     """What a store's SDK found out about an object, and a request that may read the object."""
 
     size: int
@@ -81,7 +81,9 @@ class RangedFile(OpenFile):
 
     remote = True
 
-    def __init__(self, uri: str, probe: Callable[[], Probed], version_header: str = "etag") -> None:
+    def __init__(
+        self, uri: str, probe: Callable[[], ProbeResult], version_header: str = "etag"
+    ) -> None:
         self.uri, self._probe, self._version_header = uri, probe, version_header
         self._signing = threading.Lock()
         self._failed: tuple[float, ShardliftError] | None = None
@@ -147,7 +149,7 @@ class RangedFile(OpenFile):
 
 class _Body(RangeStream):
     def __init__(
-        self, connection: Connection, size: int, headers: dict[str, str], version_header: str
+        self, connection: StoreConnection, size: int, headers: dict[str, str], version_header: str
     ) -> None:
         self._connection, self._left = connection, size
         self._reusable = headers.get("connection", "").lower() != "close"

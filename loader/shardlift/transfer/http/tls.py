@@ -24,12 +24,12 @@ _DECRYPTING_AT_ONCE = 2
 """How many threads decrypt at once with Python's `ssl`. More would only contend for the GIL."""
 
 
-class Session(Protocol):
+class TlsSession(Protocol):
     """The client's side of a TLS session on a non-blocking socket."""
 
     link: socket.socket
 
-    def shake_hands(self) -> None:
+    def do_handshake(self) -> None:
         """Advances the handshake. Raises SSLWantReadError until the handshake is complete."""
 
     def send(self, data: bytes) -> None: ...
@@ -59,7 +59,7 @@ class PythonSession:
         # typeshed has `read` return bytes, though with a buffer it returns a count.
         self._read = cast("Callable[[int, memoryview], int]", secured.read)
 
-    def shake_hands(self) -> None:
+    def do_handshake(self) -> None:
         self._secured.do_handshake()
 
     def send(self, data: bytes) -> None:
@@ -81,14 +81,14 @@ class PythonSession:
 class NestedSession:
     """A TLS session with the store, tunnelled inside the TLS session with a forward proxy."""
 
-    def __init__(self, context: ssl.SSLContext, outer: Session, host: str) -> None:
+    def __init__(self, context: ssl.SSLContext, outer: TlsSession, host: str) -> None:
         self.link, self._outer = outer.link, outer
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._inner = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
         self._read = cast("Callable[[int, memoryview], int]", self._inner.read)
         self._records = memoryview(bytearray(_WAKE_BYTES))
 
-    def shake_hands(self) -> None:
+    def do_handshake(self) -> None:
         while self._take_records():
             pass
         try:
@@ -133,21 +133,21 @@ class NestedSession:
             self._outer.send(records)
 
 
-class SecureWire:
+class TlsSocket:
     """A TLS connection with the same `send`, `receive` and `close` as a `PlainSocket`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: TlsSession) -> None:
         self.session = session
         self._wake_bytes = 0  # unknown: a session with a proxy may have set SO_RCVLOWAT
         self.send, self.close = session.send, session.close
         self._poll = select.poll()
         self._poll.register(session.link, select.POLLIN)
 
-    def shake_hands(self, timeout: float) -> None:
+    def do_handshake(self, timeout: float) -> None:
         deadline = time.monotonic() + timeout
         while True:
             try:
-                return self.session.shake_hands()
+                return self.session.do_handshake()
             except ssl.SSLWantReadError:
                 if not self._wait(1, deadline):
                     raise TimeoutError from None
@@ -185,36 +185,36 @@ def proxy_ca_bundles(store_bundle: str | None) -> tuple[str, ...]:
 
 
 def start_tls(
-    link: socket.socket | SecureWire, host: str, ca_bundle: str | None, timeout: float
-) -> SecureWire:
+    link: socket.socket | TlsSocket, host: str, ca_bundle: str | None, timeout: float
+) -> TlsSocket:
     """Starts a TLS session with a store, whose certificate is checked as botocore checks it."""
     return _start(link, host, (ca_bundle or _general_ca_bundle(),), timeout, untrusted(host))
 
 
 def start_proxy_tls(
     link: socket.socket, host: str, ca_bundle: str | None, timeout: float
-) -> SecureWire:
+) -> TlsSocket:
     """Starts a TLS session with a forward proxy. `ca_bundle` is that of the store behind it."""
     return _start(link, host, proxy_ca_bundles(ca_bundle), timeout, untrusted_proxy())
 
 
 def _start(
-    link: socket.socket | SecureWire,
+    link: socket.socket | TlsSocket,
     host: str,
     ca_bundles: tuple[str, ...],
     timeout: float,
     unverified: ShardliftError,
-) -> SecureWire:
+) -> TlsSocket:
     name = host.rstrip(".")  # the dot of an absolute DNS name is in no certificate
     with _context_lock:  # otherwise each of the first connections would parse the bundles
-        if isinstance(link, SecureWire):
-            session: Session = NestedSession(_python_context(ca_bundles), link.session, name)
+        if isinstance(link, TlsSocket):
+            session: TlsSession = NestedSession(_python_context(ca_bundles), link.session, name)
         else:
             link.setblocking(False)
             session = _session_maker(ca_bundles)(link, name)
-    wire = SecureWire(session)
+    wire = TlsSocket(session)
     try:
-        wire.shake_hands(timeout)
+        wire.do_handshake(timeout)
     except BaseException as error:
         wire.close()
         if isinstance(error, ssl.SSLCertVerificationError):
@@ -224,10 +224,10 @@ def _start(
 
 
 @functools.cache
-def _session_maker(ca_bundles: tuple[str, ...]) -> Callable[[socket.socket, str], Session]:
+def _session_maker(ca_bundles: tuple[str, ...]) -> Callable[[socket.socket, str], TlsSession]:
     if calls := openssl.library():
-        context = openssl.Context(calls, _python_context(()), *ca_bundles)
-        return functools.partial(openssl.Session, context)
+        context = openssl.OpenSslContext(calls, _python_context(()), *ca_bundles)
+        return functools.partial(openssl.OpenSslSession, context)
     semaphore = threading.Semaphore(_DECRYPTING_AT_ONCE)
     return functools.partial(PythonSession, _python_context(ca_bundles), semaphore)
 

@@ -66,7 +66,7 @@ def _sign_the_host_that_is_sent(request: Any, **_: object) -> None:
         request.headers["Host"] = host_header(request.url)
 
 
-class Store:
+class S3Clients:
     """The S3 clients that a location and its children share.
 
     Each client is made when it is first needed, and again when the credentials change.
@@ -88,7 +88,7 @@ class Store:
     def client(self) -> S3Client:
         return self._client(_LONG_TIMEOUTS)
 
-    def briskly(self, read: Callable[[S3Client], Result]) -> Result:
+    def read_with_short_timeout_first(self, read: Callable[[S3Client], Result]) -> Result:
         """Runs a small read with a short timeout and, if that fails, with long ones and retries.
 
         The second try is made only if the connection failed or the store was busy.
@@ -115,7 +115,7 @@ class Store:
         requests: list[Any] = []
         self._watched.requests = requests
         try:
-            return self.briskly(get), requests[-1]
+            return self.read_with_short_timeout_first(get), requests[-1]
         finally:
             del self._watched.requests
 

@@ -10,18 +10,18 @@ from botocore.exceptions import ClientError
 from shardlift.errors import ShardliftError
 from shardlift.transfer.http.ranges import (
     CONTENT_RANGE,
-    Probed,
+    ProbeResult,
     RangedFile,
     SignedRequest,
     ranges_unsupported,
 )
-from shardlift.transfer.location import Entry, UnfinishedUpload
+from shardlift.transfer.location import FileInfo, UnfinishedUpload
 from shardlift.transfer.prefix import PrefixLocation
-from shardlift.transfer.s3.client import Store
+from shardlift.transfer.s3.client import S3Clients
 from shardlift.transfer.s3.failures import error_code, http_status, is_damaged
 from shardlift.transfer.s3.upload import S3Upload, content_md5
 from shardlift.transfer.streams import OpenFile, already_exists, changed
-from shardlift.transfer.uploads import Body, Upload
+from shardlift.transfer.uploads import Upload, UploadBody
 
 if TYPE_CHECKING:
     from types_boto3_s3 import S3Client
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class S3Location(PrefixLocation):
     def __init__(self, uri: str, *, source: bool) -> None:
         super().__init__(uri)
-        self._store = Store(source)
+        self._store = S3Clients(source)
 
     def folders(self) -> list[str]:
         found = self._pages("list_objects_v2", "CommonPrefixes", Prefix=self._prefix, Delimiter="/")
@@ -51,9 +51,9 @@ class S3Location(PrefixLocation):
             if item["Key"].startswith(self._prefix)
         ]
 
-    def list(self, prefix: str = "") -> list[Entry]:
+    def list(self, prefix: str = "") -> list[FileInfo]:
         entries = (
-            Entry(
+            FileInfo(
                 item["Key"][len(self._prefix) :], item["Size"], item["ETag"], item["LastModified"]
             )
             for item in self._pages("list_objects_v2", "Contents", Prefix=self._prefix + prefix)
@@ -61,7 +61,7 @@ class S3Location(PrefixLocation):
         )
         return sorted(entries, key=lambda entry: entry.path)
 
-    def stat(self, path: str) -> Entry | None:
+    def stat(self, path: str) -> FileInfo | None:
         with self._store.explained(f"{self.uri}/{path}"):
             try:
                 head = self._store.client.head_object(Bucket=self._bucket, Key=self._key(path))
@@ -75,7 +75,7 @@ class S3Location(PrefixLocation):
                     if cause.reason != "NotFound":
                         raise
                 return None
-        return Entry(path, head["ContentLength"], head["ETag"], head["LastModified"])
+        return FileInfo(path, head["ContentLength"], head["ETag"], head["LastModified"])
 
     def read(
         self, path: str, start: int = 0, length: int | None = None, *, version: str | None = None
@@ -99,7 +99,7 @@ class S3Location(PrefixLocation):
 
         with self._store.explained(uri):
             try:
-                return self._store.briskly(get)
+                return self._store.read_with_short_timeout_first(get)
             except ClientError as error:
                 if http_status(error) == 416:  # the range starts past the end
                     return b""
@@ -108,7 +108,7 @@ class S3Location(PrefixLocation):
     def open(self, path: str) -> OpenFile:
         uri, key = f"{self.uri}/{path}", self._key(path)
 
-        def probe() -> Probed:
+        def probe() -> ProbeResult:
             """Reads one byte with the SDK, which handles endpoints, redirects and signing."""
             with self._store.explained(uri):
                 try:
@@ -117,18 +117,18 @@ class S3Location(PrefixLocation):
                     if http_status(error) != 416:
                         raise
                     empty = self._store.client.head_object(Bucket=self._bucket, Key=key)
-                    return Probed(0, empty["ETag"], None)
+                    return ProbeResult(0, empty["ETag"], None)
             sent = CONTENT_RANGE.fullmatch(answer.get("ContentRange", ""))
             size = int(sent[3]) if sent else answer["ContentLength"]
             signed = SignedRequest.of(request.url, request.headers, self._store.ca_bundle)
-            return Probed(size, answer.get("ETag", ""), signed)
+            return ProbeResult(size, answer.get("ETag", ""), signed)
 
         return RangedFile(uri, probe)
 
     def write(self, path: str, data: bytes, *, only_if_absent: bool = False) -> None:
         uri = f"{self.uri}/{path}"
         options: dict[str, Any] = {"Bucket": self._bucket, "Key": self._key(path), "Body": data}
-        options |= content_md5(self._bucket, Body.in_memory(data))
+        options |= content_md5(self._bucket, UploadBody.in_memory(data))
         with self._store.explained(uri):
             if only_if_absent:
                 try:

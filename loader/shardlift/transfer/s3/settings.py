@@ -14,7 +14,7 @@ _ENDPOINTS = (variables.ENDPOINT, "AWS_ENDPOINT_URL")
 
 
 @dataclass(frozen=True)
-class StoreSettings:
+class S3Settings:
     """The settings that override what the AWS SDK itself reads from the environment."""
 
     endpoint: str | None = None
@@ -49,8 +49,8 @@ def _first(environment: Mapping[str, str], *names: str) -> str | None:
     return next(filter(None, (trimmed(environment.get(name)) for name in names)), None)
 
 
-def store_settings(environment: Mapping[str, str]) -> StoreSettings:
-    return StoreSettings(
+def store_settings(environment: Mapping[str, str]) -> S3Settings:
+    return S3Settings(
         region=_first(environment, "AWS_REGION"),
         ca_bundle=_first(environment, variables.CA_BUNDLE, "AWS_CA_BUNDLE"),
         style=_first(environment, variables.ADDRESSING_STYLE),
@@ -58,7 +58,7 @@ def store_settings(environment: Mapping[str, str]) -> StoreSettings:
     )
 
 
-def source_settings(environment: Mapping[str, str]) -> StoreSettings:
+def source_settings(environment: Mapping[str, str]) -> S3Settings:
     """Returns a source's settings: the store's, overridden by the source's own Secret.
 
     If that Secret has keys and no endpoint, the keys are used where they can work. Keys that AWS
@@ -72,7 +72,7 @@ def source_settings(environment: Mapping[str, str]) -> StoreSettings:
     if keys and AWS_KEY_ID.fullmatch(keys.key_id) and not endpoint and store_is_elsewhere:
         # S3 redirects from any region to the bucket's.
         bundle = _first(environment, "AWS_CA_BUNDLE")
-        base = StoreSettings(region="us-east-1", ca_bundle=bundle, on_aws=True)
+        base = S3Settings(region="us-east-1", ca_bundle=bundle, on_aws=True)
     return replace(
         base,
         endpoint=endpoint,

@@ -9,16 +9,16 @@ from typing import Any
 from botocore.exceptions import ClientError
 
 from shardlift.errors import ShardliftError
-from shardlift.transfer.retry import outlast_outage
-from shardlift.transfer.s3.client import Store
+from shardlift.transfer.retry import retry_through_outage
+from shardlift.transfer.s3.client import S3Clients
 from shardlift.transfer.s3.failures import http_status
-from shardlift.transfer.uploads import Body, Upload
+from shardlift.transfer.uploads import Upload, UploadBody
 
 _HASHED_AT_ONCE_BYTES = 1 << 20
 _DIRECTORY_BUCKET_ENDINGS = ("--x-s3", "--xa-s3")
 
 
-def content_md5(bucket: str, body: Body) -> dict[str, str]:
+def content_md5(bucket: str, body: UploadBody) -> dict[str, str]:
     """Returns the ContentMD5 option for a write. A bucket with Object Lock requires a checksum.
 
     Of S3's checksums, Content-MD5 is the one that compatible stores support. Only AWS's directory
@@ -34,12 +34,14 @@ def content_md5(bucket: str, body: Body) -> dict[str, str]:
 
 
 class S3Upload(Upload):
-    def __init__(self, store: Store, bucket: str, key: str, id: str | None) -> None:
+    def __init__(self, store: S3Clients, bucket: str, key: str, id: str | None) -> None:
         super().__init__(f"s3://{bucket}/{key}", id or "")
         self._store, self._object = store, {"Bucket": bucket, "Key": key}
         self._tags: dict[int, str] = {}
         if id is None:
-            self.id = outlast_outage(lambda: self._call("create_multipart_upload"))["UploadId"]
+            self.id = retry_through_outage(lambda: self._call("create_multipart_upload"))[
+                "UploadId"
+            ]
 
     def abort(self) -> None:
         try:
@@ -48,7 +50,7 @@ class S3Upload(Upload):
             if error.reason != "NoSuchUpload":
                 raise
 
-    def _put(self, number: int, start: int, body: Body) -> None:
+    def _put(self, number: int, start: int, body: UploadBody) -> None:
         """Sends a part. MD5 doubles the CPU time, so it is added only after a part is refused."""
         store = self._store
         part: dict[str, Any] = {"UploadId": self.id, "PartNumber": number, "Body": body}

@@ -12,8 +12,8 @@ from shardlift.errors import ShardliftError
 from shardlift.transfer.progress import format_size
 from shardlift_operator.cli.bug_report.cluster import Collector, PlainReader
 from shardlift_operator.cli.bug_report.contents import missing_lines, report_files
-from shardlift_operator.cli.manifests.following import check_names
-from shardlift_operator.cli.manifests.report import printable
+from shardlift_operator.cli.manifests.status_command import check_names
+from shardlift_operator.cli.manifests.status_text import printable
 from shardlift_operator.controller.clients.kubernetes import Kubernetes
 
 _FOLDER = "shardlift-report"

@@ -12,8 +12,8 @@ import aiohttp
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.cli.bug_report.contents import (
     MOST_PODS,
+    ClusterSnapshot,
     LogSource,
-    Snapshot,
     log_sources,
     pods_by_interest,
 )
@@ -90,11 +90,13 @@ class Collector:
 
     def __init__(self, cluster: Kubernetes, reader: PlainReader, namespace: str) -> None:
         self._cluster, self._reader, self._namespace = cluster, reader, namespace
-        self._snapshot = Snapshot(namespace)
+        self._snapshot = ClusterSnapshot(namespace)
         self._failures: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
         """The names of what could not be read, by its sort and the cause."""
 
-    async def collect(self, operator_namespace: str | None, names: Collection[str]) -> Snapshot:
+    async def collect(
+        self, operator_namespace: str | None, names: Collection[str]
+    ) -> ClusterSnapshot:
         snapshot, namespace = self._snapshot, self._namespace
         snapshot.versions = {
             "command": version("shardlift"),

@@ -10,7 +10,7 @@ from shardlift_operator.api.base import API_VERSION
 from shardlift_operator.cli.bug_report.credentials import without_credentials
 from shardlift_operator.cli.bug_report.objects import is_own_container, redact_objects
 from shardlift_operator.cli.bug_report.text import redact_log
-from shardlift_operator.cli.manifests.report import describe_namespace
+from shardlift_operator.cli.manifests.status_text import describe_namespace
 from shardlift_operator.controller.render.objects import (
     OWNER_ANNOTATION,
     Object,
@@ -56,7 +56,7 @@ class LogSource:
 
 
 @dataclass
-class Snapshot:
+class ClusterSnapshot:
     """Everything that was read from the cluster for a report, before any redaction."""
 
     namespace: str
@@ -170,7 +170,7 @@ def _node_summary(node: Object) -> Object:
     }
 
 
-def _versions(snapshot: Snapshot, objects: list[Object]) -> Object:
+def _versions(snapshot: ClusterSnapshot, objects: list[Object]) -> Object:
     labels = (each["metadata"].get("labels", {}) for each in of_kind(objects, "Deployment"))
     pods = of_kind(objects, "Pod")
     return snapshot.versions | {
@@ -180,12 +180,12 @@ def _versions(snapshot: Snapshot, objects: list[Object]) -> Object:
     }
 
 
-def missing_lines(snapshot: Snapshot) -> list[str]:
+def missing_lines(snapshot: ClusterSnapshot) -> list[str]:
     """Returns the lines that say what the report lacks, with credentials removed."""
     return [without_credentials(line) for line in snapshot.missing]
 
 
-def report_files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
+def report_files(snapshot: ClusterSnapshot) -> Iterator[tuple[str, bytes]]:
     """Yields the path and the redacted content of each file of the archive."""
     namespace, count = snapshot.namespace, len(snapshot.objects)
     events = _events_of(snapshot.objects, snapshot.events)

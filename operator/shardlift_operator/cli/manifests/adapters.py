@@ -6,7 +6,7 @@ from pathlib import Path
 from shardlift.contract.arguments import read_arguments
 from shardlift.contract.model import ModelFacts, Source
 from shardlift.errors import ShardliftError
-from shardlift.sources.adapters import Base, check_adapter
+from shardlift.sources.adapters import AdapterBase, check_adapter
 from shardlift.sources.checkpoint import find_adapter
 from shardlift.sources.needed_files import check_whole
 from shardlift.sources.snapshot import take_snapshot
@@ -48,13 +48,13 @@ def inspect_adapter_alone(source: Source, spec: DeploymentSpec) -> None:
     check_adapter(adapter, _unknown_base(spec))
 
 
-def _unknown_base(spec: DeploymentSpec) -> Base:
+def _unknown_base(spec: DeploymentSpec) -> AdapterBase:
     """Returns a placeholder base model that rejects no adapter for its shapes or layer names.
 
     The placeholder lists no tensors and has no sizes to compare. It is multimodal, with adapters
     allowed in its encoders, because such a model accepts the most layer names.
     """
-    return Base(
+    return AdapterBase(
         facts=ModelFacts.model_construct(layers=0, hidden_size=0),
         tensors={},
         task=spec.model.task,

@@ -9,8 +9,8 @@ from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment
 from shardlift_operator.api.gateway import GatewaySpec, ModelGateway
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.cli.manifests.review import Review, notes_after_refusal
-from shardlift_operator.controller.plan.deployment.joining import joined_spec, pool_conflict
-from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.deployment.pool_spec import joined_spec, pool_conflict
+from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 from shardlift_operator.controller.plan.gateway.names import Offering, plan_names
 from shardlift_operator.controller.plan.gateway.problems import spec_problems
 
@@ -109,7 +109,7 @@ def _offerings(
     The selector is left out, since a resource's labels are not parsed.
     """
     backends = [
-        Backend(
+        BackendDeployment(
             name=name,
             labels={},
             created_at=position,

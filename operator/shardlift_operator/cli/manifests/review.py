@@ -10,7 +10,7 @@ from shardlift.errors import ShardliftError
 from shardlift.sources.inspection import Inspected, inspect_adapter, inspect_draft
 from shardlift_operator.api.deployment import AdapterSpec, DeploymentSpec
 from shardlift_operator.cli.manifests.adapters import inspect_adapter_alone
-from shardlift_operator.cli.manifests.sizing import is_reachable, read_model, within
+from shardlift_operator.cli.manifests.model_size import call_with_timeout, is_reachable, read_model
 from shardlift_operator.controller.plan.deployment.engine_checks import (
     EngineSetup,
     engine_setup,
@@ -50,7 +50,7 @@ class Review(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Options:
+class ReviewOptions:
     """The options of `shardlift check` that affect a review."""
 
     engine_image: str | None
@@ -60,7 +60,7 @@ class Options:
     offline: bool
 
 
-def review(spec: DeploymentSpec, options: Options) -> Review:
+def review(spec: DeploymentSpec, options: ReviewOptions) -> Review:
     """Checks a deployment's engine arguments, model, adapters, draft model and GPU memory.
 
     Whatever cannot be read from this machine is skipped, with a note that says so.
@@ -89,7 +89,7 @@ def notes_after_refusal(spec: DeploymentSpec) -> list[str]:
 
 
 def _review_model(
-    spec: DeploymentSpec, engine: EngineSetup, options: Options
+    spec: DeploymentSpec, engine: EngineSetup, options: ReviewOptions
 ) -> tuple[Review, Inspected | None]:
     """Checks the engine's arguments and the model. Also returns the model, if it was read."""
     result = _objections(spec, engine, None)
@@ -106,7 +106,7 @@ def _review_model(
 
 
 def _review_adapter(
-    adapter: AdapterSpec, spec: DeploymentSpec, model: Inspected | None, options: Options
+    adapter: AdapterSpec, spec: DeploymentSpec, model: Inspected | None, options: ReviewOptions
 ) -> Review:
     subject, option = f"The adapter {adapter.name}", f"--local-adapter {adapter.name}=FOLDER"
     folder = options.local_adapters.get(adapter.name)
@@ -122,7 +122,7 @@ def _review_adapter(
             inspect_adapter_alone(source, spec)
 
     try:
-        within(_TIMEOUT_SECONDS, source, inspect, option)
+        call_with_timeout(_TIMEOUT_SECONDS, source, inspect, option)
     except ShardliftError as error:
         return _read_failure(subject, error, is_local=folder is not None)
     if model:
@@ -135,7 +135,7 @@ def _review_adapter(
 
 
 def _review_draft(
-    spec: DeploymentSpec, model: Inspected | None, options: Options
+    spec: DeploymentSpec, model: Inspected | None, options: ReviewOptions
 ) -> tuple[Review, int]:
     """Checks the draft model. Also returns the bytes of its weights, or 0 if it was not read."""
     if spec.model.draft is None:
@@ -146,13 +146,15 @@ def _review_draft(
     if cause := _why_unread(source.uri, options):
         return Review([], [f"The draft was neither checked nor counted: {cause}."]), 0
     try:
-        draft = within(_TIMEOUT_SECONDS, source, lambda: inspect_draft(source, model), None)
+        draft = call_with_timeout(
+            _TIMEOUT_SECONDS, source, lambda: inspect_draft(source, model), None
+        )
     except ShardliftError as error:
         return _read_failure("The draft", error, is_local=False), 0
     return Review([], []), draft.weight_bytes
 
 
-def _why_unread(uri: str, options: Options) -> str | None:
+def _why_unread(uri: str, options: ReviewOptions) -> str | None:
     """Returns why a source will not be read, or None if it will be."""
     if not is_reachable(uri):
         return f"{uri} can be read only in the cluster"

@@ -11,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from shardlift_operator.api.base import API_VERSION, GROUP, Resource
 from shardlift_operator.api.kinds import KINDS
-from shardlift_operator.cli.manifests.reading import FieldPath
+from shardlift_operator.cli.manifests.yaml_documents import FieldPath
 
 _KINDS = {kind.__name__: kind for kind in KINDS}
 
@@ -30,7 +30,7 @@ class Mistake:
 def validate(body: Any) -> Resource | list[Mistake] | None:
     """Returns the parsed resource or its errors, or None if the object is not Shardlift's."""
     if not isinstance(body, dict):
-        return [Mistake((), "this is no Kubernetes object: it needs apiVersion and kind")]
+        return [Mistake((), "this is not a Kubernetes object: it needs apiVersion and kind")]
     for field in ("apiVersion", "kind"):
         if field not in body:
             typo = _closest(field, body)

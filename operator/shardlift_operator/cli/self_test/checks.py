@@ -12,21 +12,21 @@ from functools import partial
 from yarl import URL
 
 from shardlift.contract.layout import HTTP_PORT
-from shardlift.contract.selftest import Completion, Request, SelftestResult, SelftestTask
+from shardlift.contract.selftest import Completion, SelftestRequest, SelftestResult, SelftestTask
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment
 from shardlift_operator.api.deployment_status import Start
 from shardlift_operator.cli.manifests.operator_presence import OperatorPresence
 from shardlift_operator.cli.self_test import verdicts
-from shardlift_operator.cli.self_test.cluster import Objects, find_settings
+from shardlift_operator.cli.self_test.cluster import SelftestObjects, find_settings
 from shardlift_operator.cli.self_test.manifests import (
     LABEL,
     STOCK_NAME,
     TO_ZERO,
     Manifests,
-    unexposed,
+    without_selected_labels,
 )
-from shardlift_operator.cli.self_test.verdicts import Row, Verdict
+from shardlift_operator.cli.self_test.verdicts import CheckRow, CheckVerdict
 from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
 from shardlift_operator.controller.render.metadata import as_query, selector
 from shardlift_operator.controller.render.resolved_spec import ResolvedSpec
@@ -46,10 +46,12 @@ async def run_selftest(
         if absence := await _absence(presence):
             raise ShardliftError(absence)
         if spec.pod.labels:
-            spec = unexposed(spec, await cluster.list("Service", namespace))
+            spec = without_selected_labels(spec, await cluster.list("Service", namespace))
         manifests = Manifests(secrets.token_hex(3), namespace, spec, settings)
         await _require_rights(cluster, manifests)
-        checks = Checks(manifests, Objects(cluster, namespace, manifests.run, timeout), presence)
+        checks = Checks(
+            manifests, SelftestObjects(cluster, namespace, manifests.run, timeout), presence
+        )
         return await _run_and_clean_up(checks, gpus)
     finally:
         await cluster.close()
@@ -107,16 +109,20 @@ async def _run_and_clean_up(checks: "Checks", gpus: int) -> int:
 class Checks:
     """The checks of one self-test run. Later checks use the objects and results of earlier ones."""
 
-    def __init__(self, manifests: Manifests, objects: Objects, presence: OperatorPresence) -> None:
+    def __init__(
+        self, manifests: Manifests, objects: SelftestObjects, presence: OperatorPresence
+    ) -> None:
         self._manifests, self._objects, self._presence = manifests, objects, presence
         self.warning: str | None = None
         self._numbers = itertools.count(1)
         self._has_probed = False
-        self.rows: list[Row] = []
+        self.rows: list[CheckRow] = []
 
     async def run(self, gpus: int) -> None:
         manifests = self._manifests
-        self._objects.say(f"Its objects in {manifests.namespace} have the label {self._label}")
+        self._objects.print_progress(
+            f"Its objects in {manifests.namespace} have the label {self._label}"
+        )
         await self._check(verdicts.STORE, self._probe_store)
         await self._check(verdicts.TP1, self._compare_at_tp1, verdicts.STORE)
         await self._check(verdicts.WAKE, self._wake, verdicts.TP1)
@@ -129,7 +135,7 @@ class Checks:
         """Deletes the run's objects from the cluster, and its files from the store."""
         manifests, objects = self._manifests, self._objects
         by_hand = f"kubectl delete sld,slp,pod -n {manifests.namespace} -l {self._label}"
-        objects.say(f"Removing what was made. If this is cut short, run: {by_hand}")
+        objects.print_progress(f"Removing what was made. If this is cut short, run: {by_hand}")
         try:
             await objects.remove()
         except ShardliftError as error:
@@ -146,7 +152,7 @@ class Checks:
             problem = f"the self-test may have left files in {', '.join(sorted(folders))}"
             if self._has_probed:
                 raise ShardliftError(f"{problem}: {error}") from None
-            objects.say(problem)  # the table's row for the store gives the cause
+            objects.print_progress(problem)  # the table's row for the store gives the cause
         finally:
             await objects.remove("Pod")
 
@@ -155,35 +161,37 @@ class Checks:
         return f"{LABEL}={self._manifests.run}"
 
     async def _check(
-        self, check: str, step: Callable[[], Awaitable[Verdict]], needs: str | None = None
+        self, check: str, step: Callable[[], Awaitable[CheckVerdict]], needs: str | None = None
     ) -> None:
         """Runs one check and records its verdict. It is skipped unless the check `needs` passed."""
         if needs and not self._has_passed(needs):
-            self.rows.append(Row(check, Verdict("skip", f'needs "{needs}"')))
+            self.rows.append(CheckRow(check, CheckVerdict("skip", f'needs "{needs}"')))
             return
-        self._objects.say(f"Checking: {check}")
+        self._objects.print_progress(f"Checking: {check}")
         began = time.monotonic()
         try:
             verdict = await step()
         except ShardliftError as error:
             verdict = verdicts.judge_error(check, error)
             if absence := await _absence(self._presence):
-                verdict = Verdict("FAIL", f"{error}; {absence}", advice="")
+                verdict = CheckVerdict("FAIL", f"{error}; {absence}", advice="")
         except asyncio.CancelledError:
-            self.rows.append(Row(check, Verdict("skip", "interrupted, and no later check was run")))
+            self.rows.append(
+                CheckRow(check, CheckVerdict("skip", "interrupted, and no later check was run"))
+            )
             raise
-        self._objects.say(f"  {verdict.result}")
-        self.rows.append(Row(check, verdict, time.monotonic() - began))
+        self._objects.print_progress(f"  {verdict.result}")
+        self.rows.append(CheckRow(check, verdict, time.monotonic() - began))
 
     def _has_passed(self, check: str) -> bool:
         return any(row.check == check and row.verdict.result == "pass" for row in self.rows)
 
-    async def _probe_store(self) -> Verdict:
+    async def _probe_store(self) -> CheckVerdict:
         result = await self._in_a_pod(SelftestTask(probe=self._manifests.probe_folder))
         self._has_probed = True
         return verdicts.judge_store(result)
 
-    async def _compare_at_tp1(self) -> Verdict:
+    async def _compare_at_tp1(self) -> CheckVerdict:
         """Compares a replica with stock vLLM, and leaves the deployment at zero for `_wake`."""
         deployment = await self._start(self._manifests.deployment(1))
         caches = f"{self._resolved(deployment).artifact}/caches"
@@ -191,7 +199,7 @@ class Checks:
         self._first, self._published = deployment, result.found_files
         (self._expected,) = result.completions
         self.warning = verdicts.gpu_warning(deployment.status)
-        patch = {"spec": {"scaling": TO_ZERO.chosen()}}
+        patch = {"spec": {"scaling": TO_ZERO.without_defaults()}}
         await self._objects.patch(self._manifests.to_apply(deployment), patch)
         await self._objects.await_deployment(
             deployment.metadata.name, lambda found: not found.status.replicas, "scale to zero"
@@ -199,40 +207,45 @@ class Checks:
         await self._objects.await_no_pod(as_query(selector(deployment, "engine")))
         return await self._compare_with_stock(deployment, self._expected)
 
-    async def _wake(self) -> Verdict:
+    async def _wake(self) -> CheckVerdict:
         """Sends a request to the deployment at zero replicas, and checks the answer."""
         (answer,) = await self._ask(self._first)
         self._second_start = await self._start_after(self._first)
         verdict = verdicts.judge_tokens(answer, self._expected, "the first replica")
-        return Verdict(verdict.result, f"answered after {answer.seconds:.1f} s: {verdict.detail}")
+        return CheckVerdict(
+            verdict.result, f"answered after {answer.seconds:.1f} s: {verdict.detail}"
+        )
 
     def _judge_starts(self) -> None:
         """Records whether the woken replica forked its workers and used the compile cache."""
         if not self._has_passed(verdicts.WAKE):
-            skipped = Verdict("skip", f'needs "{verdicts.WAKE}"')
-            self.rows += [Row(verdicts.FORK, skipped), Row(verdicts.COMPILE_CACHE, skipped)]
+            skipped = CheckVerdict("skip", f'needs "{verdicts.WAKE}"')
+            self.rows += [
+                CheckRow(verdicts.FORK, skipped),
+                CheckRow(verdicts.COMPILE_CACHE, skipped),
+            ]
             return
         first, second, spec = self._first.status.last_start, self._second_start, self._first.spec
         assert first
         forked = verdicts.judge_fork(second, spec.engine.fast_start and spec.executor != "Ray")
         cached = verdicts.judge_compile_cache(first, second, self._published)
         self.rows += [
-            Row(verdicts.FORK, forked, second.phases.get("engineInit")),
-            Row(verdicts.COMPILE_CACHE, cached, second.phases.get("compile") or None),
+            CheckRow(verdicts.FORK, forked, second.phases.get("engineInit")),
+            CheckRow(verdicts.COMPILE_CACHE, cached, second.phases.get("compile") or None),
         ]
 
-    async def _compare_at_tp2(self) -> Verdict:
+    async def _compare_at_tp2(self) -> CheckVerdict:
         await self._objects.remove()
         deployment = await self._start(self._manifests.deployment(2))
         (answer,) = await self._ask(deployment)
         await self._objects.remove()
         return await self._compare_with_stock(deployment, answer)
 
-    async def _share_a_pool(self) -> Verdict:
+    async def _share_a_pool(self) -> CheckVerdict:
         """Has two deployments share one pod of a pool, and checks that the first is woken again."""
         manifests, objects = self._manifests, self._objects
         if manifests.spec.engine.executor == "Ray":
-            return Verdict("skip", "pools do not run engines with `engine.executor: Ray`")
+            return CheckVerdict("skip", "pools do not run engines with `engine.executor: Ray`")
         await objects.remove()
         await objects.apply(manifests.to_apply(manifests.pool()))
         one = await self._start(manifests.pooled("a"))
@@ -241,14 +254,16 @@ class Checks:
         turns = (before, *await self._ask(other, one))
         return verdicts.judge_pool(turns, self._expected, await self._start_after(one))
 
-    async def _compare_with_stock(self, deployment: ModelDeployment, answer: Completion) -> Verdict:
-        self._objects.say("  Starting stock vLLM")
+    async def _compare_with_stock(
+        self, deployment: ModelDeployment, answer: Completion
+    ) -> CheckVerdict:
+        self._objects.print_progress("  Starting stock vLLM")
         try:
             pod = self._manifests.stock_pod(self._resolved(deployment))
             url = URL.build(
                 scheme="http", host=await self._objects.start_server(pod), port=HTTP_PORT
             )
-            task = SelftestTask(ask=(Request(url=str(url / "v1"), model=STOCK_NAME),))
+            task = SelftestTask(ask=(SelftestRequest(url=str(url / "v1"), model=STOCK_NAME),))
             (stock,) = (await self._in_a_pod(task)).completions
         except ShardliftError as error:
             raise ShardliftError(f"Shardlift answered, but stock vLLM did not: {error}") from None
@@ -292,5 +307,5 @@ def _has_started_since(earlier: Start | None, deployment: ModelDeployment) -> bo
     return deployment.status.last_start != earlier
 
 
-def _request(deployment: ModelDeployment) -> Request:
-    return Request(url=deployment.status.url or "", model=deployment.served_name)
+def _request(deployment: ModelDeployment) -> SelftestRequest:
+    return SelftestRequest(url=deployment.status.url or "", model=deployment.served_name)

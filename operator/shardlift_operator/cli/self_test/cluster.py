@@ -10,12 +10,12 @@ from functools import partial
 import yaml
 from pydantic import ValidationError
 
-from shardlift.contract.reports import Outcome
+from shardlift.contract.reports import TerminationMessage
 from shardlift.contract.selftest import SelftestResult
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.cli.manifests.report import printable, problems_of
+from shardlift_operator.cli.manifests.status_text import printable, problems_of
 from shardlift_operator.cli.self_test.manifests import HELPER, LABEL
 from shardlift_operator.cli.self_test.verdicts import NOT_INSPECTED
 from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
@@ -80,14 +80,14 @@ def _cause(ended: Object) -> str:
     """Returns why a container failed: the problem that it reported, or else the end of its log."""
     message = ended.get("message", "")
     try:
-        problem = Outcome.model_validate_json(message).problem
+        problem = TerminationMessage.model_validate_json(message).problem
     except ValidationError:
         problem = None
     how = f"it ended with status {ended['exitCode']} ({ended.get('reason')})"
     return problem.message if problem else f"{how}: {message[-_LOG_TAIL:]}".rstrip(": ")
 
 
-class Objects:
+class SelftestObjects:
     """The Kubernetes objects of one self-test run.
 
     A wait that times out raises a ShardliftError that names the last problem seen.
@@ -102,7 +102,7 @@ class Objects:
         self.seen: dict[str, ModelDeployment] = {}
         """Each deployment, as it was last read."""
 
-    def say(self, text: str) -> None:
+    def print_progress(self, text: str) -> None:
         """Prints a line of progress.
 
         Write errors are ignored, because a closed terminal must not stop the clean-up.
@@ -234,5 +234,5 @@ class Objects:
             for line in cause.splitlines():
                 if line not in self._printed:
                     self._printed.add(line)
-                    self.say(f"  {line}")
+                    self.print_progress(f"  {line}")
             await asyncio.sleep(_POLL_SECONDS)

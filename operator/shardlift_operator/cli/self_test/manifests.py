@@ -24,7 +24,7 @@ from shardlift_operator.controller.render import pod, serving_pod
 from shardlift_operator.controller.render.access import claim_access, source_access, store_access
 from shardlift_operator.controller.render.engine import SCRATCH_ON_NODE, engine_environment
 from shardlift_operator.controller.render.objects import OWNER_ANNOTATION, Object
-from shardlift_operator.controller.render.placement import UNDISTURBED
+from shardlift_operator.controller.render.placement import DO_NOT_EVICT
 from shardlift_operator.controller.render.pod_template import pod_template
 from shardlift_operator.controller.render.replica_template import engine_resources
 from shardlift_operator.controller.render.resolved_spec import ResolvedSpec
@@ -45,7 +45,7 @@ _UTILIZATION = "--gpu-memory-utilization"
 _DRAFTING = (SPECULATIVE_CONFIG, *SPECULATIVE_SHORTHANDS)
 
 
-def unexposed(spec: DeploymentSpec, services: Iterable[Object]) -> DeploymentSpec:
+def without_selected_labels(spec: DeploymentSpec, services: Iterable[Object]) -> DeploymentSpec:
     """Returns the spec without the pod labels by which these Services would select its pods."""
     labels = spec.pod.labels
     selectors = (service["spec"].get("selector", {}) for service in services)
@@ -101,14 +101,14 @@ class Manifests:
             "apiVersion": resource.api_version,
             "kind": resource.kind,
             "metadata": self._object_metadata(resource.metadata.name),
-            "spec": resource.spec.chosen(),
+            "spec": resource.spec.without_defaults(),
         }
 
     def helper_pod(self, suffix: str, task: SelftestTask) -> Object:
         """Returns a pod with no GPU that carries out the task, under the replicas' identity."""
         memory = pod.empty_dir("scratch", layout.SCRATCH_DIR, medium="Memory")
         container = self._helper(task, memory, {"memory": pod.size(2 * PROBE_BYTES)})
-        options = self.spec.pod.unplaced(self.spec.preprocess.node_selector)
+        options = self.spec.pod.without_placement(self.spec.preprocess.node_selector)
         return self._pod(suffix, options, container)
 
     def stock_pod(self, resolved: ResolvedSpec) -> Object:
@@ -127,7 +127,9 @@ class Manifests:
         )
         wiring = _NO_START_LIMIT + engine_environment(spec, resolved.engine) + files
         wiring += pod.field_variable(layout.POD_IP_VARIABLE, "status.podIP")
-        wiring += pod.Wiring(mounts=tuple(each.chosen() for each in spec.engine.volume_mounts))
+        wiring += pod.Wiring(
+            mounts=tuple(each.without_defaults() for each in spec.engine.volume_mounts)
+        )
         # The kubelet expands $(NAME) in a command, so a $ in the user's arguments is escaped.
         words = [word.replace("$", "$$") for word in _stock_arguments(resolved)]
         probe = {"httpGet": {"port": layout.HTTP_PORT, "path": "/health"}, "periodSeconds": 1}
@@ -183,7 +185,7 @@ class Manifests:
     ) -> Object:
         owner = Resource(metadata=self._metadata(suffix))
         template = pod_template(
-            owner, "selftest", self.settings.pods, options, main, first, annotations=UNDISTURBED
+            owner, "selftest", self.settings.pods, options, main, first, annotations=DO_NOT_EVICT
         )
         # With this annotation and the template's labels, the operator would treat the pod as its
         # own. So the annotation is removed, and the labels are replaced.

@@ -5,10 +5,10 @@ from shardlift.sources.uri import parse_source
 from shardlift_operator.api.base import API_VERSION, Resource
 from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment, ModelSpec
 from shardlift_operator.api.pool import EnginePool
-from shardlift_operator.cli.manifests.reading import read_file
 from shardlift_operator.cli.manifests.validation import validate
+from shardlift_operator.cli.manifests.yaml_documents import read_file
 from shardlift_operator.cli.self_test.manifests import DEFAULT_MODEL
-from shardlift_operator.controller.plan.deployment.joining import joined_spec
+from shardlift_operator.controller.plan.deployment.pool_spec import joined_spec
 
 
 def read_options(file: str | None, model: str | None) -> tuple[DeploymentSpec, str | None]:

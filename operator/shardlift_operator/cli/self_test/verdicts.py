@@ -8,7 +8,7 @@ from typing import Literal
 from shardlift.contract.selftest import PROBE_BYTES, Completion, SelftestResult
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.deployment_status import DeploymentStatus, Start
-from shardlift_operator.cli.manifests.report import printable
+from shardlift_operator.cli.manifests.status_text import printable
 from shardlift_operator.cli.self_test.manifests import DEFAULT_TP2_MODEL
 
 STORE = "store"
@@ -47,7 +47,7 @@ _WIDTH = 100
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckVerdict:
     """The result of one check, with its explanation."""
 
     result: Literal["pass", "FAIL", "skip"]
@@ -57,30 +57,32 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Row:
+class CheckRow:
     """One row of the table of results."""
 
     check: str
-    verdict: Verdict
+    verdict: CheckVerdict
     seconds: float | None = None
 
 
-def judge_error(check: str, error: ShardliftError) -> Verdict:
+def judge_error(check: str, error: ShardliftError) -> CheckVerdict:
     """Returns the verdict of a check that ended with an error.
 
     No workaround is offered if a first start fails outside the engine, as when no GPU is free.
     """
     if check in (TP1, TP2) and error.reason not in _ENGINE_FAULTS:
-        return Verdict("FAIL", str(error), _ADVICE_BY_REASON.get(error.reason, ""))
-    return Verdict("FAIL", str(error))
+        return CheckVerdict("FAIL", str(error), _ADVICE_BY_REASON.get(error.reason, ""))
+    return CheckVerdict("FAIL", str(error))
 
 
-def judge_store(result: SelftestResult) -> Verdict:
+def judge_store(result: SelftestResult) -> CheckVerdict:
     read, write = (PROBE_BYTES / 1e6 / s for s in (result.read_seconds, result.write_seconds))
-    return Verdict("pass", f"reads at {read:,.0f} MB/s, writes at {write:,.0f} MB/s, and deletes")
+    return CheckVerdict(
+        "pass", f"reads at {read:,.0f} MB/s, writes at {write:,.0f} MB/s, and deletes"
+    )
 
 
-def judge_tokens(found: Completion, expected: Completion, reference: str) -> Verdict:
+def judge_tokens(found: Completion, expected: Completion, reference: str) -> CheckVerdict:
     """Passes if the tokens are equal, or first differ where both engines saw a near tie.
 
     `reference` says in the verdict's text where the expected tokens came from.
@@ -89,28 +91,28 @@ def judge_tokens(found: Completion, expected: Completion, reference: str) -> Ver
     at = next((at for at, (one, other) in enumerate(pairs) if one != other), None)
     if at is None and len(found.tokens) != len(expected.tokens):
         counts = f"{len(found.tokens)} tokens, and {reference} gave {len(expected.tokens)}"
-        return Verdict("FAIL", f"it gave {counts}")
+        return CheckVerdict("FAIL", f"it gave {counts}")
     if at is None:
-        return Verdict("pass", f"the same {len(found.tokens)} tokens as {reference}")
+        return CheckVerdict("pass", f"the same {len(found.tokens)} tokens as {reference}")
     if at and max(found.margins[at], expected.margins[at]) <= _NEAR_TIE:
-        return Verdict("pass", f"the same {at} tokens as {reference}, and then a near tie")
+        return CheckVerdict("pass", f"the same {at} tokens as {reference}, and then a near tie")
     ids = f"has the id {found.tokens[at]}, and {expected.tokens[at]} from {reference}"
-    return Verdict("FAIL", f"token {at + 1} {ids}")
+    return CheckVerdict("FAIL", f"token {at + 1} {ids}")
 
 
 def judge_shards(
     found: Completion, stock: Completion, status: DeploymentStatus, sliced: bool
-) -> Verdict:
+) -> CheckVerdict:
     """Passes if the tokens match stock vLLM's and, if `sliced`, the replica loaded shards."""
     verdict = judge_tokens(found, stock, "stock vLLM")
     shards, gpu = status.condition("UsingShards"), status.condition("UsingGpu")
     if verdict.result == "pass" and sliced and shards and shards.status != "True":
-        return Verdict("FAIL", f"the tokens are right, but not from shards: {shards.message}")
+        return CheckVerdict("FAIL", f"the tokens are right, but not from shards: {shards.message}")
     is_on_gpu = gpu is not None and gpu.status == "True"
-    return Verdict(verdict.result, verdict.detail + ("" if is_on_gpu else ", on the CPU"))
+    return CheckVerdict(verdict.result, verdict.detail + ("" if is_on_gpu else ", on the CPU"))
 
 
-def judge_fork(start: Start, tries: bool) -> Verdict:
+def judge_fork(start: Start, tries: bool) -> CheckVerdict:
     """Passes if vLLM's workers were forked.
 
     `tries` is whether the launcher attempts to fork with this spec. If it does not, workers that
@@ -118,12 +120,12 @@ def judge_fork(start: Start, tries: bool) -> Verdict:
     """
     if start.workers == "Forked":
         left_out = "; ".join(start.speed_ups_left_out or ())
-        return Verdict("pass", f"speed-ups left out: {left_out or 'none'}")
+        return CheckVerdict("pass", f"speed-ups left out: {left_out or 'none'}")
     cause = start.why_spawned or "Ray starts them"
-    return Verdict("FAIL" if tries else "skip", f"they were not forked: {cause}")
+    return CheckVerdict("FAIL" if tries else "skip", f"they were not forked: {cause}")
 
 
-def judge_compile_cache(first: Start, second: Start, published: bool) -> Verdict:
+def judge_compile_cache(first: Start, second: Start, published: bool) -> CheckVerdict:
     """Passes if the second start hit the compile cache. Skipped if vLLM compiled nothing.
 
     `published` is whether the first replica uploaded its caches to the store.
@@ -131,14 +133,14 @@ def judge_compile_cache(first: Start, second: Start, published: bool) -> Verdict
     before, after = (each.phases.get("compile", 0) for each in (first, second))
     times = f"compiling and graph capture took {before:g} s, and {after:g} s in the next replica"
     if second.compile_cache == "Hit":
-        return Verdict("pass", times)
+        return CheckVerdict("pass", times)
     if first.compile_cache is None and second.compile_cache is None:
-        return Verdict("skip", "vLLM compiled nothing, as with --enforce-eager")
+        return CheckVerdict("skip", "vLLM compiled nothing, as with --enforce-eager")
     cause = "the next replica compiled again" if published else "no replica published its caches"
-    return Verdict("FAIL", f"{cause}: {times}")
+    return CheckVerdict("FAIL", f"{cause}: {times}")
 
 
-def judge_pool(turns: Sequence[Completion], expected: Completion, start: Start) -> Verdict:
+def judge_pool(turns: Sequence[Completion], expected: Completion, start: Start) -> CheckVerdict:
     """Passes if all answers are right, and the first model was woken from its parked engine.
 
     `turns` are the answers of the first model, of the second, and of the first again. `start` is
@@ -154,8 +156,8 @@ def judge_pool(turns: Sequence[Completion], expected: Completion, start: Start) 
             return verdict
     if start.kind != "Parked":
         cause = start.why_not_woken or "the pod had not kept it, as when host memory is short"
-        return Verdict("FAIL", f"the first model was started afresh, and not woken: {cause}")
-    return Verdict("pass", f"woken in {start.total_seconds:g} s, with {verdict.detail}")
+        return CheckVerdict("FAIL", f"the first model was started afresh, and not woken: {cause}")
+    return CheckVerdict("pass", f"woken in {start.total_seconds:g} s, with {verdict.detail}")
 
 
 def gpu_warning(status: DeploymentStatus) -> str | None:
@@ -165,7 +167,7 @@ def gpu_warning(status: DeploymentStatus) -> str | None:
     return None
 
 
-def table(rows: Sequence[Row]) -> str:
+def table(rows: Sequence[CheckRow]) -> str:
     width = max(len(row.check) for row in rows)
     lines = [f"{'Check':<{width}}  Verdict    Time"]
     for row in rows:

@@ -7,21 +7,21 @@ from collections.abc import Callable, Iterable, Sequence
 
 from shardlift.artifact.manifest import MANIFEST_NAME
 from shardlift.errors import ShardliftError
-from shardlift.transfer.location import Entry, Location
+from shardlift.transfer.location import FileInfo, Location
 from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
 from shardlift_operator.controller.plan import garbage
-from shardlift_operator.controller.plan.garbage import Artifact, Usage
+from shardlift_operator.controller.plan.garbage import Artifact, StoreReferences
 
 
-async def read_usage(store: str) -> Usage:
+async def read_usage(store: str) -> StoreReferences:
     """Returns which of the store's artifacts the cluster's objects refer to.
 
     All namespaces are read, since one namespace may use another's artifact by its full URI.
     """
-    usage = Usage()
+    usage = StoreReferences()
     cluster = await Kubernetes.connect()
     try:
-        for kind, selector in garbage.WITNESSES.items():
+        for kind, selector in garbage.REFERRING_KINDS.items():
             try:
                 async for page, _ in cluster.pages(kind, None, labelSelector=selector):
                     usage |= garbage.usage_of(page, store)
@@ -53,7 +53,7 @@ def find_artifacts(store: Location, namespaces: Iterable[str]) -> list[Artifact]
 
 
 def remove(
-    store: Location, artifacts: Sequence[Artifact], usage_now: Callable[[], Usage]
+    store: Location, artifacts: Sequence[Artifact], usage_now: Callable[[], StoreReferences]
 ) -> list[Artifact]:
     """Deletes `artifacts`, except any that has come into use meanwhile. Returns those deleted.
 
@@ -84,7 +84,7 @@ def _manifests(artifact: Artifact) -> list[str]:
     return [file.path for file in artifact.files if file.path.endswith(f"/{MANIFEST_NAME}")]
 
 
-def _is_same(current: Entry, listed: Entry) -> bool:
+def _is_same(current: FileInfo, listed: FileInfo) -> bool:
     """Whether a file is unchanged since it was listed, judged by its modification time.
 
     The content cannot show that, since slicing again gives the same bytes. One second of difference

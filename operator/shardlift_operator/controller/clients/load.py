@@ -20,7 +20,7 @@ from shardlift.contract.layout import HTTP_PORT
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.prometheus import PrometheusSettings
 from shardlift_operator.controller.clients.forward_proxy import use_environment_proxy
-from shardlift_operator.controller.clients.prometheus_auth import Authorizer, LackingError
+from shardlift_operator.controller.clients.prometheus_auth import Authorizer, MissingCredentialError
 from shardlift_operator.controller.plan.autoscale import Load
 
 PodKey = tuple[str, str]
@@ -102,7 +102,7 @@ class PrometheusLoad:
                 key = (labels.get("namespace"), labels.get("pod"))
                 if key in pods:
                     values[key][labels["field"]] = float(series["value"][1])
-        except LackingError as error:
+        except MissingCredentialError as error:
             raise self._error(str(error)) from None
         except (TimeoutError, aiohttp.ClientError) as error:
             cause = str(error) or "no answer in time"

@@ -6,8 +6,8 @@ The pods belong to tenants, so their answers are limited in size and redirects a
 import aiohttp
 from yarl import URL
 
+from shardlift.contract.admission import WAIT_SECONDS
 from shardlift.contract.assignments import POOL_PATH, PoolState
-from shardlift.contract.door import WAIT_SECONDS
 from shardlift.contract.layout import READY_PORT, REPORT_PATH, REPORT_PORT
 from shardlift.contract.reports import ReplicaReport
 

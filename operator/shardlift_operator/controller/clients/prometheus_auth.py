@@ -18,7 +18,7 @@ from shardlift_operator.api.prometheus import PrometheusSettings, SigV4
 _SERVICE = "aps"  # Amazon Managed Service for Prometheus
 
 
-class LackingError(Exception):
+class MissingCredentialError(Exception):
     """A credential is missing or unusable. The message completes the sentence "Prometheus ..."."""
 
 
@@ -61,7 +61,7 @@ class Authorizer:
         try:
             keys = self._credentials(sigv4).get_frozen_credentials()
         except (boto.BotoCoreError, boto.ClientError, OSError) as error:
-            raise LackingError(
+            raise MissingCredentialError(
                 f"needs AWS credentials: {str(error).rstrip('.')}. Check the role of the "
                 "operator's service account"
             ) from None
@@ -72,13 +72,13 @@ class Authorizer:
         if sigv4.secret_folder:
             keys = mounted_keys(sigv4.secret_folder)
             if not (keys and keys.secret_key):
-                raise LackingError(
+                raise MissingCredentialError(
                     f"needs {KEY_ID} and {SECRET_KEY}. Add them to prometheus.sigv4.secretName"
                 )
             return Credentials(keys.key_id, keys.secret_key, keys.token)
         if identity := self._session.get_credentials():
             return identity
-        raise LackingError(
+        raise MissingCredentialError(
             "needs AWS credentials. Give the operator a role through "
             "operator.serviceAccountAnnotations, or set prometheus.sigv4.secretName"
         )
@@ -95,5 +95,5 @@ class Authorizer:
 def _one_line(what: str, file: Path) -> str:
     value = mounted_value(file)
     if value is None or len(value.splitlines()) > 1:
-        raise LackingError(f"needs the {what} in {file}, as one line. Check its Secret")
+        raise MissingCredentialError(f"needs the {what} in {file}, as one line. Check its Secret")
     return value

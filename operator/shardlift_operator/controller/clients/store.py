@@ -11,7 +11,7 @@ from shardlift.contract.model import CacheLayers, Degree, shard_name
 from shardlift.contract.reports import Problem
 from shardlift.errors import ShardliftError
 from shardlift.transfer.artifacts import read_copy_manifest, read_manifest
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift_operator.api.settings import StoreSettings
 from shardlift_operator.controller.plan.deployment.observed import Shards
 from shardlift_operator.controller.render.naming import digest

@@ -68,7 +68,7 @@ class Load:
 
 
 @dataclass(frozen=True)
-class Replica:
+class FleetReplica:
     name: str
     ready: bool
     created_at: float
@@ -81,7 +81,7 @@ class Fleet:
 
     replicas: int
     """The replica count that is currently requested."""
-    members: tuple[Replica, ...] = ()
+    members: tuple[FleetReplica, ...] = ()
     """The replicas that exist and are not terminating."""
     held: int = 0
     """The number of requests that wait in a proxy, whether or not a replica is ready."""
@@ -106,7 +106,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Memory:
+class AutoscalerState:
     """The state between steps. Losing it is safe: delays restart, so nothing shrinks early."""
 
     began_at: float | None = None
@@ -146,10 +146,12 @@ class _Reading:
     """Whether the replicas that are starting have had all the time that a start may take."""
 
 
-def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memory, Decision]:
+def step(
+    policy: Policy, memory: AutoscalerState, fleet: Fleet, now: float
+) -> tuple[AutoscalerState, Decision]:
     """Returns the autoscaler's next state, and the replica count that it recommends."""
     if not fleet.replicas:
-        memory = Memory()  # earlier traffic says little about what follows a scale to zero
+        memory = AutoscalerState()  # earlier traffic says little about what follows a scale to zero
     memory, reading = _track_starts(memory, _read(fleet), fleet.failing, now)
     seconds = 1.0 if memory.stepped_at is None else max(now - memory.stepped_at, 1e-3)
     requests = reading.running + max(0.0, reading.waiting - memory.backlog)
@@ -162,7 +164,7 @@ def step(policy: Policy, memory: Memory, fleet: Fleet, now: float) -> tuple[Memo
     memory = _track_load(policy, memory, reading, load, seconds, now)
 
     forecast, peak = memory.forecast, memory.peak_requests.value
-    demand = min(forecast.expected + _HEADROOM * forecast.surprise, peak)
+    demand = min(forecast.expected + _HEADROOM * forecast.upside_deviation, peak)
     if not is_noise:
         demand = max(demand, load)
     awake = 1 if fleet.replicas or fleet.held else 0
@@ -208,17 +210,17 @@ def _read(fleet: Fleet) -> _Reading:
     )
 
 
-def _is_own(member: Replica) -> bool:
+def _is_own(member: FleetReplica) -> bool:
     """Whether the sample is this pod's. An older one is from a dead pod of the same name."""
     return member.load is not None and member.load.sampled_at >= member.created_at
 
 
-def _may_shrink(policy: Policy, memory: Memory, reading: _Reading, now: float) -> bool:
+def _may_shrink(policy: Policy, memory: AutoscalerState, reading: _Reading, now: float) -> bool:
     has_watched = now - (memory.began_at or 0) >= _peak_seconds(policy, reading)
     return has_watched and now - memory.held_at >= _HANDOVER_SECONDS
 
 
-def _next_burst(memory: Memory) -> float:
+def _next_burst(memory: AutoscalerState) -> float:
     """Returns the load to stay ready for between bursts."""
     if memory.forecast.seen_seconds < _LEARNING_SECONDS:
         return 0.0
@@ -227,13 +229,13 @@ def _next_burst(memory: Memory) -> float:
 
 def _is_noise(load: float, forecast: Forecast) -> bool:
     """Whether the load is within the usual variation. False until enough traffic has been seen."""
-    usual = forecast.expected + _BURST * forecast.surprise
+    usual = forecast.expected + _BURST * forecast.upside_deviation
     return forecast.seen_seconds >= _LEARNING_SECONDS and load <= usual
 
 
 def _track_starts(
-    memory: Memory, reading: _Reading, failing: bool, now: float
-) -> tuple[Memory, _Reading]:
+    memory: AutoscalerState, reading: _Reading, failing: bool, now: float
+) -> tuple[AutoscalerState, _Reading]:
     since = now if reading.starting > memory.starting else memory.starting_since
     limit = LONGEST_FAILING_SECONDS if failing else LONGEST_START_SECONDS
     is_late = now - since >= max(limit, _OVERDUE_STARTS * reading.start_seconds)
@@ -243,7 +245,7 @@ def _track_starts(
     )
 
 
-def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
+def _track_replicas(memory: AutoscalerState, reading: _Reading, now: float) -> AutoscalerState:
     # The counter of finished requests reveals those that began and ended between two scrapes.
     quiet = (
         (reading.overdue or (reading.loads and not reading.starting))
@@ -267,8 +269,13 @@ def _track_replicas(memory: Memory, reading: _Reading, now: float) -> Memory:
 
 
 def _track_load(
-    policy: Policy, memory: Memory, reading: _Reading, load: float, seconds: float, now: float
-) -> Memory:
+    policy: Policy,
+    memory: AutoscalerState,
+    reading: _Reading,
+    load: float,
+    seconds: float,
+    now: float,
+) -> AutoscalerState:
     # While replicas start, the queue grows whether or not enough were added, so only its recent
     # growth counts as load. A queue that outlasts their start gradually counts in full again.
     if reading.starting:
@@ -305,7 +312,7 @@ def _replicas_for(policy: Policy, requests: float) -> int:
     return math.ceil(requests / policy.target_requests - 1e-6)
 
 
-def _idle_seconds(memory: Memory, reading: _Reading, now: float) -> float:
+def _idle_seconds(memory: AutoscalerState, reading: _Reading, now: float) -> float:
     """Returns for how long scrapes have shown the deployment to be idle."""
     if memory.quiet_since is None:
         return -math.inf
@@ -314,7 +321,7 @@ def _idle_seconds(memory: Memory, reading: _Reading, now: float) -> float:
 
 
 def _idlest_first(fleet: Fleet, reading: _Reading) -> tuple[str, ...]:
-    def cost(member: Replica) -> tuple[bool, float, float]:
+    def cost(member: FleetReplica) -> tuple[bool, float, float]:
         load = reading.loads.get(member.name)
         requests = load.running + load.waiting if load else math.inf
         return member.ready, requests, -member.created_at
@@ -338,7 +345,7 @@ def _explain(policy: Policy, fleet: Fleet, reading: _Reading, demand: float, rea
     )
 
 
-def _metrics_problem(memory: Memory, fleet: Fleet, now: float) -> Problem | None:
+def _metrics_problem(memory: AutoscalerState, fleet: Fleet, now: float) -> Problem | None:
     overdue = sorted(
         name
         for name, since in memory.unseen_since.items()

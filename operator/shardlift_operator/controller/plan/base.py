@@ -10,7 +10,7 @@ from shardlift_operator.controller.render.objects import Object
 
 
 @dataclass(frozen=True)
-class Setbacks:
+class KnownProblems:
     """Errors from outside the planner that a plan must work around.
 
     The controller reports them in the status itself.

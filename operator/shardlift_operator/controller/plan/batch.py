@@ -6,12 +6,12 @@ from shardlift.contract.model import Task
 from shardlift_operator.api.batch import ModelBatch, ModelBatchStatus, Rows, Run
 from shardlift_operator.api.cron import next_firing
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.contract.batch import ALL_ROWS_FAILED, Tally, output_files
+from shardlift_operator.contract.batch import ALL_ROWS_FAILED, RowCounts, output_files
 from shardlift_operator.controller.plan.base import Plan, Verdict
 from shardlift_operator.controller.plan.diagnose import pods_to_clear
-from shardlift_operator.controller.plan.job_planning import (
+from shardlift_operator.controller.plan.model_jobs import (
     POLL_SECONDS,
-    Surroundings,
+    JobObservations,
     kept_job,
     model_obstacle,
     unfinished_verdict,
@@ -33,8 +33,8 @@ class ObservedBatch:
     """Everything that the planner of a ModelBatch may look at."""
 
     batch: ModelBatch
-    around: Surroundings
-    progress: Tally | None = None
+    observations: JobObservations
+    progress: RowCounts | None = None
     """The row counts that the running pod last reported."""
     awaited_indexer: str | None = None
     """The name of the ModelBatch that has yet to build the index for this batch's retrieval."""
@@ -58,7 +58,7 @@ def plan_batch(observed: ObservedBatch, settings: Settings, now: float) -> Plan:
     requeue = max(to_seconds(due) - now, 1) if due else None
     at_rest = verdict.state == "Ready" or (verdict.phase == "Failed" and children)
     requeue = requeue if at_rest else POLL_SECONDS
-    cleared = tuple(pods_to_clear(batch, observed.around.children))
+    cleared = tuple(pods_to_clear(batch, observed.observations.children))
     return Plan(status, verdict, children, pod_deletions=cleared, requeue=requeue)
 
 
@@ -74,13 +74,13 @@ def _current_run(
     A run's name depends only on stored state, so a repeated reconciliation starts no second run.
     """
     metadata, status = observed.batch.metadata, observed.batch.status
-    explicit = observed.batch.spec.chosen() | {"schedule": None}
+    explicit = observed.batch.spec.without_defaults() | {"schedule": None}
     inputs = digest(explicit, metadata.annotations.get(REFRESH_ANNOTATION))
     edited = status.observed_generation != metadata.generation
     due = upcoming if edited else status.next_schedule_time or upcoming
     run = status.run
     if run and due and to_seconds(due) <= now:
-        found = observed.around.job(observed.batch, _job_inputs(run))
+        found = observed.observations.job(observed.batch, _job_inputs(run))
         if run.finished or not found or found[1].phase == "Failed":
             name = f"{due.replace('-', '').replace(':', '')}-{digest(metadata.uid, length=6)}"
             return Run(name=name, inputs=inputs), upcoming
@@ -100,19 +100,19 @@ def _advance(
 ) -> tuple[ModelBatchStatus, Verdict, tuple[Object, ...]]:
     """Returns the run's new status and verdict, and the Job that should exist for it."""
     batch = observed.batch
-    found = observed.around.job(batch, _job_inputs(run))
+    found = observed.observations.job(batch, _job_inputs(run))
     kept = kept_job(found)
     if run.finished:
         return status, _finished_verdict(status), kept
     if found is None:
         if obstacle := _obstacle(observed):
             return status, obstacle, ()
-        job = batch_job(batch, run.name, observed.around.models, settings, _job_inputs(run))
+        job = batch_job(batch, run.name, observed.observations.models, settings, _job_inputs(run))
         return status, unfinished_verdict(job, None), (job,)
     job, state = found
     output = output_uri(batch, run.name, settings)
     files = output_files(batch.spec.mode, output)
-    if state.message and (tally := state.result(Tally)):
+    if state.message and (tally := state.result(RowCounts)):
         update = {
             "run": run.model_copy(update={"finished": True}),
             "rows": Rows(**tally.model_dump()),
@@ -141,7 +141,9 @@ def _obstacle(observed: ObservedBatch) -> Verdict | None:
     if spec.retrieval:
         needs = [(spec.model_ref.name, "Generate"), (spec.retrieval.model_ref.name, "Embed")]
     for name, task in needs:
-        if obstacle := model_obstacle(name, observed.around.models.get(name), task, settled=False):
+        if obstacle := model_obstacle(
+            name, observed.observations.models.get(name), task, settled=False
+        ):
             return obstacle
     if indexer := observed.awaited_indexer:
         return waiting("WaitingForIndex", f"waiting for ModelBatch {indexer} to make the index.")
@@ -149,7 +151,7 @@ def _obstacle(observed: ObservedBatch) -> Verdict | None:
 
 
 def _finished_verdict(status: ModelBatchStatus) -> Verdict:
-    tally = Tally(**(status.rows or Rows()).model_dump())
+    tally = RowCounts(**(status.rows or Rows()).model_dump())
     reason = "CompletedWithFailures" if tally.failed else "Completed"
     return Verdict("Ready", "Completed", reason, f"{tally}. The output is at {status.output}")
 

@@ -31,7 +31,7 @@ class Write:
 
 
 @dataclass(frozen=True)
-class Changes:
+class ChildChanges:
     """The API calls that turn a resource's observed children into the planned ones."""
 
     writes: tuple[Write, ...] = ()
@@ -96,7 +96,9 @@ def _identity(child: Object) -> tuple[str, str]:
     return child["kind"], name_of(child)
 
 
-def changes_for(owner: Resource, planned: Iterable[Object], observed: Sequence[Object]) -> Changes:
+def changes_for(
+    owner: Resource, planned: Iterable[Object], observed: Sequence[Object]
+) -> ChildChanges:
     """Returns the changes that make `owner`'s observed children match the planned ones.
 
     A planned child with a UID is an observed object that the planner passed back, and is left
@@ -122,7 +124,7 @@ def changes_for(owner: Resource, planned: Iterable[Object], observed: Sequence[O
         elif current is None or not _covers(current, desired):
             writes.append(Write(desired, current))
     deletions += [child for child in unplanned.values() if not is_terminating(child)]
-    return Changes(tuple(writes), tuple(deletions), tuple(stops))
+    return ChildChanges(tuple(writes), tuple(deletions), tuple(stops))
 
 
 def _runs_replicas(child: Object) -> bool:

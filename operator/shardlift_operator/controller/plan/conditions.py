@@ -9,7 +9,7 @@ _MESSAGE_LENGTH = 2000
 _STANDARD = ("Ready", "Reconciling", "Stalled")
 
 
-def standstill(status: Status, verdict: Verdict) -> Plan:
+def verdict_only_plan(status: Status, verdict: Verdict) -> Plan:
     """Returns a plan that changes nothing but the verdict."""
     holds = {"True": True, "False": False}
     findings = tuple(

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from shardlift.contract.reports import Outcome, Problem
+from shardlift.contract.reports import Problem, TerminationMessage
 from shardlift_operator.api.base import Resource
 from shardlift_operator.controller.plan.pending import (
     awaits_volumes,
@@ -64,7 +64,7 @@ _REASON = re.compile(r"[A-Z][A-Za-z0-9]{0,63}")
 Message = TypeVar("Message", bound=BaseModel)
 
 
-def tidy(problem: Problem) -> Problem:
+def sanitized_problem(problem: Problem) -> Problem:
     """Returns a pod's own problem with a reason and a length that suit conditions and Events."""
     reason = problem.reason if _REASON.fullmatch(problem.reason) else "Failed"
     return Problem(reason=reason, message=problem.message[:1500])
@@ -136,9 +136,9 @@ def _exit_problem(pod: Object, container: str, ended: Object) -> Problem:
             message=f"container {container} ran out of host memory. Raise the memory limit in "
             f"{_MEMORY_FIELDS.get(container, 'resources')}.",
         )
-    outcome = _parse(Outcome, ended.get("message", ""))
+    outcome = _parse(TerminationMessage, ended.get("message", ""))
     if outcome and outcome.problem:
-        return tidy(outcome.problem)
+        return sanitized_problem(outcome.problem)
     killed = ", as when it is killed for failing its liveness probe. Before that it logged"
     how = killed * (ended["exitCode"] == _KILLED)
     return Problem(
@@ -154,9 +154,9 @@ def reported_exits(pod: Object) -> Iterator[tuple[Problem, float]]:
     """Yields each problem in the termination messages of the pod's containers, with its time."""
     for container, state in product(_containers(pod), ("state", "lastState")):
         ended = container.get(state, {}).get("terminated", {})
-        outcome = _parse(Outcome, ended["message"]) if ended.get("message") else None
+        outcome = _parse(TerminationMessage, ended["message"]) if ended.get("message") else None
         if outcome and outcome.problem and ended.get("finishedAt"):
-            yield tidy(outcome.problem), to_seconds(ended["finishedAt"])
+            yield sanitized_problem(outcome.problem), to_seconds(ended["finishedAt"])
 
 
 def node_problem(pod: Object) -> Problem | None:
@@ -218,7 +218,7 @@ def pod_problem(pod: Object, main: str = "engine") -> Problem | None:
     return None
 
 
-def pod_trouble(pod: Object, refusals: Mapping[str, str]) -> Problem | None:
+def unready_pod_problem(pod: Object, refusals: Mapping[str, str]) -> Problem | None:
     """Returns the problem that Kubernetes reports for an unready pod, including a failed mount.
 
     `refusals` holds the messages of Events about failed mounts, by pod UID.

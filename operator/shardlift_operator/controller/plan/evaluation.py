@@ -12,9 +12,9 @@ from shardlift_operator.api.settings import Settings
 from shardlift_operator.contract.evaluation import EvaluationReport, Measure
 from shardlift_operator.controller.plan.base import Plan, Verdict
 from shardlift_operator.controller.plan.diagnose import pods_to_clear
-from shardlift_operator.controller.plan.job_planning import (
+from shardlift_operator.controller.plan.model_jobs import (
     POLL_SECONDS,
-    Surroundings,
+    JobObservations,
     kept_job,
     model_obstacle,
     unfinished_verdict,
@@ -27,13 +27,17 @@ from shardlift_operator.controller.render.objects import REFRESH_ANNOTATION, Obj
 _SCORES_IN_SUMMARY = 3
 
 
-def plan_evaluation(evaluation: ModelEvaluation, around: Surroundings, settings: Settings) -> Plan:
+def plan_evaluation(
+    evaluation: ModelEvaluation, observations: JobObservations, settings: Settings
+) -> Plan:
     spec, metadata = evaluation.spec, evaluation.metadata
-    inputs = digest(metadata.uid, spec.chosen(), metadata.annotations.get(REFRESH_ANNOTATION))
+    inputs = digest(
+        metadata.uid, spec.without_defaults(), metadata.annotations.get(REFRESH_ANNOTATION)
+    )
     results = resolve(
         f"store://evaluations/{metadata.name}/{inputs}.json", metadata.namespace, settings.store
     )
-    found = around.job(evaluation, inputs)
+    found = observations.job(evaluation, inputs)
     kept = kept_job(found)
     # Scores outlive their Job, which users and clean-up tools may delete.
     if evaluation.status.inputs == inputs:
@@ -50,18 +54,20 @@ def plan_evaluation(evaluation: ModelEvaluation, around: Surroundings, settings:
         requeue = None if state.phase == "Failed" else POLL_SECONDS
         verdict, cleared = (
             unfinished_verdict(job, state),
-            pods_to_clear(evaluation, around.children),
+            pods_to_clear(evaluation, observations.children),
         )
         return Plan(
             unscored, verdict, () if lost else kept, pod_deletions=tuple(cleared), requeue=requeue
         )
 
-    model = around.models.get(spec.model_ref.name)
+    model = observations.models.get(spec.model_ref.name)
     obstacle = model_obstacle(spec.model_ref.name, model, "Generate", settled=True)
     # A deployment is not ready while its candidate waits for this very evaluation.
     if obstacle and not (spec.model_ref.candidate and obstacle.reason == "WaitingForModel"):
         return Plan(unscored, obstacle, (), requeue=POLL_SECONDS)
-    job = evaluation_job(evaluation, around.models[spec.model_ref.name], results, settings, inputs)
+    job = evaluation_job(
+        evaluation, observations.models[spec.model_ref.name], results, settings, inputs
+    )
     return Plan(unscored, unfinished_verdict(job, None), (job,), requeue=POLL_SECONDS)
 
 

@@ -12,7 +12,7 @@ from typing import Literal
 from shardlift.contract.model import ModelFacts
 from shardlift_operator.controller.plan.footprint import (
     GIB,
-    Placement,
+    GpuPlacement,
     cache_bytes,
     has_cache,
     least_cache_bytes,
@@ -72,12 +72,12 @@ def gib(size: float) -> str:
     return f"{size / GIB:.1f} GiB"
 
 
-def _fixed_cache(placement: Placement) -> int | None:
+def _fixed_cache(placement: GpuPlacement) -> int | None:
     """Returns the KV cache size from the arguments. With one, vLLM ignores its share of the GPU."""
     return placement.arguments.integer("--kv-cache-memory-bytes")
 
 
-def _chosen_utilization(placement: Placement) -> float | None:
+def _chosen_utilization(placement: GpuPlacement) -> float | None:
     """Returns the share of the GPU that the spec gives the engine, or None for vLLM's default."""
     if _fixed_cache(placement):
         return placement.fraction
@@ -87,7 +87,7 @@ def _chosen_utilization(placement: Placement) -> float | None:
     return DEFAULT_UTILIZATION * placement.fraction if placement.fraction < 1 else None
 
 
-def estimate(model: ModelFacts, placement: Placement) -> Estimate:
+def estimate(model: ModelFacts, placement: GpuPlacement) -> Estimate:
     length = request_length(model, placement) or model.max_length or _FALLBACK_LENGTH
     memory, share = placement.gpu_bytes, _chosen_utilization(placement) or DEFAULT_UTILIZATION
     return Estimate(
@@ -99,7 +99,7 @@ def estimate(model: ModelFacts, placement: Placement) -> Estimate:
     )
 
 
-def _certain_shortfall(model: ModelFacts, placement: Placement, memory: int) -> str | None:
+def _certain_shortfall(model: ModelFacts, placement: GpuPlacement, memory: int) -> str | None:
     """Returns why no replica could start even on the most favourable assumptions, if none could."""
     weights, cache = weight_bytes(model, placement).least, least_cache_bytes(model, placement)
     length, fixed = request_length(model, placement), _fixed_cache(placement)
@@ -122,7 +122,7 @@ def _certain_shortfall(model: ModelFacts, placement: Placement, memory: int) -> 
     return f"Each GPU needs at least {needs}, but the engine may use only {gib(most)}"
 
 
-def check_fit(model: ModelFacts, placement: Placement, *, memory_is_certain: bool = True) -> Fit:
+def check_fit(model: ModelFacts, placement: GpuPlacement, *, memory_is_certain: bool = True) -> Fit:
     sizes = estimate(model, placement)
     needs = (
         f"Each GPU needs about {gib(sizes.needed)} ({gib(sizes.weights)} of weights, "
@@ -158,7 +158,11 @@ def check_fit(model: ModelFacts, placement: Placement, *, memory_is_certain: boo
 
 
 def _advice(
-    model: ModelFacts, placement: Placement, sizes: Estimate, degree: int | None, length: int | None
+    model: ModelFacts,
+    placement: GpuPlacement,
+    sizes: Estimate,
+    degree: int | None,
+    length: int | None,
 ) -> str:
     ways = [f"parallelism.tensor: {degree}"] if degree else []
     ways += [f"model.maxLength: {length}"] if length else []
@@ -170,7 +174,7 @@ def _advice(
     return "Raise parallelism.pipeline, or use larger GPUs or a quantized checkpoint."
 
 
-def _smallest_tensor_degree(model: ModelFacts, placement: Placement) -> int | None:
+def _smallest_tensor_degree(model: ModelFacts, placement: GpuPlacement) -> int | None:
     larger = sorted(degree for degree in model.tensor_degrees if degree > placement.tensor)
     # The cache sizes that vLLM's layers reported hold only for the degree that was sliced.
     others = (replace(placement, tensor=degree, reported=()) for degree in larger)
@@ -178,7 +182,7 @@ def _smallest_tensor_degree(model: ModelFacts, placement: Placement) -> int | No
 
 
 def _longest_length(
-    model: ModelFacts, placement: Placement, asked: int, cache_budget: int
+    model: ModelFacts, placement: GpuPlacement, asked: int, cache_budget: int
 ) -> int | None:
     lengths = range(_SHORTEST_USEFUL_LENGTH, asked, _LENGTH_STEP)
     fitting = bisect_right(lengths, cache_budget, key=lambda n: cache_bytes(model, placement, n))

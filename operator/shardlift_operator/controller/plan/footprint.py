@@ -26,7 +26,7 @@ It is used for facts from an earlier release, which do not break the weights dow
 
 
 @dataclass(frozen=True)
-class Placement:
+class GpuPlacement:
     """How a model is to run on its GPUs: their memory, the parallelism and the arguments."""
 
     gpu_bytes: int | None
@@ -53,14 +53,14 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class Bytes:
+class ByteEstimate:
     """A size in bytes, as a best estimate and a lower bound."""
 
     likely: int
     least: int
 
 
-def weight_bytes(model: ModelFacts, placement: Placement) -> Bytes:
+def weight_bytes(model: ModelFacts, placement: GpuPlacement) -> ByteEstimate:
     """Returns the weights' size on one GPU, after quantization, parallelism and offloading."""
     arguments = placement.arguments
     parts = model.weight_parts or WeightParts(
@@ -87,7 +87,7 @@ def weight_bytes(model: ModelFacts, placement: Placement) -> Bytes:
     ranks = placement.tensor * placement.pipeline
     likely, least = (likely + placement.draft_bytes) / ranks, least / ranks
     least += placement.draft_bytes * _least_draft_share(arguments) / ranks
-    return Bytes(*(_after_offloading(size, arguments) for size in (likely, least)))
+    return ByteEstimate(*(_after_offloading(size, arguments) for size in (likely, least)))
 
 
 def _quantized_shares(
@@ -123,7 +123,7 @@ def _after_offloading(size: float, arguments: EngineArguments) -> int:
     return math.ceil(max(size - offloaded * GIB, 0) if offloaded > 0 else size)
 
 
-def request_length(model: ModelFacts, placement: Placement) -> int | None:
+def request_length(model: ModelFacts, placement: GpuPlacement) -> int | None:
     """Returns the context length in tokens that vLLM's KV cache must hold.
 
     Returns None if that length is unknown, or if vLLM may shorten it.
@@ -137,13 +137,13 @@ def request_length(model: ModelFacts, placement: Placement) -> int | None:
     return model.max_length
 
 
-def has_cache(model: ModelFacts, placement: Placement) -> bool:
+def has_cache(model: ModelFacts, placement: GpuPlacement) -> bool:
     """Whether the model keeps a KV cache. A decoder does, even when it only embeds or scores."""
     is_decoder = model.architecture.endswith("ForCausalLM") or any(placement.reported)
     return placement.generates or is_decoder
 
 
-def cache_bytes(model: ModelFacts, placement: Placement, length: int) -> int:
+def cache_bytes(model: ModelFacts, placement: GpuPlacement, length: int) -> int:
     """Returns the estimated KV cache of one request, on the rank that holds the most."""
     if not has_cache(model, placement):
         return 0
@@ -167,7 +167,7 @@ def cache_bytes(model: ModelFacts, placement: Placement, length: int) -> int:
     return math.ceil(total / placement.pipeline)
 
 
-def least_cache_bytes(model: ModelFacts, placement: Placement) -> int:
+def least_cache_bytes(model: ModelFacts, placement: GpuPlacement) -> int:
     """Returns a lower bound on the KV cache of one longest request.
 
     It is 0 unless vLLM's layers reported their needs, and vLLM must hold all of that on the GPU.
@@ -191,7 +191,7 @@ def least_cache_bytes(model: ModelFacts, placement: Placement) -> int:
 
 
 def _reported_stages(
-    model: ModelFacts, placement: Placement, length: int, unknown_bits: int | None = None
+    model: ModelFacts, placement: GpuPlacement, length: int, unknown_bits: int | None = None
 ) -> list[int]:
     arguments = placement.arguments
     bits = _cache_bits(model, arguments, unknown=unknown_bits) or math.inf
@@ -206,7 +206,7 @@ def _reported_stages(
     return [math.ceil(sum(map(size, stage))) for stage in placement.reported]
 
 
-def _decode_context(placement: Placement) -> int:
+def _decode_context(placement: GpuPlacement) -> int:
     return max(placement.arguments.integer("--decode-context-parallel-size") or 1, 1)
 
 

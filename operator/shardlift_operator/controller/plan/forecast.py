@@ -28,7 +28,7 @@ class Forecast:
     """The forecaster's state. `expected` is the forecast load."""
 
     expected: float = 0.0
-    surprise: float = 0.0
+    upside_deviation: float = 0.0
     """By how much the load has tended to exceed the forecast, as a standard deviation."""
     averages: tuple[float, ...] = (0.0,) * len(_SPANS)
     squared_errors: tuple[float, ...] = (0.0,) * len(_SPANS)
@@ -57,7 +57,7 @@ class Forecast:
         def blend(average: float, value: float, span: float) -> float:
             return average + (value - average) * min(1.0, seconds / min(span, seen))
 
-        errors, variance = self.squared_errors, self.surprise**2
+        errors, variance = self.squared_errors, self.upside_deviation**2
         due = sum(seen - past.made_at >= horizon for past in self.pending)
         if due:
             past = self.pending[due - 1]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from shardlift.transfer.location import Entry, UnfinishedUpload
+from shardlift.transfer.location import FileInfo, UnfinishedUpload
 from shardlift_operator.controller.render.objects import (
     MANAGED_BY_LABEL,
     MANAGER,
@@ -15,7 +15,7 @@ from shardlift_operator.controller.render.objects import (
     true_condition,
 )
 
-WITNESSES = {
+REFERRING_KINDS = {
     "ConfigMap": "app.kubernetes.io/name=shardlift",  # the operator's settings name the store
     "ModelDeployment": "",
     "ControllerRevision": f"{MANAGED_BY_LABEL}={MANAGER}",
@@ -32,7 +32,7 @@ _SEGMENT = r"[^/\\\"'\s]+"
 
 
 @dataclass(frozen=True)
-class Usage:
+class StoreReferences:
     """The references of a cluster's objects to a store. A folder is written NAMESPACE/NAME."""
 
     knows_store: bool = False
@@ -40,8 +40,8 @@ class Usage:
     named: frozenset[str] = frozenset()
     named_by_jobs: frozenset[str] = frozenset()
 
-    def __or__(self, other: "Usage") -> "Usage":
-        return Usage(
+    def __or__(self, other: "StoreReferences") -> "StoreReferences":
+        return StoreReferences(
             self.knows_store or other.knows_store,
             self.named | other.named,
             self.named_by_jobs | other.named_by_jobs,
@@ -51,7 +51,7 @@ class Usage:
 @dataclass(frozen=True)
 class Artifact:
     folder: str
-    files: tuple[Entry, ...]
+    files: tuple[FileInfo, ...]
     """The artifact's files, with paths from the store's root."""
 
     @property
@@ -63,7 +63,7 @@ class Artifact:
         return max(file.modified for file in self.files)
 
 
-def usage_of(items: Iterable[Object], store: str) -> Usage:
+def usage_of(items: Iterable[Object], store: str) -> StoreReferences:
     """Returns the store's folders that the objects refer to. Ended Jobs and pods do not count.
 
     The whole JSON text of each object is searched, so that no new field can be overlooked.
@@ -81,7 +81,7 @@ def usage_of(items: Iterable[Object], store: str) -> Usage:
         named |= folders
         if item["kind"] == "Job":
             named_by_jobs |= folders
-    return Usage(knows_store, frozenset(named), frozenset(named_by_jobs))
+    return StoreReferences(knows_store, frozenset(named), frozenset(named_by_jobs))
 
 
 def _has_ended(item: Object) -> bool:
@@ -94,9 +94,9 @@ def could_be_artifact(name: str) -> bool:
     return bool(_ARTIFACT_NAME.fullmatch(name))
 
 
-def artifacts_among(files: Iterable[Entry]) -> list[Artifact]:
+def artifacts_among(files: Iterable[FileInfo]) -> list[Artifact]:
     """Groups files into the operator's folders. A folder with other files in it is a user's."""
-    folders: dict[str, list[Entry]] = defaultdict(list)
+    folders: dict[str, list[FileInfo]] = defaultdict(list)
     for file in files:
         folders[_folder_of(file.path)].append(file)
     return [
@@ -107,13 +107,15 @@ def artifacts_among(files: Iterable[Entry]) -> list[Artifact]:
     ]
 
 
-def unused(artifacts: Iterable[Artifact], usage: Usage, before: datetime) -> list[Artifact]:
+def unused(
+    artifacts: Iterable[Artifact], usage: StoreReferences, before: datetime
+) -> list[Artifact]:
     """Returns the artifacts that no object refers to, and that last changed before `before`."""
     return [each for each in artifacts if each.folder not in usage.named and each.modified < before]
 
 
 def abandoned(
-    uploads: Iterable[UnfinishedUpload], usage: Usage, before: datetime
+    uploads: Iterable[UnfinishedUpload], usage: StoreReferences, before: datetime
 ) -> list[UnfinishedUpload]:
     """Returns the uploads begun before `before`, in folders that no unfinished Job refers to."""
     return [

@@ -5,7 +5,7 @@ The list is kept out of the pod template, so that it can change without replacin
 
 from collections.abc import Sequence
 
-from shardlift.contract.assignments import ASSIGNMENT_DIR, ASSIGNMENT_NAME, Assignment
+from shardlift.contract.assignments import ASSIGNMENT_DIR, ASSIGNMENT_NAME, PodAssignment
 from shardlift.contract.tasks import Adapter
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.controller.render import pod
@@ -29,7 +29,7 @@ def adapters_config(
 ) -> Object:
     assert revision.task
     task = revision.task.model_copy(update={"adapters": tuple(adapters)})
-    text = Assignment(revision=revision.name, task=task).model_dump_json(exclude_defaults=True)
+    text = PodAssignment(revision=revision.name, task=task).model_dump_json(exclude_defaults=True)
     return child(
         deployment,
         "v1/ConfigMap",
@@ -43,6 +43,6 @@ def adapters_config(
 def adapters_in(config: Object) -> tuple[Adapter, ...]:
     """Returns the adapters that a ConfigMap lists, or none if it cannot be parsed."""
     try:
-        return Assignment.model_validate_json(config["data"][ASSIGNMENT_NAME]).task.adapters
+        return PodAssignment.model_validate_json(config["data"][ASSIGNMENT_NAME]).task.adapters
     except (KeyError, ValueError):
         return ()

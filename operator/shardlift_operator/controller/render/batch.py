@@ -10,7 +10,7 @@ from shardlift_operator.contract.batch import (
     BATCH_COMMAND,
     EMBED_API_KEY_VARIABLE,
     BatchTask,
-    Retrieval,
+    RetrievalSettings,
 )
 from shardlift_operator.controller.render.access import api_key_access, claim_access, source_access
 from shardlift_operator.controller.render.locations import resolve
@@ -45,7 +45,7 @@ def batch_job(
     if spec.retrieval:
         embedder = models[spec.retrieval.model_ref.name]
         wiring += api_key_access(EMBED_API_KEY_VARIABLE, embedder.spec.engine.api_key_secret_ref)
-        retrieval = Retrieval(
+        retrieval = RetrievalSettings(
             index=resolve(spec.retrieval.index, namespace, settings.store),
             endpoint=_url(embedder),
             model=embedder.served_name,

@@ -10,6 +10,6 @@ from shardlift_operator.controller.render.objects import Object
 def gate_evaluation(deployment: ModelDeployment, name: str, gate: EvaluationSettings) -> Object:
     spec = gate.to_json() | {
         "modelRef": {"name": deployment.metadata.name, "candidate": True},
-        "pod": deployment.spec.pod.unplaced().chosen(),
+        "pod": deployment.spec.pod.without_placement().without_defaults(),
     }
     return child(deployment, f"{API_VERSION}/ModelEvaluation", name, "gate", {"spec": spec})

@@ -15,7 +15,7 @@ from shardlift_operator.controller.render.metadata import child
 from shardlift_operator.controller.render.naming import child_name
 from shardlift_operator.controller.render.objects import Object
 from shardlift_operator.controller.render.proxy import (
-    NOTICE_FILE,
+    NOTIFICATION_FILE,
     proxy_deployment,
     proxy_resources,
 )
@@ -91,7 +91,7 @@ def gateway_deployment(
         namespace=gateway.metadata.namespace,
         routes_file=f"{_ROUTES_DIR}/{ROUTES_NAME}",
         keys_folder=_KEYS_DIR,
-        notice_file=NOTICE_FILE,
+        notice_file=NOTIFICATION_FILE,
         drain_seconds=spec.drain_seconds,
     )
     config = {"configMap": {"name": routes_config_name(gateway, key_files)}}

@@ -11,7 +11,7 @@ from shardlift_operator.controller.render.job import job
 from shardlift_operator.controller.render.locations import resolve
 from shardlift_operator.controller.render.naming import child_name, digest
 from shardlift_operator.controller.render.objects import Object
-from shardlift_operator.controller.render.placement import UNDISTURBED
+from shardlift_operator.controller.render.placement import DO_NOT_EVICT
 from shardlift_operator.controller.render.pod import Container, empty_dir, resources, task
 from shardlift_operator.controller.render.pod_template import pod_template
 from shardlift_operator.controller.render.resolved_spec import inspection_inputs, model_settings
@@ -22,7 +22,7 @@ def inspect_job(
 ) -> Object:
     """Returns the Job for the current spec. With `pinned`, hub sources are read at its commits."""
     spec, defaults = deployment.spec, settings.pods
-    model, options = spec.model, spec.pod.unplaced(spec.preprocess.node_selector)
+    model, options = spec.model, spec.pod.without_placement(spec.preprocess.node_selector)
 
     def source(uri: str, revision: str | None = None) -> Source:
         located = resolve(uri, deployment.metadata.namespace, settings.store)
@@ -61,14 +61,14 @@ def inspect_job(
         deployment,
         child_name(deployment, "inspect", inputs),
         "inspect",
-        pod_template(deployment, "inspect", defaults, options, main, annotations=UNDISTURBED),
+        pod_template(deployment, "inspect", defaults, options, main, annotations=DO_NOT_EVICT),
         inputs=digest(
             inputs,
             work.engine_args,
-            options.chosen(),
+            options.without_defaults(),
             settings.image,
-            settings.store.chosen(),
-            *filter(None, [defaults.chosen()]),
+            settings.store.without_defaults(),
+            *filter(None, [defaults.without_defaults()]),
         ),
         retries=0,  # the planner retries, and reports the cause meanwhile
     )

@@ -57,13 +57,13 @@ def restart_token(owner: Restartable) -> str | None:
     return owner.metadata.annotations.get(RESTART_ANNOTATION) or owner.status.restart
 
 
-def restart_mark(owner: Restartable) -> dict[str, str]:
+def restart_annotation(owner: Restartable) -> dict[str, str]:
     """Returns the annotation through which a restart replaces pods that belong to no revision."""
     token = restart_token(owner)
     return {RESTART_ANNOTATION: digest(token)} if token else {}
 
 
-def marks(owner: Resource, role: str) -> Object:
+def owner_metadata(owner: Resource, role: str) -> Object:
     """Returns the labels and annotations that identify a child's owner and role.
 
     The owner's own labels are not copied, since Argo CD would then take the child for an object
@@ -90,7 +90,7 @@ def child(
     `kind` is written with its API version, as in `apps/v1/Deployment`.
     """
     api_version, _, kind = kind.rpartition("/")
-    own = marks(owner, role)
+    own = owner_metadata(owner, role)
     reference = {
         "apiVersion": API_VERSION,
         "kind": owner.kind,

@@ -10,7 +10,7 @@ from shardlift_operator.controller.render.access import store_access
 from shardlift_operator.controller.render.job import job
 from shardlift_operator.controller.render.naming import child_name
 from shardlift_operator.controller.render.objects import Object
-from shardlift_operator.controller.render.placement import UNDISTURBED
+from shardlift_operator.controller.render.placement import DO_NOT_EVICT
 from shardlift_operator.controller.render.pod import Container, Wiring, resources, user_variables
 from shardlift_operator.controller.render.pod_template import pod_template
 
@@ -35,6 +35,6 @@ def model_job(
         resources(_REQUESTS, _LIMITS, settings.pods.resources.get(role), spec.resources),
     )
     template = pod_template(
-        owner, role, settings.pods, spec.pod, container, annotations=UNDISTURBED
+        owner, role, settings.pods, spec.pod, container, annotations=DO_NOT_EVICT
     )
     return job(owner, child_name(owner, role), role, template, inputs=inputs)

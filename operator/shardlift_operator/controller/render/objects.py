@@ -24,7 +24,7 @@ INPUTS_ANNOTATION = "shardlift.dev/inputs"
 """A digest of what the object was made from."""
 REFRESH_ANNOTATION = "shardlift.dev/refresh"
 """The annotation that users set to resolve the source again and to retry failed Jobs."""
-NOTICE_ANNOTATION = "shardlift.dev/notice"
+NOTIFICATION_ANNOTATION = "shardlift.dev/notice"
 """The annotation that holds the operator's notification to a proxy's pod, which reads it as a file.
 """
 ASSIGNMENT_ANNOTATION = "shardlift.dev/assignment"

@@ -19,7 +19,7 @@ _GPU_NODE_LABELS = (
     "kubernetes.azure.com/accelerator",
 )
 
-UNDISTURBED = {_SAFE_TO_EVICT: "false", _DO_NOT_DISRUPT: "true"}
+DO_NOT_EVICT = {_SAFE_TO_EVICT: "false", _DO_NOT_DISRUPT: "true"}
 """Annotations that stop node autoscalers from evicting a Job's pod, which would lose its work."""
 
 
@@ -51,7 +51,7 @@ def replica_placement(options: PodOptions, pods: Mapping[str, str], group: str |
     if own and (own.pod_affinity or own.pod_anti_affinity):
         return _over_nodes(pods)
     others: Object = {"matchLabels": dict(pods)}
-    affinity = own.chosen() if own else {}
+    affinity = own.without_defaults() if own else {}
     if group:
         others["matchExpressions"] = [{"key": GROUP_LABEL, "operator": "NotIn", "values": [group]}]
         affinity["podAffinity"] = _by_zone(100, {"matchLabels": {GROUP_LABEL: group}})
@@ -72,7 +72,7 @@ def proxy_placement(pods: Mapping[str, str]) -> Object:
     return _over_nodes(pods) | {"affinity": affinity}
 
 
-def movable(options: PodOptions) -> PodOptions:
+def evictable(options: PodOptions) -> PodOptions:
     """Returns `options` with annotations that let node autoscalers evict a proxy's pod.
 
     They override what the user set for the replicas. Without them, the pod's /tmp volume alone

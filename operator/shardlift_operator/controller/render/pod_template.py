@@ -11,7 +11,7 @@ from shardlift_operator.api.base import Resource
 from shardlift_operator.api.pod_options import PodOptions
 from shardlift_operator.api.settings import PodDefaults, Settings
 from shardlift_operator.api.sidecars import Sidecar
-from shardlift_operator.controller.render.metadata import marks
+from shardlift_operator.controller.render.metadata import owner_metadata
 from shardlift_operator.controller.render.objects import Object
 from shardlift_operator.controller.render.pod import (
     Container,
@@ -105,10 +105,10 @@ def _container(
 
 
 def _users_sidecar(sidecar: Sidecar, defaults: PodDefaults, options: PodOptions) -> Object:
-    return sidecar.chosen() | {
+    return sidecar.without_defaults() | {
         "env": _environment(defaults, options, user_variables(sidecar.env)),
         # The protocol is part of the key by which server-side apply tells ports apart.
-        "ports": [{"protocol": "TCP"} | port.chosen() for port in sidecar.ports],
+        "ports": [{"protocol": "TCP"} | port.without_defaults() for port in sidecar.ports],
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": _confinement(),
     }
@@ -118,7 +118,7 @@ def _security_context(defaults: PodDefaults, options: PodOptions, volumes: list[
     context: Object = dict.fromkeys(
         ("runAsUser", "runAsGroup") if defaults.user else (), defaults.user
     )
-    context |= options.security_context.chosen() if options.security_context else {}
+    context |= options.security_context.without_defaults() if options.security_context else {}
     # A disk that has just been formatted belongs to root, so it needs an fsGroup.
     if "runAsUser" in context and any("ephemeral" in volume for volume in volumes):
         context.setdefault("fsGroup", context.get("runAsGroup", context["runAsUser"]))
@@ -130,7 +130,9 @@ def _security_context(defaults: PodDefaults, options: PodOptions, volumes: list[
 
 def _placement(options: PodOptions, labels: Mapping[str, str]) -> Object:
     own_pods = {"labelSelector": {"matchLabels": dict(labels)}}
-    spread = [own_pods | each.chosen() for each in options.topology_spread_constraints or ()]
+    spread = [
+        own_pods | each.without_defaults() for each in options.topology_spread_constraints or ()
+    ]
     passed_on = options.model_dump(mode="json", include=_PASSED_ON, exclude_defaults=True)
     return passed_on | {"topologySpreadConstraints": spread}
 
@@ -151,9 +153,12 @@ def pod_template(
     The fields in `spec` override those of the resulting pod spec.
     """
     wiring = _wiring(main, defaults) + (_wiring(sidecar, defaults) if sidecar else Wiring())
-    own = marks(owner, role)
+    own = owner_metadata(owner, role)
     drains = "terminationGracePeriodSeconds" in (spec or {})
-    volumes = [*_last_of_each(wiring.volumes), *(volume.chosen() for volume in options.volumes)]
+    volumes = [
+        *_last_of_each(wiring.volumes),
+        *(volume.without_defaults() for volume in options.volumes),
+    ]
     # Shardlift's sidecar comes first, so that weights stream while the other images are pulled.
     sidecars = [
         *([_container(sidecar, defaults, options, drains)] if sidecar else []),

@@ -34,9 +34,11 @@ def pool_revision_name(pool: EnginePool, settings: Settings) -> str:
 
     As with a deployment, the chart's images and defaults are not part of it.
     """
-    shape = pool.spec.chosen() | {"replicas": None}
-    shape["gpu"] = pool.spec.gpu.model_copy(update={"memory": None, "check_fit": True}).chosen()
-    return digest(shape, settings.store.chosen(), restart_token(pool), length=10)
+    shape = pool.spec.without_defaults() | {"replicas": None}
+    shape["gpu"] = pool.spec.gpu.model_copy(
+        update={"memory": None, "check_fit": True}
+    ).without_defaults()
+    return digest(shape, settings.store.without_defaults(), restart_token(pool), length=10)
 
 
 def new_pool_revision(pool: EnginePool, settings: Settings) -> Revision:

@@ -13,7 +13,7 @@ from shardlift_operator.controller.render.engine import (
 )
 from shardlift_operator.controller.render.job import job
 from shardlift_operator.controller.render.objects import Object
-from shardlift_operator.controller.render.placement import UNDISTURBED
+from shardlift_operator.controller.render.placement import DO_NOT_EVICT
 from shardlift_operator.controller.render.pod import (
     Container,
     Wiring,
@@ -91,7 +91,7 @@ def preprocess_job(
     """
     deployment, settings = resolved.deployment, resolved.settings
     spec, defaults = deployment.spec, settings.pods
-    options = spec.pod.unplaced(spec.preprocess.node_selector)
+    options = spec.pod.without_placement(spec.preprocess.node_selector)
     degree, uri = folder.degree or Degree(), spec.model.source
     scratch = more or _staging_bytes(resolved, folder)
     unlimited = spec.preprocess.scratch or scratch >= _most_scratch(resolved, folder)
@@ -139,15 +139,21 @@ def preprocess_job(
         ),
     )
     inputs = naming.digest(
-        spec.preprocess.resources.chosen(),
+        spec.preprocess.resources.without_defaults(),
         spec.preprocess.scratch,
         uri,
-        [part.chosen() for part in (options, *spec.engine.env, spec.model.secret_ref) if part],
+        [
+            part.without_defaults()
+            for part in (options, *spec.engine.env, spec.model.secret_ref)
+            if part
+        ],
         refresh_token(deployment),
-        *filter(None, [repair, spec.preprocess.scratch_class_name, defaults.chosen(), more]),
+        *filter(
+            None, [repair, spec.preprocess.scratch_class_name, defaults.without_defaults(), more]
+        ),
     )
     name = naming.preprocess_job(folder)
     template = pod_template(
-        deployment, "preprocess", defaults, options, main, slicer, annotations=UNDISTURBED
+        deployment, "preprocess", defaults, options, main, slicer, annotations=DO_NOT_EVICT
     )
     return job(deployment, name, "preprocess", template, inputs=inputs, retries=2)

@@ -19,15 +19,15 @@ from shardlift_operator.contract.proxy import (
 from shardlift_operator.controller.render import pod
 from shardlift_operator.controller.render.access import api_key_access
 from shardlift_operator.controller.render.budget import disruption_budget
-from shardlift_operator.controller.render.metadata import child, restart_mark, selector
+from shardlift_operator.controller.render.metadata import child, restart_annotation, selector
 from shardlift_operator.controller.render.naming import (
     child_name,
     pool_service,
     service_host,
     service_url,
 )
-from shardlift_operator.controller.render.objects import NOTICE_ANNOTATION, Object
-from shardlift_operator.controller.render.placement import movable, proxy_placement
+from shardlift_operator.controller.render.objects import NOTIFICATION_ANNOTATION, Object
+from shardlift_operator.controller.render.placement import evictable, proxy_placement
 from shardlift_operator.controller.render.pod_template import pod_template, scrape_annotations
 from shardlift_operator.controller.render.revision import Revision
 from shardlift_operator.controller.render.service import discovery_service, replica_pods, service
@@ -35,7 +35,7 @@ from shardlift_operator.controller.render.service import discovery_service, repl
 POOLS_ANNOTATION = "shardlift.dev/pools"
 """The annotation of a deployment's proxy that lists the pools in which it looks for replicas."""
 _NOTIFICATION_DIR, _NOTIFICATION_NAME = "/shardlift/notice", "notice.json"
-NOTICE_FILE = f"{_NOTIFICATION_DIR}/{_NOTIFICATION_NAME}"
+NOTIFICATION_FILE = f"{_NOTIFICATION_DIR}/{_NOTIFICATION_NAME}"
 _AUDIO_BYTES = 26 << 20
 """A body limit that fits the 25 MiB of audio that vLLM accepts in one request."""
 _ACTIVATOR_LIMITS = {
@@ -69,7 +69,7 @@ def _task(
     work = ProxyTask(
         namespace=namespace,
         route=route,
-        notice_file=NOTICE_FILE,
+        notice_file=NOTIFICATION_FILE,
         replicas_keep_their_key=revision.keeps_its_key,
         drain_seconds=spec.scaling.wake_timeout_seconds + spec.rollout.drain_seconds,
     )
@@ -111,7 +111,9 @@ def proxy_deployment(
         settings.image,
         PROXY_COMMAND,
         pod.task(work)
-        + pod.annotation_file("notice", _NOTIFICATION_DIR, _NOTIFICATION_NAME, NOTICE_ANNOTATION)
+        + pod.annotation_file(
+            "notice", _NOTIFICATION_DIR, _NOTIFICATION_NAME, NOTIFICATION_ANNOTATION
+        )
         + wiring,
         needs,
         {
@@ -131,9 +133,9 @@ def proxy_deployment(
         owner,
         role,
         settings.pods,
-        movable(options),
+        evictable(options),
         container,
-        annotations=restart_mark(owner) | scrape_annotations(settings, CONTROL_PORT),
+        annotations=restart_annotation(owner) | scrape_annotations(settings, CONTROL_PORT),
         spec=({} if placed else proxy_placement(pods)) | {"terminationGracePeriodSeconds": grace},
     )
     spec = {
@@ -169,7 +171,7 @@ def proxy_objects(
         deployment,
         role,
         settings,
-        deployment.spec.pod.unplaced(),
+        deployment.spec.pod.without_placement(),
         work,
         wiring,
         proxy_resources(role, work, chosen),

@@ -53,7 +53,7 @@ def inspection_inputs(deployment: ModelDeployment, layout: Sequence[str] | None 
 
     It includes nothing from the chart, so that an upgrade does not pick up a branch that has moved.
     """
-    model = deployment.spec.model.chosen()
+    model = deployment.spec.model.without_defaults()
     for irrelevant in ("servedName", "maxLength"):
         model.pop(irrelevant, None)
     layout = _layout_arguments(deployment) if layout is None else layout
@@ -131,7 +131,7 @@ class ResolvedSpec:
         spec = self.deployment.spec
         gpu = spec.gpu.model_copy(update={"memory": None, "check_fit": True})
         parts = (spec.model, spec.parallelism, gpu, spec.engine, spec.loader, spec.pod)
-        return [part.chosen() for part in (*parts, self.settings.store)]
+        return [part.without_defaults() for part in (*parts, self.settings.store)]
 
     def _names_of(self, variant: _Variant) -> tuple[str, str]:
         """Returns the two names that a revision of this spec and variant can have.

@@ -99,7 +99,7 @@ def engine_container(
         + api_key_access(layout.API_KEY_VARIABLE, key)
         + (gateway_key_access() if key else pod.Wiring())
         + wiring
-        + pod.Wiring(mounts=tuple(mount.chosen() for mount in spec.engine.volume_mounts))
+        + pod.Wiring(mounts=tuple(mount.without_defaults() for mount in spec.engine.volume_mounts))
     )
     live = {
         "httpGet": {"port": layout.LIVE_PORT, "path": layout.LIVE_PATH},

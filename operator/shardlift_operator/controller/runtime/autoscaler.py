@@ -20,9 +20,9 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.contract.proxy import Demand
 from shardlift_operator.controller.clients.demand import next_demand
 from shardlift_operator.controller.clients.load import LoadSource
-from shardlift_operator.controller.plan.autoscale import Fleet, Load, Memory, Policy, step
+from shardlift_operator.controller.plan.autoscale import AutoscalerState, Fleet, Load, Policy, step
 from shardlift_operator.controller.plan.deployment.observed import Advice
-from shardlift_operator.controller.plan.queueing import Queue, next_queues
+from shardlift_operator.controller.plan.request_queues import Queue, next_queues
 from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.queue import Priority, WorkQueue
 
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Subject:
+class ScaledDeployment:
     """A deployment that is scaled automatically, as the reconciler last saw it."""
 
     policy: Policy
@@ -47,8 +47,8 @@ class Subject:
 class _State:
     """What the autoscaler keeps for one deployment between decisions."""
 
-    subject: Subject
-    memory: Memory = field(default_factory=Memory)
+    subject: ScaledDeployment
+    memory: AutoscalerState = field(default_factory=AutoscalerState)
     advice: Advice | None = None
     idle_until: float = 0.0
 
@@ -128,7 +128,7 @@ class Autoscaler:
         self._states.pop(key, None)
         self.listen(key, proxies)
 
-    def follow(self, key: Key, subject: Subject) -> None:
+    def follow(self, key: Key, subject: ScaledDeployment) -> None:
         """Starts to autoscale a deployment, or updates what is known of it.
 
         `subject` must come from a plan that has been adopted, since this call uses up the advice.

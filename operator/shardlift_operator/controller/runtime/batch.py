@@ -6,10 +6,10 @@ from yarl import URL
 
 from shardlift.contract.layout import REPORT_PATH, REPORT_PORT
 from shardlift_operator.api.batch import ModelBatch
-from shardlift_operator.contract.batch import Tally
+from shardlift_operator.contract.batch import RowCounts
 from shardlift_operator.controller.plan.base import Plan
 from shardlift_operator.controller.plan.batch import ObservedBatch, awaited_indexer, plan_batch
-from shardlift_operator.controller.plan.job_planning import POLL_SECONDS
+from shardlift_operator.controller.plan.model_jobs import POLL_SECONDS
 from shardlift_operator.controller.render.objects import (
     Object,
     controller_uid,
@@ -17,9 +17,9 @@ from shardlift_operator.controller.render.objects import (
     of_kind,
 )
 from shardlift_operator.controller.runtime.cache import Key
-from shardlift_operator.controller.runtime.context import Context, resource_key
-from shardlift_operator.controller.runtime.job_observing import (
-    observe_surroundings,
+from shardlift_operator.controller.runtime.context import ControllerContext, resource_key
+from shardlift_operator.controller.runtime.job_inputs import (
+    observe_job_inputs,
     valid_resources,
 )
 from shardlift_operator.controller.runtime.lookups import Lookup
@@ -30,7 +30,7 @@ _LONGEST_REPORT = 1024
 class BatchReconciler:
     kind = ModelBatch
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ControllerContext) -> None:
         self._context = context
         self._progress = Lookup(_read_progress, context.queue.add)
 
@@ -39,7 +39,7 @@ class BatchReconciler:
         models = [spec.model_ref.name, *([spec.retrieval.model_ref.name] if spec.retrieval else [])]
         observed = ObservedBatch(
             resource,
-            observe_surroundings(self._context, resource, models, children, now),
+            observe_job_inputs(self._context, resource, models, children, now),
             self._running_tally(resource, children),
             self._awaited_indexer(resource),
         )
@@ -51,7 +51,7 @@ class BatchReconciler:
     def forget(self, key: Key) -> None:
         """Does nothing, since the lookups of a batch's progress expire by themselves."""
 
-    def _running_tally(self, batch: ModelBatch, children: list[Object]) -> Tally | None:
+    def _running_tally(self, batch: ModelBatch, children: list[Object]) -> RowCounts | None:
         jobs = {job["metadata"]["uid"] for job in of_kind(children, "Job")}
         for pod in of_kind(children, "Pod"):
             status = pod.get("status", {})
@@ -71,11 +71,11 @@ class BatchReconciler:
         return awaited_indexer(batch, list(neighbours.values()), self._context.settings)
 
 
-async def _read_progress(pod: tuple[str, str]) -> Tally | None:
+async def _read_progress(pod: tuple[str, str]) -> RowCounts | None:
     url = URL.build(scheme="http", host=pod[1], port=REPORT_PORT, path=REPORT_PATH)
     timeout = aiohttp.ClientTimeout(total=5)
     try:
         async with aiohttp.request("GET", url, timeout=timeout, allow_redirects=False) as response:
-            return Tally.model_validate_json(await response.content.read(_LONGEST_REPORT))
+            return RowCounts.model_validate_json(await response.content.read(_LONGEST_REPORT))
     except (aiohttp.ClientError, TimeoutError, ValidationError):
         return None

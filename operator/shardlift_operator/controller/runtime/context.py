@@ -9,7 +9,7 @@ from shardlift_operator.api.base import Resource
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.api.settings import Settings
 from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
-from shardlift_operator.controller.plan.base import Plan, Setbacks
+from shardlift_operator.controller.plan.base import KnownProblems, Plan
 from shardlift_operator.controller.plan.pending import awaits_volumes
 from shardlift_operator.controller.render.objects import (
     Object,
@@ -67,7 +67,7 @@ class Reconciler(Protocol[Kind]):
         """Drops what is kept for a resource, as when it has been deleted."""
 
 
-class Context:
+class ControllerContext:
     """The settings, API client, cache and work queue that all reconcilers share."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Context:
         The list is cleared when this operator stops being the leader.
         """
         self._queueing = False
-        self._known_problems: dict[Key, Setbacks] = {}
+        self._known_problems: dict[Key, KnownProblems] = {}
         self._refusals = Lookup(self._read_refusal, self.queue.add)
 
     def _enqueue(self, key: Key) -> None:
@@ -124,12 +124,12 @@ class Context:
             self.queue.clear()
             self.listeners.clear()
 
-    def setbacks(self, key: Key) -> Setbacks:
+    def known_problems(self, key: Key) -> KnownProblems:
         """Returns the problems that the plan being made for `key` must work around."""
-        return self._known_problems.get(key, Setbacks())
+        return self._known_problems.get(key, KnownProblems())
 
     @contextlib.contextmanager
-    def planning(self, key: Key, problems: Setbacks) -> Iterator[None]:
+    def planning(self, key: Key, problems: KnownProblems) -> Iterator[None]:
         """Makes the known problems available to the reconciler while it plans `key`."""
         self._known_problems[key] = problems
         try:

@@ -16,15 +16,15 @@ from typing import Any
 from shardlift.contract.reports import Problem
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.base import Resource
-from shardlift_operator.controller.plan.base import Plan, Setbacks, Verdict
-from shardlift_operator.controller.plan.changes import Changes, changes_for, may_delete
-from shardlift_operator.controller.plan.conditions import standstill
+from shardlift_operator.controller.plan.base import KnownProblems, Plan, Verdict
+from shardlift_operator.controller.plan.changes import ChildChanges, changes_for, may_delete
+from shardlift_operator.controller.plan.conditions import verdict_only_plan
 from shardlift_operator.controller.render.objects import Object, is_terminating
 from shardlift_operator.controller.runtime import metrics
 from shardlift_operator.controller.runtime.cache import Key
-from shardlift_operator.controller.runtime.context import Context, Reconciler
-from shardlift_operator.controller.runtime.failures import Failure, Failures
-from shardlift_operator.controller.runtime.reading import Reading, read_resource
+from shardlift_operator.controller.runtime.context import ControllerContext, Reconciler
+from shardlift_operator.controller.runtime.failures import WriteFailure, WriteFailures
+from shardlift_operator.controller.runtime.parsed_resource import ParsedResource, read_resource
 from shardlift_operator.controller.runtime.status import StatusRecorder
 from shardlift_operator.controller.runtime.writer import NotLeaderError, Writer
 
@@ -50,7 +50,7 @@ class _Step:
     """One plan, and the results of its writes."""
 
     plan: Plan
-    changes: Changes
+    changes: ChildChanges
     spec_problem: Problem | None
     planned: bool = True
     """False when not even the last good revision could be planned."""
@@ -64,7 +64,7 @@ class Controller:
 
     def __init__(
         self,
-        context: Context,
+        context: ControllerContext,
         reconcilers: Iterable[Reconciler[Any]],
         is_leader: Callable[[], bool] = lambda: True,
     ) -> None:
@@ -102,7 +102,7 @@ class Controller:
             )
             latest = state.status.latest(stored)
             state.status.note(
-                latest, standstill(latest.status, Verdict.stalled(_defect(error))), now
+                latest, verdict_only_plan(latest.status, Verdict.stalled(_defect(error))), now
             )
             await state.status.record(stored, now)
         except Exception:
@@ -128,7 +128,7 @@ class Controller:
                 uid, generation, writer, StatusRecorder(writer)
             )
         if state.generation != generation:
-            state.generation, state.writer.failures = generation, Failures()
+            state.generation, state.writer.failures = generation, WriteFailures()
         return state
 
     async def _reconcile(self, key: Key, item: Object, state: _ResourceState) -> float | None:
@@ -145,7 +145,7 @@ class Controller:
             waits = edit_is_pending and step.plan.verdict.state == "Reconciling"
             if step.changes.deletions or not (
                 step.changed_something
-                or (waits and await self._context.queue.news(key, _LOOKUP_SECONDS))
+                or (waits and await self._context.queue.wait_until_added(key, _LOOKUP_SECONDS))
             ):
                 break
             started = time.thread_time()
@@ -154,7 +154,7 @@ class Controller:
         await writer.delete(parsed.resource, [*unwanted, *step.plan.pod_deletions])
         writer.failures.drop_due(now)
 
-        failures, delays = writer.failures.standing(now), [step.plan.requeue]
+        failures, delays = writer.failures.to_report(now), [step.plan.requeue]
         if failures:
             metrics.ERRORS.labels(key.kind).inc(not all(each.refused for each in failures))
             delays.append(min(each.retry_at for each in failures) - self._context.clock())
@@ -167,7 +167,7 @@ class Controller:
         return min((delay for delay in delays if delay is not None), default=None)
 
     async def _step(
-        self, key: Key, parsed: Reading, state: _ResourceState, now: float, started: float
+        self, key: Key, parsed: ParsedResource, state: _ResourceState, now: float, started: float
     ) -> _Step:
         """Makes one plan and sends its writes.
 
@@ -176,10 +176,10 @@ class Controller:
         """
         reconciler, writer = self._reconcilers[key.kind], state.writer
         resource, refused = state.status.latest(parsed.resource), _refused(writer.failures, now)
-        step = self._plan(key, resource, Setbacks(parsed.problem, refused), now)
+        step = self._plan(key, resource, KnownProblems(parsed.problem, refused), now)
         self._context.queue.charge(key, time.thread_time() - started)
         if await self._context.rereads.read(key):
-            step = self._plan(key, resource, Setbacks(parsed.problem, refused), now)
+            step = self._plan(key, resource, KnownProblems(parsed.problem, refused), now)
         await writer.annotate(step.plan.pod_annotations)
         await writer.stop(step.changes.stops)
         await writer.make_secrets(resource, step.plan.random_secrets)
@@ -187,7 +187,7 @@ class Controller:
         await writer.assign(step.plan.pod_assignments)
         step.unwritten = await writer.write(resource, step.changes.writes)
         step.changed_something = writer.sent > writes or _refused(writer.failures, now) != refused
-        step.reported = _verdict(step, writer.failures.standing(now))
+        step.reported = _verdict(step, writer.failures.to_report(now))
         plan = replace(step.plan, verdict=step.reported)
         if step.planned:
             reconciler.adopt(key, plan)
@@ -196,7 +196,7 @@ class Controller:
         state.status.note(resource, plan, now)
         return step
 
-    def _plan(self, key: Key, resource: Resource, problems: Setbacks, now: float) -> _Step:
+    def _plan(self, key: Key, resource: Resource, problems: KnownProblems, now: float) -> _Step:
         """Runs the planner. If it raises, plans again as for a spec that cannot be used."""
         reconciler, problem = self._reconcilers[key.kind], problems.spec
         if isinstance(resource, reconciler.kind):
@@ -206,22 +206,22 @@ class Controller:
                 with self._context.planning(key, problems):
                     plan = reconciler.plan(resource, children, now)
                 if plan.children is None:
-                    return _Step(plan, Changes(), problem)
+                    return _Step(plan, ChildChanges(), problem)
                 return _Step(plan, changes_for(resource, plan.children, children), problem)
             except Exception as error:
                 log.exception("cannot plan %s", "/".join(key))
                 if problem is None:
                     return self._plan(key, resource, replace(problems, spec=_defect(error)), now)
         assert problem
-        plan = standstill(resource.status, Verdict.stalled(problem))
-        return _Step(plan, Changes(), problem, planned=False)
+        plan = verdict_only_plan(resource.status, Verdict.stalled(problem))
+        return _Step(plan, ChildChanges(), problem, planned=False)
 
 
-def _refused(failures: Failures, now: float) -> tuple[Object, ...]:
-    return tuple(f.child for f in failures.standing(now) if f.refused and f.verb == "write")
+def _refused(failures: WriteFailures, now: float) -> tuple[Object, ...]:
+    return tuple(f.child for f in failures.to_report(now) if f.refused and f.verb == "write")
 
 
-def _verdict(step: _Step, failures: list[Failure]) -> Verdict:
+def _verdict(step: _Step, failures: list[WriteFailure]) -> Verdict:
     """Returns the plan's verdict, unless a problem with the spec or a failed write overrides it."""
     verdict = step.plan.verdict
     if step.spec_problem:

@@ -24,8 +24,8 @@ from shardlift_operator.controller.plan.deployment.hangs import hung_lately
 from shardlift_operator.controller.plan.deployment.health import starts_fail
 from shardlift_operator.controller.plan.deployment.observed import Node, Observed, Shards
 from shardlift_operator.controller.plan.deployment.planner import plan_deployment
+from shardlift_operator.controller.plan.deployment.replica_count import scaling_policy
 from shardlift_operator.controller.plan.deployment.replicas import live_pods, pod_address
-from shardlift_operator.controller.plan.deployment.sizing import scaling_policy
 from shardlift_operator.controller.plan.deployment.startup import measured_start
 from shardlift_operator.controller.plan.deployment.traffic import PROXY_ROLES
 from shardlift_operator.controller.plan.sidecars import pods_of
@@ -45,11 +45,11 @@ from shardlift_operator.controller.render.objects import (
 from shardlift_operator.controller.render.resolved_spec import ResolvedSpec, resolve_spec
 from shardlift_operator.controller.render.weight_folder import WeightFolder
 from shardlift_operator.controller.runtime import metrics
-from shardlift_operator.controller.runtime.autoscaler import Autoscaler, Subject
+from shardlift_operator.controller.runtime.autoscaler import Autoscaler, ScaledDeployment
 from shardlift_operator.controller.runtime.cache import Key, owner_of
-from shardlift_operator.controller.runtime.context import Context, resource_key
+from shardlift_operator.controller.runtime.context import ControllerContext, resource_key
+from shardlift_operator.controller.runtime.deployment_pools import PoolFollowers, observe_with_pools
 from shardlift_operator.controller.runtime.lookups import Lookup
-from shardlift_operator.controller.runtime.pooling import PoolFollowers, observe_with_pools
 
 _NODES_SECONDS = 20
 _SETTLED_SECONDS = RECHECK_SECONDS - 5
@@ -77,7 +77,7 @@ class DeploymentReconciler:
 
     def __init__(
         self,
-        context: Context,
+        context: ControllerContext,
         store: ShardStore,
         session: aiohttp.ClientSession,
         autoscaler: Autoscaler,
@@ -129,7 +129,7 @@ class DeploymentReconciler:
         if reference and obstacle and obstacle.state == "Stalled":
             pool = Key("EnginePool", key.namespace, reference.name)
             self._context.rereads.confirm(key, pool, deployment.metadata.generation)
-        problems, settings = self._context.setbacks(key), self._context.settings
+        problems, settings = self._context.known_problems(key), self._context.settings
         is_usable = not (problems.spec or own.pool_obstacle)
         resolved = resolve_spec(own.deployment, settings, own.revisions) if is_usable else None
         objects = [*own.objects, *(self._borrowed_jobs(key, resolved) if resolved else ())]
@@ -147,7 +147,7 @@ class DeploymentReconciler:
             nodes=self._nodes.peek(None, key, _NODES_SECONDS),
             advice=self._autoscaler.advice(key),
             unheard=self._autoscaler.unheard(key),
-            setbacks=problems,
+            known_problems=problems,
             queueing=self._autoscaler.is_queueing(key),
             queues_without_load=self._autoscaler.queues_without_load(key),
         )
@@ -225,14 +225,14 @@ class DeploymentReconciler:
         fleet = autoscale.Fleet(
             replicas=status.desired_replicas,
             members=tuple(
-                autoscale.Replica(replica.name, replica.ready, replica.serves_since)
+                autoscale.FleetReplica(replica.name, replica.ready, replica.serves_since)
                 for replica in observed.replicas
             ),
             start_seconds=status.last_start.total_seconds if status.last_start else None,
             failing=starts_fail(plan.findings),
         )
         policy = scaling_policy(deployment, status)
-        self._autoscaler.follow(key, Subject(policy, fleet, proxies))
+        self._autoscaler.follow(key, ScaledDeployment(policy, fleet, proxies))
 
     def _measure(self, observed: Observed, status: DeploymentStatus, plan: Plan) -> None:
         """Updates the deployment's gauges, and records the start-up times of each replica once."""

@@ -12,7 +12,7 @@ _FAILED_SECONDS = (0.1, 5.0)
 
 
 @dataclass(frozen=True)
-class Failure:
+class WriteFailure:
     """One failed request to write or delete a child."""
 
     verb: str
@@ -33,13 +33,13 @@ def _identity(verb: str, child: Object) -> tuple[str, Key, str | None]:
     return verb, key_of(child), annotation(child, INPUTS_ANNOTATION)
 
 
-class Failures:
+class WriteFailures:
     """The failed writes for one resource, each with its own exponential backoff."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, Key, str | None], Failure] = {}
+        self._known: dict[tuple[str, Key, str | None], WriteFailure] = {}
 
-    def standing(self, now: float) -> list[Failure]:
+    def to_report(self, now: float) -> list[WriteFailure]:
         """Returns the failures to report in the status, refusals first.
 
         A failed deletion is included even when its retry is due, since deletions are retried only
@@ -60,7 +60,7 @@ class Failures:
         first, longest = _REFUSED_SECONDS if refused else _FAILED_SECONDS
         earlier = self._known.get(_identity(verb, child))
         wait = min(max(earlier.wait * 2 if earlier else 0, first), longest)
-        self._known[_identity(verb, child)] = Failure(
+        self._known[_identity(verb, child)] = WriteFailure(
             verb, child, problem, refused, wait, now + wait
         )
 

@@ -7,24 +7,24 @@ from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.gateway import ModelGateway
 from shardlift_operator.controller.plan.base import Plan
 from shardlift_operator.controller.plan.deployment.replicas import pod_address
-from shardlift_operator.controller.plan.gateway.backends import Backend, backend_of
+from shardlift_operator.controller.plan.gateway.backends import BackendDeployment, backend_of
 from shardlift_operator.controller.plan.gateway.planner import ObservedGateway, plan_gateway
 from shardlift_operator.controller.render.objects import Object, is_terminating, of_kind
 from shardlift_operator.controller.runtime.autoscaler import Autoscaler
 from shardlift_operator.controller.runtime.cache import Key
-from shardlift_operator.controller.runtime.context import Context, resource_key
-from shardlift_operator.controller.runtime.pooling import observe_with_pools
-from shardlift_operator.controller.runtime.reading import read_resource
+from shardlift_operator.controller.runtime.context import ControllerContext, resource_key
+from shardlift_operator.controller.runtime.deployment_pools import observe_with_pools
+from shardlift_operator.controller.runtime.parsed_resource import read_resource
 
 
 class GatewayReconciler:
     kind = ModelGateway
 
-    def __init__(self, context: Context, autoscaler: Autoscaler) -> None:
+    def __init__(self, context: ControllerContext, autoscaler: Autoscaler) -> None:
         self._context = context
         self._autoscaler = autoscaler
         self._gateways: defaultdict[str, set[Key]] = defaultdict(set)
-        self._backends: dict[Key, Backend | None] = {}
+        self._backends: dict[Key, BackendDeployment | None] = {}
         """Each deployment as a backend, cached until it or one of its children changes."""
         context.listeners.append(self._on_change)
 
@@ -58,12 +58,12 @@ class GatewayReconciler:
             for gateway in self._gateways.get(changed.namespace, ()):
                 self._context.queue.add(gateway)
 
-    def _backend(self, key: Key) -> Backend | None:
+    def _backend(self, key: Key) -> BackendDeployment | None:
         if key not in self._backends:
             self._backends[key] = self._read_backend(key)
         return self._backends[key]
 
-    def _read_backend(self, key: Key) -> Backend | None:
+    def _read_backend(self, key: Key) -> BackendDeployment | None:
         """Returns a deployment as a gateway's backend, or None if it is gone or cannot be read.
 
         A deployment's problem is reported in its own status, and must not stop the gateway.

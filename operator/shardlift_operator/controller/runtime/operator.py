@@ -20,7 +20,7 @@ from shardlift_operator.controller.clients.store import ShardStore, export_store
 from shardlift_operator.controller.runtime import metrics
 from shardlift_operator.controller.runtime.autoscaler import Autoscaler
 from shardlift_operator.controller.runtime.batch import BatchReconciler
-from shardlift_operator.controller.runtime.context import Context
+from shardlift_operator.controller.runtime.context import ControllerContext
 from shardlift_operator.controller.runtime.controller import Controller
 from shardlift_operator.controller.runtime.deployment import DeploymentReconciler
 from shardlift_operator.controller.runtime.election import Election
@@ -35,12 +35,12 @@ _STUCK_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
-def _why_dead(context: Context) -> str | None:
+def _why_dead(context: ControllerContext) -> str | None:
     """Returns why the liveness probe should fail, or None.
 
     Only what a restart can fix counts, so an outage of the store or of Prometheus never does.
     """
-    return "a worker is stuck" if context.queue.longest_pass() > _STUCK_SECONDS else None
+    return "a worker is stuck" if context.queue.longest_reconciliation() > _STUCK_SECONDS else None
 
 
 async def _until_one_ends(*loops: Awaitable[object]) -> None:
@@ -84,8 +84,8 @@ async def _cancel_all_but(others: set[asyncio.Task[Any]]) -> None:
         await asyncio.wait(tasks, timeout=0.1)
 
 
-async def act(
-    context: Context,
+async def run_as_leader(
+    context: ControllerContext,
     source: LoadSource,
     session: aiohttp.ClientSession,
     store: ShardStore,
@@ -158,7 +158,7 @@ async def run_operator(settings: Settings, host: str, port: int) -> None:
         store = ShardStore(settings.store)
         stack.callback(store.close)
 
-        context = Context(settings, api)
+        context = ControllerContext(settings, api)
         watches = Watches(context)
         leadership = Election(api, settings.lease, settings.namespaces)
         metrics.QUEUE_DEPTH.set_function(lambda: len(context.queue))
@@ -174,6 +174,8 @@ async def run_operator(settings: Settings, host: str, port: int) -> None:
             asyncio.get_running_loop().add_signal_handler(number, stopping.set)
         log.info("watching %s", ", ".join(settings.namespaces) or "all namespaces")
         leading = _lead_or_stand_by(
-            leadership, watches, lambda: act(context, source, session, store, leadership.is_leader)
+            leadership,
+            watches,
+            lambda: run_as_leader(context, source, session, store, leadership.is_leader),
         )
         await _until_one_ends(stopping.wait(), leading, *map(_with_advice, kopf_tasks))

@@ -15,7 +15,7 @@ from shardlift_operator.controller.plan.deployment.replicas import live_pods, po
 from shardlift_operator.controller.plan.pool.planner import CORDON_SECONDS, ObservedPool, plan_pool
 from shardlift_operator.controller.render.objects import Object, name_of, of_kind, true_condition
 from shardlift_operator.controller.runtime.cache import Key, owner_of
-from shardlift_operator.controller.runtime.context import Context, resource_key
+from shardlift_operator.controller.runtime.context import ControllerContext, resource_key
 from shardlift_operator.controller.runtime.lookups import Lookup
 from shardlift_operator.controller.runtime.queue import Priority
 
@@ -32,7 +32,7 @@ class _Pod(NamedTuple):
 class PoolReconciler:
     kind = EnginePool
 
-    def __init__(self, context: Context, session: aiohttp.ClientSession) -> None:
+    def __init__(self, context: ControllerContext, session: aiohttp.ClientSession) -> None:
         self._context = context
         self._session = session
         self._listeners: defaultdict[Key, dict[_Pod, asyncio.Task[NoReturn]]] = defaultdict(dict)

@@ -58,7 +58,7 @@ class WorkQueue:
             listener.set()
         self._wake_one()
 
-    async def news(self, key: Key, seconds: float) -> bool:
+    async def wait_until_added(self, key: Key, seconds: float) -> bool:
         """Waits up to `seconds` for a key that is being reconciled to be added again.
 
         Returns whether it was.
@@ -97,7 +97,7 @@ class WorkQueue:
                 seconds * _THROTTLE_FACTOR, self._end_throttle, key
             )
 
-    def longest_pass(self) -> float:
+    def longest_reconciliation(self) -> float:
         """Returns the age, in seconds, of the oldest reconciliation that is still running."""
         started = min(self._working.values(), default=math.inf)
         return max(asyncio.get_running_loop().time() - started, 0)

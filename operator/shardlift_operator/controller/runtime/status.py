@@ -6,7 +6,7 @@ from shardlift.contract.reports import Problem
 from shardlift_operator.api.base import Resource, Status
 from shardlift_operator.controller.clients.kubernetes import ApiError
 from shardlift_operator.controller.plan.base import Event, Plan, Verdict
-from shardlift_operator.controller.plan.conditions import events_for, next_status, standstill
+from shardlift_operator.controller.plan.conditions import events_for, next_status, verdict_only_plan
 from shardlift_operator.controller.render.objects import owner_key
 from shardlift_operator.controller.runtime.writer import Writer
 
@@ -66,7 +66,9 @@ class StatusRecorder:
             message=f"the API server refuses the new status: {str(refusal).rstrip('.')}. "
             "Install the CRDs of the operator's version, or correct the policy.",
         )
-        status = next_status(stored, standstill(stored.status, Verdict.stalled(problem)), now)
+        status = next_status(
+            stored, verdict_only_plan(stored.status, Verdict.stalled(problem)), now
+        )
         if status.to_json() != stored.status.to_json():
             try:
                 await self._writer.write_status(stored, status)

@@ -14,7 +14,7 @@ from shardlift_operator.controller.clients.kubernetes import ROUTES, ApiError
 from shardlift_operator.controller.clients.watch_session import watch_session
 from shardlift_operator.controller.render.objects import MANAGED_BY_LABEL, MANAGER, Object
 from shardlift_operator.controller.runtime.cache import key_of
-from shardlift_operator.controller.runtime.context import OWN_KINDS, Context
+from shardlift_operator.controller.runtime.context import OWN_KINDS, ControllerContext
 
 CHILD_KINDS = (
     "Pod",
@@ -80,7 +80,7 @@ def _kopf_settings() -> kopf.OperatorSettings:
 class Watches:
     """Runs kopf's watches, and puts what they deliver in the cache."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ControllerContext) -> None:
         self._context = context
         self._scopes = [
             (kind, namespace)

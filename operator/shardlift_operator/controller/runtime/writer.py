@@ -28,8 +28,8 @@ from shardlift_operator.controller.render.objects import (
 )
 from shardlift_operator.controller.runtime import metrics
 from shardlift_operator.controller.runtime.cache import Key, key_of
-from shardlift_operator.controller.runtime.context import Context
-from shardlift_operator.controller.runtime.failures import Failures
+from shardlift_operator.controller.runtime.context import ControllerContext
+from shardlift_operator.controller.runtime.failures import WriteFailures
 
 _PREREQUISITE_KINDS = ("ControllerRevision", "NetworkPolicy", "ConfigMap")
 """The kinds that must exist before pods do, and so are written first."""
@@ -68,13 +68,13 @@ def _problem(verb: str, child: Object, error: ApiError | NameConflictError) -> P
 class Writer:
     """Makes the writes for one resource. A child's failed write is added to `failures`."""
 
-    def __init__(self, context: Context, is_leader: Callable[[], bool]) -> None:
+    def __init__(self, context: ControllerContext, is_leader: Callable[[], bool]) -> None:
         self._context = context
         self._cache = context.cache
         self._is_leader = is_leader
         self._applied: dict[Key, str] = {}
         self._secrets_made_at: dict[str, float] = {}
-        self.failures = Failures()
+        self.failures = WriteFailures()
         self.sent = 0
         """How many writes have been accepted."""
 

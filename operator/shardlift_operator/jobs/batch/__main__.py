@@ -2,15 +2,15 @@
 
 from shardlift.container.endpoints import serve_in_background
 from shardlift.contract.layout import REPORT_PATH, REPORT_PORT
-from shardlift_operator.contract.batch import BatchTask, Tally
+from shardlift_operator.contract.batch import BatchTask, RowCounts
 from shardlift_operator.jobs.batch.run import run_batch
 from shardlift_operator.jobs.entry import run_job
 
 
-def _work(task: BatchTask) -> Tally:
-    latest = Tally()
+def _work(task: BatchTask) -> RowCounts:
+    latest = RowCounts()
 
-    def show(tally: Tally) -> None:
+    def show(tally: RowCounts) -> None:
         nonlocal latest
         latest = tally
 

@@ -8,15 +8,18 @@ import jsonschema
 import referencing
 import referencing.exceptions
 
-from shardlift_operator.jobs.batch.requests import Request
-from shardlift_operator.jobs.endpoint import Endpoint, Json, Reply
+from shardlift_operator.jobs.batch.requests import BatchRequest
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointReply, Json
 
 if TYPE_CHECKING:
     from shardlift_operator.jobs.batch.retrieval import Retriever
 
 
 def answer_all(
-    requests: Sequence[Request], first_row: int, endpoint: Endpoint, retriever: "Retriever | None"
+    requests: Sequence[BatchRequest],
+    first_row: int,
+    endpoint: EndpointClient,
+    retriever: "Retriever | None",
 ) -> list[Json]:
     """Sends the valid requests, and returns a result row for every request, in order."""
     if retriever:
@@ -29,7 +32,7 @@ def answer_all(
     ]
 
 
-def result_row(number: int, request: Request, reply: Reply | None) -> Json:
+def result_row(number: int, request: BatchRequest, reply: EndpointReply | None) -> Json:
     """Returns one row of the output. `reply` is None for an invalid row, which was not sent."""
     row: Json = {
         "id": f"batch_req_{number}",

@@ -8,7 +8,7 @@ from shardlift.errors import ShardliftError
 from shardlift.transfer.location import Location
 from shardlift_operator.contract.batch import BatchTask
 from shardlift_operator.jobs.batch.index import embedding_body
-from shardlift_operator.jobs.batch.requests import Request
+from shardlift_operator.jobs.batch.requests import BatchRequest
 from shardlift_operator.jobs.batch.routes import EMBEDDINGS
 from shardlift_operator.jobs.batch.text import read_lines
 
@@ -39,7 +39,7 @@ def split(text: str, size: int, overlap: int) -> Iterator[tuple[int, int]]:
     yield start, len(text)
 
 
-def chunk_requests(path: str, text: str, size: int, overlap: int) -> Iterator[Request]:
+def chunk_requests(path: str, text: str, size: int, overlap: int) -> Iterator[BatchRequest]:
     """Yields an embedding request for each chunk of one document."""
     line, counted = 1, 0
     for start, end in split(text, size, overlap):
@@ -51,12 +51,12 @@ def chunk_requests(path: str, text: str, size: int, overlap: int) -> Iterator[Re
         # The path tells the model what a chunk from the middle of a file is about.
         body = embedding_body(f"{path}\n{chunk}")
         source = {"path": path, "line": line, "text": chunk}
-        yield Request(f"{path}:{line}", EMBEDDINGS, body, sources=[source])
+        yield BatchRequest(f"{path}:{line}", EMBEDDINGS, body, sources=[source])
 
 
 def read_documents(
     folder: Location, output: Location, task: BatchTask, scratch: Path
-) -> Iterator[Request]:
+) -> Iterator[BatchRequest]:
     """Yields an embedding request for each chunk of each text file in `folder`.
 
     Hidden files, files under `output`, and files that are too large or are not text are skipped.

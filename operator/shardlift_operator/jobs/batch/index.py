@@ -18,7 +18,7 @@ from shardlift.transfer.location import Location
 from shardlift_operator.contract.batch import INDEX_MANIFEST
 from shardlift_operator.jobs.batch.requests import json_line
 from shardlift_operator.jobs.batch.routes import EMBEDDINGS
-from shardlift_operator.jobs.endpoint import Endpoint, Json
+from shardlift_operator.jobs.endpoint import EndpointClient, Json
 
 _VERSIONS = "versions"
 _VECTORS, _CHUNKS = "vectors.faiss", "chunks.jsonl"
@@ -74,7 +74,7 @@ def unit_vector(body: Json) -> Vectors:
     return vector
 
 
-def identify(endpoint: Endpoint) -> Embedder:
+def identify(endpoint: EndpointClient) -> Embedder:
     """Identifies the endpoint's embedding model, by having it embed the fixed probe text."""
     [body] = endpoint.require_all(
         EMBEDDINGS, [embedding_body(_PROBE_TEXT)], "embed text (is its task Embed?)"

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from shardlift.transfer.location import Location
-from shardlift_operator.contract.batch import Tally
-from shardlift_operator.jobs.batch.requests import Request, json_line
+from shardlift_operator.contract.batch import RowCounts
+from shardlift_operator.jobs.batch.requests import BatchRequest, json_line
 from shardlift_operator.jobs.endpoint import Json
 
 _PART_BYTES = 4 << 20
@@ -28,7 +28,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Part:
+class BatchPart:
     """A range of consecutive rows, and their byte range in the spool file."""
 
     first_row: int
@@ -47,7 +47,7 @@ class Spool:
     valid_rows: int
     first_problem: str | None
 
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[BatchPart]:
         # The square root keeps two things small: the work lost to a kill, and the number of parts.
         most_rows = min(max(math.isqrt(self.rows), 8), 1024)
         parts, first_row, rows, offset, size = [], 1, 0, 0, 0
@@ -55,21 +55,21 @@ class Spool:
             for number, line in enumerate(lines, 1):
                 rows, size = rows + 1, size + len(line)
                 if rows == most_rows or size >= _PART_BYTES or number == self.rows:
-                    parts.append(Part(first_row, rows, offset, size))
+                    parts.append(BatchPart(first_row, rows, offset, size))
                     first_row, rows, offset, size = number + 1, 0, offset + size, 0
         return parts
 
-    def read(self, part: Part) -> bytes:
+    def read(self, part: BatchPart) -> bytes:
         with self.file.open("rb") as content:
             content.seek(part.offset)
             return content.read(part.size)
 
-    def requests(self) -> Iterator[Request]:
+    def requests(self) -> Iterator[BatchRequest]:
         with self.file.open("rb") as lines:
-            yield from (Request(**json.loads(line)) for line in lines)
+            yield from (BatchRequest(**json.loads(line)) for line in lines)
 
 
-def write_spool(requests: Iterable[Request], file: Path) -> Spool:
+def write_spool(requests: Iterable[BatchRequest], file: Path) -> Spool:
     digest, rows, valid_rows, first_problem = hashlib.sha256(), 0, 0, None
     with file.open("wb") as lines:
         for request in requests:
@@ -82,10 +82,10 @@ def write_spool(requests: Iterable[Request], file: Path) -> Spool:
     return Spool(file, digest.hexdigest(), rows, valid_rows, first_problem)
 
 
-def count(results: list[Json]) -> Tally:
+def count(results: list[Json]) -> RowCounts:
     """Counts the results that succeeded and those that failed."""
     failed = sum(result["error"] is not None for result in results)
-    return Tally(done=len(results) - failed, failed=failed)
+    return RowCounts(done=len(results) - failed, failed=failed)
 
 
 class PartStore:
@@ -94,33 +94,33 @@ class PartStore:
     def __init__(self, location: Location) -> None:
         self.location = location
 
-    def stage(self, spool: Spool, parts: list[Part]) -> None:
+    def stage(self, spool: Spool, parts: list[BatchPart]) -> None:
         """Uploads the requests of those parts that are not in the store yet."""
 
-        def write(part: Part) -> None:
+        def write(part: BatchPart) -> None:
             self.location.write(_path("requests", part.first_row), spool.read(part))
 
         staged = self._present()
         missing = (part for part in parts if _path("requests", part.first_row) not in staged)
         deque(_map_ahead(write, missing), maxlen=0)
 
-    def answered(self, parts: list[Part]) -> list[Part]:
+    def answered(self, parts: list[BatchPart]) -> list[BatchPart]:
         """Returns those of the parts whose results are in the store."""
         present = self._present()
         return [part for part in parts if _path("results", part.first_row) in present]
 
-    def read_requests(self, first_row: int) -> list[Request]:
+    def read_requests(self, first_row: int) -> list[BatchRequest]:
         lines = self.location.read(_path("requests", first_row)).splitlines()
-        return [Request(**json.loads(line)) for line in lines]
+        return [BatchRequest(**json.loads(line)) for line in lines]
 
     def write_results(self, first_row: int, results: list[Json]) -> None:
         self.location.write(_path("results", first_row), b"".join(map(json_line, results)))
 
-    def read_results(self, parts: list[Part]) -> Iterator[bytes]:
+    def read_results(self, parts: list[BatchPart]) -> Iterator[bytes]:
         """Yields each part's results as JSON Lines, in order."""
         return _map_ahead(lambda part: self.location.read(_path("results", part.first_row)), parts)
 
-    def forget_results(self, part: Part) -> None:
+    def forget_results(self, part: BatchPart) -> None:
         self.location.delete(_path("results", part.first_row))
 
     def _present(self) -> set[str]:

@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any
 
 from shardlift.errors import ShardliftError
-from shardlift.transfer.opening import open_location
-from shardlift_operator.contract.batch import Tally
+from shardlift.transfer.factory import open_location
+from shardlift_operator.contract.batch import RowCounts
 from shardlift_operator.jobs.batch.answers import answer_all
 from shardlift_operator.jobs.batch.index import Index, IndexManifest
-from shardlift_operator.jobs.batch.parts import Part, PartStore, count
+from shardlift_operator.jobs.batch.parts import BatchPart, PartStore, count
 from shardlift_operator.jobs.batch.retrieval import Retriever
-from shardlift_operator.jobs.endpoint import Endpoint, Json, Server
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig, Json
 
 _REQUESTS_PER_WORKER = 512
 _MOST_PARTS_PER_WORKER = 128
@@ -47,17 +47,17 @@ class Search:
 
     index: str
     manifest: IndexManifest
-    embedder: Server
+    embedder: EndpointConfig
     top_k: int
 
 
 @dataclass(frozen=True)
-class Assignment:
+class WorkerConfig:
     """All that a Ray worker needs to answer parts."""
 
     parts: str
     """The URI of the folder that holds the run's parts."""
-    server: Server
+    server: EndpointConfig
     concurrency: int
     search: Search | None
 
@@ -74,9 +74,9 @@ class Assignment:
 class Worker:
     """Answers several parts at once, on threads, so that a slow row never idles the server."""
 
-    def __init__(self, config: Assignment) -> None:
+    def __init__(self, config: WorkerConfig) -> None:
         self._config = config
-        self._endpoint = Endpoint(config.server, config.share)
+        self._endpoint = EndpointClient(config.server, config.share)
         self._retriever: Retriever | None = None
         self._lock = threading.Lock()
 
@@ -97,7 +97,7 @@ class Worker:
             if (search := self._config.search) and not self._retriever:
                 with tempfile.TemporaryDirectory() as scratch:
                     index = Index(open_location(search.index), search.manifest, Path(scratch))
-                embedder = Endpoint(search.embedder, self._config.share)
+                embedder = EndpointClient(search.embedder, self._config.share)
                 self._retriever = Retriever(index, embedder, search.top_k)
         return self._retriever
 
@@ -105,7 +105,7 @@ class Worker:
 class Driver:
     """Runs the dataset. On a remote cluster it is an actor: Ray Data cannot run over Ray Client."""
 
-    def __init__(self, config: Assignment, parts: list[Part]) -> None:
+    def __init__(self, config: WorkerConfig, parts: list[BatchPart]) -> None:
         import pyarrow
         import ray.data
 
@@ -139,8 +139,8 @@ class Driver:
 
 
 def answer_parts(
-    config: Assignment, parts: list[Part], address: str | None
-) -> Generator[Tally, None, None]:
+    config: WorkerConfig, parts: list[BatchPart], address: str | None
+) -> Generator[RowCounts, None, None]:
     """Answers the parts on Ray, and yields each part's counts once its results are stored.
 
     `address` is that of a Ray cluster. Without one, Ray is started on this machine.
@@ -155,7 +155,7 @@ def answer_parts(
             for outcome in outcomes:
                 if outcome.get("error"):
                     raise ShardliftError(outcome["error"], outcome["reason"], outcome["transient"])
-                yield Tally(**outcome)
+                yield RowCounts(**outcome)
 
 
 def _join(ray: Any, address: str) -> None:
@@ -172,7 +172,7 @@ def _join(ray: Any, address: str) -> None:
 
 
 @contextmanager
-def _connect(config: Assignment, address: str | None) -> Iterator[Any]:
+def _connect(config: WorkerConfig, address: str | None) -> Iterator[Any]:
     if not address:
         # Without a token of its own, Ray would leave one in the user's home folder.
         token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex()}

@@ -6,9 +6,9 @@ The page has no script, loads nothing, and escapes all that it shows.
 from collections.abc import Iterable
 from html import escape
 
-from shardlift_operator.contract.batch import BatchTask, Tally
+from shardlift_operator.contract.batch import BatchTask, RowCounts
 from shardlift_operator.jobs.batch.answers import answer_text
-from shardlift_operator.jobs.batch.requests import Request
+from shardlift_operator.jobs.batch.requests import BatchRequest
 from shardlift_operator.jobs.endpoint import Json
 
 _FIRST_ROWS = 100
@@ -35,7 +35,9 @@ pre { border-left: 3px solid var(--rule); padding-left: .75rem; }
 """
 
 
-def render_preview(task: BatchTask, rows: Iterable[tuple[Request, Json]], tally: Tally) -> bytes:
+def render_preview(
+    task: BatchTask, rows: Iterable[tuple[BatchRequest, Json]], tally: RowCounts
+) -> bytes:
     articles: list[str] = []
     for request, result in rows:
         if len(articles) < _FIRST_ROWS + (_LATER_FAILURES if result["error"] else 0):
@@ -68,7 +70,7 @@ Model: {_text(task.model)}</p>
     return page.encode(errors="replace")
 
 
-def _article(request: Request, result: Json) -> str:
+def _article(request: BatchRequest, result: Json) -> str:
     body = result["response"]["body"] if result["response"] else {}
     paragraphs = {
         "id": request.custom_id,

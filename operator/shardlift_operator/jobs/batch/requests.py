@@ -9,7 +9,7 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.contract.batch import DEFAULT_COLUMN, BatchTask
 from shardlift_operator.jobs.batch.conversations import MESSAGES, as_objects, turn_problem
 from shardlift_operator.jobs.batch.routes import AUDIO, CHAT, COMPLETIONS, ROUTES, route_of
-from shardlift_operator.jobs.batch.rows import Row, field_key
+from shardlift_operator.jobs.batch.rows import InputRow, field_key
 from shardlift_operator.jobs.endpoint import Json
 from shardlift_operator.jobs.upload import FILE_FIELD, read_data_url
 
@@ -21,7 +21,7 @@ _RETRIEVAL_MAX_TOKENS = 256
 
 
 @dataclass(frozen=True)
-class Request:
+class BatchRequest:
     """The request for one input row. It is stored as a line of JSON while its run lasts."""
 
     custom_id: str
@@ -87,7 +87,7 @@ class RequestBuilder:
             )
         self._defaults = _sampling(task)
 
-    def build(self, row: Row, number: int) -> Request:
+    def build(self, row: InputRow, number: int) -> BatchRequest:
         """Returns the row's request. A bad row raises nothing: its request carries a `problem`."""
         ids = (_text(row.fields.get(key)) for key in ("custom_id", "id"))
         custom_id = next(filter(None, ids), f"row-{number}")
@@ -100,9 +100,9 @@ class RequestBuilder:
                 return self._from_conversation(custom_id, turns, row.fields)
             return self._from_prompt(custom_id, row.fields)
         except _InvalidRow as error:
-            return Request(custom_id, problem=f"{row.place}: {error}")
+            return BatchRequest(custom_id, problem=f"{row.place}: {error}")
 
-    def _from_prompt(self, custom_id: str, fields: Json) -> Request:
+    def _from_prompt(self, custom_id: str, fields: Json) -> BatchRequest:
         if self._column not in fields:
             raise _InvalidRow(
                 f"no field is named {self._task.column!r}; there are {', '.join(fields) or 'none'}"
@@ -115,8 +115,8 @@ class RequestBuilder:
             raise _InvalidRow(f"{self._task.column!r} is empty")
         pieces = [_fill(piece, fields | {"prompt": prompt}) for piece in self._pieces]
         if self._task.retrieval:
-            return Request(custom_id, CHAT, self._defaults, prompt, frame=pieces)
-        return Request(custom_id, CHAT, user_message(pieces[0]) | self._defaults, prompt)
+            return BatchRequest(custom_id, CHAT, self._defaults, prompt, frame=pieces)
+        return BatchRequest(custom_id, CHAT, user_message(pieces[0]) | self._defaults, prompt)
 
     def _turns(self, fields: Json) -> list[Json] | None:
         """Returns the row's conversation, if it has one in place of a prompt."""
@@ -135,13 +135,13 @@ class RequestBuilder:
             )
         return turns
 
-    def _from_conversation(self, custom_id: str, turns: list[Json], fields: Json) -> Request:
+    def _from_conversation(self, custom_id: str, turns: list[Json], fields: Json) -> BatchRequest:
         if problem := turn_problem(turns):
             raise _InvalidRow(problem)
         tools = as_objects(fields.get("tools"))
         body = self._defaults | ({"tools": tools} if tools else {}) | {MESSAGES: turns}
         if not (self._task.template or self._task.retrieval):
-            return Request(custom_id, CHAT, body, _question(body))
+            return BatchRequest(custom_id, CHAT, body, _question(body))
         *earlier, last = turns
         if last["role"] != "user" or not isinstance(last.get("content"), str):
             raise _InvalidRow(
@@ -150,7 +150,7 @@ class RequestBuilder:
         request = self._from_prompt(custom_id, fields | {self._column: last["content"]})
         return replace(request, body=body | {MESSAGES: earlier + request.body.get(MESSAGES, [])})
 
-    def _from_whole_request(self, custom_id: str, fields: Json) -> Request:
+    def _from_whole_request(self, custom_id: str, fields: Json) -> BatchRequest:
         if self._task.template or self._task.retrieval:
             raise _InvalidRow(
                 "a row in OpenAI's batch format is a whole request, which takes neither a "
@@ -163,7 +163,7 @@ class RequestBuilder:
         if path in AUDIO:
             _check_audio(body)
         defaults = self._defaults if path in (CHAT, COMPLETIONS) else {}
-        return Request(custom_id, path, defaults | body, _question(body))
+        return BatchRequest(custom_id, path, defaults | body, _question(body))
 
 
 def _check_audio(body: Json) -> None:

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shardlift_operator.jobs.batch.index import Index, embedding_body, unit_vector
-from shardlift_operator.jobs.batch.requests import Request, user_message
+from shardlift_operator.jobs.batch.requests import BatchRequest, user_message
 from shardlift_operator.jobs.batch.routes import EMBEDDINGS
-from shardlift_operator.jobs.endpoint import Endpoint, Json
+from shardlift_operator.jobs.endpoint import EndpointClient, Json
 
 
 @dataclass(frozen=True)
 class Retriever:
     index: Index
-    embedder: Endpoint
+    embedder: EndpointClient
     top_k: int
 
-    def add_passages(self, requests: Sequence[Request], model: Endpoint) -> list[Request]:
+    def add_passages(
+        self, requests: Sequence[BatchRequest], model: EndpointClient
+    ) -> list[BatchRequest]:
         """Returns the requests with their passages added, or with a `problem` where that failed."""
         found = self._search(requests)
         # vLLM silently shortens an answer that does not fit in the model's length. So the prompts
@@ -46,7 +48,7 @@ class Retriever:
             unmeasured = shortened
         return found
 
-    def _search(self, requests: Sequence[Request]) -> list[Request]:
+    def _search(self, requests: Sequence[BatchRequest]) -> list[BatchRequest]:
         found = [replace(request, sources=[]) for request in requests]
         valid = [number for number, request in enumerate(found) if not request.problem]
         calls = [(EMBEDDINGS, embedding_body(found[number].question)) for number in valid]
@@ -63,7 +65,7 @@ class Retriever:
         return found
 
 
-def _messages(request: Request) -> Json:
+def _messages(request: BatchRequest) -> Json:
     passages = (f"[{source['path']}]\n{source['text']}" for source in request.sources or [])
     last = user_message("\n\n".join(passages).join(request.frame or []))
     tools = {"tools": request.body["tools"]} if "tools" in request.body else {}

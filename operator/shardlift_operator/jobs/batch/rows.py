@@ -23,7 +23,7 @@ _FENCE = re.compile(r"```\w*")
 
 
 @dataclass(frozen=True)
-class Row:
+class InputRow:
     """One row of the input: its fields, or the problem that makes it unusable."""
 
     place: str
@@ -39,7 +39,7 @@ def field_key(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def read_rows(file: Path, name: str, column: str) -> Iterator[Row]:
+def read_rows(file: Path, name: str, column: str) -> Iterator[InputRow]:
     """Yields the rows of `file`. `name` is the user's name for it; its suffix gives the format."""
     reader = _READERS.get(PurePosixPath(name).suffix.lower())
     if reader is None:
@@ -47,14 +47,14 @@ def read_rows(file: Path, name: str, column: str) -> Iterator[Row]:
     return reader(file, name, column)
 
 
-def _read_text(file: Path, name: str, column: str) -> Iterator[Row]:
+def _read_text(file: Path, name: str, column: str) -> Iterator[InputRow]:
     key = field_key(column)
     for number, line in enumerate(read_lines(file, name), 1):
         if line.strip():
-            yield Row(f"line {number}", {key: line.strip()})
+            yield InputRow(f"line {number}", {key: line.strip()})
 
 
-def _read_json_lines(file: Path, name: str, column: str) -> Iterator[Row]:
+def _read_json_lines(file: Path, name: str, column: str) -> Iterator[InputRow]:
     first = True
     for number, line in enumerate(read_lines(file, name), 1):
         if not (line := line.strip()) or _FENCE.fullmatch(line):
@@ -67,19 +67,19 @@ def _read_json_lines(file: Path, name: str, column: str) -> Iterator[Row]:
         yield _parse_object(line, f"line {number}")
 
 
-def _parse_object(line: str, place: str) -> Row:
+def _parse_object(line: str, place: str) -> InputRow:
     try:
         value = json.loads(line, strict=False)
     except json.JSONDecodeError as error:
-        return Row(place, problem=f"not valid JSON at character {error.colno} ({error.msg})")
+        return InputRow(place, problem=f"not valid JSON at character {error.colno} ({error.msg})")
     except (ValueError, RecursionError):
-        return Row(place, problem="JSON that is nested too deeply, or has too long a number")
+        return InputRow(place, problem="JSON that is nested too deeply, or has too long a number")
     if not isinstance(value, dict):
-        return Row(place, problem='not a JSON object. Write {"prompt": "..."}')
-    return Row(place, {field_key(key): item for key, item in value.items()})
+        return InputRow(place, problem='not a JSON object. Write {"prompt": "..."}')
+    return InputRow(place, {field_key(key): item for key, item in value.items()})
 
 
-def _read_table(file: Path, name: str, column: str) -> Iterator[Row]:
+def _read_table(file: Path, name: str, column: str) -> Iterator[InputRow]:
     csv.field_size_limit(_LONGEST_CELL)
     lines = read_lines(file, name)
     head = list(itertools.islice(lines, _HEADER_SEARCH_LINES))
@@ -95,7 +95,7 @@ def _read_table(file: Path, name: str, column: str) -> Iterator[Row]:
                 f"{len(cells)} cells under a header of {len(header)}. "
                 f"Put text that contains {delimiter!r} in double quotes"
             )
-        yield Row(f"line {number}", fields, problem)
+        yield InputRow(f"line {number}", fields, problem)
 
 
 def _repeats(cells: list[str], header: list[str]) -> bool:
@@ -180,7 +180,7 @@ def _no_column(column: str, names: list[str]) -> str:
     return f"no column is named {column!r}; there are {found}. Set `column` to the prompts' one"
 
 
-def _read_parquet(file: Path, name: str, column: str) -> Iterator[Row]:
+def _read_parquet(file: Path, name: str, column: str) -> Iterator[InputRow]:
     import pyarrow
     import pyarrow.parquet
 
@@ -191,12 +191,12 @@ def _read_parquet(file: Path, name: str, column: str) -> Iterator[Row]:
             raise invalid_input(f"{name}:", _no_column(column, list(keys)))
         records = (record for batch in table.iter_batches(256) for record in batch.to_pylist())
         for number, record in enumerate(records, 1):
-            yield Row(f"row {number}", {keys[key]: value for key, value in record.items()})
+            yield InputRow(f"row {number}", {keys[key]: value for key, value in record.items()})
     except (pyarrow.ArrowException, OSError, UnicodeDecodeError) as error:
         raise invalid_input(name, f"cannot be read as Parquet ({error}). Write it again") from None
 
 
-_READERS: dict[str, Callable[[Path, str, str], Iterator[Row]]] = {
+_READERS: dict[str, Callable[[Path, str, str], Iterator[InputRow]]] = {
     ".txt": _read_text,
     ".jsonl": _read_json_lines,
     ".ndjson": _read_json_lines,

@@ -15,19 +15,19 @@ from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.layout import API_KEY_VARIABLE
 from shardlift.contract.record import Record
 from shardlift.errors import ShardliftError
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift_operator.contract.batch import (
     ALL_ROWS_FAILED,
     EMBED_API_KEY_VARIABLE,
     BatchTask,
-    Tally,
+    RowCounts,
     output_files,
     split_uri,
 )
 from shardlift_operator.jobs.batch import index
 from shardlift_operator.jobs.batch.documents import read_documents
 from shardlift_operator.jobs.batch.parts import (
-    Part,
+    BatchPart,
     PartStore,
     Spool,
     clear_parts,
@@ -35,13 +35,13 @@ from shardlift_operator.jobs.batch.parts import (
     parse_results,
     write_spool,
 )
-from shardlift_operator.jobs.batch.pipeline import Assignment, Search, answer_parts
+from shardlift_operator.jobs.batch.pipeline import Search, WorkerConfig, answer_parts
 from shardlift_operator.jobs.batch.preview import render_preview
 from shardlift_operator.jobs.batch.requests import RequestBuilder
 from shardlift_operator.jobs.batch.rows import read_rows
 from shardlift_operator.jobs.batch.text import invalid_input
 from shardlift_operator.jobs.batch.unique_ids import with_unique_ids
-from shardlift_operator.jobs.endpoint import Endpoint, Json, Server, base_url
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig, Json, base_url
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ class RunState(Record):
     Format version 1 lacks it.
     """
     embedder: index.Embedder | None = None
-    finished: Tally | None = None
+    finished: RowCounts | None = None
 
     def continues(self, other: "RunState") -> bool:
         """Whether this run may reuse the results of the earlier run `other`."""
@@ -67,23 +67,23 @@ class RunState(Record):
         return self.key == other.key and other.endpoint in (None, self.endpoint)
 
 
-def run_batch(task: BatchTask, show: Callable[[Tally], None]) -> Tally:
+def run_batch(task: BatchTask, show: Callable[[RowCounts], None]) -> RowCounts:
     """Runs or resumes a batch, and returns its final counts. `show` is called with its progress."""
     with tempfile.TemporaryDirectory(prefix="shardlift-batch-") as scratch:
         return _Run(task, Path(scratch), show).complete()
 
 
 class _Run:
-    def __init__(self, task: BatchTask, scratch: Path, show: Callable[[Tally], None]) -> None:
+    def __init__(self, task: BatchTask, scratch: Path, show: Callable[[RowCounts], None]) -> None:
         self._task, self._scratch, self._show = task, scratch, show
         self._files = output_files(task.mode, task.output)
         self._folder = open_location(self._files.folder)
         self._server = self._server_at(task.endpoint, task.model, API_KEY_VARIABLE)
 
-    def complete(self) -> Tally:
+    def complete(self) -> RowCounts:
         self._refuse_misplaced_output()
         spool = self._spool()
-        self._show(Tally(total=spool.rows))
+        self._show(RowCounts(total=spool.rows))
         embedder = self._check_server(self._server, embeds=self._task.mode == "Index")
         search = self._search()
         # An embedder is recognised by its vectors, wherever it is served.
@@ -100,7 +100,7 @@ class _Run:
 
         store = PartStore(self._folder.child(f"{self._files.parts}/{state.key}"))
         parts = spool.parts()
-        config = Assignment(store.location.uri, self._server, self._task.concurrency, search)
+        config = WorkerConfig(store.location.uri, self._server, self._task.concurrency, search)
         tally = self._answer(config, store, spool, parts)
         if embedder:
             self._publish_index(store, parts, embedder, tally)
@@ -162,17 +162,19 @@ class _Run:
         location.download(name, self._scratch / "input")
         return self._scratch / "input"
 
-    def _server_at(self, url: str, model: str, key_variable: str) -> Server:
+    def _server_at(self, url: str, model: str, key_variable: str) -> EndpointConfig:
         keys = ApiKeys.from_environment(key_variable)
-        return Server(base_url(url), model, keys, self._task.wait_seconds)
+        return EndpointConfig(base_url(url), model, keys, self._task.wait_seconds)
 
-    def _check_server(self, server: Server, *, embeds: bool) -> index.Embedder | None:
+    def _check_server(self, server: EndpointConfig, *, embeds: bool) -> index.Embedder | None:
         """Checks that the server has the model. If `embeds`, it also identifies that model."""
-        with Endpoint(replace(server, patience=self._task.first_wait_seconds), 1) as endpoint:
+        with EndpointClient(
+            replace(server, outage_timeout_seconds=self._task.first_wait_seconds), 1
+        ) as endpoint:
             endpoint.check_model()
         if not embeds:
             return None
-        with Endpoint(server, 1) as endpoint:
+        with EndpointClient(server, 1) as endpoint:
             return index.identify(endpoint)
 
     def _search(self) -> Search | None:
@@ -206,10 +208,10 @@ class _Run:
         self._folder.write(self._files.state, state.model_dump_json(exclude_none=True).encode())
 
     def _answer(
-        self, config: Assignment, store: PartStore, spool: Spool, parts: list[Part]
-    ) -> Tally:
+        self, config: WorkerConfig, store: PartStore, spool: Spool, parts: list[BatchPart]
+    ) -> RowCounts:
         answered = store.answered(parts)
-        tally = Tally(total=spool.rows)
+        tally = RowCounts(total=spool.rows)
         for lines in store.read_results(answered):
             tally = tally.plus(count(parse_results(lines)))
         if answered:
@@ -222,14 +224,14 @@ class _Run:
                     self._show(tally := tally.plus(more))
         return tally
 
-    def _publish_answers(self, store: PartStore, parts: list[Part]) -> None:
+    def _publish_answers(self, store: PartStore, parts: list[BatchPart]) -> None:
         joined = self._scratch / "answers.jsonl"
         with joined.open("wb") as file:
             file.writelines(store.read_results(parts))
         self._folder.upload(joined, self._files.main)
 
     def _publish_index(
-        self, store: PartStore, parts: list[Part], embedder: index.Embedder, tally: Tally
+        self, store: PartStore, parts: list[BatchPart], embedder: index.Embedder, tally: RowCounts
     ) -> None:
         """Publishes the index, unless a chunk failed or the model changed during the run.
 
@@ -255,5 +257,5 @@ class _Run:
         index.publish(_results(store, parts), embedder, self._folder, self._scratch)
 
 
-def _results(store: PartStore, parts: list[Part]) -> Iterator[Json]:
+def _results(store: PartStore, parts: list[BatchPart]) -> Iterator[Json]:
     return (result for lines in store.read_results(parts) for result in parse_results(lines))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
-from shardlift_operator.jobs.batch.requests import Request
+from shardlift_operator.jobs.batch.requests import BatchRequest
 from shardlift_operator.jobs.batch.text import invalid_input
 
 _SETUP = """
@@ -19,8 +19,8 @@ CREATE TABLE seen (id BLOB PRIMARY KEY, place TEXT) WITHOUT ROWID;
 
 
 def with_unique_ids(
-    requests: Iterable[tuple[str, Request]], name: str, database: Path
-) -> Iterator[Request]:
+    requests: Iterable[tuple[str, BatchRequest]], name: str, database: Path
+) -> Iterator[BatchRequest]:
     """Yields each request, and raises at the first repeated id.
 
     Each request comes with its place in the input file `name`, for the error message.

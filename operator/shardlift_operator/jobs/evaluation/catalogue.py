@@ -11,7 +11,7 @@ from datasets.exceptions import DatasetNotFoundError
 from lm_eval.tasks import TaskManager
 
 from shardlift.errors import ShardliftError
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift_operator.contract.evaluation import EvaluationTask
 
 _SPLIT_SENTENCES = ("ifeval", "leaderboard_ifeval")

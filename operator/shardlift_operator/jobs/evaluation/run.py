@@ -12,9 +12,9 @@ from lm_eval.utils import handle_non_serializable
 from shardlift.container.api_keys import ApiKeys
 from shardlift.contract.layout import API_KEY_VARIABLE
 from shardlift.errors import ShardliftError
-from shardlift.transfer.opening import open_location
+from shardlift.transfer.factory import open_location
 from shardlift_operator.contract.evaluation import EvaluationReport, EvaluationTask
-from shardlift_operator.jobs.endpoint import Endpoint, Json, Server
+from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig, Json
 from shardlift_operator.jobs.evaluation.catalogue import gather_files, load_tasks
 from shardlift_operator.jobs.evaluation.scores import measurements, select_report
 from shardlift_operator.jobs.evaluation.served_model import ServedModel
@@ -49,8 +49,8 @@ def run_evaluation(task: EvaluationTask) -> EvaluationReport:
 def _run_harness(task: EvaluationTask, folder: Path) -> Json:
     catalogue, tasks = load_tasks(task, folder)
     keys = ApiKeys.from_environment(API_KEY_VARIABLE)
-    server = Server(task.endpoint, task.model, keys, task.wait_seconds)
-    with Endpoint(server, task.parallelism) as endpoint:
+    server = EndpointConfig(task.endpoint, task.model, keys, task.wait_seconds)
+    with EndpointClient(server, task.parallelism) as endpoint:
         endpoint.check_model()
         try:
             results: Json = lm_eval.simple_evaluate(

@@ -17,7 +17,7 @@ from lm_eval.models.utils import normalize_gen_kwargs
 from lm_eval.utils import get_rolling_token_windows, make_disjoint_window
 
 from shardlift.errors import ShardliftError
-from shardlift_operator.jobs.endpoint import Endpoint, Json
+from shardlift_operator.jobs.endpoint import EndpointClient, Json
 
 Tokens = list[int]
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 class ServedModel(TemplateLM):  # type: ignore[misc]
     tokenizer_name = "served"
 
-    def __init__(self, endpoint: Endpoint, chat: bool) -> None:
+    def __init__(self, endpoint: EndpointClient, chat: bool) -> None:
         super().__init__()
         self._endpoint, self._chat = endpoint, chat
         self._tokens: dict[str, Tokens] = {}

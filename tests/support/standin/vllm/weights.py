@@ -10,14 +10,14 @@ from shardlift.artifact.compatibility import LayoutDiffers
 from shardlift.container import event_socket
 from shardlift.contract import engine_channel
 from shardlift.feed import client
-from shardlift.feed.reading import StreamReader
+from shardlift.feed.stream_reader import StreamReader
 
 
 def take_weights(load_format):
     if load_format is None:
         return
     run, place = Path(os.environ[engine_channel.RUN_VARIABLE]), os.environ.get("STANDIN_PLACE")
-    event_socket.send(engine_channel.Event(kind="Loading", place=place))
+    event_socket.send(engine_channel.EngineEvent(kind="Loading", place=place))
     with event_socket.failures_reported():
         if load_format == engine_channel.SHARDS_FORMAT and "STANDIN_MISMATCH" in os.environ:
             raise LayoutDiffers(os.environ["STANDIN_MISMATCH"])
@@ -29,7 +29,7 @@ def take_weights(load_format):
                 readers, workers.map(lambda name: read(run, name), readers), strict=True
             ):
                 print(f"read {name}: {digest}", flush=True)
-    event_socket.send(engine_channel.Event(kind="Loaded"))
+    event_socket.send(engine_channel.EngineEvent(kind="Loaded"))
 
 
 def streams(run):
@@ -42,5 +42,5 @@ def read(run, name):
         block.read_into(memoryview(data))
         return block.offset, data
 
-    blocks = dict(StreamReader(run, name, engine_channel.MENDED_MEANWHILE).read(take))
+    blocks = dict(StreamReader(run, name, engine_channel.RETRIED_REASONS).read(take))
     return hashlib.sha256(b"".join(data for _, data in sorted(blocks.items()))).hexdigest()

@@ -22,7 +22,7 @@ from shardlift_operator.controller.plan.deployment.gpus import GpuMemory, gpu_me
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import PlanPart
 from shardlift_operator.controller.plan.fit import Fit, check_fit
-from shardlift_operator.controller.plan.footprint import Placement
+from shardlift_operator.controller.plan.footprint import GpuPlacement
 from shardlift_operator.controller.render.resolved_spec import ResolvedSpec
 
 _MOST_OBJECTIONS_SHOWN = 3
@@ -76,7 +76,7 @@ def deployment_fit(
     """Checks whether the model fits its GPUs. Returns None when the spec asks for no check."""
     if not (spec.gpu.enabled and spec.gpu.check_fit):
         return None
-    placement = Placement(
+    placement = GpuPlacement(
         gpu_bytes=memory.size,
         tensor=spec.parallelism.tensor,
         pipeline=spec.parallelism.pipeline,

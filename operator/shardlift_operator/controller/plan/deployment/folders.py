@@ -11,13 +11,13 @@ from shardlift_operator.api.deployment_status import DegreeStatus, FolderStatus,
 from shardlift_operator.controller.plan.base import Verdict
 from shardlift_operator.controller.plan.changes import belongs_to
 from shardlift_operator.controller.plan.deployment.observed import Observed
-from shardlift_operator.controller.plan.deployment.plan_part import held_up, rolling_out
+from shardlift_operator.controller.plan.deployment.plan_part import rolling_out, verdict_for_problem
 from shardlift_operator.controller.plan.deployment.repair import (
     is_damaged,
     next_repair,
     outdated_pods,
 )
-from shardlift_operator.controller.plan.deployment.troubles import DAMAGED_SHARD
+from shardlift_operator.controller.plan.deployment.replica_problems import DAMAGED_SHARD
 from shardlift_operator.controller.plan.diagnose import JobState, job_state
 from shardlift_operator.controller.render.naming import preprocess_job as job_name
 from shardlift_operator.controller.render.objects import (
@@ -161,7 +161,9 @@ def _job_progress(
     resolved: ResolvedSpec, entry: FolderStatus, job: Object, state: JobState, now: float
 ) -> Progress:
     if state.phase == "Running":
-        problem = state.problem and held_up(state.problem, "Preprocessing", now - created_at(job))
+        problem = state.problem and verdict_for_problem(
+            state.problem, "Preprocessing", now - created_at(job)
+        )
         return Progress(entry, problem or _under_way(entry), job, _POLL_SECONDS)
     since_end = now - (state.ended_at or now)
     if state.phase == "Succeeded" and since_end < _MANIFEST_WAIT_SECONDS:

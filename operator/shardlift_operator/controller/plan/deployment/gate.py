@@ -6,10 +6,10 @@ One candidate replica, which gets no client traffic, is scored by a ModelEvaluat
 from shardlift_operator.api.deployment_status import GateStatus
 from shardlift_operator.api.evaluation import ModelEvaluation
 from shardlift_operator.controller.plan.base import Event, Verdict
-from shardlift_operator.controller.plan.deployment.groundwork import has_groundwork
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import PlanPart
-from shardlift_operator.controller.plan.deployment.troubles import cohort_trouble
+from shardlift_operator.controller.plan.deployment.prerequisites import has_prerequisites
+from shardlift_operator.controller.plan.deployment.replica_problems import cohort_problem
 from shardlift_operator.controller.plan.deployment.workloads import workloads_for
 from shardlift_operator.controller.render.gate import gate_evaluation
 from shardlift_operator.controller.render.naming import candidate_service, child_name, digest
@@ -49,14 +49,14 @@ def plan_gate(
             "Remove the gate."
         )
         return PlanPart(Verdict("Stalled", "Stalled", "WrongModelTask", message))
-    inputs = digest(revision.name, gate.chosen(), refresh_token(deployment))
+    inputs = digest(revision.name, gate.without_defaults(), refresh_token(deployment))
     if decided and decided.inputs == inputs:
         return PlanPart() if decided.passed else PlanPart(_refused(decided))
 
     name = child_name(deployment, "gate", inputs)
     evaluation = find(observed.own("ModelEvaluation"), "ModelEvaluation", name)
     part = PlanPart(requeue=2)
-    if has_groundwork(observed, revision):
+    if has_prerequisites(observed, revision):
         candidate = workloads_for(observed, Cohort(revision.name, "candidate", 1), revision, now)
         front = service(deployment, candidate_service(deployment.metadata.name), "candidate")
         part += PlanPart(children=(front, *candidate))
@@ -70,7 +70,7 @@ def plan_gate(
         part += PlanPart(children=(gate_evaluation(deployment, name, gate),))
     if evaluation:
         part += _outcome(ModelEvaluation.model_validate(evaluation, extra="ignore"), inputs)
-    if ongoing := cohort_trouble(
+    if ongoing := cohort_problem(
         observed, observed.cohort(revision.name, "candidate"), awaited, now
     ):
         part += PlanPart(ongoing.verdict("Evaluating", now))

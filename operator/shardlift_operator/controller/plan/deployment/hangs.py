@@ -11,7 +11,7 @@ from shardlift_operator.api.deployment_status import Hang
 from shardlift_operator.controller.plan.base import Event
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import PlanPart
-from shardlift_operator.controller.plan.deployment.troubles import pod_problems, silent_pod
+from shardlift_operator.controller.plan.deployment.replica_problems import pod_problems, silent_pod
 from shardlift_operator.controller.plan.diagnose import reported_exits
 from shardlift_operator.controller.plan.unready import UNRESPONSIVE
 from shardlift_operator.controller.render.objects import (

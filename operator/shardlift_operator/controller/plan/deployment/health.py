@@ -14,16 +14,16 @@ from shardlift_operator.controller.plan.conditions import degraded
 from shardlift_operator.controller.plan.deployment.hangs import HANG_REASONS, plan_hangs
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES, PlanPart, soonest
-from shardlift_operator.controller.plan.deployment.replicas import live_pods
-from shardlift_operator.controller.plan.deployment.traffic import Traffic
-from shardlift_operator.controller.plan.deployment.troubles import (
+from shardlift_operator.controller.plan.deployment.replica_problems import (
     SILENCE_SECONDS,
-    Trouble,
-    outgoing_trouble,
-    proxy_trouble,
+    OngoingProblem,
+    outgoing_problem,
+    proxy_problem,
     unheard_proxy,
 )
-from shardlift_operator.controller.plan.deployment.waiting import awaited_step
+from shardlift_operator.controller.plan.deployment.replicas import live_pods
+from shardlift_operator.controller.plan.deployment.start_progress import awaited_step
+from shardlift_operator.controller.plan.deployment.traffic import TrafficPlan
 from shardlift_operator.controller.render.objects import to_seconds, to_timestamp, true_condition
 from shardlift_operator.controller.render.replicas import Cohort
 
@@ -55,7 +55,11 @@ class _Health:
 
 
 def plan_health(
-    observed: Observed, wanted: Cohort, ongoing: Trouble | None, traffic: Traffic, now: float
+    observed: Observed,
+    wanted: Cohort,
+    ongoing: OngoingProblem | None,
+    traffic: TrafficPlan,
+    now: float,
 ) -> PlanPart:
     """Returns the verdict, the Available and Degraded conditions, and the replica counts."""
     replicas, status = observed.replicas, observed.deployment.status
@@ -81,13 +85,13 @@ def plan_health(
         timed_out=_timed_out(observed, step, now - to_seconds(since)) if since else None,
         step=step,
     )
-    of_proxy = proxy_trouble(observed, traffic.proxy, now) if traffic.proxy else None
+    of_proxy = proxy_problem(observed, traffic.proxy, now) if traffic.proxy else None
     never_ready = _never_ready(observed, health, ongoing, now)
     hang, hang_part = plan_hangs(observed, now)
     if ongoing and hang and ongoing.problem.reason == hang.reason:
         # The hang's message names the pod. Dating the problem from now keeps the restart from
         # counting as a stall for as long as the hang is reported.
-        ongoing = Trouble(hang, now)
+        ongoing = OngoingProblem(hang, now)
 
     if unreachable and wanted.count == 0:
         verdict = Verdict.stalled(unreachable.problem)
@@ -95,8 +99,8 @@ def plan_health(
         verdict = Verdict.stalled(never_ready)
     else:
         verdict = _verdict(health, ongoing or (of_proxy if health.cut_off else None), now)
-    causes = (ongoing, outgoing_trouble(observed, wanted.revision, now), of_proxy, unreachable)
-    found = next((each.problem for each in causes if each and not each.passing), None)
+    causes = (ongoing, outgoing_problem(observed, wanted.revision, now), of_proxy, unreachable)
+    found = next((each.problem for each in causes if each and not each.self_healing), None)
     # Poll, since no watch event comes when a starting pod's report changes, or when a pod stays
     # unready.
     is_unreported = any(r.in_pool and r.name not in observed.reports for r in ready)
@@ -125,7 +129,7 @@ def starts_fail(findings: Iterable[Finding]) -> bool:
     return any(f.type == "Degraded" and f.holds and f.reason not in past for f in findings)
 
 
-def _verdict(health: _Health, ongoing: Trouble | None, now: float) -> Verdict:
+def _verdict(health: _Health, ongoing: OngoingProblem | None, now: float) -> Verdict:
     desired, asleep = health.wanted.count, health.wakes and health.proven
     phase = "Updating" if health.ready > health.updated else "Starting"
     if asleep and desired == 0:
@@ -170,7 +174,7 @@ def _timed_out(observed: Observed, step: str, waited: float) -> Problem | None:
 
 
 def _never_ready(
-    observed: Observed, health: _Health, ongoing: Trouble | None, now: float
+    observed: Observed, health: _Health, ongoing: OngoingProblem | None, now: float
 ) -> Problem | None:
     """Returns why the model was scaled to zero before any of its starting replicas became ready.
 

@@ -5,12 +5,12 @@ later steps use the same content.
 """
 
 from shardlift.contract.identity import IDENTITY_VERSION, stamp_of
-from shardlift.contract.reports import Outcome, Problem
+from shardlift.contract.reports import Problem, TerminationMessage
 from shardlift_operator.api.deployment_status import FolderStatus, ResolvedModel
 from shardlift_operator.api.settings import Settings
 from shardlift_operator.controller.plan.base import Event, Finding, Verdict
 from shardlift_operator.controller.plan.deployment.observed import Observed
-from shardlift_operator.controller.plan.deployment.plan_part import PlanPart, held_up
+from shardlift_operator.controller.plan.deployment.plan_part import PlanPart, verdict_for_problem
 from shardlift_operator.controller.plan.diagnose import JobState, job_state
 from shardlift_operator.controller.render.inspect_job import inspect_job
 from shardlift_operator.controller.render.objects import (
@@ -87,10 +87,10 @@ def plan_inspection(observed: Observed, settings: Settings, now: float) -> PlanP
     keep = PlanPart(children=(job,), requeue=_POLL_SECONDS)
     if state.phase == "Running":
         waited = now - created_at(job)
-        problem = state.problem and held_up(state.problem, "Inspecting", waited)
+        problem = state.problem and verdict_for_problem(state.problem, "Inspecting", waited)
         return _unresolved(problem or _under_way(observed), keep)
 
-    outcome = state.result(Outcome)
+    outcome = state.result(TerminationMessage)
     if outcome and outcome.model and bool(outcome.draft) == bool(deployment.spec.model.draft):
         # The Job stays until the result is safely in the status.
         return _unresolved(_inspecting(observed), keep + _resolved(observed, outcome))
@@ -133,7 +133,7 @@ def _retry_at(observed: Observed, state: JobState, now: float) -> float:
     return ended_at + min(max(stalled_for / 2, _FIRST_RETRY_SECONDS), _LONGEST_RETRY_SECONDS)
 
 
-def _resolved(observed: Observed, outcome: Outcome) -> PlanPart:
+def _resolved(observed: Observed, outcome: TerminationMessage) -> PlanPart:
     assert outcome.model
     facts, source = outcome.model, observed.deployment.spec.model.source
     model = ResolvedModel(

@@ -10,9 +10,9 @@ from shardlift.contract.tasks import Adapter
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.controller.plan.autoscale import Decision
-from shardlift_operator.controller.plan.base import Finding, Setbacks, Verdict
+from shardlift_operator.controller.plan.base import Finding, KnownProblems, Verdict
 from shardlift_operator.controller.plan.changes import belongs_to
-from shardlift_operator.controller.plan.deployment.replicas import Replica, replicas_in
+from shardlift_operator.controller.plan.deployment.replicas import ObservedReplica, replicas_in
 from shardlift_operator.controller.render.adapters import adapters_in, adapters_name
 from shardlift_operator.controller.render.objects import (
     INPUTS_ANNOTATION,
@@ -76,7 +76,7 @@ class Observed:
     advice: Advice | None = None
     copies: Mapping[str, Shards] = field(default_factory=dict)
     """What the store has of each checkpoint's copy, by artifact. Absent until it has answered."""
-    setbacks: Setbacks = field(default_factory=Setbacks)
+    known_problems: KnownProblems = field(default_factory=KnownProblems)
     unheard: Mapping[str, float] = field(default_factory=dict)
     """By address, since when a proxy has not told the operator how many requests it holds."""
     pools: Mapping[str, EnginePool] = field(default_factory=dict)
@@ -126,12 +126,12 @@ class Observed:
         return revisions_in(self.own("ControllerRevision"))
 
     @cached_property
-    def replicas(self) -> list[Replica]:
+    def replicas(self) -> list[ObservedReplica]:
         """The replicas that take traffic, which leaves out a gate's candidates."""
         return replicas_in(self.objects, self.revisions, "engine")
 
     @cached_property
-    def candidates(self) -> list[Replica]:
+    def candidates(self) -> list[ObservedReplica]:
         return replicas_in(self.objects, self.revisions, "candidate")
 
     def may_have_served(self, revision: str | None) -> bool:
@@ -160,7 +160,7 @@ class Observed:
         workloads = self.workloads(cohort.role)
         return [each for each in workloads if label(each, REVISION_LABEL) == cohort.revision]
 
-    def replicas_of(self, cohort: Cohort) -> list[Replica]:
+    def replicas_of(self, cohort: Cohort) -> list[ObservedReplica]:
         return [
             replica
             for replica in (*self.replicas, *self.candidates)

@@ -57,7 +57,7 @@ def soonest(delays: Iterable[float | None]) -> float | None:
     return min((delay for delay in delays if delay is not None), default=None)
 
 
-def held_up(problem: Problem, phase: str, waited: float) -> Verdict:
+def verdict_for_problem(problem: Problem, phase: str, waited: float) -> Verdict:
     """Returns the verdict for a problem that has lasted for `waited` seconds.
 
     A problem that may resolve itself is Reconciling for `NODE_WAIT_SECONDS`, and then Stalled. Any

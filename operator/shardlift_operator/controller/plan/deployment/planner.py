@@ -14,24 +14,27 @@ from shardlift_operator.controller.plan.base import Finding, Plan, Verdict
 from shardlift_operator.controller.plan.deployment.adapters import plan_adapters
 from shardlift_operator.controller.plan.deployment.feasibility import plan_feasibility
 from shardlift_operator.controller.plan.deployment.gate import plan_gate
-from shardlift_operator.controller.plan.deployment.groundwork import has_groundwork, plan_groundwork
 from shardlift_operator.controller.plan.deployment.health import plan_health
 from shardlift_operator.controller.plan.deployment.inspection import needs_new_pins, plan_inspection
-from shardlift_operator.controller.plan.deployment.joining import source_conflict
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import PlanPart, rolling_out
+from shardlift_operator.controller.plan.deployment.pool_spec import source_conflict
 from shardlift_operator.controller.plan.deployment.pooled import pool_findings
+from shardlift_operator.controller.plan.deployment.prerequisites import (
+    has_prerequisites,
+    plan_prerequisites,
+)
+from shardlift_operator.controller.plan.deployment.replica_count import plan_size
+from shardlift_operator.controller.plan.deployment.replica_problems import cohort_problem
 from shardlift_operator.controller.plan.deployment.rollout import is_failing, plan_cohorts
-from shardlift_operator.controller.plan.deployment.sizing import plan_size
 from shardlift_operator.controller.plan.deployment.startup import plan_startup
 from shardlift_operator.controller.plan.deployment.suspension import plan_suspension
 from shardlift_operator.controller.plan.deployment.traffic import (
     PROXY_ROLES,
     plan_traffic,
-    proxy_notices,
+    proxy_notifications,
     reaches_pool,
 )
-from shardlift_operator.controller.plan.deployment.troubles import cohort_trouble
 from shardlift_operator.controller.plan.deployment.weights import plan_weights
 from shardlift_operator.controller.plan.deployment.workloads import (
     deletion_costs,
@@ -95,12 +98,14 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
     return Plan(
         status=deployment.status.model_copy(update=part.status),
         verdict=part.verdict,
-        children=_distinct([*plan_groundwork(observed, in_use, prepared.resolved), *part.children]),
+        children=_distinct(
+            [*plan_prerequisites(observed, in_use, prepared.resolved), *part.children]
+        ),
         findings=part.findings,
         events=part.events,
         pod_annotations=(
             *part.pod_annotations,
-            *proxy_notices(observed, now),
+            *proxy_notifications(observed, now),
             *deregistration_updates(deployment.spec, observed.objects),
         ),
         pod_deletions=(
@@ -114,7 +119,7 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
 
 def _prepare(observed: Observed, settings: Settings, now: float) -> _Prepared:
     """Runs the four steps on the current spec, and stops at the first that gives a verdict."""
-    if problem := observed.setbacks.spec:
+    if problem := observed.known_problems.spec:
         return _Prepared(PlanPart(Verdict.stalled(problem)))
     if observed.pool_obstacle:
         return _Prepared(PlanPart(observed.pool_obstacle))
@@ -154,7 +159,9 @@ def _serving(observed: Observed, approved: Revision | None) -> Revision | None:
 
 
 def _is_refused(observed: Observed, revision: Revision) -> bool:
-    return any(label(child, REVISION_LABEL) == revision.name for child in observed.setbacks.refused)
+    return any(
+        label(child, REVISION_LABEL) == revision.name for child in observed.known_problems.refused
+    )
 
 
 def _offer(
@@ -166,7 +173,7 @@ def _offer(
     if first and not find(served.children, "Service", name):
         # No GPU is requested for a model that nobody could reach.
         return part + PlanPart(children=(main_service(deployment, "engine"),))
-    if not has_groundwork(observed, revision) or _is_refused(observed, revision):
+    if not has_prerequisites(observed, revision) or _is_refused(observed, revision):
         return part
     if revision.pool and not first and not reaches_pool(observed, revision.pool):
         return part  # the old replicas would give way to ones that no request could reach
@@ -182,7 +189,7 @@ def _serve(
     """Plans the serving revision's replica count, traffic, workloads and conditions."""
     deployment = observed.deployment
     standing = observed.cohort(revision.name, "engine")
-    ongoing = cohort_trouble(observed, standing, awaited, now)
+    ongoing = cohort_problem(observed, standing, awaited, now)
     failing = is_failing(observed, standing, ongoing, now)
     size = plan_size(observed, revision.name, failing, now)
     known = {**observed.revisions, revision.name: revision}

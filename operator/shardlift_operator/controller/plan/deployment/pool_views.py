@@ -39,7 +39,7 @@ def replica_views(
         }
 
 
-def concern(pool: Object | None, deployment: str) -> object:
+def relevant_pool_state(pool: Object | None, deployment: str) -> object:
     """Returns the parts of a stored pool that matter to a deployment.
 
     The deployment needs a reconciliation when this value changes.

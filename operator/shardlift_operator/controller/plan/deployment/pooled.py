@@ -9,7 +9,7 @@ from typing import NamedTuple
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.controller.plan.base import Finding
 from shardlift_operator.controller.plan.deployment.observed import Observed
-from shardlift_operator.controller.plan.deployment.replicas import Replica
+from shardlift_operator.controller.plan.deployment.replicas import ObservedReplica
 from shardlift_operator.controller.plan.diagnose import pod_problem
 from shardlift_operator.controller.render.claim import StoredClaim, claim_in
 from shardlift_operator.controller.render.objects import Object, true_condition
@@ -23,14 +23,14 @@ A model with `minReplicas: 0` is started once for each revision, only to show th
 """
 
 
-class Tally(NamedTuple):
+class ReplicaCounts(NamedTuple):
     """The numbers of a cohort's replicas, either inside its pool or outside it."""
 
     replicas: int
     ready: int
 
 
-def overflow_count(count: int, waiting: int, inside: Tally, outside: Tally) -> int:
+def overflow_count(count: int, waiting: int, inside: ReplicaCounts, outside: ReplicaCounts) -> int:
     """Returns how many of `count` replicas run as ordinary pods, when `waiting` have no pod."""
     asked = max(outside.replicas, outside.ready + waiting)
     # A ready overflow replica stays until its replacement in the pool is ready. An unready one is
@@ -50,7 +50,7 @@ def _losses(observed: Observed, claim: StoredClaim) -> int:
     return sum(pod.awake is not None and pod.awake.displaced == claim.token for pod in pods)
 
 
-def blocked_replicas(observed: Observed, cohort: Cohort) -> list[Replica]:
+def blocked_replicas(observed: Observed, cohort: Cohort) -> list[ObservedReplica]:
     """Returns the replicas whose pod in the pool is still finishing another model's requests."""
     pods = (pod for pool in observed.pools.values() for pod in pool.status.pods)
     blocked = {pod.name for pod in pods if pod.awake and pod.awake.blocked}
@@ -106,8 +106,8 @@ def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now:
         overflow = overflow_count(
             count,
             waiting,
-            inside=Tally(len(placed), sum(replica.ready for replica in placed)),
-            outside=Tally(standing["spec"]["replicas"] if standing else 0, answering),
+            inside=ReplicaCounts(len(placed), sum(replica.ready for replica in placed)),
+            outside=ReplicaCounts(standing["spec"]["replicas"] if standing else 0, answering),
         )
     is_stuck = (standing and true_condition(standing, "ReplicaFailure")) or any(
         pod_problem(replica.leader) for replica in outside if not replica.ready

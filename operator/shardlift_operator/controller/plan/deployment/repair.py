@@ -9,8 +9,11 @@ replicas are ready.
 
 from shardlift_operator.api.deployment_status import Repair
 from shardlift_operator.controller.plan.deployment.observed import Observed
+from shardlift_operator.controller.plan.deployment.replica_problems import (
+    DAMAGED_SHARD,
+    pod_problems,
+)
 from shardlift_operator.controller.plan.deployment.replicas import live_pods
-from shardlift_operator.controller.plan.deployment.troubles import DAMAGED_SHARD, pod_problems
 from shardlift_operator.controller.render.objects import (
     Object,
     created_at,

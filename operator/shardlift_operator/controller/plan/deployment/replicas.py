@@ -24,7 +24,7 @@ from shardlift_operator.controller.render.revision import Revision
 
 
 @dataclass(frozen=True)
-class Replica:
+class ObservedReplica:
     """One running or starting server of a model, and its pods."""
 
     pods: tuple[Object, ...]
@@ -86,7 +86,7 @@ def pod_address(pod: Object) -> str | None:
 
 def replicas_in(
     objects: Iterable[Object], revisions: Mapping[str, Revision], role: Role
-) -> list[Replica]:
+) -> list[ObservedReplica]:
     members = defaultdict(list)
     for pod in sorted(live_pods(objects, role), key=name_of):
         members[label(pod, GROUP_LABEL) or name_of(pod)].append(pod)
@@ -97,5 +97,5 @@ def replicas_in(
         whole = revision is None or len(pods) == revision.nodes
         ready = whole and all(true_condition(pod, "Ready") for pod in pods)
         own_role = "reserve" if role == "engine" and label(pods[0], RESERVE_LABEL) else role
-        replicas.append(Replica(tuple(pods), name, own_role, group, ready))
+        replicas.append(ObservedReplica(tuple(pods), name, own_role, group, ready))
     return replicas

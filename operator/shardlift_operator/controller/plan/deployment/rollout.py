@@ -24,13 +24,15 @@ from dataclasses import replace
 
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES
-from shardlift_operator.controller.plan.deployment.troubles import Trouble
+from shardlift_operator.controller.plan.deployment.replica_problems import OngoingProblem
 from shardlift_operator.controller.render.objects import REVISION_LABEL, label
 from shardlift_operator.controller.render.replicas import Cohort, Role, is_main_deployment
 from shardlift_operator.controller.render.revision import Revision
 
 
-def is_failing(observed: Observed, cohort: Cohort, ongoing: Trouble | None, now: float) -> bool:
+def is_failing(
+    observed: Observed, cohort: Cohort, ongoing: OngoingProblem | None, now: float
+) -> bool:
     """Whether the cohort is stalled and has never been ready, while a last good revision exists."""
     has_good = observed.deployment.status.ready_revision in observed.revisions
     if ongoing is None or not has_good or _is_proven(observed, cohort):

@@ -7,7 +7,7 @@ from shardlift_operator.api.deployment_status import Start, Transfer
 from shardlift_operator.controller.plan.base import Event, Finding
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import PlanPart
-from shardlift_operator.controller.plan.deployment.replicas import Replica
+from shardlift_operator.controller.plan.deployment.replicas import ObservedReplica
 from shardlift_operator.controller.render.objects import (
     Object,
     created_at,
@@ -65,7 +65,9 @@ def measured_start(pod: Object, report: ReplicaReport) -> Start | None:
     )
 
 
-def _last_start(observed: Observed, reported: list[tuple[Replica, ReplicaReport]]) -> PlanPart:
+def _last_start(
+    observed: Observed, reported: list[tuple[ObservedReplica, ReplicaReport]]
+) -> PlanPart:
     starts = filter(None, (measured_start(replica.leader, report) for replica, report in reported))
     latest = max(starts, key=lambda start: (start.time, start.pod), default=None)
     known = observed.deployment.status.last_start
@@ -118,7 +120,7 @@ def _findings(observed: Observed, reports: list[ReplicaReport]) -> list[Finding]
 
 
 def _node_cache_findings(
-    observed: Observed, reported: list[tuple[Replica, ReplicaReport]]
+    observed: Observed, reported: list[tuple[ObservedReplica, ReplicaReport]]
 ) -> list[Finding]:
     if not observed.deployment.spec.loader.cache:
         return []

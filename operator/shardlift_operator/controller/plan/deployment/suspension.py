@@ -6,11 +6,11 @@ At zero replicas its proxies are told to refuse requests, since no replica will 
 from dataclasses import replace
 
 from shardlift_operator.controller.plan.base import Finding, Plan, Verdict
-from shardlift_operator.controller.plan.conditions import degraded, standstill
+from shardlift_operator.controller.plan.conditions import degraded, verdict_only_plan
 from shardlift_operator.controller.plan.deployment.hangs import plan_hangs
 from shardlift_operator.controller.plan.deployment.observed import Observed
-from shardlift_operator.controller.plan.deployment.traffic import proxy_notices
-from shardlift_operator.controller.plan.deployment.troubles import cohort_trouble
+from shardlift_operator.controller.plan.deployment.replica_problems import cohort_problem
+from shardlift_operator.controller.plan.deployment.traffic import proxy_notifications
 from shardlift_operator.controller.render.replicas import replicas_asked
 
 _POLL_SECONDS = 2
@@ -34,14 +34,14 @@ def plan_suspension(observed: Observed, now: float) -> Plan:
         "Ready" if status.is_true("Ready") else "Reconciling", "Suspended", "Suspended", message
     )
     plan = replace(
-        standstill(status, verdict),
-        pod_annotations=tuple(proxy_notices(observed, now, suspended=asleep)),
+        verdict_only_plan(status, verdict),
+        pod_annotations=tuple(proxy_notifications(observed, now, suspended=asleep)),
     )
     if status.revision is None:
         return plan
 
     # The replicas go on running, so their health is still reported.
-    ongoing = cohort_trouble(observed, observed.cohort(status.revision, "engine"), None, now)
+    ongoing = cohort_problem(observed, observed.cohort(status.revision, "engine"), None, now)
     problem = ongoing.problem if ongoing else None
     hang, part = plan_hangs(observed, now)
     ready = sum(replica.ready for replica in observed.replicas)

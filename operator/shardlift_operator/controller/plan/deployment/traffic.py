@@ -9,10 +9,13 @@ activator stays in the request path.
 from dataclasses import dataclass
 
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.contract.proxy import Notice
+from shardlift_operator.contract.proxy import ProxyNotification
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.replicas import any_ready, live_pods, pod_address
-from shardlift_operator.controller.plan.telling import Annotating, notices
+from shardlift_operator.controller.plan.pod_notifications import (
+    AnnotationPatch,
+    notification_annotations,
+)
 from shardlift_operator.controller.render.naming import main_name
 from shardlift_operator.controller.render.objects import Object, annotation, find, of_kind
 from shardlift_operator.controller.render.proxy import (
@@ -31,7 +34,7 @@ Requests always pass through a router.
 
 
 @dataclass(frozen=True)
-class Traffic:
+class TrafficPlan:
     """The Services and the proxy that route requests to a deployment's replicas."""
 
     children: tuple[Object, ...]
@@ -44,7 +47,7 @@ class Traffic:
 
 def plan_traffic(
     observed: Observed, revision: Revision, settings: Settings, desired: int
-) -> Traffic:
+) -> TrafficPlan:
     deployment, spec = observed.deployment, observed.deployment.spec
     current, pools = _current_target(observed), observed.pool_names
     proxy = "router" if spec.routing.policy != "Service" else None
@@ -61,7 +64,7 @@ def plan_traffic(
         target = current  # this proxy is unwanted, but nothing else can take the requests yet
 
     children = [main_service(deployment, target)]
-    if proxy and (observed.setbacks.spec or observed.pool_obstacle):
+    if proxy and (observed.known_problems.spec or observed.pool_obstacle):
         # Keep the existing proxy unchanged: the spec may lack fields that the proxy needs.
         children += observed.own("Deployment", proxy)
     if proxy:
@@ -72,7 +75,7 @@ def plan_traffic(
     if proxy or of_kind(observed.objects, "Pod", *PROXY_ROLES):
         children.insert(0, replicas_service(deployment))
         children += observed.own("Service", "discovery", "router")
-    return Traffic(tuple(children), proxy, held=current == target != "engine")
+    return TrafficPlan(tuple(children), proxy, held=current == target != "engine")
 
 
 def _current_target(observed: Observed) -> str | None:
@@ -95,7 +98,9 @@ def starting_addresses(observed: Observed) -> dict[str, float]:
     return {address: r.created_at for r in starting if (address := pod_address(r.leader))}
 
 
-def proxy_notices(observed: Observed, now: float, suspended: bool = False) -> list[Annotating]:
+def proxy_notifications(
+    observed: Observed, now: float, suspended: bool = False
+) -> list[AnnotationPatch]:
     """Returns the annotations that update the deployment's activator or router.
 
     They give the starting replicas, the adapters, the context length and whether it is suspended.
@@ -104,13 +109,13 @@ def proxy_notices(observed: Observed, now: float, suspended: bool = False) -> li
     answering = observed.revisions.get(status.ready_revision or "")
     late = observed.adapters(answering) if answering and answering.lora else ()
     starting = starting_addresses(observed)
-    notification = Notice(
+    notification = ProxyNotification(
         at=now,
         starting={name: tuple(starting)},
         suspended=(name,) if suspended else (),
         adapters=tuple(adapter.name for adapter in late),
         max_length=status.max_length,
     )
-    return notices(
+    return notification_annotations(
         live_pods(observed.objects, *PROXY_ROLES), notification, max(starting.values(), default=0)
     )

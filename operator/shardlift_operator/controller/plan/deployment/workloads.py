@@ -11,7 +11,7 @@ from itertools import count as counting
 
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.pooled import pooled_workload
-from shardlift_operator.controller.plan.deployment.replicas import Replica
+from shardlift_operator.controller.plan.deployment.replicas import ObservedReplica
 from shardlift_operator.controller.render.naming import digest
 from shardlift_operator.controller.render.objects import (
     GROUP_LABEL,
@@ -76,7 +76,9 @@ def _has_only_useless_old_pods(observed: Observed, cohort: Cohort) -> bool:
     return bool(old) and not any(r.ready or observed.may_have_served(r.revision) for r in old)
 
 
-def _in_removal_order(replicas: list[Replica], idlest: tuple[str, ...]) -> list[Replica]:
+def _in_removal_order(
+    replicas: list[ObservedReplica], idlest: tuple[str, ...]
+) -> list[ObservedReplica]:
     rank = {name: position for position, name in enumerate(idlest)}
     return sorted(replicas, key=lambda r: (r.ready, rank.get(r.name, len(rank)), -r.created_at))
 

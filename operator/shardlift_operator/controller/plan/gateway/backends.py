@@ -15,7 +15,7 @@ from shardlift_operator.controller.render.objects import Object, created_at
 
 
 @dataclass(frozen=True)
-class Backend:
+class BackendDeployment:
     """A ModelDeployment, as the planner of a gateway sees it."""
 
     name: str
@@ -45,7 +45,7 @@ class Backend:
     """
 
 
-def backend_of(observed: Observed, stored: Object) -> Backend:
+def backend_of(observed: Observed, stored: Object) -> BackendDeployment:
     """Returns a deployment as a gateway's backend.
 
     Only names that have been served get a route, since requests for others might wait for ever.
@@ -54,7 +54,7 @@ def backend_of(observed: Observed, stored: Object) -> Backend:
     answering = observed.revisions.get(status.ready_revision or "")
     served = observed.served_names(answering) if answering else ()
     wanted = deployment.served_name, *(each.name for each in deployment.spec.model.adapters)
-    backend = Backend(
+    backend = BackendDeployment(
         name=deployment.metadata.name,
         labels=stored["metadata"].get("labels", {}),
         created_at=created_at(stored),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.contract.proxy import text_digest
 from shardlift_operator.controller.plan.gateway.keys import earlier_keys
-from shardlift_operator.controller.plan.gateway.routes import Routing
+from shardlift_operator.controller.plan.gateway.routes import GatewayRouting
 from shardlift_operator.controller.render.gateway import (
     ROUTES_NAME,
     mounted_config,
@@ -37,7 +37,7 @@ class RoutesConfig:
 
 
 def plan_configs(
-    routing: Routing, objects: Sequence[Object], is_rolled_out: bool
+    routing: GatewayRouting, objects: Sequence[Object], is_rolled_out: bool
 ) -> dict[str, RoutesConfig]:
     """Returns by name the current ConfigMap, and each earlier one that a pod may still read."""
     gateway = routing.gateway

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from shardlift_operator.api.gateway import Alias, ModelGateway
-from shardlift_operator.contract.proxy import Model, Share
+from shardlift_operator.contract.proxy import GatewayModel, Share
 from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES
-from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 
 _REASON_LENGTH = 64
 
@@ -16,25 +16,28 @@ _REASON_LENGTH = 64
 class Offering:
     """One model name that clients may ask for, and the deployments behind it."""
 
-    model: Model
-    serving: tuple[Backend, ...] = ()
+    model: GatewayModel
+    serving: tuple[BackendDeployment, ...] = ()
     """The deployments that get the requests for this name."""
-    awaited: tuple[Backend, ...] = ()
+    awaited: tuple[BackendDeployment, ...] = ()
     """The deployments that will get those requests once they have started."""
-    claimants: tuple[Backend, ...] = ()
+    claimants: tuple[BackendDeployment, ...] = ()
     """The selected deployments that serve this name, even if an alias hides them.
 
     The first is the name's holder, which gets its requests unless there is such an alias.
     """
 
 
-def plan_names(gateway: ModelGateway, backends: Sequence[Backend]) -> dict[str, Offering]:
+def plan_names(gateway: ModelGateway, backends: Sequence[BackendDeployment]) -> dict[str, Offering]:
     """Returns the names that the gateway offers.
 
     If a name has several uses, an alias comes first, then a deployment that serves it, then a
     deployment that has not started.
     """
-    claimants, awaited = defaultdict[str, list[Backend]](list), dict[str, Backend]()
+    claimants, awaited = (
+        defaultdict[str, list[BackendDeployment]](list),
+        dict[str, BackendDeployment](),
+    )
     holders, selector = _holders(gateway), gateway.spec.selector
     for backend in sorted(backends, key=lambda each: (each.created_at, each.name)):
         if selector is None or selector.selects(backend.labels):
@@ -46,11 +49,13 @@ def plan_names(gateway: ModelGateway, backends: Sequence[Backend]) -> dict[str, 
                 awaited.setdefault(name, backend)
 
     offerings = {
-        name: Offering(Model(shares=(), unavailable=_why_unavailable([first])), awaited=(first,))
+        name: Offering(
+            GatewayModel(shares=(), unavailable=_why_unavailable([first])), awaited=(first,)
+        )
         for name, first in awaited.items()
     }
     for name, (holder, *others) in claimants.items():
-        model = Model(shares=(Share(deployment=holder.name),))
+        model = GatewayModel(shares=(Share(deployment=holder.name),))
         offerings[name] = Offering(model, serving=(holder,), claimants=(holder, *others))
     known = {backend.name: backend for backend in backends}
     for alias in gateway.spec.aliases:
@@ -68,12 +73,12 @@ def _holders(gateway: ModelGateway) -> dict[str, str]:
 
 
 def _alias_offering(
-    alias: Alias, known: Mapping[str, Backend], hidden: Sequence[Backend]
+    alias: Alias, known: Mapping[str, BackendDeployment], hidden: Sequence[BackendDeployment]
 ) -> Offering:
     weighted = [known[each.name] for each in alias.backends if each.weight and each.name in known]
     serving = tuple(backend for backend in weighted if backend.names)
     awaited = tuple(backend for backend in weighted if not backend.names)
-    model = Model(
+    model = GatewayModel(
         shares=tuple(Share(deployment=each.name, weight=each.weight) for each in alias.backends),
         alias=True,
         unavailable=None if serving else _why_unavailable(awaited),
@@ -81,7 +86,7 @@ def _alias_offering(
     return Offering(model, serving, awaited, tuple(hidden))
 
 
-def _why_unavailable(awaited: Sequence[Backend]) -> str:
+def _why_unavailable(awaited: Sequence[BackendDeployment]) -> str:
     """Returns the text of a 503, which gives a deployment's reason and never its message.
 
     A message may name buckets and Secrets, and changes too often for a ConfigMap.

@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.gateway import ModelGateway, OfferedModel
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.contract.proxy import Demand, Notice
+from shardlift_operator.contract.proxy import Demand, ProxyNotification
 from shardlift_operator.controller.plan.base import Finding, Plan, Verdict
 from shardlift_operator.controller.plan.conditions import degraded
+from shardlift_operator.controller.plan.deployment.replica_problems import (
+    SILENCE_SECONDS,
+    unheard_proxy,
+)
 from shardlift_operator.controller.plan.deployment.replicas import live_pods
-from shardlift_operator.controller.plan.deployment.troubles import SILENCE_SECONDS, unheard_proxy
 from shardlift_operator.controller.plan.diagnose import pods_to_clear
-from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 from shardlift_operator.controller.plan.gateway.configs import plan_configs
 from shardlift_operator.controller.plan.gateway.names import Offering
 from shardlift_operator.controller.plan.gateway.pods import (
@@ -26,10 +29,18 @@ from shardlift_operator.controller.plan.gateway.problems import (
     SEPARATOR,
     model_problems,
 )
-from shardlift_operator.controller.plan.gateway.routes import Routing, discovery_name, plan_routes
-from shardlift_operator.controller.plan.own_pods import rollout_verdict
-from shardlift_operator.controller.plan.telling import Annotating, notices, nudge
+from shardlift_operator.controller.plan.gateway.routes import (
+    GatewayRouting,
+    discovery_name,
+    plan_routes,
+)
+from shardlift_operator.controller.plan.pod_notifications import (
+    AnnotationPatch,
+    notification_annotations,
+    refresh_annotations,
+)
 from shardlift_operator.controller.plan.unready import silence_of
+from shardlift_operator.controller.plan.workload_readiness import rollout_verdict
 from shardlift_operator.controller.render.access import GATEWAY_KEY
 from shardlift_operator.controller.render.budget import disruption_budget
 from shardlift_operator.controller.render.gateway import gateway_deployment
@@ -57,7 +68,7 @@ class ObservedGateway:
 
     gateway: ModelGateway
     objects: Sequence[Object] = ()
-    backends: Sequence[Backend] = ()
+    backends: Sequence[BackendDeployment] = ()
     """Every deployment of the namespace."""
     demands: Mapping[str, Demand] = field(default_factory=dict)
     """The latest report of each of the gateway's pods, by address."""
@@ -125,7 +136,11 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
         ),
         pod_annotations=(
             *_notifications(pods, routing, now),
-            *(change for each in behind for change in nudge(each.pod, each.config.version, now)),
+            *(
+                change
+                for each in behind
+                for change in refresh_annotations(each.pod, each.config.version, now)
+            ),
             *(_key_refreshes(routing) if wants_key and has_key else ()),
         ),
         pod_deletions=tuple(pods_to_clear(gateway, objects)),
@@ -161,7 +176,7 @@ def _summary(problems: Sequence[Problem]) -> Problem | None:
     )
 
 
-def _models_finding(routing: Routing, unavailable: Sequence[Problem]) -> Finding:
+def _models_finding(routing: GatewayRouting, unavailable: Sequence[Problem]) -> Finding:
     """Returns the ModelsReady condition: whether all deployments behind the gateway can answer."""
     if problem := _summary(unavailable):
         return Finding("ModelsReady", False, problem.reason, problem.message)
@@ -180,19 +195,21 @@ def _was_ready(gateway: ModelGateway) -> bool:
     return status.is_true("Ready") and status.observed_generation == gateway.metadata.generation
 
 
-def _notifications(pods: list[Object], routing: Routing, now: float) -> list[Annotating]:
+def _notifications(
+    pods: list[Object], routing: GatewayRouting, now: float
+) -> list[AnnotationPatch]:
     backends = routing.backends
-    notification = Notice(
+    notification = ProxyNotification(
         at=now,
         starting={each.name: tuple(each.starting) for each in backends if each.starting},
         suspended=tuple(each.name for each in backends if each.suspended),
         failing=tuple(each.name for each in backends if each.failing),
     )
     newest = max((at for each in backends for at in each.starting.values()), default=0)
-    return notices(pods, notification, newest)
+    return notification_annotations(pods, notification, newest)
 
 
-def _key_refreshes(routing: Routing) -> Iterator[Annotating]:
+def _key_refreshes(routing: GatewayRouting) -> Iterator[AnnotationPatch]:
     """Yields annotations that make the kubelet refresh the files of replicas that check API keys.
 
     A pod that is older than the Secret with the gateways' key would otherwise get it a minute late.

@@ -11,8 +11,8 @@ from shardlift_operator.controller.plan.base import Finding
 from shardlift_operator.controller.plan.deployment.replicas import pod_address
 from shardlift_operator.controller.plan.gateway.configs import RoutesConfig
 from shardlift_operator.controller.plan.gateway.keys import unmounted_keys
-from shardlift_operator.controller.plan.gateway.routes import Routing
-from shardlift_operator.controller.plan.telling import behind_since
+from shardlift_operator.controller.plan.gateway.routes import GatewayRouting
+from shardlift_operator.controller.plan.pod_notifications import behind_since
 from shardlift_operator.controller.render.access import GATEWAY_KEY
 from shardlift_operator.controller.render.gateway import mounted_config, unroute_seconds
 from shardlift_operator.controller.render.objects import (
@@ -97,7 +97,9 @@ def keys_finding(spec: GatewaySpec, pods: Sequence[GatewayPod]) -> Finding:
     return Finding("KeysApplied", False, "PodsOutdated", message)
 
 
-def pod_problems(routing: Routing, pods: Sequence[GatewayPod], now: float) -> Iterator[Problem]:
+def pod_problems(
+    routing: GatewayRouting, pods: Sequence[GatewayPod], now: float
+) -> Iterator[Problem]:
     """Yields a problem for each pod whose routes stay outdated, and for each missing Secret."""
     for each in pods:
         waited = now - behind_since(each.pod, each.config.version, now)
@@ -127,6 +129,6 @@ def pod_problems(routing: Routing, pods: Sequence[GatewayPod], now: float) -> It
 def _secret_missing(secret: KeyRef, effect: str) -> Problem:
     return Problem(
         reason="SecretMissing",
-        message=f"the Secret {secret.name} has nothing under {secret.key}, so "
+        message=f"the Secret {secret.name} is missing or has no value for {secret.key}, so "
         f"{effect}. Create the Secret with that entry, or correct the reference to it.",
     )

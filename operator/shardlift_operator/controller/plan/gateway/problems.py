@@ -7,7 +7,7 @@ from shardlift.contract.reports import Problem
 from shardlift_operator.api.gateway import GatewayKey, GatewaySpec
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES
-from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 from shardlift_operator.controller.plan.gateway.names import Offering
 
 MODEL_STARTING = "ModelStarting"
@@ -52,7 +52,7 @@ def model_problems(offerings: Mapping[str, Offering]) -> list[Problem]:
     return sorted(found.values(), key=lambda problem: problem.reason == MODEL_STARTING)
 
 
-def _not_serving(name: str, backend: Backend, has_others: bool) -> Problem:
+def _not_serving(name: str, backend: BackendDeployment, has_others: bool) -> Problem:
     effect = "get a 503" if backend.suspended else "wait or fail"
     if has_others:
         effect = "depend on its other backends"
@@ -63,7 +63,7 @@ def _not_serving(name: str, backend: Backend, has_others: bool) -> Problem:
     )
 
 
-def _not_started(name: str, backend: Backend, has_others: bool) -> Problem:
+def _not_started(name: str, backend: BackendDeployment, has_others: bool) -> Problem:
     effect = "go to its other backends" if has_others else "get a 503"
     is_failing = backend.problem and backend.problem.reason not in SHORTAGES
     state = "cannot start" if is_failing else "has yet to start"
@@ -74,7 +74,7 @@ def _not_started(name: str, backend: Backend, has_others: bool) -> Problem:
     )
 
 
-def _cause(backend: Backend) -> str:
+def _cause(backend: BackendDeployment) -> str:
     if backend.problem:
         return f"{backend.problem.reason}: {backend.problem.message.rstrip('.')}."
     return f"Follow it with `shardlift status {backend.name}`."
@@ -93,7 +93,7 @@ def _missing_backends(spec: GatewaySpec, deployments: Collection[str]) -> Iterat
             )
 
 
-def _name_taken(name: str, holder: Backend, other: Backend) -> Problem:
+def _name_taken(name: str, holder: BackendDeployment, other: BackendDeployment) -> Problem:
     return Problem(
         reason="ModelNameTaken",
         message=f"{holder.name} and {other.name} both serve the name {name}, and {holder.name}, "

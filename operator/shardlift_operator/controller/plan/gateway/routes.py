@@ -8,7 +8,7 @@ from shardlift.contract.reports import Problem
 from shardlift_operator.api.gateway import ModelGateway
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.contract.proxy import Route, Routes
-from shardlift_operator.controller.plan.gateway.backends import Backend
+from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 from shardlift_operator.controller.plan.gateway.keys import Keys, client_key_files, current_keys
 from shardlift_operator.controller.plan.gateway.names import Offering, plan_names
 from shardlift_operator.controller.plan.gateway.problems import spec_problems
@@ -26,12 +26,12 @@ GATEWAY_KEY_FILE = "gateway"
 
 
 @dataclass(frozen=True)
-class Routing:
+class GatewayRouting:
     """A gateway's routing table, as its spec and its namespace's deployments determine it."""
 
     gateway: ModelGateway
     offerings: Mapping[str, Offering]
-    backends: tuple[Backend, ...]
+    backends: tuple[BackendDeployment, ...]
     """The deployments that the routes lead to."""
     key_files: dict[str, KeyRef]
     """The Secret entries that the pods of the current spec mount, by file name."""
@@ -54,7 +54,7 @@ class Routing:
         )
 
 
-def plan_routes(gateway: ModelGateway, backends: Sequence[Backend]) -> Routing:
+def plan_routes(gateway: ModelGateway, backends: Sequence[BackendDeployment]) -> GatewayRouting:
     offerings = plan_names(gateway, backends)
     # Backends with the weight 0 are included, so that the gateway already knows their replicas when
     # the weights change.
@@ -66,7 +66,7 @@ def plan_routes(gateway: ModelGateway, backends: Sequence[Backend]) -> Routing:
         files[GATEWAY_KEY_FILE] = GATEWAY_KEY
         files |= {_own_key_file(each.own_key): each.own_key for each in used if each.own_key}
     problems = tuple(spec_problems(gateway.spec, offerings, {each.name for each in backends}))
-    return Routing(gateway, offerings, tuple(used), files, problems)
+    return GatewayRouting(gateway, offerings, tuple(used), files, problems)
 
 
 def discovery_name(gateway: ModelGateway, deployment: str) -> str:
@@ -78,7 +78,7 @@ def _own_key_file(key: KeyRef) -> str:
     return f"model-{digest(key.name, key.key)}"
 
 
-def _route(gateway: ModelGateway, backend: Backend, guarded: bool) -> Route:
+def _route(gateway: ModelGateway, backend: BackendDeployment, guarded: bool) -> Route:
     namespace = gateway.metadata.namespace
     route = Route(
         deployment=backend.name,

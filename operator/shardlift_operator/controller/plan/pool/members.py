@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shardlift.contract.assignments import Assignment, EngineName, Failure, PoolState
+from shardlift.contract.assignments import EngineFailure, EngineName, PodAssignment, PoolState
 from shardlift_operator.controller.render.objects import (
     ASSIGNMENT_ANNOTATION,
     Object,
@@ -12,7 +12,7 @@ from shardlift_operator.controller.render.objects import (
 )
 
 
-class StoredAssignment(Assignment):
+class StoredAssignment(PodAssignment):
     """An assignment as it is stored in a pod's annotation."""
 
     displaced: str | None = None
@@ -20,7 +20,7 @@ class StoredAssignment(Assignment):
 
 
 @dataclass(frozen=True)
-class Member:
+class PoolMember:
     """One pod of a pool."""
 
     pod: Object
@@ -38,7 +38,7 @@ class Member:
         return engine_key(given.task.deployment or "", given.revision) if given else None
 
     @property
-    def news(self) -> PoolState | None:
+    def current_state(self) -> PoolState | None:
         """The pod's report, or None if it predates the current assignment."""
         current = self.assignment and self.state and self.state.assigned_at == self.assignment.at
         return self.state if current else None
@@ -63,7 +63,7 @@ def assignment_of(pod: Object) -> StoredAssignment | None:
         return None
 
 
-def failures_in(members: Sequence[Member]) -> list[Failure]:
+def failures_in(members: Sequence[PoolMember]) -> list[EngineFailure]:
     """Returns the failures of the members' engines, oldest first."""
     found = (failure for each in members if each.state for failure in each.state.failures)
     return sorted(found, key=lambda failure: failure.at)

@@ -84,7 +84,7 @@ class PoolPod:
 
 
 @dataclass(frozen=True)
-class Move:
+class PodReassignment:
     """A change of the model that one pod serves."""
 
     pod: str
@@ -95,10 +95,10 @@ class Move:
 
 
 @dataclass(frozen=True)
-class Placement:
+class PoolPlacement:
     """The scheduler's result: the pods to reassign, and the replicas that still wait."""
 
-    moves: tuple[Move, ...]
+    moves: tuple[PodReassignment, ...]
     waiting: tuple[str, ...]
     """The engine of each needed replica that cannot start in a pod, the most urgent first."""
 
@@ -113,13 +113,15 @@ class _Need(NamedTuple):
     """The name of the draining pod in which the replica waits, if it is blocked."""
 
 
-def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> Placement:
+def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> PoolPlacement:
     """Runs the scheduler once, as the module's docstring describes."""
     wanted = {claim.engine: claim for claim in claims}
     holders = _holders_after_release(pods, wanted)
     held = Counter(holders.values())
     moves = {
-        pod.name: Move(pod.name, None) for pod in pods if pod.engine and pod.name not in holders
+        pod.name: PodReassignment(pod.name, None)
+        for pod in pods
+        if pod.engine and pod.name not in holders
     }
     blocked = [pod for pod in pods if pod.name in holders and pod.is_blocked(now)]
     needs = (need for claim in wanted.values() for need in _needs(claim, held, blocked))
@@ -143,14 +145,14 @@ def place(pods: Sequence[PoolPod], claims: Iterable[Claim], now: float) -> Place
         _, pod, holder = min(choices, key=lambda choice: choice[0])
         offered.remove(pod)
         if blocked_in:
-            moves[blocked_in] = Move(blocked_in, None)
+            moves[blocked_in] = PodReassignment(blocked_in, None)
         else:
             held[claim.engine] += 1
         if holder:
             held[holder.engine] -= 1
         displaced = holder.engine if holder and not pod.failed else None
-        moves[pod.name] = Move(pod.name, claim.engine, displaced)
-    return Placement(tuple(moves.values()), tuple(waiting))
+        moves[pod.name] = PodReassignment(pod.name, claim.engine, displaced)
+    return PoolPlacement(tuple(moves.values()), tuple(waiting))
 
 
 def _needs(claim: Claim, held: Counter[str], blocked: Sequence[PoolPod]) -> list[_Need]:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from shardlift.contract.assignments import Failure, PoolState
+from shardlift.contract.assignments import EngineFailure, PoolState
 from shardlift_operator.api.pool import (
     EnginePool,
     WaitingEngine,
@@ -21,25 +21,25 @@ from shardlift_operator.controller.plan.changes import belongs_to
 from shardlift_operator.controller.plan.conditions import degraded
 from shardlift_operator.controller.plan.deployment.replicas import live_pods
 from shardlift_operator.controller.plan.deployment.workloads import DELETION_COST
-from shardlift_operator.controller.plan.diagnose import pod_trouble, pods_to_clear
-from shardlift_operator.controller.plan.own_pods import rollout_verdict
+from shardlift_operator.controller.plan.diagnose import pods_to_clear, unready_pod_problem
+from shardlift_operator.controller.plan.pod_notifications import AnnotationPatch
 from shardlift_operator.controller.plan.pool.members import (
-    Member,
+    PoolMember,
     StoredAssignment,
     assignment_of,
     engine_key,
     failures_in,
     key_of_engine,
 )
-from shardlift_operator.controller.plan.pool.placement import Claim, Move, PoolPod, place
+from shardlift_operator.controller.plan.pool.placement import Claim, PodReassignment, PoolPod, place
 from shardlift_operator.controller.plan.pool.status import (
     failed_engines,
     overflow_finding,
     pod_status,
     silent_member,
 )
-from shardlift_operator.controller.plan.telling import Annotating
 from shardlift_operator.controller.plan.unready import silence_of
+from shardlift_operator.controller.plan.workload_readiness import rollout_verdict
 from shardlift_operator.controller.render.budget import disruption_budget
 from shardlift_operator.controller.render.claim import StoredClaim, claim_in
 from shardlift_operator.controller.render.metadata import restart_token
@@ -91,7 +91,7 @@ def plan_pool(observed: ObservedPool, settings: Settings, now: float) -> Plan:
     stored = revisions_in(of_kind(own, "ControllerRevision"))
     revision = stored.get(pool_revision_name(pool, settings)) or new_pool_revision(pool, settings)
     members = [
-        Member(pod, assignment_of(pod), observed.states.get(name_of(pod)))
+        PoolMember(pod, assignment_of(pod), observed.states.get(name_of(pod)))
         for pod in live_pods(own, "pool")
     ]
     claims = _claims(observed)
@@ -173,14 +173,14 @@ def _claims(observed: ObservedPool) -> dict[str, StoredClaim]:
     }
 
 
-def _claim(engine: str, stored: StoredClaim, failure: Failure | None, now: float) -> Claim:
+def _claim(engine: str, stored: StoredClaim, failure: EngineFailure | None, now: float) -> Claim:
     shared = stored.model_dump(include={"count", "since", "minimum", "elsewhere", "stranded"})
     failing = failure is not None and 0 <= now - failure.at < FAILING_SECONDS
     return Claim(engine, failing=failing, **shared)
 
 
-def _pool_pod(member: Member, revision: str, observed: ObservedPool) -> PoolPod:
-    pod, state, news = member.pod, member.state, member.news
+def _pool_pod(member: PoolMember, revision: str, observed: ObservedPool) -> PoolPod:
+    pod, state, current_state = member.pod, member.state, member.current_state
     assigned_at = member.assignment.at if member.assignment else 0
     is_leaving = pod["spec"].get("nodeName") in observed.cordoned or true_condition(
         pod, "DisruptionTarget"
@@ -189,9 +189,9 @@ def _pool_pod(member: Member, revision: str, observed: ObservedPool) -> PoolPod:
         name=name_of(pod),
         engine=member.engine,
         assigned_at=assigned_at,
-        ready_at=news.ready_at if news else None,
-        idle=bool(news and news.idle),
-        failed=bool(news and not news.ready_at)
+        ready_at=current_state.ready_at if current_state else None,
+        idle=bool(current_state and current_state.idle),
+        failed=bool(current_state and not current_state.ready_at)
         and any(
             key_of_engine(each.engine) == member.engine and each.at >= assigned_at
             for each in failures_in([member])
@@ -202,17 +202,17 @@ def _pool_pod(member: Member, revision: str, observed: ObservedPool) -> PoolPod:
     )
 
 
-def _is_coming(member: Member, observed: ObservedPool) -> bool:
+def _is_coming(member: PoolMember, observed: ObservedPool) -> bool:
     """Whether the pod is still starting, with no problem, and so should soon take a model."""
     pod = member.pod
     if member.ready:
         return not (member.state or member.assignment or name_of(pod) in observed.unheard)
-    return not (silence_of(pod) or pod_trouble(pod, observed.refusals))
+    return not (silence_of(pod) or unready_pod_problem(pod, observed.refusals))
 
 
 def _assign(
-    member: Member, move: Move | None, claims: Mapping[str, StoredClaim], now: float
-) -> Iterator[Annotating]:
+    member: PoolMember, move: PodReassignment | None, claims: Mapping[str, StoredClaim], now: float
+) -> Iterator[AnnotationPatch]:
     """Yields the pod's new assignment annotation, if the assignment has changed."""
     current = wanted = member.assignment
     if not member.ready or (move and move.engine is None):

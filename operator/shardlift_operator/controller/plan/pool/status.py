@@ -12,9 +12,9 @@ from shardlift_operator.api.pool import (
     PoolPodStatus,
 )
 from shardlift_operator.controller.plan.base import Finding
-from shardlift_operator.controller.plan.deployment.troubles import SILENCE_SECONDS
-from shardlift_operator.controller.plan.diagnose import tidy
-from shardlift_operator.controller.plan.pool.members import Member, failures_in, key_of_engine
+from shardlift_operator.controller.plan.deployment.replica_problems import SILENCE_SECONDS
+from shardlift_operator.controller.plan.diagnose import sanitized_problem
+from shardlift_operator.controller.plan.pool.members import PoolMember, failures_in, key_of_engine
 from shardlift_operator.controller.plan.unready import UNRESPONSIVE, silence_of
 from shardlift_operator.controller.render.claim import StoredClaim, claim_in
 from shardlift_operator.controller.render.objects import (
@@ -30,19 +30,21 @@ _MOST_FAILURES, _MOST_NAMED = 32, 10
 _LATEST_TIME = 1e11
 
 
-def pod_status(member: Member, earlier: PoolPodStatus | None, blocked: bool) -> PoolPodStatus:
+def pod_status(member: PoolMember, earlier: PoolPodStatus | None, blocked: bool) -> PoolPodStatus:
     """Returns a pod's entry in the pool's status.
 
     While the pod has not reported, as after a restart of the operator, its earlier entry is used.
     """
-    awake, given, news, state = None, member.assignment, member.news, member.state
+    awake, given, current_state, state = None, member.assignment, member.current_state, member.state
     if given and member.ready:
         awake = AwakeEngine(
             deployment=(given.task.deployment or "").rpartition("/")[2],
             revision=given.revision,
             since=to_precise_timestamp(given.at),
-            ready_at=_plausible(news.ready_at, given.at) if news and news.ready_at else None,
-            start=news.start if news else None,
+            ready_at=_plausible(current_state.ready_at, given.at)
+            if current_state and current_state.ready_at
+            else None,
+            start=current_state.start if current_state else None,
             displaced=given.displaced,
             blocked=blocked or None,
         )
@@ -66,7 +68,7 @@ def _plausible(moment: float, assigned_at: float) -> str:
 
 
 def failed_engines(
-    pool: EnginePool, members: Sequence[Member], claims: Mapping[str, StoredClaim]
+    pool: EnginePool, members: Sequence[PoolMember], claims: Mapping[str, StoredClaim]
 ) -> list[FailedEngine]:
     """Returns the models whose pods have frozen, and each claim's latest failure in a pod."""
     found = [(failure, member) for member in members for failure in failures_in([member])]
@@ -75,7 +77,7 @@ def failed_engines(
         for failure, member in sorted(found, key=lambda each: each[0].at)
     }
     reported = [
-        _failed(claims[name], member, tidy(failure.problem), failure.at)
+        _failed(claims[name], member, sanitized_problem(failure.problem), failure.at)
         for name, (failure, member) in latest.items()
         if name in claims
     ]
@@ -83,7 +85,7 @@ def failed_engines(
     return [*frozen, *reported][:_MOST_FAILURES]
 
 
-def _failed(claim: StoredClaim, member: Member, problem: Problem, at: float) -> FailedEngine:
+def _failed(claim: StoredClaim, member: PoolMember, problem: Problem, at: float) -> FailedEngine:
     return FailedEngine(
         deployment=claim.deployment,
         revision=claim.revision,
@@ -94,7 +96,7 @@ def _failed(claim: StoredClaim, member: Member, problem: Problem, at: float) -> 
 
 
 def _frozen_engines(
-    pool: EnginePool, member: Member, claims: Mapping[str, StoredClaim]
+    pool: EnginePool, member: PoolMember, claims: Mapping[str, StoredClaim]
 ) -> list[FailedEngine]:
     """Returns the failure of the model that a pod was serving when it stopped answering.
 
@@ -110,7 +112,7 @@ def _frozen_engines(
 
 
 def silent_member(
-    members: Sequence[Member], unheard: Mapping[str, float], now: float
+    members: Sequence[PoolMember], unheard: Mapping[str, float], now: float
 ) -> Problem | None:
     """Returns the problem of the first pod that does not answer the kubelet or the operator."""
     for member in members:
