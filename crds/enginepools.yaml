@@ -48,7 +48,8 @@ spec:
       priority: 1
     schema:
       openAPIV3Schema:
-        description: Pods that hold GPUs with vLLM imported, in which many models take turns.
+        description: A pool of GPU pods with vLLM already imported, which many ModelDeployments share
+          in turn.
         properties:
           apiVersion:
             type: string
@@ -60,14 +61,15 @@ spec:
             properties:
               observedGeneration:
                 default: -1
-                description: The generation that this status describes.
+                description: The `metadata.generation` of the spec that this status describes.
                 type: integer
               phase:
                 type: string
-                description: Where things stand, in a word.
+                description: A one-word summary of the resource's state. The conditions have the details.
                 maxLength: 32768
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus reads them, and the kind's own.
+                description: The conditions Ready, Reconciling and Stalled, which follow the kstatus conventions,
+                  and further ones that are specific to the kind.
                 items:
                   properties:
                     type:
@@ -105,46 +107,47 @@ spec:
                 maxItems: 1024
               engineImage:
                 type: string
-                description: The image that the pods run, and for which the pool's models are sliced.
+                description: The vLLM image that the pods run. The shards of the pool's models are made
+                  for this image.
                 maxLength: 32768
               readyReplicas:
                 default: 0
-                description: How many pods have imported vLLM.
+                description: The number of pods that have imported vLLM.
                 type: integer
               awakeReplicas:
                 default: 0
-                description: How many of them have a model.
+                description: The number of pods that are serving or starting a model.
                 type: integer
               pods:
-                description: Each pod's models.
+                description: The pool's pods, each with its awake and parked models.
                 items:
                   properties:
                     name:
-                      description: The pod.
+                      description: The pod's name.
                       type: string
                       maxLength: 32768
                     ready:
-                      description: Whether it has imported vLLM.
+                      description: Whether the pod has imported vLLM, and so can be given a model.
                       type: boolean
                     awake:
                       properties:
                         deployment:
-                          description: A ModelDeployment.
+                          description: The name of the ModelDeployment.
                           type: string
                           maxLength: 32768
                         revision:
-                          description: One of its revisions.
+                          description: The revision of that ModelDeployment.
                           type: string
                           maxLength: 32768
                         since:
-                          description: When the pod was given to it.
+                          description: When the pod was assigned to this engine.
                           format: date-time
                           type: string
                           maxLength: 32768
                         readyAt:
                           format: date-time
                           type: string
-                          description: When it began to answer. Unset while it starts.
+                          description: When the engine became ready. Unset while it is starting.
                           maxLength: 32768
                         start:
                           enum:
@@ -152,26 +155,30 @@ spec:
                           - Warm
                           - Parked
                           type: string
-                          description: How it was started.
+                          description: 'How the engine was started: as a new engine (Warm), or by waking
+                            a parked one (Parked).'
                         displaced:
                           type: string
-                          description: The claim that lost the pod to it.
+                          description: The claim that lost the pod to this engine, as DEPLOYMENT/REVISION/SERIAL.
+                            A claim is a revision's request for the pool's pods.
                           maxLength: 32768
                         blocked:
                           type: boolean
-                          description: Set while it cannot start, because the pod is still finishing another
-                            model's requests.
+                          description: True while the engine cannot start, because the pod is still finishing
+                            another model's requests.
                         hasStopped:
                           type: boolean
-                          description: Set if it has answered in this pod, and does not now.
+                          description: True if the engine was ready in this pod earlier, and is not ready
+                            at present.
                       required:
                       - deployment
                       - revision
                       - since
                       type: object
-                      description: The model that it serves or starts.
+                      description: The model that the pod is serving or starting.
                     parked:
-                      description: The deployments that are asleep in it, the least recently used first.
+                      description: The deployments whose engines are asleep in the pod, the least recently
+                        used first.
                       items:
                         type: string
                         maxLength: 32768
@@ -184,19 +191,20 @@ spec:
                 type: array
                 maxItems: 1024
               waiting:
-                description: Replicas for which the pool has no room.
+                description: The replicas that are waiting for one of the pool's pods.
                 items:
                   properties:
                     deployment:
-                      description: A ModelDeployment.
+                      description: The name of the ModelDeployment.
                       type: string
                       maxLength: 32768
                     revision:
-                      description: One of its revisions.
+                      description: The revision of that ModelDeployment.
                       type: string
                       maxLength: 32768
                     replicas:
-                      description: How many of its replicas have no pod, or one that is blocked.
+                      description: The number of the revision's replicas that have no pod, or whose pod
+                        is still finishing another model's requests.
                       type: integer
                   required:
                   - deployment
@@ -210,29 +218,29 @@ spec:
                 items:
                   properties:
                     deployment:
-                      description: A ModelDeployment.
+                      description: The name of the ModelDeployment.
                       type: string
                       maxLength: 32768
                     revision:
-                      description: One of its revisions.
+                      description: The revision of that ModelDeployment.
                       type: string
                       maxLength: 32768
                     reason:
-                      description: Why, in a word.
+                      description: The reason for the failure, as one word.
                       type: string
                       maxLength: 32768
                     message:
-                      description: The cause, and what to do.
+                      description: The cause of the failure, and what to do about it.
                       type: string
                       maxLength: 32768
                     pod:
                       type: string
-                      description: The pod in which it failed.
+                      description: The pod in which the engine failed.
                       maxLength: 32768
                     time:
                       format: date-time
                       type: string
-                      description: When it failed.
+                      description: When the engine failed.
                       maxLength: 32768
                   required:
                   - deployment
@@ -245,39 +253,44 @@ spec:
               restart:
                 type: string
                 description: The last value of the annotation `shardlift.dev/restart` that the operator
-                  has taken up.
+                  has acted on.
                 maxLength: 32768
             type: object
             default: {}
+            description: The models that each pod holds, and those that are waiting or have failed.
           spec:
             properties:
               replicas:
                 default: 1
-                description: How many pods run. Each has one model awake at a time.
+                description: The number of pods in the pool. Each pod serves one model at a time.
                 maximum: 256
                 minimum: 0
                 type: integer
               gpus:
                 default: 1
-                description: The GPUs of one pod, and so the most that a replica may use.
+                description: The number of GPUs in each pod, which is also the most that one replica in
+                  the pool may use.
                 maximum: 256
                 minimum: 1
                 type: integer
               parked:
                 default: 4
-                description: The most engines that a pod keeps asleep.
+                description: The maximum number of parked engines in each pod. A parked engine sleeps
+                  beside the one that serves, so that its model can be woken quickly.
                 maximum: 16
                 minimum: 0
                 type: integer
               engine:
+                description: The vLLM container.
                 properties:
                   image:
                     maxLength: 512
                     pattern: ^\S+$
                     type: string
-                    description: A stock vLLM image. By default the chart's.
+                    description: The container image, which holds an unmodified vLLM. By default the chart's
+                      `engine.image`.
                   env:
-                    description: Further environment variables.
+                    description: Additional environment variables for the engine container.
                     items:
                       properties:
                         name:
@@ -288,18 +301,19 @@ spec:
                         value:
                           maxLength: 8192
                           type: string
-                          description: Its value, taken literally.
+                          description: The variable's value. It is taken literally, so `$(NAME)` is not
+                            expanded.
                         valueFrom:
                           properties:
                             secretKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -307,16 +321,16 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a Secret.
+                              description: The Secret entry that holds the value.
                             configMapKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -324,12 +338,12 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a ConfigMap.
+                              description: The ConfigMap entry that holds the value.
                           type: object
                           x-kubernetes-validations:
                           - message: set exactly one of secretKeyRef and configMapKeyRef
                             rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                          description: Where its value comes from instead.
+                          description: A Secret or ConfigMap to read the value from, instead of `value`.
                       required:
                       - name
                       type: object
@@ -348,7 +362,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource requests.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -365,7 +379,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource limits.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -378,17 +392,17 @@ spec:
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
-                    description: The engine container's resources, apart from GPUs. By default the requests
-                      grow with the pod's GPUs and weights.
+                    description: The engine container's resource requests and limits, apart from GPUs.
+                      The default requests grow with the pod's number of GPUs and the size of its weights.
                   apiKeySecretRef:
                     properties:
                       name:
-                        description: The object's name, in the same namespace.
+                        description: The name of the object, which must be in the same namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       key:
-                        description: The key that holds the value.
+                        description: The key of the entry that holds the value.
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
@@ -396,18 +410,18 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The API key that clients must send.
+                    description: The Secret entry that holds the API key that clients must send.
                   volumeMounts:
-                    description: Where the engine sees some of `pod.volumes`.
+                    description: Mounts of volumes from `pod.volumes` in the engine container.
                     items:
                       properties:
                         name:
-                          description: One of `pod.volumes`.
+                          description: The name of a volume in `pod.volumes`.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         mountPath:
-                          description: Where it appears.
+                          description: The path in the container at which the volume is mounted.
                           maxLength: 255
                           pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                           type: string
@@ -415,10 +429,11 @@ spec:
                           maxLength: 255
                           pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                           type: string
-                          description: The only file or folder of it that appears.
+                          description: A file or folder within the volume to mount, instead of the whole
+                            volume.
                         readOnly:
                           type: boolean
-                          description: As in a container.
+                          description: Whether the mount is read-only.
                       required:
                       - name
                       - mountPath
@@ -442,8 +457,9 @@ spec:
                         1)'
                       rule: self.all(entry, !entry.mountPath.matches(r'^(/(tmp|dev/shm)/?)$'))
                   capabilities:
-                    description: 'Linux capabilities, such as IPC_LOCK for RDMA. They leave the `restricted`
-                      Pod Security level, and take effect only with `pod.securityContext.runAsUser: 0`.'
+                    description: 'Linux capabilities to add, such as IPC_LOCK for RDMA. They take effect
+                      only with `pod.securityContext.runAsUser: 0`, and violate the `restricted` Pod Security
+                      level.'
                     items:
                       maxLength: 32
                       pattern: ^[A-Z][A-Z_]*$
@@ -455,23 +471,22 @@ spec:
                     type: array
                 type: object
                 default: {}
-                description: The vLLM container.
               gpu:
                 properties:
                   enabled:
                     default: true
-                    description: When false, pods ask for no GPU.
+                    description: Whether pods request GPUs.
                     type: boolean
                   resource:
                     default: nvidia.com/gpu
-                    description: The extended resource that stands for one GPU, time slice, MPS share
-                      or MIG device.
+                    description: The extended resource that pods request. One unit is one GPU, time slice,
+                      MPS share or MIG device.
                     maxLength: 253
                     pattern: ^[-a-z0-9.]+/[-A-Za-z0-9_.+]+$
                     type: string
                   fraction:
                     default: 1.0
-                    description: The share of the device's memory that one replica may use.
+                    description: The fraction of a device's memory that one replica may use.
                     exclusiveMinimum: true
                     maximum: 1
                     type: number
@@ -481,19 +496,19 @@ spec:
                     minimum: 0
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                     x-kubernetes-int-or-string: true
-                    description: One device's memory, for the check that the model fits. By default from
-                      node labels.
+                    description: The memory of one device, which is used to check that the model fits.
+                      By default it is read from the nodes' labels.
                   checkFit:
                     default: true
-                    description: When false, a model is started even if it seems not to fit the device's
-                      memory.
+                    description: When false, a model is started even if it is estimated not to fit in
+                      the device's memory.
                     type: boolean
                   claimTemplateName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: A ResourceClaimTemplate for all the GPUs of one pod. It takes the place
-                      of `resource`.
+                    description: A ResourceClaimTemplate (Dynamic Resource Allocation) that requests all
+                      the GPUs of one pod. It is used instead of `resource`.
                 type: object
                 x-kubernetes-validations:
                 - message: 'claimTemplateName asks for GPUs: remove it, or set enabled: true'
@@ -503,12 +518,12 @@ spec:
                   resource: nvidia.com/gpu
                   fraction: 1.0
                   checkFit: true
-                description: The devices that pods ask for.
+                description: The GPUs that the pool's pods request.
               loader:
                 properties:
                   bufferSize:
                     default: 1Gi
-                    description: The memory through which weights stream to the engine.
+                    description: The size of the memory buffer through which weights are streamed to vLLM.
                     maxLength: 32
                     minimum: 0
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
@@ -521,7 +536,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource requests.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -538,7 +553,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource limits.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -551,17 +566,20 @@ spec:
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
-                    description: The loader container's resources. Its memory must cover the buffer.
+                    description: The loader container's resource requests and limits. Its memory must
+                      cover `bufferSize`.
                   cache:
                     properties:
                       volume:
-                        description: 'One of `pod.volumes`: a `hostPath`, `persistentVolumeClaim` or `csi`
-                          that the pod''s user may write to. Only the loader mounts it.'
+                        description: The name of the volume in `pod.volumes` that holds the cache. It
+                          must be a `hostPath`, `persistentVolumeClaim` or `csi` volume that the pod's
+                          user may write to. Only the loader mounts it.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
                       size:
-                        description: The most that is kept there, for all the deployments that share it.
+                        description: The maximum size of the cache, in total for all deployments that
+                          share the volume.
                         maxLength: 32
                         minimum: 0
                         pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
@@ -573,7 +591,8 @@ spec:
                     x-kubernetes-validations:
                     - message: 'size must be at least 64Mi: give it a unit, as in 500Gi'
                       rule: quantity(string(self.size)).compareTo(quantity('64Mi')) >= 0
-                    description: 'The node cache: a volume that keeps verified chunks for later starts.'
+                    description: 'The node cache: a volume that keeps verified chunks of the weights,
+                      so that later starts need not download them.'
                 type: object
                 x-kubernetes-validations:
                 - message: bufferSize must be at least 64Mi
@@ -581,7 +600,7 @@ spec:
                 default:
                   bufferSize: 1Gi
                   resources: {}
-                description: The container that streams the weights.
+                description: The loader container, which streams the weights from the store to vLLM.
               pod:
                 properties:
                   labels:
@@ -592,7 +611,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: Added to the pods.
+                    description: Labels to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -608,7 +627,7 @@ spec:
                     additionalProperties:
                       maxLength: 8192
                       type: string
-                    description: Added to the pods.
+                    description: Annotations to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -631,7 +650,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: As in a pod.
+                    description: The labels that a node must have to run the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -644,35 +663,35 @@ spec:
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
-                    description: As in a pod.
+                    description: The node taints that the pods tolerate.
                     items:
                       properties:
                         key:
                           maxLength: 317
                           pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's key.
+                          description: The key of the taint to tolerate.
                         operator:
                           enum:
                           - Exists
                           - Equal
                           type: string
-                          description: How the value is matched.
+                          description: Equal matches a taint with this `value`. Exists matches any value.
                         value:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's value.
+                          description: The value of the taint to tolerate.
                         effect:
                           enum:
                           - NoSchedule
                           - PreferNoSchedule
                           - NoExecute
                           type: string
-                          description: The taint's effect.
+                          description: The effect of the taint to tolerate. By default all effects.
                         tolerationSeconds:
                           type: integer
-                          description: How long a NoExecute taint is borne.
+                          description: How long the pod may stay on a node after a NoExecute taint appears.
                       type: object
                       x-kubernetes-validations:
                       - message: 'a toleration needs a key, or operator: Exists to bear every taint'
@@ -692,20 +711,20 @@ spec:
                           requiredDuringSchedulingIgnoredDuringExecution:
                             properties:
                               nodeSelectorTerms:
-                                description: A node must match one of these. An empty term matches no
-                                  node.
+                                description: A node must match at least one of these terms. An empty term
+                                  matches no node.
                                 items:
                                   properties:
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -721,7 +740,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -742,24 +761,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -774,7 +795,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                 maxItems: 64
@@ -783,13 +804,13 @@ spec:
                             required:
                             - nodeSelectorTerms
                             type: object
-                            description: The only nodes that may be used.
+                            description: The only nodes on which the pod may be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: What a node that matches gains.
+                                  description: The scheduling score that a matching node gains.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
@@ -799,12 +820,12 @@ spec:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -820,7 +841,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -841,24 +862,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -873,7 +896,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                   description: The nodes that are preferred.
@@ -883,7 +906,7 @@ spec:
                               type: object
                             maxItems: 64
                             type: array
-                            description: The nodes that are tried first.
+                            description: The nodes that the scheduler prefers.
                             nullable: true
                         type: object
                         description: Which nodes to run on.
@@ -894,7 +917,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -921,18 +945,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -946,7 +970,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -963,10 +987,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -975,7 +999,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -1000,18 +1025,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1025,7 +1050,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1042,10 +1067,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -1054,7 +1079,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -1063,7 +1089,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -1077,20 +1104,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -1118,18 +1146,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1143,7 +1171,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1160,10 +1188,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -1172,7 +1200,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -1198,18 +1227,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1223,7 +1252,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1240,10 +1269,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -1252,8 +1281,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -1262,7 +1291,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -1274,14 +1304,15 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to run beside.
@@ -1292,7 +1323,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -1319,18 +1351,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1344,7 +1376,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1361,10 +1393,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -1373,7 +1405,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -1398,18 +1431,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1423,7 +1456,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1440,10 +1473,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -1452,7 +1485,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -1461,7 +1495,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -1475,20 +1510,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -1516,18 +1552,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1541,7 +1577,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1558,10 +1594,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -1570,7 +1606,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -1596,18 +1633,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1621,7 +1658,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1638,10 +1675,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -1650,8 +1687,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -1660,7 +1697,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -1672,42 +1710,44 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to keep away from.
                         nullable: true
                     type: object
-                    description: As in a pod.
+                    description: The pods' node affinity, pod affinity and anti-affinity, as in a Pod's
+                      spec.
                   serviceAccountName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: The identity with which pods reach the store, where workload identity
-                      is used.
+                    description: The pods' ServiceAccount. With workload identity, it is what gives them
+                      access to the store.
                   priorityClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' PriorityClass.
                   runtimeClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' RuntimeClass.
                   imagePullSecrets:
-                    description: As in a pod.
+                    description: Secrets with credentials for pulling the pods' images.
                     items:
                       properties:
                         name:
-                          description: The object's name, in the same namespace.
+                          description: The name of the object, which must be in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -1720,22 +1760,23 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The scheduler that places the pods.
                   topologySpreadConstraints:
                     items:
                       properties:
                         topologyKey:
-                          description: The label that nodes share if they count as one place.
+                          description: The node label whose value defines a topology domain, such as a
+                            zone.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         maxSkew:
-                          description: How many more pods one place may have than another.
+                          description: How many more pods one domain may have than another.
                           maximum: 2147483647
                           minimum: 1
                           type: integer
                         whenUnsatisfiable:
-                          description: Whether the constraint must hold.
+                          description: Whether a pod is still scheduled if the constraint cannot be met.
                           enum:
                           - DoNotSchedule
                           - ScheduleAnyway
@@ -1761,18 +1802,18 @@ spec:
                                   !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                              description: Labels that must all be there.
+                              description: Labels that an object must all have.
                               nullable: true
                             matchExpressions:
                               items:
                                 properties:
                                   key:
-                                    description: A label.
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
-                                    description: How the label's value is compared.
+                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -1786,7 +1827,7 @@ spec:
                                       type: string
                                     maxItems: 1024
                                     type: array
-                                    description: What it is compared with.
+                                    description: The values to compare the label with.
                                     nullable: true
                                 required:
                                 - key
@@ -1803,10 +1844,11 @@ spec:
                                     : 0) < 1)'
                               maxItems: 32
                               type: array
-                              description: Requirements that must all hold.
+                              description: Label requirements that must all be met.
                               nullable: true
                           type: object
-                          description: The pods that are counted. By default the resource's own.
+                          description: Selects the pods that are counted. By default this resource's own
+                            pods.
                           nullable: true
                         matchLabelKeys:
                           items:
@@ -1815,27 +1857,28 @@ spec:
                             type: string
                           maxItems: 32
                           type: array
-                          description: Labels in which they must agree with this one.
+                          description: Labels whose values the counted pods must share with this pod.
                           nullable: true
                         minDomains:
                           maximum: 2147483647
                           minimum: 1
                           type: integer
-                          description: The fewest places that must be in use.
+                          description: The minimum number of eligible domains.
                           nullable: true
                         nodeAffinityPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod selects count.
+                          description: With Honor, only nodes that match the pod's node selector and affinity
+                            are counted.
                           nullable: true
                         nodeTaintsPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod tolerates count.
+                          description: With Honor, only nodes whose taints the pod tolerates are counted.
                           nullable: true
                       required:
                       - topologyKey
@@ -1850,28 +1893,28 @@ spec:
                         rule: '!has(self.minDomains) || self.whenUnsatisfiable == ''DoNotSchedule'''
                     maxItems: 4
                     type: array
-                    description: As in a pod. They replace the soft spread over nodes and zones, and `[]`
-                      turns it off.
+                    description: Topology spread constraints, as in a Pod's spec. They replace the default
+                      preference for different nodes and zones, and `[]` turns that preference off.
                   securityContext:
                     properties:
                       runAsUser:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`. 0 leaves the `restricted` Pod
-                          Security level.
+                        description: The user ID of the containers. By default the chart's `pods.user`.
+                          0 violates the `restricted` Pod Security level.
                       runAsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`.
+                        description: The group ID of the containers. By default the chart's `pods.user`.
                       fsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: The group that is given writable volumes.
+                        description: The group that is made the owner of writable volumes.
                       supplementalGroups:
-                        description: Further groups, such as one that may read a shared file system.
+                        description: Additional group IDs, such as one that may read a shared file system.
                         items:
                           maximum: 2147483647
                           minimum: 0
@@ -1879,9 +1922,10 @@ spec:
                         maxItems: 32
                         type: array
                     type: object
-                    description: Who the containers run as.
+                    description: The user and groups that the containers run as.
                   env:
-                    description: For every container. A container's own `env` wins.
+                    description: Environment variables for every container. A container's own `env` takes
+                      precedence.
                     items:
                       properties:
                         name:
@@ -1892,18 +1936,19 @@ spec:
                         value:
                           maxLength: 8192
                           type: string
-                          description: Its value, taken literally.
+                          description: The variable's value. It is taken literally, so `$(NAME)` is not
+                            expanded.
                         valueFrom:
                           properties:
                             secretKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1911,16 +1956,16 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a Secret.
+                              description: The Secret entry that holds the value.
                             configMapKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1928,12 +1973,12 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a ConfigMap.
+                              description: The ConfigMap entry that holds the value.
                           type: object
                           x-kubernetes-validations:
                           - message: set exactly one of secretKeyRef and configMapKeyRef
                             rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                          description: Where its value comes from instead.
+                          description: A Secret or ConfigMap to read the value from, instead of `value`.
                       required:
                       - name
                       type: object
@@ -1961,33 +2006,33 @@ spec:
                         self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
-                    description: For `engine.volumeMounts`, `loader.cache` and sidecars.
+                    description: Volumes that `engine.volumeMounts`, `loader.cache` and sidecars can use.
                     items:
                       properties:
                         name:
-                          description: What mounts call it.
+                          description: The name by which mounts refer to the volume.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         configMap:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -2001,28 +2046,28 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                           required:
                           - name
                           type: object
-                          description: A ConfigMap's keys as files.
+                          description: A ConfigMap whose entries appear as files.
                         secret:
                           properties:
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -2036,33 +2081,34 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                             secretName:
-                              description: The Secret's name, in the same namespace.
+                              description: The name of the Secret, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                           required:
                           - secretName
                           type: object
-                          description: A Secret's keys as files.
+                          description: A Secret whose entries appear as files.
                         persistentVolumeClaim:
                           properties:
                             claimName:
-                              description: The claim's name, in the same namespace.
+                              description: The name of the PersistentVolumeClaim, which must be in the
+                                same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                           required:
                           - claimName
                           type: object
-                          description: A claim, which all replicas share.
+                          description: A PersistentVolumeClaim, which all replicas share.
                         emptyDir:
                           properties:
                             medium:
@@ -2070,19 +2116,20 @@ spec:
                               - ''
                               - Memory
                               type: string
-                              description: By default the node's disk.
+                              description: 'Where the volume is stored: in Memory or, by default, on the
+                                node''s disk.'
                             sizeLimit:
                               maxLength: 32
                               minimum: 0
                               pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                               x-kubernetes-int-or-string: true
-                              description: As in a pod.
+                              description: The maximum size of the volume.
                           type: object
-                          description: A folder that lasts as long as the pod.
+                          description: A temporary folder that lasts as long as the pod.
                         hostPath:
                           properties:
                             path:
-                              description: On the node.
+                              description: The path on the node.
                               maxLength: 255
                               pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                               type: string
@@ -2097,26 +2144,27 @@ spec:
                               - CharDevice
                               - BlockDevice
                               type: string
-                              description: What must be there.
+                              description: The type of file that must be at the path, as in a Pod's spec.
                           required:
                           - path
                           type: object
-                          description: A path of the node. It leaves the `restricted` Pod Security level.
+                          description: A file or folder on the node. It violates the `restricted` Pod
+                            Security level.
                         csi:
                           properties:
                             driver:
-                              description: As in a pod.
+                              description: The name of the CSI driver.
                               maxLength: 63
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                             volumeAttributes:
                               additionalProperties:
                                 maxLength: 2048
                                 type: string
-                              description: As the driver documents them.
+                              description: Driver-specific attributes. See the driver's documentation.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2129,18 +2177,18 @@ spec:
                             nodePublishSecretRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                               required:
                               - name
                               type: object
-                              description: A Secret for the driver.
+                              description: A Secret that is passed to the driver.
                           required:
                           - driver
                           type: object
-                          description: What a CSI driver provides for one pod.
+                          description: An ephemeral volume that a CSI driver provides for each pod.
                       required:
                       - name
                       type: object
@@ -2164,7 +2212,8 @@ spec:
                         1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
-                    description: Further containers. They start before the main one and stop after it.
+                    description: Additional containers. They start before the main container and stop
+                      after it.
                     items:
                       properties:
                         name:
@@ -2173,26 +2222,26 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         image:
-                          description: As in a container.
+                          description: The container's image.
                           maxLength: 512
                           pattern: ^\S+$
                           type: string
                         command:
-                          description: As in a container.
+                          description: The command to run, instead of the image's entrypoint.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         args:
-                          description: As in a container.
+                          description: The arguments of the command.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         env:
-                          description: Its environment variables.
+                          description: The container's environment variables.
                           items:
                             properties:
                               name:
@@ -2203,18 +2252,20 @@ spec:
                               value:
                                 maxLength: 8192
                                 type: string
-                                description: Its value, taken literally.
+                                description: The variable's value. It is taken literally, so `$(NAME)`
+                                  is not expanded.
                               valueFrom:
                                 properties:
                                   secretKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -2222,16 +2273,17 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a Secret.
+                                    description: The Secret entry that holds the value.
                                   configMapKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -2239,12 +2291,13 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a ConfigMap.
+                                    description: The ConfigMap entry that holds the value.
                                 type: object
                                 x-kubernetes-validations:
                                 - message: set exactly one of secretKeyRef and configMapKeyRef
                                   rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                                description: Where its value comes from instead.
+                                description: A Secret or ConfigMap to read the value from, instead of
+                                  `value`.
                             required:
                             - name
                             type: object
@@ -2256,16 +2309,17 @@ spec:
                           maxItems: 32
                           type: array
                         ports:
-                          description: As in a container.
+                          description: The ports on which the container listens.
                           items:
                             properties:
                               name:
                                 maxLength: 15
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
-                                description: For a Service or a PodMonitor of your own.
+                                description: The port's name, for use in a Service or a PodMonitor of
+                                  your own.
                               containerPort:
-                                description: Its number.
+                                description: The port's number.
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
@@ -2274,7 +2328,7 @@ spec:
                                 - TCP
                                 - UDP
                                 type: string
-                                description: By default TCP.
+                                description: The port's protocol. By default TCP.
                             required:
                             - containerPort
                             type: object
@@ -2294,7 +2348,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource requests.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2312,7 +2366,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource limits.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2325,18 +2379,18 @@ spec:
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
-                          description: As in a container.
+                          description: The container's resource requests and limits.
                         volumeMounts:
-                          description: Where it sees some of `pod.volumes`.
+                          description: Mounts of volumes from `pod.volumes` in this container.
                           items:
                             properties:
                               name:
-                                description: One of `pod.volumes`.
+                                description: The name of a volume in `pod.volumes`.
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                               mountPath:
-                                description: Where it appears.
+                                description: The path in the container at which the volume is mounted.
                                 maxLength: 255
                                 pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
@@ -2344,10 +2398,11 @@ spec:
                                 maxLength: 255
                                 pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
-                                description: The only file or folder of it that appears.
+                                description: A file or folder within the volume to mount, instead of the
+                                  whole volume.
                               readOnly:
                                 type: boolean
-                                description: As in a container.
+                                description: Whether the mount is read-only.
                             required:
                             - name
                             - mountPath
@@ -2393,7 +2448,8 @@ spec:
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}
-                description: The pool's pods. Its deployments' own pods and Jobs take these options too.
+                description: Options for the pool's pods. They also apply to the other pods and the Jobs
+                  of the deployments that use the pool.
             type: object
             x-kubernetes-validations:
             - message: 'engine.volumeMounts names a volume that pod.volumes lacks: add it, or correct
@@ -2575,5 +2631,6 @@ spec:
                 bufferSize: 1Gi
                 resources: {}
               pod: {}
+            description: The number and configuration of the pool's pods.
         required: []
         type: object

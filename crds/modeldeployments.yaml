@@ -75,14 +75,15 @@ spec:
             properties:
               observedGeneration:
                 default: -1
-                description: The generation that this status describes.
+                description: The `metadata.generation` of the spec that this status describes.
                 type: integer
               phase:
                 type: string
-                description: Where things stand, in a word.
+                description: A one-word summary of the resource's state. The conditions have the details.
                 maxLength: 32768
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus reads them, and the kind's own.
+                description: The conditions Ready, Reconciling and Stalled, which follow the kstatus conventions,
+                  and further ones that are specific to the kind.
                 items:
                   properties:
                     type:
@@ -125,8 +126,8 @@ spec:
               model:
                 properties:
                   inputs:
-                    description: A digest of the fields that were resolved. The source is inspected again
-                      when it changes.
+                    description: A digest of the spec fields that were inspected. When it changes, the
+                      source is inspected again.
                     type: string
                     maxLength: 32768
                   source:
@@ -134,7 +135,8 @@ spec:
                     type: string
                     maxLength: 32768
                   facts:
-                    description: What its config and headers say.
+                    description: The model's properties, as read from its config and the headers of its
+                      weight files.
                     properties:
                       identity:
                         type: string
@@ -256,6 +258,8 @@ spec:
                       readyDegrees:
                         default: []
                         items:
+                          description: The tensor-parallel and pipeline-parallel sizes that a model is
+                            split by.
                           properties:
                             tensor:
                               default: 1
@@ -293,7 +297,7 @@ spec:
                       required:
                       - identity
                       type: object
-                    description: The content to which each adapter is pinned.
+                    description: The exact content to which each adapter is pinned, by the adapter's name.
                     type: object
                     maxProperties: 1024
                   draft:
@@ -312,27 +316,29 @@ spec:
                     - identity
                     - weightBytes
                     type: object
-                    description: The content to which the draft model is pinned.
+                    description: The exact content to which the draft model is pinned.
                   identityVersion:
                     type: integer
-                    description: 2 if the identities tell apart sources whose files have equal sizes and
-                      times.
+                    description: The version of the scheme by which the identity digests were computed.
+                      Version 2 distinguishes sources whose files have equal sizes and modification times.
+                      Unset means version 1.
                 required:
                 - inputs
                 - source
                 - facts
                 type: object
-                description: The model as inspection resolved it.
+                description: The model as the inspect Job found it, pinned to the source's exact content.
               artifacts:
-                description: Each degree's shards.
+                description: The state of the shards for each parallelism degree.
                 items:
                   properties:
                     uri:
-                      description: The folder that holds, or will hold, the weights.
+                      description: The folder in the store that holds, or will hold, the weights.
                       type: string
                       maxLength: 32768
                     state:
-                      description: With Unsliceable, a verified copy of the checkpoint is served.
+                      description: The state of the folder. Unsliceable means that the model cannot be
+                        sliced, so a verified copy of the checkpoint is served instead.
                       enum:
                       - Pending
                       - Slicing
@@ -344,27 +350,28 @@ spec:
                       type: string
                     message:
                       type: string
-                      description: Why its Job failed.
+                      description: Why the folder's preprocess Job failed.
                       maxLength: 32768
                     repair:
                       properties:
                         attempts:
-                          description: How often the folder has been verified since replicas last loaded
-                            it.
+                          description: How many times a Job has verified the folder since replicas last
+                            loaded it successfully.
                           type: integer
                         finishedAt:
                           format: date-time
                           type: string
-                          description: When the last attempt succeeded. Unset while it is under way.
+                          description: When the last attempt succeeded. Unset while an attempt is running.
                           maxLength: 32768
                       required:
                       - attempts
                       type: object
-                      description: Set once a replica has found a checksum that does not match.
+                      description: The attempts to repair the folder. Set once a replica has found a checksum
+                        mismatch in it.
                     scratchBytes:
                       type: integer
-                      description: The disk that its Job asks for, once a Job has found that it needs
-                        more.
+                      description: The scratch disk space that the folder's Job requests. Set once a Job
+                        has found that it needs more.
                     tensor:
                       description: The tensor-parallel degree.
                       type: integer
@@ -383,11 +390,12 @@ spec:
                 items:
                   properties:
                     uri:
-                      description: The folder that holds, or will hold, the weights.
+                      description: The folder in the store that holds, or will hold, the weights.
                       type: string
                       maxLength: 32768
                     state:
-                      description: With Unsliceable, a verified copy of the checkpoint is served.
+                      description: The state of the folder. Unsliceable means that the model cannot be
+                        sliced, so a verified copy of the checkpoint is served instead.
                       enum:
                       - Pending
                       - Slicing
@@ -399,63 +407,65 @@ spec:
                       type: string
                     message:
                       type: string
-                      description: Why its Job failed.
+                      description: Why the folder's preprocess Job failed.
                       maxLength: 32768
                     repair:
                       properties:
                         attempts:
-                          description: How often the folder has been verified since replicas last loaded
-                            it.
+                          description: How many times a Job has verified the folder since replicas last
+                            loaded it successfully.
                           type: integer
                         finishedAt:
                           format: date-time
                           type: string
-                          description: When the last attempt succeeded. Unset while it is under way.
+                          description: When the last attempt succeeded. Unset while an attempt is running.
                           maxLength: 32768
                       required:
                       - attempts
                       type: object
-                      description: Set once a replica has found a checksum that does not match.
+                      description: The attempts to repair the folder. Set once a replica has found a checksum
+                        mismatch in it.
                     scratchBytes:
                       type: integer
-                      description: The disk that its Job asks for, once a Job has found that it needs
-                        more.
+                      description: The scratch disk space that the folder's Job requests. Set once a Job
+                        has found that it needs more.
                   required:
                   - uri
                   - state
                   type: object
                 type: array
-                description: 'The verified copies that replicas need: of the checkpoint, and of the draft
-                  model.'
+                description: 'The state of the verified, unsliced copies that replicas need: of the checkpoint,
+                  and of the draft model.'
                 maxItems: 1024
               revision:
                 type: string
-                description: The revision of the pods that are being rolled out or serve.
+                description: The revision that is serving or being rolled out. A revision is a digest
+                  of everything that goes into a replica's pod.
                 maxLength: 32768
               readyRevision:
                 type: string
-                description: 'The last good revision: the latest of which a replica has answered.'
+                description: 'The last good revision: the newest one that has had a ready replica.'
                 maxLength: 32768
               maxLength:
                 type: integer
-                description: The longest context in tokens, as a replica of `readyRevision` has reported
-                  it.
+                description: The maximum context length in tokens, as reported by a replica of `readyRevision`.
               restart:
                 type: string
                 description: The last value of the annotation `shardlift.dev/restart` that the operator
-                  has taken up.
+                  has acted on.
                 maxLength: 32768
               selector:
                 type: string
-                description: Selects one pod of each replica, for the scale subresource.
+                description: A label selector that matches one pod of each replica, for the scale subresource.
                 maxLength: 32768
               schedule:
                 properties:
                   minReplicas:
-                    description: What the windows that are open, or about to, ask for. 0 if there is none.
+                    description: The highest `minReplicas` of the windows that are open or about to open.
+                      0 if there is no such window.
                     type: integer
                   leadSeconds:
-                    description: How long before a window opens its replicas are started.
+                    description: How many seconds before a window opens its replicas are started.
                     type: integer
                   nextWindowTime:
                     description: When the next window opens.
@@ -467,59 +477,60 @@ spec:
                 - leadSeconds
                 - nextWindowTime
                 type: object
-                description: Where `scaling.schedules` stand.
+                description: The current state of `scaling.schedules`.
               desiredReplicas:
                 type: integer
-                description: How many replicas should run.
+                description: The number of replicas that should run.
               replicas:
                 default: 0
-                description: How many exist, starting or ready.
+                description: The number of replicas that exist, whether starting or ready.
                 type: integer
               readyReplicas:
                 default: 0
-                description: How many answer requests.
+                description: The number of replicas that are ready to answer requests.
                 type: integer
               updatedReplicas:
                 default: 0
-                description: How many answer requests and are of `revision`.
+                description: The number of ready replicas that run `revision`.
                 type: integer
               unansweredSince:
                 format: date-time
                 type: string
-                description: Since when a replica has been wanted and none has answered.
+                description: The time since which at least one replica has been desired and none has been
+                  ready.
                 maxLength: 32768
               transfer:
                 properties:
                   bytesDone:
-                    description: Verified so far.
+                    description: The bytes that have been streamed and verified so far.
                     type: integer
                   bytesTotal:
-                    description: To be streamed in all.
+                    description: The total bytes to stream.
                     type: integer
                 required:
                 - bytesDone
                 - bytesTotal
                 type: object
-                description: How far the replicas that are starting have got with their weights.
+                description: The progress of streaming weights to the replicas that are starting.
               lastScaling:
                 properties:
                   time:
-                    description: When it was taken.
+                    description: When the replica count was changed.
                     format: date-time
                     type: string
                     maxLength: 32768
                   fromReplicas:
-                    description: The count before.
+                    description: The replica count before the change.
                     type: integer
                   toReplicas:
-                    description: The count after.
+                    description: The replica count after the change.
                     type: integer
                   reason:
-                    description: Why, in a word.
+                    description: The reason for the change, as one word.
                     type: string
                     maxLength: 32768
                   message:
-                    description: The numbers behind it.
+                    description: The figures that led to the change.
                     type: string
                     maxLength: 32768
                 required:
@@ -533,30 +544,32 @@ spec:
               lastStart:
                 properties:
                   pod:
-                    description: The pod that was measured.
+                    description: The pod whose start was measured.
                     type: string
                     maxLength: 32768
                   time:
-                    description: When it became ready.
+                    description: When the replica became ready.
                     format: date-time
                     type: string
                     maxLength: 32768
                   kind:
                     default: Cold
-                    description: In a new pod, as a fork in a pool's pod, or by waking an engine that
-                      was parked there.
+                    description: 'How the replica started: in a new pod (Cold), as a new engine in a pool''s
+                      pod (Warm), or by waking an engine that was asleep in a pool''s pod (Parked).'
                     enum:
                     - Cold
                     - Warm
                     - Parked
                     type: string
                   totalSeconds:
-                    description: From the pod's creation, or its assignment in a pool, until it was ready.
+                    description: The time from the pod's creation, or from its assignment in a pool, until
+                      the replica was ready.
                     type: number
                   phases:
                     additionalProperties:
                       type: number
-                    description: Seconds by phase. The transfer overlaps the other phases.
+                    description: The seconds spent in each phase of the start. The `transfer` phase overlaps
+                      the others.
                     type: object
                     maxProperties: 1024
                   compileCache:
@@ -564,14 +577,15 @@ spec:
                     - Hit
                     - Miss
                     type: string
-                    description: Whether vLLM loaded its compiled model, or compiled. Absent if it did
-                      neither.
+                    description: Whether vLLM loaded its compiled model from the cache (Hit) or had to
+                      compile it. Unset if it did neither.
                   speedUpsLeftOut:
                     items:
                       type: string
                       maxLength: 32768
                     type: array
-                    description: The speed-ups that did not apply to this engine, each with the cause.
+                    description: The start-up speed-ups that were not applied to this engine, each with
+                      the cause.
                     maxItems: 1024
                   workers:
                     enum:
@@ -579,29 +593,30 @@ spec:
                     - Spawned
                     - Ray
                     type: string
-                    description: How vLLM's workers were started. Forked ones need not import vLLM again.
+                    description: How vLLM's worker processes were started. Forked workers need not import
+                      vLLM again.
                   whySpawned:
                     type: string
-                    description: Why they could not be forked.
+                    description: Why the workers could not be forked.
                     maxLength: 32768
                   whyNotWoken:
                     type: string
-                    description: Why the model was started afresh in a pool, although it had a parked
-                      engine.
+                    description: Why a pool's pod started a new engine, although it had a parked one for
+                      this model.
                     maxLength: 32768
                   bytesFromCache:
                     type: integer
-                    description: With `loader.cache`, what the pod read from the node cache.
+                    description: The bytes that the pod read from the node cache. Set only with `loader.cache`.
                   bytesFromStore:
                     type: integer
-                    description: With `loader.cache`, what it read from the store.
+                    description: The bytes that the pod read from the store. Set only with `loader.cache`.
                 required:
                 - pod
                 - time
                 - totalSeconds
                 - phases
                 type: object
-                description: How long the last replica took to start.
+                description: The timings of the most recent replica start.
               lastHang:
                 properties:
                   pod:
@@ -609,17 +624,17 @@ spec:
                     type: string
                     maxLength: 32768
                   time:
-                    description: When that was noticed.
+                    description: When the hang was detected.
                     format: date-time
                     type: string
                     maxLength: 32768
                   reason:
-                    description: EngineHung if vLLM was ended for it, or PodUnresponsive if the pod only
-                      turned unready.
+                    description: EngineHung if vLLM was terminated because of the hang, or PodUnresponsive
+                      if the pod only became unready.
                     type: string
                     maxLength: 32768
                   message:
-                    description: What was seen, and what to do.
+                    description: What was observed, and what to do about it.
                     type: string
                     maxLength: 32768
                 required:
@@ -628,30 +643,31 @@ spec:
                 - reason
                 - message
                 type: object
-                description: The last replica that hung.
+                description: The most recent hang of a replica.
               gate:
                 properties:
                   inputs:
-                    description: A digest of the revision and the gate's settings.
+                    description: A digest of the revision and the gate settings that were evaluated.
                     type: string
                     maxLength: 32768
                   passed:
-                    description: Whether the candidate met the thresholds.
+                    description: Whether the candidate replica met the thresholds.
                     type: boolean
                   message:
-                    description: The scores against the thresholds.
+                    description: How the scores compare with the thresholds.
                     type: string
                     maxLength: 32768
                   scores:
-                    description: What the candidate scored.
+                    description: The candidate replica's scores.
                     items:
                       properties:
                         task:
-                          description: The task or group.
+                          description: The task or task group that was scored.
                           type: string
                           maxLength: 32768
                         metric:
-                          description: The metric, with its filter if the task has one.
+                          description: The metric, followed by a comma and the filter if the task has
+                            one.
                           type: string
                           maxLength: 32768
                         value:
@@ -659,7 +675,7 @@ spec:
                           type: number
                         stderr:
                           type: number
-                          description: Its standard error.
+                          description: The standard error of the score.
                       required:
                       - task
                       - metric
@@ -672,33 +688,37 @@ spec:
                 - passed
                 - message
                 type: object
-                description: The last verdict of `rollout.gate`.
+                description: The result of the most recent `rollout.gate` evaluation.
             type: object
             default: {}
+            description: The state of the model's shards and replicas.
           spec:
             properties:
               model:
                 properties:
                   source:
-                    description: 'A checkpoint or a ready-made artifact: `hf://owner/name`, `s3://bucket/path`,
-                      `gs://bucket/path`, `az://container/path`, `pvc://claim/path`, or `store://path`
-                      in the namespace''s part of the store.'
+                    description: 'The location of a checkpoint, or of an artifact that `shardlift preprocess`
+                      has made: `hf://owner/name`, `s3://bucket/path`, `gs://bucket/path`, `az://container/path`,
+                      `pvc://claim/path`, or `store://path` for a path in this namespace''s folder of
+                      the store.'
                     maxLength: 1024
                     type: string
                   revision:
                     maxLength: 255
                     minLength: 1
                     type: string
-                    description: A hub branch, tag or commit. It is resolved to a commit once, and that
-                      commit is served.
+                    description: A branch, tag or commit of an `hf://` source. It is resolved to a commit
+                      once, and that commit is served.
                   servedName:
                     maxLength: 253
                     pattern: ^[A-Za-z0-9][-A-Za-z0-9_./:]*$
                     type: string
-                    description: The model name that clients ask for. By default the object's name.
+                    description: The model name that clients send in requests. By default this resource's
+                      name.
                   task:
                     default: Generate
-                    description: What the model is served for.
+                    description: The kind of request that the model serves, such as text generation or
+                      embedding.
                     enum:
                     - Generate
                     - Embed
@@ -708,7 +728,7 @@ spec:
                     type: string
                   dtype:
                     default: auto
-                    description: The type of the weights. `auto` follows the checkpoint.
+                    description: The data type of the weights. `auto` follows the checkpoint.
                     enum:
                     - auto
                     - float16
@@ -719,36 +739,37 @@ spec:
                     maximum: 2147483647
                     minimum: 1
                     type: integer
-                    description: The most tokens in a request, answer included. By default the model's
-                      own limit.
+                    description: The maximum number of tokens in a request, prompt and answer together
+                      (vLLM's `--max-model-len`). By default the model's own limit.
                   trustRemoteCode:
                     default: false
-                    description: Let the checkpoint run its own code.
+                    description: Whether Python code that comes with the checkpoint may run.
                     type: boolean
                   secretRef:
                     properties:
                       name:
-                        description: The object's name, in the same namespace.
+                        description: The name of the object, which must be in the same namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                     required:
                     - name
                     type: object
-                    description: A Secret with `HF_*`, `AWS_*`, `GOOGLE_*` or `AZURE_*` keys, used for
-                      the source alone.
+                    description: A Secret with credentials for the source, in `HF_*`, `AWS_*`, `GOOGLE_*`
+                      or `AZURE_*` keys. They are not used for the store.
                   adapters:
-                    description: LoRA adapters to serve beside the model. Once there is one, they change
-                      with no restart.
+                    description: LoRA adapters to serve with the model. As long as there is at least one,
+                      changes to this list restart no replica.
                     items:
                       properties:
                         name:
-                          description: The model name under which clients reach the adapter.
+                          description: The model name that clients send to use this adapter.
                           maxLength: 253
                           pattern: ^[A-Za-z0-9][-A-Za-z0-9_./:]*$
                           type: string
                         source:
-                          description: Where the LoRA adapter is, in the forms of `model.source`.
+                          description: The location of the LoRA adapter, in any form that `model.source`
+                            accepts.
                           maxLength: 1024
                           type: string
                       required:
@@ -769,7 +790,8 @@ spec:
                   draft:
                     properties:
                       source:
-                        description: Where the draft model is, in the forms of `model.source`.
+                        description: The location of the draft model, in any form that `model.source`
+                          accepts.
                         maxLength: 1024
                         type: string
                     required:
@@ -781,8 +803,8 @@ spec:
                       rule: self.source.matches(r'^(hf://[-\w.]+(/[-\w.]+)?/?|s3://[-\w.]+(/[^\x00-\x1f]*)?|gs://[-\w.]+(/[^\x00-\x1f]*)?|az://[-a-z0-9]+(/[^\x00-\x1f]*)?|pvc://[a-z0-9]([-a-z0-9.]*[a-z0-9])?(/[^\x00-\x1f]*)?|store://[^/\x00-\x1f][^\x00-\x1f]*)$')
                     - message: 'source must not hold a . or .. segment: give the path in full'
                       rule: '!self.source.matches(r''/\.\.?(/|$)'')'
-                    description: A draft model for speculative decoding. The rest of `--speculative-config`
-                      stays in `engine.args`.
+                    description: A draft model for speculative decoding. Give the other settings of `--speculative-config`
+                      in `engine.args`.
                 required:
                 - source
                 type: object
@@ -794,18 +816,19 @@ spec:
                   rule: '!self.source.matches(r''/\.\.?(/|$)'')'
                 - message: 'revision applies only to hf:// sources: remove it'
                   rule: '!has(self.revision) || self.source.startsWith(''hf://'')'
-                description: What is served.
+                description: The model to serve.
               parallelism:
                 properties:
                   tensor:
                     default: 1
-                    description: The tensor-parallel degree.
+                    description: 'The tensor-parallel degree: the number of GPUs over which each layer
+                      is split.'
                     maximum: 256
                     minimum: 1
                     type: integer
                   pipeline:
                     default: 1
-                    description: The number of pipeline stages.
+                    description: The number of pipeline-parallel stages.
                     maximum: 256
                     minimum: 1
                     type: integer
@@ -817,8 +840,8 @@ spec:
                     type: integer
                   nodes:
                     default: 1
-                    description: The pods over which a replica's tensor x pipeline x context GPUs are
-                      spread.
+                    description: The number of pods in one replica. The replica's GPUs (tensor x pipeline
+                      x context) are divided evenly among them.
                     maximum: 256
                     minimum: 1
                     type: integer
@@ -837,10 +860,12 @@ spec:
                 properties:
                   enabled:
                     default: true
-                    description: When false, no shards are made and the source is served as it is.
+                    description: Whether the checkpoint is sliced into shards. When false, each replica
+                      loads the source as it is.
                     type: boolean
                   tensorParallelDegrees:
-                    description: Further degrees to keep ready. Serving does not wait for them.
+                    description: Further tensor-parallel degrees for which shards are made in advance.
+                      Serving does not wait for them.
                     items:
                       maximum: 256
                       minimum: 1
@@ -855,7 +880,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource requests.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -872,7 +897,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource limits.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -885,20 +910,21 @@ spec:
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
-                    description: The resources of the container that slices.
+                    description: The resource requests and limits of the preprocess Job's `slicer` container.
                   scratch:
                     maxLength: 32
                     minimum: 0
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                     x-kubernetes-int-or-string: true
-                    description: The disk that a Job asks for. By default 256Mi, and more where the source
-                      is not safetensors or vLLM computes large tensors.
+                    description: The scratch disk space that a preprocess Job requests. By default 256Mi,
+                      or more if the source is not safetensors or vLLM computes large tensors while it
+                      loads.
                   scratchClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: A StorageClass from which each Job takes that disk, instead of from its
-                      node.
+                    description: A StorageClass that provides each Job's scratch disk. By default the
+                      node's disk is used.
                   nodeSelector:
                     additionalProperties:
                       maxLength: 63
@@ -907,7 +933,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: Where the Jobs that inspect and slice run.
+                    description: The node selector of the inspect and preprocess Jobs.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -921,23 +947,24 @@ spec:
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                 type: object
                 default: {}
-                description: How shards are made.
+                description: How the checkpoint is sliced into shards, one file for each rank, before
+                  it is served.
               gpu:
                 properties:
                   enabled:
                     default: true
-                    description: When false, pods ask for no GPU.
+                    description: Whether pods request GPUs.
                     type: boolean
                   resource:
                     default: nvidia.com/gpu
-                    description: The extended resource that stands for one GPU, time slice, MPS share
-                      or MIG device.
+                    description: The extended resource that pods request. One unit is one GPU, time slice,
+                      MPS share or MIG device.
                     maxLength: 253
                     pattern: ^[-a-z0-9.]+/[-A-Za-z0-9_.+]+$
                     type: string
                   fraction:
                     default: 1.0
-                    description: The share of the device's memory that one replica may use.
+                    description: The fraction of a device's memory that one replica may use.
                     exclusiveMinimum: true
                     maximum: 1
                     type: number
@@ -947,19 +974,19 @@ spec:
                     minimum: 0
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                     x-kubernetes-int-or-string: true
-                    description: One device's memory, for the check that the model fits. By default from
-                      node labels.
+                    description: The memory of one device, which is used to check that the model fits.
+                      By default it is read from the nodes' labels.
                   checkFit:
                     default: true
-                    description: When false, a model is started even if it seems not to fit the device's
-                      memory.
+                    description: When false, a model is started even if it is estimated not to fit in
+                      the device's memory.
                     type: boolean
                   claimTemplateName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: A ResourceClaimTemplate for all the GPUs of one pod. It takes the place
-                      of `resource`.
+                    description: A ResourceClaimTemplate (Dynamic Resource Allocation) that requests all
+                      the GPUs of one pod. It is used instead of `resource`.
                 type: object
                 x-kubernetes-validations:
                 - message: 'claimTemplateName asks for GPUs: remove it, or set enabled: true'
@@ -969,16 +996,17 @@ spec:
                   resource: nvidia.com/gpu
                   fraction: 1.0
                   checkFit: true
-                description: The devices that replicas ask for.
+                description: The GPUs that replicas request.
               engine:
                 properties:
                   image:
                     maxLength: 512
                     pattern: ^\S+$
                     type: string
-                    description: A stock vLLM image. By default the chart's.
+                    description: The container image, which holds an unmodified vLLM. By default the chart's
+                      `engine.image`.
                   env:
-                    description: Further environment variables.
+                    description: Additional environment variables for the engine container.
                     items:
                       properties:
                         name:
@@ -989,18 +1017,19 @@ spec:
                         value:
                           maxLength: 8192
                           type: string
-                          description: Its value, taken literally.
+                          description: The variable's value. It is taken literally, so `$(NAME)` is not
+                            expanded.
                         valueFrom:
                           properties:
                             secretKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1008,16 +1037,16 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a Secret.
+                              description: The Secret entry that holds the value.
                             configMapKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1025,12 +1054,12 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a ConfigMap.
+                              description: The ConfigMap entry that holds the value.
                           type: object
                           x-kubernetes-validations:
                           - message: set exactly one of secretKeyRef and configMapKeyRef
                             rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                          description: Where its value comes from instead.
+                          description: A Secret or ConfigMap to read the value from, instead of `value`.
                       required:
                       - name
                       type: object
@@ -1049,7 +1078,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource requests.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -1066,7 +1095,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource limits.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -1079,17 +1108,17 @@ spec:
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
-                    description: The engine container's resources, apart from GPUs. By default the requests
-                      grow with the pod's GPUs and weights.
+                    description: The engine container's resource requests and limits, apart from GPUs.
+                      The default requests grow with the pod's number of GPUs and the size of its weights.
                   apiKeySecretRef:
                     properties:
                       name:
-                        description: The object's name, in the same namespace.
+                        description: The name of the object, which must be in the same namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                       key:
-                        description: The key that holds the value.
+                        description: The key of the entry that holds the value.
                         maxLength: 253
                         pattern: ^[-._a-zA-Z0-9]+$
                         type: string
@@ -1097,18 +1126,18 @@ spec:
                     - name
                     - key
                     type: object
-                    description: The API key that clients must send.
+                    description: The Secret entry that holds the API key that clients must send.
                   volumeMounts:
-                    description: Where the engine sees some of `pod.volumes`.
+                    description: Mounts of volumes from `pod.volumes` in the engine container.
                     items:
                       properties:
                         name:
-                          description: One of `pod.volumes`.
+                          description: The name of a volume in `pod.volumes`.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         mountPath:
-                          description: Where it appears.
+                          description: The path in the container at which the volume is mounted.
                           maxLength: 255
                           pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                           type: string
@@ -1116,10 +1145,11 @@ spec:
                           maxLength: 255
                           pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                           type: string
-                          description: The only file or folder of it that appears.
+                          description: A file or folder within the volume to mount, instead of the whole
+                            volume.
                         readOnly:
                           type: boolean
-                          description: As in a container.
+                          description: Whether the mount is read-only.
                       required:
                       - name
                       - mountPath
@@ -1143,8 +1173,9 @@ spec:
                         1)'
                       rule: self.all(entry, !entry.mountPath.matches(r'^(/(tmp|dev/shm)/?)$'))
                   capabilities:
-                    description: 'Linux capabilities, such as IPC_LOCK for RDMA. They leave the `restricted`
-                      Pod Security level, and take effect only with `pod.securityContext.runAsUser: 0`.'
+                    description: 'Linux capabilities to add, such as IPC_LOCK for RDMA. They take effect
+                      only with `pod.securityContext.runAsUser: 0`, and violate the `restricted` Pod Security
+                      level.'
                     items:
                       maxLength: 32
                       pattern: ^[A-Z][A-Z_]*$
@@ -1159,11 +1190,11 @@ spec:
                     - Native
                     - Ray
                     type: string
-                    description: How vLLM runs its workers. By default Native on one node and Ray across
-                      nodes.
+                    description: 'How vLLM runs its workers: as its own processes (Native) or through
+                      Ray. By default Native on one node, and Ray across nodes.'
                   args:
-                    description: Further arguments of `vllm serve`. Those that a field stands for are
-                      refused.
+                    description: Additional arguments for `vllm serve`. A flag that has a field of its
+                      own, such as `--dtype`, is refused.
                     items:
                       maxLength: 2048
                       type: string
@@ -1171,8 +1202,8 @@ spec:
                     type: array
                   fastStart:
                     default: true
-                    description: When false, vLLM is started without the speed-ups that use its private
-                      names.
+                    description: When false, vLLM is started without the speed-ups that depend on its
+                      private APIs.
                     type: boolean
                 type: object
                 x-kubernetes-validations:
@@ -1235,7 +1266,7 @@ spec:
                 properties:
                   bufferSize:
                     default: 1Gi
-                    description: The memory through which weights stream to the engine.
+                    description: The size of the memory buffer through which weights are streamed to vLLM.
                     maxLength: 32
                     minimum: 0
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
@@ -1248,7 +1279,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource requests.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -1265,7 +1296,7 @@ spec:
                           minimum: 0
                           pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                           x-kubernetes-int-or-string: true
-                        description: As in a container.
+                        description: The container's resource limits.
                         maxProperties: 16
                         type: object
                         x-kubernetes-validations:
@@ -1278,17 +1309,20 @@ spec:
                           rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                     type: object
                     default: {}
-                    description: The loader container's resources. Its memory must cover the buffer.
+                    description: The loader container's resource requests and limits. Its memory must
+                      cover `bufferSize`.
                   cache:
                     properties:
                       volume:
-                        description: 'One of `pod.volumes`: a `hostPath`, `persistentVolumeClaim` or `csi`
-                          that the pod''s user may write to. Only the loader mounts it.'
+                        description: The name of the volume in `pod.volumes` that holds the cache. It
+                          must be a `hostPath`, `persistentVolumeClaim` or `csi` volume that the pod's
+                          user may write to. Only the loader mounts it.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
                       size:
-                        description: The most that is kept there, for all the deployments that share it.
+                        description: The maximum size of the cache, in total for all deployments that
+                          share the volume.
                         maxLength: 32
                         minimum: 0
                         pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
@@ -1300,7 +1334,8 @@ spec:
                     x-kubernetes-validations:
                     - message: 'size must be at least 64Mi: give it a unit, as in 500Gi'
                       rule: quantity(string(self.size)).compareTo(quantity('64Mi')) >= 0
-                    description: 'The node cache: a volume that keeps verified chunks for later starts.'
+                    description: 'The node cache: a volume that keeps verified chunks of the weights,
+                      so that later starts need not download them.'
                 type: object
                 x-kubernetes-validations:
                 - message: bufferSize must be at least 64Mi
@@ -1308,13 +1343,13 @@ spec:
                 default:
                   bufferSize: 1Gi
                   resources: {}
-                description: The container that streams the weights.
+                description: The loader container, which streams the weights from the store to vLLM.
               scaling:
                 properties:
                   minReplicas:
                     default: 1
-                    description: The fewest replicas. With 0, an idle model gives back its GPUs. `kubectl
-                      scale` sets it.
+                    description: The minimum number of replicas. With 0, an idle model releases its GPUs,
+                      and the next request starts it again. `kubectl scale` sets this field.
                     maximum: 10000
                     minimum: 0
                     type: integer
@@ -1322,11 +1357,12 @@ spec:
                     maximum: 10000
                     minimum: 1
                     type: integer
-                    description: The most replicas. By default the fewest that apply at the time, and
-                      at least 1.
+                    description: The maximum number of replicas. By default it equals the minimum that
+                      applies at the time, including `schedules`, and is at least 1.
                   targetRequests:
                     default: 16
-                    description: The running and waiting requests that one replica should carry.
+                    description: The number of running and waiting requests per replica that the autoscaler
+                      aims for.
                     maximum: 100000
                     minimum: 1
                     type: integer
@@ -1339,7 +1375,8 @@ spec:
                     type: integer
                   idleSeconds:
                     default: 300
-                    description: How long there must be no request before the last replica is removed.
+                    description: 'With `minReplicas: 0`, how long there must be no request before the
+                      last replica is removed.'
                     maximum: 604800
                     minimum: 0
                     type: integer
@@ -1350,13 +1387,13 @@ spec:
                     minimum: 1
                     type: integer
                   schedules:
-                    description: Recurring windows in which `minReplicas` is raised. Where they overlap,
-                      the highest holds.
+                    description: Recurring time windows in which `minReplicas` is raised. Where windows
+                      overlap, the highest minimum applies.
                     items:
                       properties:
                         cron:
-                          description: When a window opens, such as `0 8 * * MON-FRI`. Replicas are started
-                            ahead of that.
+                          description: A cron expression for when the window opens, such as `0 8 * * MON-FRI`.
+                            Replicas are started ahead of that time.
                           maxLength: 128
                           type: string
                           x-kubernetes-validations:
@@ -1364,13 +1401,13 @@ spec:
                               that run upwards, such as '0 8 * * MON-FRI'
                             rule: self.matches(r'^\s*(@hourly|@daily|@weekly|@monthly|@yearly|(?i:([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[0-9]+)?(,([*]|([0-5]?[0-9])(-([0-5]?[0-9]))?)(/[0-9]+)?)*\s+([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[0-9]+)?(,([*]|([01]?[0-9]|2[0-3])(-([01]?[0-9]|2[0-3]))?)(/[0-9]+)?)*\s+([*]|(0?[1-9]|[12][0-9]|3[01]|LW?)(-(0?[1-9]|[12][0-9]|3[01]|LW?))?)(/[0-9]+)?(,([*]|(0?[1-9]|[12][0-9]|3[01]|LW?)(-(0?[1-9]|[12][0-9]|3[01]|LW?))?)(/[0-9]+)?)*\s+([*]|(0?[1-9]|1[0-2]|[A-Z]{3})(-(0?[1-9]|1[0-2]|[A-Z]{3}))?)(/[0-9]+)?(,([*]|(0?[1-9]|1[0-2]|[A-Z]{3})(-(0?[1-9]|1[0-2]|[A-Z]{3}))?)(/[0-9]+)?)*\s+([*]|([0-7]L|(0?[0-7]|[A-Z]{3})(#[1-5])?)(-([0-7]L|(0?[0-7]|[A-Z]{3})(#[1-5])?))?)(/[0-9]+)?(,([*]|([0-7]L|(0?[0-7]|[A-Z]{3})(#[1-5])?)(-([0-7]L|(0?[0-7]|[A-Z]{3})(#[1-5])?))?)(/[0-9]+)?)*))\s*$')
                         durationMinutes:
-                          description: How long it stays open.
+                          description: How long the window stays open.
                           maximum: 44640
                           minimum: 1
                           type: integer
                         timeZone:
                           default: UTC
-                          description: The zone of `cron`, such as `Europe/Berlin`.
+                          description: The IANA time zone in which `cron` is read, such as `Europe/Berlin`.
                           maxLength: 64
                           type: string
                           x-kubernetes-validations:
@@ -1378,7 +1415,7 @@ spec:
                             rule: self.matches('^[A-Z]') && self != 'Local' && timestamp(0).getHours(self)
                               >= 0
                         minReplicas:
-                          description: The fewest replicas while it is open.
+                          description: The minimum number of replicas while the window is open.
                           maximum: 10000
                           minimum: 1
                           type: integer
@@ -1402,13 +1439,14 @@ spec:
                   scaleDownDelaySeconds: 60
                   idleSeconds: 300
                   wakeTimeoutSeconds: 600
-                description: How many replicas run.
+                description: The number of replicas, and how it is autoscaled.
               routing:
                 properties:
                   policy:
                     default: Service
-                    description: How requests are spread. With all but Service, they wait in a router
-                      until a replica can start them.
+                    description: How requests are distributed over the replicas. Service leaves it to
+                      the Kubernetes Service. With the other policies, requests wait in a router until
+                      a replica can start them.
                     enum:
                     - Service
                     - LeastLoaded
@@ -1416,12 +1454,13 @@ spec:
                     type: string
                 type: object
                 default: {}
-                description: How requests reach them.
+                description: How requests reach the replicas.
               service:
                 properties:
                   type:
                     default: ClusterIP
-                    description: 'The last two open the model beyond the cluster: require a key too.'
+                    description: The type of the Service. NodePort and LoadBalancer expose it outside
+                      the cluster, so also require an API key with them.
                     enum:
                     - ClusterIP
                     - NodePort
@@ -1431,7 +1470,8 @@ spec:
                     additionalProperties:
                       maxLength: 8192
                       type: string
-                    description: Added to the Service, as for a cloud's load balancer.
+                    description: Annotations to add to the Service, for example to configure a cloud's
+                      load balancer.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -1455,8 +1495,8 @@ spec:
                     maximum: 3600
                     minimum: 0
                     type: integer
-                    description: How long a stopping pod goes on taking requests, while load balancers
-                      learn that it is gone. By default 5, and 60 for a LoadBalancer.
+                    description: How long a terminating pod still accepts requests, so that load balancers
+                      have time to remove it. By default 5, or 60 for a LoadBalancer.
                 type: object
                 default: {}
                 description: The Service that clients call.
@@ -1464,29 +1504,31 @@ spec:
                 properties:
                   maxSurge:
                     default: 1
-                    description: Extra replicas during an update. With 0, one old replica at a time makes
-                      room first.
+                    description: The maximum number of extra replicas during an update. With 0, old replicas
+                      are removed one at a time before their replacements start.
                     maximum: 10000
                     minimum: 0
                     type: integer
                   maxUnavailable:
                     default: 0
-                    description: Replicas that may be missing during an update. At least 1 when `maxSurge`
-                      is 0.
+                    description: The maximum number of replicas that may be unavailable during an update.
+                      If `maxSurge` is 0, a value of 0 counts as 1.
                     maximum: 10000
                     minimum: 0
                     type: integer
                   drainSeconds:
                     default: 120
-                    description: How long a replica that is being removed may go on to finish its requests.
+                    description: How long a replica that is being removed may take to finish its requests.
                     maximum: 604800
                     minimum: 0
                     type: integer
                   gate:
+                    description: An evaluation that a new spec must pass before it serves clients. It
+                      runs against one candidate replica.
                     properties:
                       tasks:
-                        description: Tasks of lm-evaluation-harness, such as mmlu and gsm8k, or your own
-                          from taskFiles.
+                        description: 'The tasks to run: those of lm-evaluation-harness, such as `mmlu`
+                          and `gsm8k`, or your own from `taskFiles`.'
                         items:
                           maxLength: 128
                           pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.:+=@]*$
@@ -1499,30 +1541,32 @@ spec:
                           configMapRef:
                             properties:
                               name:
-                                description: The object's name, in the same namespace.
+                                description: The name of the object, which must be in the same namespace.
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                 type: string
                             required:
                             - name
                             type: object
-                            description: A ConfigMap whose keys are the files' names.
+                            description: A ConfigMap that holds the files, with each file's name as its
+                              key.
                           source:
                             maxLength: 1024
                             type: string
-                            description: A folder, store://path, for what is too large for a ConfigMap.
-                              Both may be given.
+                            description: A folder, as `store://path`, for files that are too large for
+                              a ConfigMap. It may be combined with `configMapRef`.
                         type: object
                         x-kubernetes-validations:
                         - message: source must look like store://path
                           rule: '!has(self.source) || self.source.matches(r''^(store://[^/\x00-\x1f][^\x00-\x1f]*)$'')'
                         - message: 'source must not hold a . or .. segment: give the path in full'
                           rule: '!has(self.source) || !self.source.matches(r''/\.\.?(/|$)'')'
-                        description: Your own tasks' YAML files, with their data beside them.
+                        description: The YAML files that define your own tasks, together with their data
+                          files.
                       endpoint:
                         default: Completions
-                        description: Chat applies the model's chat template, and suits only tasks that
-                          generate text.
+                        description: The OpenAI endpoint to call. Chat applies the model's chat template,
+                          and suits only tasks that generate text.
                         enum:
                         - Completions
                         - Chat
@@ -1530,15 +1574,16 @@ spec:
                       limit:
                         minimum: 1
                         type: integer
-                        description: The most examples to take from each task.
+                        description: The maximum number of examples to evaluate from each task.
                       fewShot:
                         maximum: 256
                         minimum: 0
                         type: integer
-                        description: Solved examples in each prompt, instead of the task's own number.
+                        description: The number of solved examples in each prompt. By default the task's
+                          own number.
                       parallelism:
                         default: 32
-                        description: Requests in flight, over all replicas.
+                        description: The number of requests in flight, summed over all replicas.
                         maximum: 4096
                         minimum: 1
                         type: integer
@@ -1546,25 +1591,28 @@ spec:
                         maximum: 2
                         minimum: 0
                         type: number
-                        description: For tasks that generate text, instead of the task's own setting.
+                        description: The sampling temperature for tasks that generate text. By default
+                          the task's own.
                       topP:
                         exclusiveMinimum: true
                         maximum: 1
                         type: number
-                        description: For tasks that generate text, instead of the task's own setting.
+                        description: The `top_p` sampling parameter for tasks that generate text. By default
+                          the task's own.
                         minimum: 0
                       thresholds:
-                        description: The evaluation passes when all are met.
+                        description: Limits on the scores. The evaluation passes if all of them are met.
                         items:
                           properties:
                             task:
-                              description: A task or group, or one of a group's tasks.
+                              description: The task or task group whose score is checked. It may be a
+                                member of a group in `tasks`.
                               maxLength: 128
                               pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.:+=@]*$
                               type: string
                             metric:
-                              description: 'Such as acc. It holds for all of a task''s filters, or for
-                                one: exact_match,strict-match.'
+                              description: The metric to check, such as `acc`. The threshold applies to
+                                all of the task's filters, unless one is named after a comma, as in `exact_match,strict-match`.
                               maxLength: 128
                               minLength: 1
                               type: string
@@ -1584,8 +1632,8 @@ spec:
                         maxItems: 16
                         type: array
                       env:
-                        description: 'For the harness: HF_TOKEN for a gated data set, HF_ENDPOINT for
-                          a mirror.'
+                        description: Environment variables for lm-evaluation-harness, such as HF_TOKEN
+                          for a gated data set or HF_ENDPOINT for a mirror.
                         items:
                           properties:
                             name:
@@ -1596,18 +1644,19 @@ spec:
                             value:
                               maxLength: 8192
                               type: string
-                              description: Its value, taken literally.
+                              description: The variable's value. It is taken literally, so `$(NAME)` is
+                                not expanded.
                             valueFrom:
                               properties:
                                 secretKeyRef:
                                   properties:
                                     name:
-                                      description: The object's name, in the same namespace.
+                                      description: The name of the object, which must be in the same namespace.
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                       type: string
                                     key:
-                                      description: The key that holds the value.
+                                      description: The key of the entry that holds the value.
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
@@ -1615,16 +1664,16 @@ spec:
                                   - name
                                   - key
                                   type: object
-                                  description: A key of a Secret.
+                                  description: The Secret entry that holds the value.
                                 configMapKeyRef:
                                   properties:
                                     name:
-                                      description: The object's name, in the same namespace.
+                                      description: The name of the object, which must be in the same namespace.
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                       type: string
                                     key:
-                                      description: The key that holds the value.
+                                      description: The key of the entry that holds the value.
                                       maxLength: 253
                                       pattern: ^[-._a-zA-Z0-9]+$
                                       type: string
@@ -1632,12 +1681,12 @@ spec:
                                   - name
                                   - key
                                   type: object
-                                  description: A key of a ConfigMap.
+                                  description: The ConfigMap entry that holds the value.
                               type: object
                               x-kubernetes-validations:
                               - message: set exactly one of secretKeyRef and configMapKeyRef
                                 rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                              description: Where its value comes from instead.
+                              description: A Secret or ConfigMap to read the value from, instead of `value`.
                           required:
                           - name
                           type: object
@@ -1656,7 +1705,7 @@ spec:
                               minimum: 0
                               pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                               x-kubernetes-int-or-string: true
-                            description: As in a container.
+                            description: The container's resource requests.
                             maxProperties: 16
                             type: object
                             x-kubernetes-validations:
@@ -1673,7 +1722,7 @@ spec:
                               minimum: 0
                               pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                               x-kubernetes-int-or-string: true
-                            description: As in a container.
+                            description: The container's resource limits.
                             maxProperties: 16
                             type: object
                             x-kubernetes-validations:
@@ -1685,12 +1734,10 @@ spec:
                                 1)'
                               rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                         type: object
-                        description: Of the harness's container.
+                        description: The resource requests and limits of the evaluation's container.
                     required:
                     - tasks
                     type: object
-                    description: An evaluation that a new spec must pass, on one candidate replica, before
-                      it serves.
                 type: object
                 x-kubernetes-validations:
                 - message: 'a gate with no thresholds stops nothing: add gate.thresholds'
@@ -1700,7 +1747,7 @@ spec:
                   maxSurge: 1
                   maxUnavailable: 0
                   drainSeconds: 120
-                description: How replicas are replaced.
+                description: How replicas are replaced when the spec changes.
               pod:
                 properties:
                   labels:
@@ -1711,7 +1758,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: Added to the pods.
+                    description: Labels to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -1727,7 +1774,7 @@ spec:
                     additionalProperties:
                       maxLength: 8192
                       type: string
-                    description: Added to the pods.
+                    description: Annotations to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -1750,7 +1797,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: As in a pod.
+                    description: The labels that a node must have to run the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -1763,35 +1810,35 @@ spec:
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
-                    description: As in a pod.
+                    description: The node taints that the pods tolerate.
                     items:
                       properties:
                         key:
                           maxLength: 317
                           pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's key.
+                          description: The key of the taint to tolerate.
                         operator:
                           enum:
                           - Exists
                           - Equal
                           type: string
-                          description: How the value is matched.
+                          description: Equal matches a taint with this `value`. Exists matches any value.
                         value:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's value.
+                          description: The value of the taint to tolerate.
                         effect:
                           enum:
                           - NoSchedule
                           - PreferNoSchedule
                           - NoExecute
                           type: string
-                          description: The taint's effect.
+                          description: The effect of the taint to tolerate. By default all effects.
                         tolerationSeconds:
                           type: integer
-                          description: How long a NoExecute taint is borne.
+                          description: How long the pod may stay on a node after a NoExecute taint appears.
                       type: object
                       x-kubernetes-validations:
                       - message: 'a toleration needs a key, or operator: Exists to bear every taint'
@@ -1811,20 +1858,20 @@ spec:
                           requiredDuringSchedulingIgnoredDuringExecution:
                             properties:
                               nodeSelectorTerms:
-                                description: A node must match one of these. An empty term matches no
-                                  node.
+                                description: A node must match at least one of these terms. An empty term
+                                  matches no node.
                                 items:
                                   properties:
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1840,7 +1887,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1861,24 +1908,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1893,7 +1942,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                 maxItems: 64
@@ -1902,13 +1951,13 @@ spec:
                             required:
                             - nodeSelectorTerms
                             type: object
-                            description: The only nodes that may be used.
+                            description: The only nodes on which the pod may be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: What a node that matches gains.
+                                  description: The scheduling score that a matching node gains.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
@@ -1918,12 +1967,12 @@ spec:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1939,7 +1988,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1960,24 +2009,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1992,7 +2043,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                   description: The nodes that are preferred.
@@ -2002,7 +2053,7 @@ spec:
                               type: object
                             maxItems: 64
                             type: array
-                            description: The nodes that are tried first.
+                            description: The nodes that the scheduler prefers.
                             nullable: true
                         type: object
                         description: Which nodes to run on.
@@ -2013,7 +2064,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -2040,18 +2092,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -2065,7 +2117,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -2082,10 +2134,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -2094,7 +2146,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -2119,18 +2172,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -2144,7 +2197,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -2161,10 +2214,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -2173,7 +2226,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -2182,7 +2236,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -2196,20 +2251,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -2237,18 +2293,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -2262,7 +2318,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -2279,10 +2335,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -2291,7 +2347,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -2317,18 +2374,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -2342,7 +2399,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -2359,10 +2416,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -2371,8 +2428,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -2381,7 +2438,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -2393,14 +2451,15 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to run beside.
@@ -2411,7 +2470,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -2438,18 +2498,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -2463,7 +2523,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -2480,10 +2540,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -2492,7 +2552,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -2517,18 +2578,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -2542,7 +2603,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -2559,10 +2620,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -2571,7 +2632,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -2580,7 +2642,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -2594,20 +2657,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -2635,18 +2699,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -2660,7 +2724,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -2677,10 +2741,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -2689,7 +2753,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -2715,18 +2780,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -2740,7 +2805,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -2757,10 +2822,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -2769,8 +2834,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -2779,7 +2844,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -2791,42 +2857,44 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to keep away from.
                         nullable: true
                     type: object
-                    description: As in a pod.
+                    description: The pods' node affinity, pod affinity and anti-affinity, as in a Pod's
+                      spec.
                   serviceAccountName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: The identity with which pods reach the store, where workload identity
-                      is used.
+                    description: The pods' ServiceAccount. With workload identity, it is what gives them
+                      access to the store.
                   priorityClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' PriorityClass.
                   runtimeClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' RuntimeClass.
                   imagePullSecrets:
-                    description: As in a pod.
+                    description: Secrets with credentials for pulling the pods' images.
                     items:
                       properties:
                         name:
-                          description: The object's name, in the same namespace.
+                          description: The name of the object, which must be in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -2839,22 +2907,23 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The scheduler that places the pods.
                   topologySpreadConstraints:
                     items:
                       properties:
                         topologyKey:
-                          description: The label that nodes share if they count as one place.
+                          description: The node label whose value defines a topology domain, such as a
+                            zone.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         maxSkew:
-                          description: How many more pods one place may have than another.
+                          description: How many more pods one domain may have than another.
                           maximum: 2147483647
                           minimum: 1
                           type: integer
                         whenUnsatisfiable:
-                          description: Whether the constraint must hold.
+                          description: Whether a pod is still scheduled if the constraint cannot be met.
                           enum:
                           - DoNotSchedule
                           - ScheduleAnyway
@@ -2880,18 +2949,18 @@ spec:
                                   !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                              description: Labels that must all be there.
+                              description: Labels that an object must all have.
                               nullable: true
                             matchExpressions:
                               items:
                                 properties:
                                   key:
-                                    description: A label.
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
-                                    description: How the label's value is compared.
+                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -2905,7 +2974,7 @@ spec:
                                       type: string
                                     maxItems: 1024
                                     type: array
-                                    description: What it is compared with.
+                                    description: The values to compare the label with.
                                     nullable: true
                                 required:
                                 - key
@@ -2922,10 +2991,11 @@ spec:
                                     : 0) < 1)'
                               maxItems: 32
                               type: array
-                              description: Requirements that must all hold.
+                              description: Label requirements that must all be met.
                               nullable: true
                           type: object
-                          description: The pods that are counted. By default the resource's own.
+                          description: Selects the pods that are counted. By default this resource's own
+                            pods.
                           nullable: true
                         matchLabelKeys:
                           items:
@@ -2934,27 +3004,28 @@ spec:
                             type: string
                           maxItems: 32
                           type: array
-                          description: Labels in which they must agree with this one.
+                          description: Labels whose values the counted pods must share with this pod.
                           nullable: true
                         minDomains:
                           maximum: 2147483647
                           minimum: 1
                           type: integer
-                          description: The fewest places that must be in use.
+                          description: The minimum number of eligible domains.
                           nullable: true
                         nodeAffinityPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod selects count.
+                          description: With Honor, only nodes that match the pod's node selector and affinity
+                            are counted.
                           nullable: true
                         nodeTaintsPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod tolerates count.
+                          description: With Honor, only nodes whose taints the pod tolerates are counted.
                           nullable: true
                       required:
                       - topologyKey
@@ -2969,28 +3040,28 @@ spec:
                         rule: '!has(self.minDomains) || self.whenUnsatisfiable == ''DoNotSchedule'''
                     maxItems: 4
                     type: array
-                    description: As in a pod. They replace the soft spread over nodes and zones, and `[]`
-                      turns it off.
+                    description: Topology spread constraints, as in a Pod's spec. They replace the default
+                      preference for different nodes and zones, and `[]` turns that preference off.
                   securityContext:
                     properties:
                       runAsUser:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`. 0 leaves the `restricted` Pod
-                          Security level.
+                        description: The user ID of the containers. By default the chart's `pods.user`.
+                          0 violates the `restricted` Pod Security level.
                       runAsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`.
+                        description: The group ID of the containers. By default the chart's `pods.user`.
                       fsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: The group that is given writable volumes.
+                        description: The group that is made the owner of writable volumes.
                       supplementalGroups:
-                        description: Further groups, such as one that may read a shared file system.
+                        description: Additional group IDs, such as one that may read a shared file system.
                         items:
                           maximum: 2147483647
                           minimum: 0
@@ -2998,9 +3069,10 @@ spec:
                         maxItems: 32
                         type: array
                     type: object
-                    description: Who the containers run as.
+                    description: The user and groups that the containers run as.
                   env:
-                    description: For every container. A container's own `env` wins.
+                    description: Environment variables for every container. A container's own `env` takes
+                      precedence.
                     items:
                       properties:
                         name:
@@ -3011,18 +3083,19 @@ spec:
                         value:
                           maxLength: 8192
                           type: string
-                          description: Its value, taken literally.
+                          description: The variable's value. It is taken literally, so `$(NAME)` is not
+                            expanded.
                         valueFrom:
                           properties:
                             secretKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -3030,16 +3103,16 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a Secret.
+                              description: The Secret entry that holds the value.
                             configMapKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -3047,12 +3120,12 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a ConfigMap.
+                              description: The ConfigMap entry that holds the value.
                           type: object
                           x-kubernetes-validations:
                           - message: set exactly one of secretKeyRef and configMapKeyRef
                             rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                          description: Where its value comes from instead.
+                          description: A Secret or ConfigMap to read the value from, instead of `value`.
                       required:
                       - name
                       type: object
@@ -3080,33 +3153,33 @@ spec:
                         self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
-                    description: For `engine.volumeMounts`, `loader.cache` and sidecars.
+                    description: Volumes that `engine.volumeMounts`, `loader.cache` and sidecars can use.
                     items:
                       properties:
                         name:
-                          description: What mounts call it.
+                          description: The name by which mounts refer to the volume.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         configMap:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -3120,28 +3193,28 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                           required:
                           - name
                           type: object
-                          description: A ConfigMap's keys as files.
+                          description: A ConfigMap whose entries appear as files.
                         secret:
                           properties:
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -3155,33 +3228,34 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                             secretName:
-                              description: The Secret's name, in the same namespace.
+                              description: The name of the Secret, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                           required:
                           - secretName
                           type: object
-                          description: A Secret's keys as files.
+                          description: A Secret whose entries appear as files.
                         persistentVolumeClaim:
                           properties:
                             claimName:
-                              description: The claim's name, in the same namespace.
+                              description: The name of the PersistentVolumeClaim, which must be in the
+                                same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                           required:
                           - claimName
                           type: object
-                          description: A claim, which all replicas share.
+                          description: A PersistentVolumeClaim, which all replicas share.
                         emptyDir:
                           properties:
                             medium:
@@ -3189,19 +3263,20 @@ spec:
                               - ''
                               - Memory
                               type: string
-                              description: By default the node's disk.
+                              description: 'Where the volume is stored: in Memory or, by default, on the
+                                node''s disk.'
                             sizeLimit:
                               maxLength: 32
                               minimum: 0
                               pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                               x-kubernetes-int-or-string: true
-                              description: As in a pod.
+                              description: The maximum size of the volume.
                           type: object
-                          description: A folder that lasts as long as the pod.
+                          description: A temporary folder that lasts as long as the pod.
                         hostPath:
                           properties:
                             path:
-                              description: On the node.
+                              description: The path on the node.
                               maxLength: 255
                               pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                               type: string
@@ -3216,26 +3291,27 @@ spec:
                               - CharDevice
                               - BlockDevice
                               type: string
-                              description: What must be there.
+                              description: The type of file that must be at the path, as in a Pod's spec.
                           required:
                           - path
                           type: object
-                          description: A path of the node. It leaves the `restricted` Pod Security level.
+                          description: A file or folder on the node. It violates the `restricted` Pod
+                            Security level.
                         csi:
                           properties:
                             driver:
-                              description: As in a pod.
+                              description: The name of the CSI driver.
                               maxLength: 63
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                             volumeAttributes:
                               additionalProperties:
                                 maxLength: 2048
                                 type: string
-                              description: As the driver documents them.
+                              description: Driver-specific attributes. See the driver's documentation.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -3248,18 +3324,18 @@ spec:
                             nodePublishSecretRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                               required:
                               - name
                               type: object
-                              description: A Secret for the driver.
+                              description: A Secret that is passed to the driver.
                           required:
                           - driver
                           type: object
-                          description: What a CSI driver provides for one pod.
+                          description: An ephemeral volume that a CSI driver provides for each pod.
                       required:
                       - name
                       type: object
@@ -3283,7 +3359,8 @@ spec:
                         1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
-                    description: Further containers. They start before the main one and stop after it.
+                    description: Additional containers. They start before the main container and stop
+                      after it.
                     items:
                       properties:
                         name:
@@ -3292,26 +3369,26 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         image:
-                          description: As in a container.
+                          description: The container's image.
                           maxLength: 512
                           pattern: ^\S+$
                           type: string
                         command:
-                          description: As in a container.
+                          description: The command to run, instead of the image's entrypoint.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         args:
-                          description: As in a container.
+                          description: The arguments of the command.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         env:
-                          description: Its environment variables.
+                          description: The container's environment variables.
                           items:
                             properties:
                               name:
@@ -3322,18 +3399,20 @@ spec:
                               value:
                                 maxLength: 8192
                                 type: string
-                                description: Its value, taken literally.
+                                description: The variable's value. It is taken literally, so `$(NAME)`
+                                  is not expanded.
                               valueFrom:
                                 properties:
                                   secretKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -3341,16 +3420,17 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a Secret.
+                                    description: The Secret entry that holds the value.
                                   configMapKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -3358,12 +3438,13 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a ConfigMap.
+                                    description: The ConfigMap entry that holds the value.
                                 type: object
                                 x-kubernetes-validations:
                                 - message: set exactly one of secretKeyRef and configMapKeyRef
                                   rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                                description: Where its value comes from instead.
+                                description: A Secret or ConfigMap to read the value from, instead of
+                                  `value`.
                             required:
                             - name
                             type: object
@@ -3375,16 +3456,17 @@ spec:
                           maxItems: 32
                           type: array
                         ports:
-                          description: As in a container.
+                          description: The ports on which the container listens.
                           items:
                             properties:
                               name:
                                 maxLength: 15
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
-                                description: For a Service or a PodMonitor of your own.
+                                description: The port's name, for use in a Service or a PodMonitor of
+                                  your own.
                               containerPort:
-                                description: Its number.
+                                description: The port's number.
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
@@ -3393,7 +3475,7 @@ spec:
                                 - TCP
                                 - UDP
                                 type: string
-                                description: By default TCP.
+                                description: The port's protocol. By default TCP.
                             required:
                             - containerPort
                             type: object
@@ -3413,7 +3495,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource requests.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -3431,7 +3513,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource limits.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -3444,18 +3526,18 @@ spec:
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
-                          description: As in a container.
+                          description: The container's resource requests and limits.
                         volumeMounts:
-                          description: Where it sees some of `pod.volumes`.
+                          description: Mounts of volumes from `pod.volumes` in this container.
                           items:
                             properties:
                               name:
-                                description: One of `pod.volumes`.
+                                description: The name of a volume in `pod.volumes`.
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                               mountPath:
-                                description: Where it appears.
+                                description: The path in the container at which the volume is mounted.
                                 maxLength: 255
                                 pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
@@ -3463,10 +3545,11 @@ spec:
                                 maxLength: 255
                                 pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
-                                description: The only file or folder of it that appears.
+                                description: A file or folder within the volume to mount, instead of the
+                                  whole volume.
                               readOnly:
                                 type: boolean
-                                description: As in a container.
+                                description: Whether the mount is read-only.
                             required:
                             - name
                             - mountPath
@@ -3512,29 +3595,30 @@ spec:
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}
-                description: The replicas' pods. Jobs and proxies ignore the selector, affinity, spread,
-                  scheduler, runtime, volumes and sidecars.
+                description: Options for the replicas' pods. They also apply to the deployment's Jobs
+                  and proxies, except for the node selector, affinity, spread constraints, scheduler,
+                  runtime class, volumes and sidecars.
               poolRef:
                 properties:
                   name:
-                    description: The object's name, in the same namespace.
+                    description: The name of the object, which must be in the same namespace.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   overflow:
                     default: true
-                    description: While the pool is full, run ordinary pods. When false, wait for one of
-                      the pool's.
+                    description: Whether replicas run in ordinary pods of their own while the pool is
+                      full. When false, they wait for one of the pool's pods.
                     type: boolean
                 required:
                 - name
                 type: object
-                description: An EnginePool in whose pods the replicas run. It decides `gpu`, `loader`,
-                  `pod` and the engine's container.
+                description: An EnginePool in whose pods the replicas run. The pool then provides `gpu`,
+                  `loader`, `pod` and the container settings in `engine`.
               suspend:
                 default: false
-                description: Stop reconciling and autoscaling. What runs goes on running. At zero replicas,
-                  requests are refused.
+                description: When true, the operator stops reconciling and autoscaling this deployment.
+                  Running replicas keep running. At zero replicas, requests are refused.
                 type: boolean
             required:
             - model
@@ -3742,6 +3826,7 @@ spec:
                 : 0) : 0) <= 524288'
               message: 'the spec is larger than 512 KiB: move long values into a ConfigMap or a Secret,
                 and select nodes by a label that they share'
+            description: The model, and how it is served.
         required:
         - spec
         type: object

@@ -57,14 +57,15 @@ spec:
             properties:
               observedGeneration:
                 default: -1
-                description: The generation that this status describes.
+                description: The `metadata.generation` of the spec that this status describes.
                 type: integer
               phase:
                 type: string
-                description: Where things stand, in a word.
+                description: A one-word summary of the resource's state. The conditions have the details.
                 maxLength: 32768
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus reads them, and the kind's own.
+                description: The conditions Ready, Reconciling and Stalled, which follow the kstatus conventions,
+                  and further ones that are specific to the kind.
                 items:
                   properties:
                     type:
@@ -106,18 +107,18 @@ spec:
                 maxLength: 32768
               passed:
                 type: boolean
-                description: Whether every threshold is met. Absent until there are scores.
+                description: Whether every threshold is met. Unset until there are scores.
               scores:
-                description: The scores of the tasks and thresholds in the spec. A group's members are
-                  in `results`.
+                description: The scores of the tasks that `tasks` and `thresholds` name. The scores of
+                  a group's other members are in the `results` file.
                 items:
                   properties:
                     task:
-                      description: The task or group.
+                      description: The task or task group that was scored.
                       type: string
                       maxLength: 32768
                     metric:
-                      description: The metric, with its filter if the task has one.
+                      description: The metric, followed by a comma and the filter if the task has one.
                       type: string
                       maxLength: 32768
                     value:
@@ -125,7 +126,7 @@ spec:
                       type: number
                     stderr:
                       type: number
-                      description: Its standard error.
+                      description: The standard error of the score.
                   required:
                   - task
                   - metric
@@ -135,20 +136,20 @@ spec:
                 maxItems: 1024
               summary:
                 type: string
-                description: The first scores, in a line.
+                description: The first few scores on one line, for `kubectl get`.
                 maxLength: 32768
               results:
                 type: string
-                description: Where the harness's full results are.
+                description: The location of the file with the full results of lm-evaluation-harness.
                 maxLength: 32768
             type: object
             default: {}
-            description: How far it is, and the scores.
+            description: The evaluation's progress and scores.
           spec:
             properties:
               tasks:
-                description: Tasks of lm-evaluation-harness, such as mmlu and gsm8k, or your own from
-                  taskFiles.
+                description: 'The tasks to run: those of lm-evaluation-harness, such as `mmlu` and `gsm8k`,
+                  or your own from `taskFiles`.'
                 items:
                   maxLength: 128
                   pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.:+=@]*$
@@ -161,30 +162,30 @@ spec:
                   configMapRef:
                     properties:
                       name:
-                        description: The object's name, in the same namespace.
+                        description: The name of the object, which must be in the same namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                     required:
                     - name
                     type: object
-                    description: A ConfigMap whose keys are the files' names.
+                    description: A ConfigMap that holds the files, with each file's name as its key.
                   source:
                     maxLength: 1024
                     type: string
-                    description: A folder, store://path, for what is too large for a ConfigMap. Both may
-                      be given.
+                    description: A folder, as `store://path`, for files that are too large for a ConfigMap.
+                      It may be combined with `configMapRef`.
                 type: object
                 x-kubernetes-validations:
                 - message: source must look like store://path
                   rule: '!has(self.source) || self.source.matches(r''^(store://[^/\x00-\x1f][^\x00-\x1f]*)$'')'
                 - message: 'source must not hold a . or .. segment: give the path in full'
                   rule: '!has(self.source) || !self.source.matches(r''/\.\.?(/|$)'')'
-                description: Your own tasks' YAML files, with their data beside them.
+                description: The YAML files that define your own tasks, together with their data files.
               endpoint:
                 default: Completions
-                description: Chat applies the model's chat template, and suits only tasks that generate
-                  text.
+                description: The OpenAI endpoint to call. Chat applies the model's chat template, and
+                  suits only tasks that generate text.
                 enum:
                 - Completions
                 - Chat
@@ -192,15 +193,15 @@ spec:
               limit:
                 minimum: 1
                 type: integer
-                description: The most examples to take from each task.
+                description: The maximum number of examples to evaluate from each task.
               fewShot:
                 maximum: 256
                 minimum: 0
                 type: integer
-                description: Solved examples in each prompt, instead of the task's own number.
+                description: The number of solved examples in each prompt. By default the task's own number.
               parallelism:
                 default: 32
-                description: Requests in flight, over all replicas.
+                description: The number of requests in flight, summed over all replicas.
                 maximum: 4096
                 minimum: 1
                 type: integer
@@ -208,24 +209,28 @@ spec:
                 maximum: 2
                 minimum: 0
                 type: number
-                description: For tasks that generate text, instead of the task's own setting.
+                description: The sampling temperature for tasks that generate text. By default the task's
+                  own.
               topP:
                 exclusiveMinimum: true
                 maximum: 1
                 type: number
-                description: For tasks that generate text, instead of the task's own setting.
+                description: The `top_p` sampling parameter for tasks that generate text. By default the
+                  task's own.
                 minimum: 0
               thresholds:
-                description: The evaluation passes when all are met.
+                description: Limits on the scores. The evaluation passes if all of them are met.
                 items:
                   properties:
                     task:
-                      description: A task or group, or one of a group's tasks.
+                      description: The task or task group whose score is checked. It may be a member of
+                        a group in `tasks`.
                       maxLength: 128
                       pattern: ^[A-Za-z0-9_][-A-Za-z0-9_.:+=@]*$
                       type: string
                     metric:
-                      description: 'Such as acc. It holds for all of a task''s filters, or for one: exact_match,strict-match.'
+                      description: The metric to check, such as `acc`. The threshold applies to all of
+                        the task's filters, unless one is named after a comma, as in `exact_match,strict-match`.
                       maxLength: 128
                       minLength: 1
                       type: string
@@ -245,7 +250,8 @@ spec:
                 maxItems: 16
                 type: array
               env:
-                description: 'For the harness: HF_TOKEN for a gated data set, HF_ENDPOINT for a mirror.'
+                description: Environment variables for lm-evaluation-harness, such as HF_TOKEN for a gated
+                  data set or HF_ENDPOINT for a mirror.
                 items:
                   properties:
                     name:
@@ -256,18 +262,18 @@ spec:
                     value:
                       maxLength: 8192
                       type: string
-                      description: Its value, taken literally.
+                      description: The variable's value. It is taken literally, so `$(NAME)` is not expanded.
                     valueFrom:
                       properties:
                         secretKeyRef:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             key:
-                              description: The key that holds the value.
+                              description: The key of the entry that holds the value.
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
@@ -275,16 +281,16 @@ spec:
                           - name
                           - key
                           type: object
-                          description: A key of a Secret.
+                          description: The Secret entry that holds the value.
                         configMapKeyRef:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             key:
-                              description: The key that holds the value.
+                              description: The key of the entry that holds the value.
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
@@ -292,12 +298,12 @@ spec:
                           - name
                           - key
                           type: object
-                          description: A key of a ConfigMap.
+                          description: The ConfigMap entry that holds the value.
                       type: object
                       x-kubernetes-validations:
                       - message: set exactly one of secretKeyRef and configMapKeyRef
                         rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                      description: Where its value comes from instead.
+                      description: A Secret or ConfigMap to read the value from, instead of `value`.
                   required:
                   - name
                   type: object
@@ -316,7 +322,7 @@ spec:
                       minimum: 0
                       pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                       x-kubernetes-int-or-string: true
-                    description: As in a container.
+                    description: The container's resource requests.
                     maxProperties: 16
                     type: object
                     x-kubernetes-validations:
@@ -333,7 +339,7 @@ spec:
                       minimum: 0
                       pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                       x-kubernetes-int-or-string: true
-                    description: As in a container.
+                    description: The container's resource limits.
                     maxProperties: 16
                     type: object
                     x-kubernetes-validations:
@@ -345,18 +351,18 @@ spec:
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                 type: object
-                description: Of the harness's container.
+                description: The resource requests and limits of the evaluation's container.
               modelRef:
                 properties:
                   name:
-                    description: The object's name, in the same namespace.
+                    description: The name of the object, which must be in the same namespace.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                   candidate:
                     default: false
-                    description: Evaluate the replica that waits at the deployment's gate. The gate sets
-                      this.
+                    description: Whether to evaluate the deployment's candidate replica instead of its
+                      serving ones. The operator sets this for the evaluation of a `rollout.gate`.
                     type: boolean
                 required:
                 - name
@@ -372,7 +378,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: Added to the pods.
+                    description: Labels to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -388,7 +394,7 @@ spec:
                     additionalProperties:
                       maxLength: 8192
                       type: string
-                    description: Added to the pods.
+                    description: Annotations to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -411,7 +417,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: As in a pod.
+                    description: The labels that a node must have to run the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -424,35 +430,35 @@ spec:
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
-                    description: As in a pod.
+                    description: The node taints that the pods tolerate.
                     items:
                       properties:
                         key:
                           maxLength: 317
                           pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's key.
+                          description: The key of the taint to tolerate.
                         operator:
                           enum:
                           - Exists
                           - Equal
                           type: string
-                          description: How the value is matched.
+                          description: Equal matches a taint with this `value`. Exists matches any value.
                         value:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's value.
+                          description: The value of the taint to tolerate.
                         effect:
                           enum:
                           - NoSchedule
                           - PreferNoSchedule
                           - NoExecute
                           type: string
-                          description: The taint's effect.
+                          description: The effect of the taint to tolerate. By default all effects.
                         tolerationSeconds:
                           type: integer
-                          description: How long a NoExecute taint is borne.
+                          description: How long the pod may stay on a node after a NoExecute taint appears.
                       type: object
                       x-kubernetes-validations:
                       - message: 'a toleration needs a key, or operator: Exists to bear every taint'
@@ -472,20 +478,20 @@ spec:
                           requiredDuringSchedulingIgnoredDuringExecution:
                             properties:
                               nodeSelectorTerms:
-                                description: A node must match one of these. An empty term matches no
-                                  node.
+                                description: A node must match at least one of these terms. An empty term
+                                  matches no node.
                                 items:
                                   properties:
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -501,7 +507,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -522,24 +528,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -554,7 +562,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                 maxItems: 64
@@ -563,13 +571,13 @@ spec:
                             required:
                             - nodeSelectorTerms
                             type: object
-                            description: The only nodes that may be used.
+                            description: The only nodes on which the pod may be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: What a node that matches gains.
+                                  description: The scheduling score that a matching node gains.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
@@ -579,12 +587,12 @@ spec:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -600,7 +608,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -621,24 +629,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -653,7 +663,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                   description: The nodes that are preferred.
@@ -663,7 +673,7 @@ spec:
                               type: object
                             maxItems: 64
                             type: array
-                            description: The nodes that are tried first.
+                            description: The nodes that the scheduler prefers.
                             nullable: true
                         type: object
                         description: Which nodes to run on.
@@ -674,7 +684,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -701,18 +712,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -726,7 +737,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -743,10 +754,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -755,7 +766,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -780,18 +792,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -805,7 +817,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -822,10 +834,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -834,7 +846,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -843,7 +856,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -857,20 +871,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -898,18 +913,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -923,7 +938,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -940,10 +955,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -952,7 +967,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -978,18 +994,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1003,7 +1019,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1020,10 +1036,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -1032,8 +1048,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -1042,7 +1058,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -1054,14 +1071,15 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to run beside.
@@ -1072,7 +1090,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -1099,18 +1118,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1124,7 +1143,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1141,10 +1160,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -1153,7 +1172,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -1178,18 +1198,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1203,7 +1223,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1220,10 +1240,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -1232,7 +1252,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -1241,7 +1262,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -1255,20 +1277,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -1296,18 +1319,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1321,7 +1344,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1338,10 +1361,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -1350,7 +1373,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -1376,18 +1400,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1401,7 +1425,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1418,10 +1442,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -1430,8 +1454,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -1440,7 +1464,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -1452,42 +1477,44 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to keep away from.
                         nullable: true
                     type: object
-                    description: As in a pod.
+                    description: The pods' node affinity, pod affinity and anti-affinity, as in a Pod's
+                      spec.
                   serviceAccountName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: The identity with which pods reach the store, where workload identity
-                      is used.
+                    description: The pods' ServiceAccount. With workload identity, it is what gives them
+                      access to the store.
                   priorityClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' PriorityClass.
                   runtimeClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' RuntimeClass.
                   imagePullSecrets:
-                    description: As in a pod.
+                    description: Secrets with credentials for pulling the pods' images.
                     items:
                       properties:
                         name:
-                          description: The object's name, in the same namespace.
+                          description: The name of the object, which must be in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -1500,22 +1527,23 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The scheduler that places the pods.
                   topologySpreadConstraints:
                     items:
                       properties:
                         topologyKey:
-                          description: The label that nodes share if they count as one place.
+                          description: The node label whose value defines a topology domain, such as a
+                            zone.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         maxSkew:
-                          description: How many more pods one place may have than another.
+                          description: How many more pods one domain may have than another.
                           maximum: 2147483647
                           minimum: 1
                           type: integer
                         whenUnsatisfiable:
-                          description: Whether the constraint must hold.
+                          description: Whether a pod is still scheduled if the constraint cannot be met.
                           enum:
                           - DoNotSchedule
                           - ScheduleAnyway
@@ -1541,18 +1569,18 @@ spec:
                                   !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                              description: Labels that must all be there.
+                              description: Labels that an object must all have.
                               nullable: true
                             matchExpressions:
                               items:
                                 properties:
                                   key:
-                                    description: A label.
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
-                                    description: How the label's value is compared.
+                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -1566,7 +1594,7 @@ spec:
                                       type: string
                                     maxItems: 1024
                                     type: array
-                                    description: What it is compared with.
+                                    description: The values to compare the label with.
                                     nullable: true
                                 required:
                                 - key
@@ -1583,10 +1611,11 @@ spec:
                                     : 0) < 1)'
                               maxItems: 32
                               type: array
-                              description: Requirements that must all hold.
+                              description: Label requirements that must all be met.
                               nullable: true
                           type: object
-                          description: The pods that are counted. By default the resource's own.
+                          description: Selects the pods that are counted. By default this resource's own
+                            pods.
                           nullable: true
                         matchLabelKeys:
                           items:
@@ -1595,27 +1624,28 @@ spec:
                             type: string
                           maxItems: 32
                           type: array
-                          description: Labels in which they must agree with this one.
+                          description: Labels whose values the counted pods must share with this pod.
                           nullable: true
                         minDomains:
                           maximum: 2147483647
                           minimum: 1
                           type: integer
-                          description: The fewest places that must be in use.
+                          description: The minimum number of eligible domains.
                           nullable: true
                         nodeAffinityPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod selects count.
+                          description: With Honor, only nodes that match the pod's node selector and affinity
+                            are counted.
                           nullable: true
                         nodeTaintsPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod tolerates count.
+                          description: With Honor, only nodes whose taints the pod tolerates are counted.
                           nullable: true
                       required:
                       - topologyKey
@@ -1630,28 +1660,28 @@ spec:
                         rule: '!has(self.minDomains) || self.whenUnsatisfiable == ''DoNotSchedule'''
                     maxItems: 4
                     type: array
-                    description: As in a pod. They replace the soft spread over nodes and zones, and `[]`
-                      turns it off.
+                    description: Topology spread constraints, as in a Pod's spec. They replace the default
+                      preference for different nodes and zones, and `[]` turns that preference off.
                   securityContext:
                     properties:
                       runAsUser:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`. 0 leaves the `restricted` Pod
-                          Security level.
+                        description: The user ID of the containers. By default the chart's `pods.user`.
+                          0 violates the `restricted` Pod Security level.
                       runAsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`.
+                        description: The group ID of the containers. By default the chart's `pods.user`.
                       fsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: The group that is given writable volumes.
+                        description: The group that is made the owner of writable volumes.
                       supplementalGroups:
-                        description: Further groups, such as one that may read a shared file system.
+                        description: Additional group IDs, such as one that may read a shared file system.
                         items:
                           maximum: 2147483647
                           minimum: 0
@@ -1659,9 +1689,10 @@ spec:
                         maxItems: 32
                         type: array
                     type: object
-                    description: Who the containers run as.
+                    description: The user and groups that the containers run as.
                   env:
-                    description: For every container. A container's own `env` wins.
+                    description: Environment variables for every container. A container's own `env` takes
+                      precedence.
                     items:
                       properties:
                         name:
@@ -1672,18 +1703,19 @@ spec:
                         value:
                           maxLength: 8192
                           type: string
-                          description: Its value, taken literally.
+                          description: The variable's value. It is taken literally, so `$(NAME)` is not
+                            expanded.
                         valueFrom:
                           properties:
                             secretKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1691,16 +1723,16 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a Secret.
+                              description: The Secret entry that holds the value.
                             configMapKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1708,12 +1740,12 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a ConfigMap.
+                              description: The ConfigMap entry that holds the value.
                           type: object
                           x-kubernetes-validations:
                           - message: set exactly one of secretKeyRef and configMapKeyRef
                             rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                          description: Where its value comes from instead.
+                          description: A Secret or ConfigMap to read the value from, instead of `value`.
                       required:
                       - name
                       type: object
@@ -1741,33 +1773,33 @@ spec:
                         self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
-                    description: For `engine.volumeMounts`, `loader.cache` and sidecars.
+                    description: Volumes that `engine.volumeMounts`, `loader.cache` and sidecars can use.
                     items:
                       properties:
                         name:
-                          description: What mounts call it.
+                          description: The name by which mounts refer to the volume.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         configMap:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -1781,28 +1813,28 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                           required:
                           - name
                           type: object
-                          description: A ConfigMap's keys as files.
+                          description: A ConfigMap whose entries appear as files.
                         secret:
                           properties:
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -1816,33 +1848,34 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                             secretName:
-                              description: The Secret's name, in the same namespace.
+                              description: The name of the Secret, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                           required:
                           - secretName
                           type: object
-                          description: A Secret's keys as files.
+                          description: A Secret whose entries appear as files.
                         persistentVolumeClaim:
                           properties:
                             claimName:
-                              description: The claim's name, in the same namespace.
+                              description: The name of the PersistentVolumeClaim, which must be in the
+                                same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                           required:
                           - claimName
                           type: object
-                          description: A claim, which all replicas share.
+                          description: A PersistentVolumeClaim, which all replicas share.
                         emptyDir:
                           properties:
                             medium:
@@ -1850,19 +1883,20 @@ spec:
                               - ''
                               - Memory
                               type: string
-                              description: By default the node's disk.
+                              description: 'Where the volume is stored: in Memory or, by default, on the
+                                node''s disk.'
                             sizeLimit:
                               maxLength: 32
                               minimum: 0
                               pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                               x-kubernetes-int-or-string: true
-                              description: As in a pod.
+                              description: The maximum size of the volume.
                           type: object
-                          description: A folder that lasts as long as the pod.
+                          description: A temporary folder that lasts as long as the pod.
                         hostPath:
                           properties:
                             path:
-                              description: On the node.
+                              description: The path on the node.
                               maxLength: 255
                               pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                               type: string
@@ -1877,26 +1911,27 @@ spec:
                               - CharDevice
                               - BlockDevice
                               type: string
-                              description: What must be there.
+                              description: The type of file that must be at the path, as in a Pod's spec.
                           required:
                           - path
                           type: object
-                          description: A path of the node. It leaves the `restricted` Pod Security level.
+                          description: A file or folder on the node. It violates the `restricted` Pod
+                            Security level.
                         csi:
                           properties:
                             driver:
-                              description: As in a pod.
+                              description: The name of the CSI driver.
                               maxLength: 63
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                             volumeAttributes:
                               additionalProperties:
                                 maxLength: 2048
                                 type: string
-                              description: As the driver documents them.
+                              description: Driver-specific attributes. See the driver's documentation.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -1909,18 +1944,18 @@ spec:
                             nodePublishSecretRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                               required:
                               - name
                               type: object
-                              description: A Secret for the driver.
+                              description: A Secret that is passed to the driver.
                           required:
                           - driver
                           type: object
-                          description: What a CSI driver provides for one pod.
+                          description: An ephemeral volume that a CSI driver provides for each pod.
                       required:
                       - name
                       type: object
@@ -1944,7 +1979,8 @@ spec:
                         1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
-                    description: Further containers. They start before the main one and stop after it.
+                    description: Additional containers. They start before the main container and stop
+                      after it.
                     items:
                       properties:
                         name:
@@ -1953,26 +1989,26 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         image:
-                          description: As in a container.
+                          description: The container's image.
                           maxLength: 512
                           pattern: ^\S+$
                           type: string
                         command:
-                          description: As in a container.
+                          description: The command to run, instead of the image's entrypoint.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         args:
-                          description: As in a container.
+                          description: The arguments of the command.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         env:
-                          description: Its environment variables.
+                          description: The container's environment variables.
                           items:
                             properties:
                               name:
@@ -1983,18 +2019,20 @@ spec:
                               value:
                                 maxLength: 8192
                                 type: string
-                                description: Its value, taken literally.
+                                description: The variable's value. It is taken literally, so `$(NAME)`
+                                  is not expanded.
                               valueFrom:
                                 properties:
                                   secretKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -2002,16 +2040,17 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a Secret.
+                                    description: The Secret entry that holds the value.
                                   configMapKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -2019,12 +2058,13 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a ConfigMap.
+                                    description: The ConfigMap entry that holds the value.
                                 type: object
                                 x-kubernetes-validations:
                                 - message: set exactly one of secretKeyRef and configMapKeyRef
                                   rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                                description: Where its value comes from instead.
+                                description: A Secret or ConfigMap to read the value from, instead of
+                                  `value`.
                             required:
                             - name
                             type: object
@@ -2036,16 +2076,17 @@ spec:
                           maxItems: 32
                           type: array
                         ports:
-                          description: As in a container.
+                          description: The ports on which the container listens.
                           items:
                             properties:
                               name:
                                 maxLength: 15
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
-                                description: For a Service or a PodMonitor of your own.
+                                description: The port's name, for use in a Service or a PodMonitor of
+                                  your own.
                               containerPort:
-                                description: Its number.
+                                description: The port's number.
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
@@ -2054,7 +2095,7 @@ spec:
                                 - TCP
                                 - UDP
                                 type: string
-                                description: By default TCP.
+                                description: The port's protocol. By default TCP.
                             required:
                             - containerPort
                             type: object
@@ -2074,7 +2115,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource requests.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2092,7 +2133,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource limits.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2105,18 +2146,18 @@ spec:
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
-                          description: As in a container.
+                          description: The container's resource requests and limits.
                         volumeMounts:
-                          description: Where it sees some of `pod.volumes`.
+                          description: Mounts of volumes from `pod.volumes` in this container.
                           items:
                             properties:
                               name:
-                                description: One of `pod.volumes`.
+                                description: The name of a volume in `pod.volumes`.
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                               mountPath:
-                                description: Where it appears.
+                                description: The path in the container at which the volume is mounted.
                                 maxLength: 255
                                 pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
@@ -2124,10 +2165,11 @@ spec:
                                 maxLength: 255
                                 pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
-                                description: The only file or folder of it that appears.
+                                description: A file or folder within the volume to mount, instead of the
+                                  whole volume.
                               readOnly:
                                 type: boolean
-                                description: As in a container.
+                                description: Whether the mount is read-only.
                             required:
                             - name
                             - mountPath
@@ -2173,7 +2215,7 @@ spec:
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}
-                description: Options of the Job's pod.
+                description: Options for the Job's pod.
             required:
             - tasks
             - modelRef

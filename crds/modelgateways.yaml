@@ -60,14 +60,15 @@ spec:
             properties:
               observedGeneration:
                 default: -1
-                description: The generation that this status describes.
+                description: The `metadata.generation` of the spec that this status describes.
                 type: integer
               phase:
                 type: string
-                description: Where things stand, in a word.
+                description: A one-word summary of the resource's state. The conditions have the details.
                 maxLength: 32768
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus reads them, and the kind's own.
+                description: The conditions Ready, Reconciling and Stalled, which follow the kstatus conventions,
+                  and further ones that are specific to the kind.
                 items:
                   properties:
                     type:
@@ -108,15 +109,15 @@ spec:
                 description: The base URL for OpenAI clients inside the cluster.
                 maxLength: 32768
               models:
-                description: Each model, adapter and alias that is offered.
+                description: The models, adapters and aliases that the gateway serves.
                 items:
                   properties:
                     name:
-                      description: What clients ask for.
+                      description: The model name that clients send.
                       type: string
                       maxLength: 32768
                     backends:
-                      description: The ModelDeployments that answer, or will once they have started.
+                      description: The ModelDeployments that serve this name, or will once they have started.
                       items:
                         type: string
                         maxLength: 32768
@@ -124,11 +125,12 @@ spec:
                       maxItems: 1024
                     unavailable:
                       type: string
-                      description: Why its requests get a 503, while none of them has started.
+                      description: Why requests for this name get a 503. Set while none of the backends
+                        has started.
                       maxLength: 32768
                     hides:
                       type: string
-                      description: 'For an alias: the ModelDeployment whose served name it overrides.'
+                      description: For an alias, the ModelDeployment whose served name the alias overrides.
                       maxLength: 32768
                   required:
                   - name
@@ -138,15 +140,16 @@ spec:
                 maxItems: 1024
               readyReplicas:
                 default: 0
-                description: How many pods answer requests.
+                description: The number of gateway pods that are ready to answer requests.
                 type: integer
               restart:
                 type: string
                 description: The last value of the annotation `shardlift.dev/restart` that the operator
-                  has taken up.
+                  has acted on.
                 maxLength: 32768
             type: object
             default: {}
+            description: The gateway's URL, models and readiness.
           spec:
             properties:
               selector:
@@ -170,18 +173,18 @@ spec:
                         size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                    description: Labels that must all be there.
+                    description: Labels that an object must all have.
                     nullable: true
                   matchExpressions:
                     items:
                       properties:
                         key:
-                          description: A label.
+                          description: The key of a label.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         operator:
-                          description: How the label's value is compared.
+                          description: How the label is compared with `values`.
                           enum:
                           - In
                           - NotIn
@@ -195,7 +198,7 @@ spec:
                             type: string
                           maxItems: 1024
                           type: array
-                          description: What it is compared with.
+                          description: The values to compare the label with.
                           nullable: true
                       required:
                       - key
@@ -211,33 +214,36 @@ spec:
                           < 1)'
                     maxItems: 32
                     type: array
-                    description: Requirements that must all hold.
+                    description: Label requirements that must all be met.
                     nullable: true
                 type: object
-                description: The ModelDeployments that are offered under their own names. By default all.
+                description: Selects the ModelDeployments that the gateway serves under their own model
+                  names. By default all in the namespace.
               aliases:
-                description: Further names, each of which splits its requests between deployments.
+                description: Additional model names, each of which splits its requests between deployments.
                 items:
                   properties:
                     name:
-                      description: The model name that clients ask for. It hides a deployment's model
-                        of the same name.
+                      description: The model name that clients send. It takes precedence over a deployment's
+                        model of the same name.
                       maxLength: 253
                       pattern: ^[A-Za-z0-9][-A-Za-z0-9_./:]*$
                       type: string
                     backends:
-                      description: One that cannot answer gives its share to the others.
+                      description: The deployments between which the requests are split. The share of
+                        a backend that cannot answer goes to the others.
                       items:
                         properties:
                           name:
-                            description: A ModelDeployment of this namespace. It need not match `selector`.
+                            description: The name of a ModelDeployment in this namespace. It need not
+                              match `selector`.
                             maxLength: 253
                             pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                             type: string
                           weight:
                             default: 1
-                            description: Its share of the requests, against the others' weights. With
-                              0 it gets none.
+                            description: This backend's share of the requests, relative to the other backends'
+                              weights. With 0 it gets no requests.
                             maximum: 1000000
                             minimum: 0
                             type: integer
@@ -271,19 +277,19 @@ spec:
                 items:
                   properties:
                     name:
-                      description: What metrics call the key.
+                      description: The name by which metrics identify this key.
                       maxLength: 63
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                     secretRef:
                       properties:
                         name:
-                          description: The object's name, in the same namespace.
+                          description: The name of the object, which must be in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
                         key:
-                          description: The key that holds the value.
+                          description: The key of the entry that holds the value.
                           maxLength: 253
                           pattern: ^[-._a-zA-Z0-9]+$
                           type: string
@@ -291,7 +297,8 @@ spec:
                       - name
                       - key
                       type: object
-                      description: An entry with one or more keys, one a line.
+                      description: The Secret entry that holds the API key, or several keys with one on
+                        each line.
                     models:
                       items:
                         maxLength: 253
@@ -300,7 +307,8 @@ spec:
                       maxItems: 128
                       minItems: 1
                       type: array
-                      description: The models, adapters and aliases that it may use. By default all.
+                      description: The models, adapters and aliases that this key may use. By default
+                        all.
                   required:
                   - name
                   - secretRef
@@ -312,18 +320,18 @@ spec:
                   messageExpression: '"''%s'': two entries have this name: change or remove one".replace(''%s'',
                     self.filter(entry, !(self.exists_one(other, other.name == entry.name)))[0].name, 1)'
                   rule: self.all(entry, self.exists_one(other, other.name == entry.name))
-                description: The keys that clients may send. An empty list admits nobody. Without this
-                  field, only a model's own key is asked for.
+                description: The API keys that clients may send. An empty list admits nobody. Without
+                  this field, clients need only the model's own key, if it has one.
               anonymous:
                 type: boolean
-                description: Whether callers need no key of the gateway's. It must be true in an edit
-                  that drops `keys`, and cannot be true beside them. By default, true if there is no `keys`
-                  field.
+                description: Whether clients may call without one of the gateway's keys. An edit that
+                  removes `keys` must set this to true, and it cannot be true while `keys` is set. By
+                  default true if there is no `keys` field.
               cors:
                 properties:
                   origins:
-                    description: The origins of the pages, such as `https://app.example.com`, or `*` for
-                      all. By default none.
+                    description: The origins whose pages may call the gateway, such as `https://app.example.com`,
+                      or `*` for all. By default none.
                     items:
                       maxLength: 300
                       type: string
@@ -345,13 +353,13 @@ spec:
                 description: Which web pages may call the gateway from a browser.
               replicas:
                 default: 2
-                description: How many pods run.
+                description: The number of gateway pods.
                 maximum: 64
                 minimum: 1
                 type: integer
               drainSeconds:
                 default: 720
-                description: How long a pod that is being removed may go on to finish its requests.
+                description: How long a gateway pod that is being removed may take to finish its requests.
                 maximum: 604800
                 minimum: 0
                 type: integer
@@ -359,7 +367,8 @@ spec:
                 properties:
                   type:
                     default: ClusterIP
-                    description: 'The last two open the model beyond the cluster: require a key too.'
+                    description: The type of the Service. NodePort and LoadBalancer expose it outside
+                      the cluster, so also require an API key with them.
                     enum:
                     - ClusterIP
                     - NodePort
@@ -369,7 +378,8 @@ spec:
                     additionalProperties:
                       maxLength: 8192
                       type: string
-                    description: Added to the Service, as for a cloud's load balancer.
+                    description: Annotations to add to the Service, for example to configure a cloud's
+                      load balancer.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -393,8 +403,8 @@ spec:
                     maximum: 3600
                     minimum: 0
                     type: integer
-                    description: How long a stopping pod goes on taking requests, while load balancers
-                      learn that it is gone. By default 5, and 60 for a LoadBalancer.
+                    description: How long a terminating pod still accepts requests, so that load balancers
+                      have time to remove it. By default 5, or 60 for a LoadBalancer.
                 type: object
                 default: {}
                 description: The Service that clients call.
@@ -406,7 +416,7 @@ spec:
                       minimum: 0
                       pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                       x-kubernetes-int-or-string: true
-                    description: As in a container.
+                    description: The container's resource requests.
                     maxProperties: 16
                     type: object
                     x-kubernetes-validations:
@@ -423,7 +433,7 @@ spec:
                       minimum: 0
                       pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                       x-kubernetes-int-or-string: true
-                    description: As in a container.
+                    description: The container's resource limits.
                     maxProperties: 16
                     type: object
                     x-kubernetes-validations:
@@ -436,7 +446,7 @@ spec:
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                 type: object
                 default: {}
-                description: The proxy container's resources.
+                description: The resource requests and limits of the gateway's container.
               pod:
                 properties:
                   labels:
@@ -447,7 +457,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: Added to the pods.
+                    description: Labels to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -463,7 +473,7 @@ spec:
                     additionalProperties:
                       maxLength: 8192
                       type: string
-                    description: Added to the pods.
+                    description: Annotations to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -486,7 +496,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: As in a pod.
+                    description: The labels that a node must have to run the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -499,35 +509,35 @@ spec:
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
-                    description: As in a pod.
+                    description: The node taints that the pods tolerate.
                     items:
                       properties:
                         key:
                           maxLength: 317
                           pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's key.
+                          description: The key of the taint to tolerate.
                         operator:
                           enum:
                           - Exists
                           - Equal
                           type: string
-                          description: How the value is matched.
+                          description: Equal matches a taint with this `value`. Exists matches any value.
                         value:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's value.
+                          description: The value of the taint to tolerate.
                         effect:
                           enum:
                           - NoSchedule
                           - PreferNoSchedule
                           - NoExecute
                           type: string
-                          description: The taint's effect.
+                          description: The effect of the taint to tolerate. By default all effects.
                         tolerationSeconds:
                           type: integer
-                          description: How long a NoExecute taint is borne.
+                          description: How long the pod may stay on a node after a NoExecute taint appears.
                       type: object
                       x-kubernetes-validations:
                       - message: 'a toleration needs a key, or operator: Exists to bear every taint'
@@ -547,20 +557,20 @@ spec:
                           requiredDuringSchedulingIgnoredDuringExecution:
                             properties:
                               nodeSelectorTerms:
-                                description: A node must match one of these. An empty term matches no
-                                  node.
+                                description: A node must match at least one of these terms. An empty term
+                                  matches no node.
                                 items:
                                   properties:
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -576,7 +586,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -597,24 +607,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -629,7 +641,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                 maxItems: 64
@@ -638,13 +650,13 @@ spec:
                             required:
                             - nodeSelectorTerms
                             type: object
-                            description: The only nodes that may be used.
+                            description: The only nodes on which the pod may be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: What a node that matches gains.
+                                  description: The scheduling score that a matching node gains.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
@@ -654,12 +666,12 @@ spec:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -675,7 +687,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -696,24 +708,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -728,7 +742,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                   description: The nodes that are preferred.
@@ -738,7 +752,7 @@ spec:
                               type: object
                             maxItems: 64
                             type: array
-                            description: The nodes that are tried first.
+                            description: The nodes that the scheduler prefers.
                             nullable: true
                         type: object
                         description: Which nodes to run on.
@@ -749,7 +763,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -776,18 +791,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -801,7 +816,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -818,10 +833,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -830,7 +845,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -855,18 +871,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -880,7 +896,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -897,10 +913,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -909,7 +925,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -918,7 +935,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -932,20 +950,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -973,18 +992,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -998,7 +1017,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1015,10 +1034,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -1027,7 +1046,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -1053,18 +1073,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1078,7 +1098,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1095,10 +1115,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -1107,8 +1127,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -1117,7 +1137,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -1129,14 +1150,15 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to run beside.
@@ -1147,7 +1169,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -1174,18 +1197,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1199,7 +1222,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1216,10 +1239,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -1228,7 +1251,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -1253,18 +1277,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1278,7 +1302,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1295,10 +1319,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -1307,7 +1331,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -1316,7 +1341,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -1330,20 +1356,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -1371,18 +1398,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1396,7 +1423,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1413,10 +1440,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -1425,7 +1452,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -1451,18 +1479,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1476,7 +1504,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1493,10 +1521,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -1505,8 +1533,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -1515,7 +1543,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -1527,42 +1556,44 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to keep away from.
                         nullable: true
                     type: object
-                    description: As in a pod.
+                    description: The pods' node affinity, pod affinity and anti-affinity, as in a Pod's
+                      spec.
                   serviceAccountName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: The identity with which pods reach the store, where workload identity
-                      is used.
+                    description: The pods' ServiceAccount. With workload identity, it is what gives them
+                      access to the store.
                   priorityClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' PriorityClass.
                   runtimeClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' RuntimeClass.
                   imagePullSecrets:
-                    description: As in a pod.
+                    description: Secrets with credentials for pulling the pods' images.
                     items:
                       properties:
                         name:
-                          description: The object's name, in the same namespace.
+                          description: The name of the object, which must be in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -1575,22 +1606,23 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The scheduler that places the pods.
                   topologySpreadConstraints:
                     items:
                       properties:
                         topologyKey:
-                          description: The label that nodes share if they count as one place.
+                          description: The node label whose value defines a topology domain, such as a
+                            zone.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         maxSkew:
-                          description: How many more pods one place may have than another.
+                          description: How many more pods one domain may have than another.
                           maximum: 2147483647
                           minimum: 1
                           type: integer
                         whenUnsatisfiable:
-                          description: Whether the constraint must hold.
+                          description: Whether a pod is still scheduled if the constraint cannot be met.
                           enum:
                           - DoNotSchedule
                           - ScheduleAnyway
@@ -1616,18 +1648,18 @@ spec:
                                   !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                              description: Labels that must all be there.
+                              description: Labels that an object must all have.
                               nullable: true
                             matchExpressions:
                               items:
                                 properties:
                                   key:
-                                    description: A label.
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
-                                    description: How the label's value is compared.
+                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -1641,7 +1673,7 @@ spec:
                                       type: string
                                     maxItems: 1024
                                     type: array
-                                    description: What it is compared with.
+                                    description: The values to compare the label with.
                                     nullable: true
                                 required:
                                 - key
@@ -1658,10 +1690,11 @@ spec:
                                     : 0) < 1)'
                               maxItems: 32
                               type: array
-                              description: Requirements that must all hold.
+                              description: Label requirements that must all be met.
                               nullable: true
                           type: object
-                          description: The pods that are counted. By default the resource's own.
+                          description: Selects the pods that are counted. By default this resource's own
+                            pods.
                           nullable: true
                         matchLabelKeys:
                           items:
@@ -1670,27 +1703,28 @@ spec:
                             type: string
                           maxItems: 32
                           type: array
-                          description: Labels in which they must agree with this one.
+                          description: Labels whose values the counted pods must share with this pod.
                           nullable: true
                         minDomains:
                           maximum: 2147483647
                           minimum: 1
                           type: integer
-                          description: The fewest places that must be in use.
+                          description: The minimum number of eligible domains.
                           nullable: true
                         nodeAffinityPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod selects count.
+                          description: With Honor, only nodes that match the pod's node selector and affinity
+                            are counted.
                           nullable: true
                         nodeTaintsPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod tolerates count.
+                          description: With Honor, only nodes whose taints the pod tolerates are counted.
                           nullable: true
                       required:
                       - topologyKey
@@ -1705,28 +1739,28 @@ spec:
                         rule: '!has(self.minDomains) || self.whenUnsatisfiable == ''DoNotSchedule'''
                     maxItems: 4
                     type: array
-                    description: As in a pod. They replace the soft spread over nodes and zones, and `[]`
-                      turns it off.
+                    description: Topology spread constraints, as in a Pod's spec. They replace the default
+                      preference for different nodes and zones, and `[]` turns that preference off.
                   securityContext:
                     properties:
                       runAsUser:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`. 0 leaves the `restricted` Pod
-                          Security level.
+                        description: The user ID of the containers. By default the chart's `pods.user`.
+                          0 violates the `restricted` Pod Security level.
                       runAsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`.
+                        description: The group ID of the containers. By default the chart's `pods.user`.
                       fsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: The group that is given writable volumes.
+                        description: The group that is made the owner of writable volumes.
                       supplementalGroups:
-                        description: Further groups, such as one that may read a shared file system.
+                        description: Additional group IDs, such as one that may read a shared file system.
                         items:
                           maximum: 2147483647
                           minimum: 0
@@ -1734,9 +1768,10 @@ spec:
                         maxItems: 32
                         type: array
                     type: object
-                    description: Who the containers run as.
+                    description: The user and groups that the containers run as.
                   env:
-                    description: For every container. A container's own `env` wins.
+                    description: Environment variables for every container. A container's own `env` takes
+                      precedence.
                     items:
                       properties:
                         name:
@@ -1747,18 +1782,19 @@ spec:
                         value:
                           maxLength: 8192
                           type: string
-                          description: Its value, taken literally.
+                          description: The variable's value. It is taken literally, so `$(NAME)` is not
+                            expanded.
                         valueFrom:
                           properties:
                             secretKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1766,16 +1802,16 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a Secret.
+                              description: The Secret entry that holds the value.
                             configMapKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1783,12 +1819,12 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a ConfigMap.
+                              description: The ConfigMap entry that holds the value.
                           type: object
                           x-kubernetes-validations:
                           - message: set exactly one of secretKeyRef and configMapKeyRef
                             rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                          description: Where its value comes from instead.
+                          description: A Secret or ConfigMap to read the value from, instead of `value`.
                       required:
                       - name
                       type: object
@@ -1816,33 +1852,33 @@ spec:
                         self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
-                    description: For `engine.volumeMounts`, `loader.cache` and sidecars.
+                    description: Volumes that `engine.volumeMounts`, `loader.cache` and sidecars can use.
                     items:
                       properties:
                         name:
-                          description: What mounts call it.
+                          description: The name by which mounts refer to the volume.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         configMap:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -1856,28 +1892,28 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                           required:
                           - name
                           type: object
-                          description: A ConfigMap's keys as files.
+                          description: A ConfigMap whose entries appear as files.
                         secret:
                           properties:
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -1891,33 +1927,34 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                             secretName:
-                              description: The Secret's name, in the same namespace.
+                              description: The name of the Secret, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                           required:
                           - secretName
                           type: object
-                          description: A Secret's keys as files.
+                          description: A Secret whose entries appear as files.
                         persistentVolumeClaim:
                           properties:
                             claimName:
-                              description: The claim's name, in the same namespace.
+                              description: The name of the PersistentVolumeClaim, which must be in the
+                                same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                           required:
                           - claimName
                           type: object
-                          description: A claim, which all replicas share.
+                          description: A PersistentVolumeClaim, which all replicas share.
                         emptyDir:
                           properties:
                             medium:
@@ -1925,19 +1962,20 @@ spec:
                               - ''
                               - Memory
                               type: string
-                              description: By default the node's disk.
+                              description: 'Where the volume is stored: in Memory or, by default, on the
+                                node''s disk.'
                             sizeLimit:
                               maxLength: 32
                               minimum: 0
                               pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                               x-kubernetes-int-or-string: true
-                              description: As in a pod.
+                              description: The maximum size of the volume.
                           type: object
-                          description: A folder that lasts as long as the pod.
+                          description: A temporary folder that lasts as long as the pod.
                         hostPath:
                           properties:
                             path:
-                              description: On the node.
+                              description: The path on the node.
                               maxLength: 255
                               pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                               type: string
@@ -1952,26 +1990,27 @@ spec:
                               - CharDevice
                               - BlockDevice
                               type: string
-                              description: What must be there.
+                              description: The type of file that must be at the path, as in a Pod's spec.
                           required:
                           - path
                           type: object
-                          description: A path of the node. It leaves the `restricted` Pod Security level.
+                          description: A file or folder on the node. It violates the `restricted` Pod
+                            Security level.
                         csi:
                           properties:
                             driver:
-                              description: As in a pod.
+                              description: The name of the CSI driver.
                               maxLength: 63
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                             volumeAttributes:
                               additionalProperties:
                                 maxLength: 2048
                                 type: string
-                              description: As the driver documents them.
+                              description: Driver-specific attributes. See the driver's documentation.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -1984,18 +2023,18 @@ spec:
                             nodePublishSecretRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                               required:
                               - name
                               type: object
-                              description: A Secret for the driver.
+                              description: A Secret that is passed to the driver.
                           required:
                           - driver
                           type: object
-                          description: What a CSI driver provides for one pod.
+                          description: An ephemeral volume that a CSI driver provides for each pod.
                       required:
                       - name
                       type: object
@@ -2019,7 +2058,8 @@ spec:
                         1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
-                    description: Further containers. They start before the main one and stop after it.
+                    description: Additional containers. They start before the main container and stop
+                      after it.
                     items:
                       properties:
                         name:
@@ -2028,26 +2068,26 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         image:
-                          description: As in a container.
+                          description: The container's image.
                           maxLength: 512
                           pattern: ^\S+$
                           type: string
                         command:
-                          description: As in a container.
+                          description: The command to run, instead of the image's entrypoint.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         args:
-                          description: As in a container.
+                          description: The arguments of the command.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         env:
-                          description: Its environment variables.
+                          description: The container's environment variables.
                           items:
                             properties:
                               name:
@@ -2058,18 +2098,20 @@ spec:
                               value:
                                 maxLength: 8192
                                 type: string
-                                description: Its value, taken literally.
+                                description: The variable's value. It is taken literally, so `$(NAME)`
+                                  is not expanded.
                               valueFrom:
                                 properties:
                                   secretKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -2077,16 +2119,17 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a Secret.
+                                    description: The Secret entry that holds the value.
                                   configMapKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -2094,12 +2137,13 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a ConfigMap.
+                                    description: The ConfigMap entry that holds the value.
                                 type: object
                                 x-kubernetes-validations:
                                 - message: set exactly one of secretKeyRef and configMapKeyRef
                                   rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                                description: Where its value comes from instead.
+                                description: A Secret or ConfigMap to read the value from, instead of
+                                  `value`.
                             required:
                             - name
                             type: object
@@ -2111,16 +2155,17 @@ spec:
                           maxItems: 32
                           type: array
                         ports:
-                          description: As in a container.
+                          description: The ports on which the container listens.
                           items:
                             properties:
                               name:
                                 maxLength: 15
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
-                                description: For a Service or a PodMonitor of your own.
+                                description: The port's name, for use in a Service or a PodMonitor of
+                                  your own.
                               containerPort:
-                                description: Its number.
+                                description: The port's number.
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
@@ -2129,7 +2174,7 @@ spec:
                                 - TCP
                                 - UDP
                                 type: string
-                                description: By default TCP.
+                                description: The port's protocol. By default TCP.
                             required:
                             - containerPort
                             type: object
@@ -2149,7 +2194,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource requests.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2167,7 +2212,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource limits.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2180,18 +2225,18 @@ spec:
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
-                          description: As in a container.
+                          description: The container's resource requests and limits.
                         volumeMounts:
-                          description: Where it sees some of `pod.volumes`.
+                          description: Mounts of volumes from `pod.volumes` in this container.
                           items:
                             properties:
                               name:
-                                description: One of `pod.volumes`.
+                                description: The name of a volume in `pod.volumes`.
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                               mountPath:
-                                description: Where it appears.
+                                description: The path in the container at which the volume is mounted.
                                 maxLength: 255
                                 pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
@@ -2199,10 +2244,11 @@ spec:
                                 maxLength: 255
                                 pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
-                                description: The only file or folder of it that appears.
+                                description: A file or folder within the volume to mount, instead of the
+                                  whole volume.
                               readOnly:
                                 type: boolean
-                                description: As in a container.
+                                description: Whether the mount is read-only.
                             required:
                             - name
                             - mountPath
@@ -2248,7 +2294,7 @@ spec:
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}
-                description: The gateway's pods.
+                description: Options for the gateway's pods.
             type: object
             x-kubernetes-validations:
             - message: 'anonymous: true admits everybody, and keys admits only their holders: remove one'
@@ -2411,5 +2457,6 @@ spec:
               service: {}
               resources: {}
               pod: {}
+            description: The models that the gateway serves, and who may call them.
         required: []
         type: object

@@ -11,7 +11,7 @@ from itertools import count
 
 from benchmarks.autoscale.trace import WARM_UP_SECONDS, Request
 from shardlift.contract.layout import UNROUTE_SECONDS
-from shardlift_operator.controller.plan.autoscale import Load
+from shardlift_operator.controller.plan.autoscale_inputs import Load
 
 SLOTS = 16
 """Requests that an engine runs at once."""

@@ -6,14 +6,8 @@ from collections.abc import Callable
 
 from benchmarks.autoscale.cluster import SCRAPE_SECONDS, Cluster
 from benchmarks.autoscale.simulation import Scaler
-from shardlift_operator.controller.plan.autoscale import (
-    AutoscalerState,
-    Decision,
-    Fleet,
-    FleetReplica,
-    Policy,
-    step,
-)
+from shardlift_operator.controller.plan.autoscale import AutoscalerState, Decision, step
+from shardlift_operator.controller.plan.autoscale_inputs import Fleet, FleetReplica, Policy
 
 
 class Shardlift:

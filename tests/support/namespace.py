@@ -25,7 +25,7 @@ from shardlift.contract.reports import Problem, ReplicaReport
 from shardlift_operator.api.base import API_VERSION
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.contract.proxy import DEMAND_PATH, Demand, Routes, text_digest
-from shardlift_operator.controller.plan.autoscale import Load
+from shardlift_operator.controller.plan.autoscale_inputs import Load
 from shardlift_operator.controller.render.adapters import adapters_in
 from shardlift_operator.controller.render.gateway import mounted_config
 from shardlift_operator.controller.render.objects import (

@@ -16,7 +16,7 @@ import aiohttp
 from shardlift.contract.reports import PinnedAdapter, TerminationMessage
 from shardlift_operator.api.deployment_status import DeploymentStatus
 from shardlift_operator.contract.proxy import DEMAND_PATH, Demand
-from shardlift_operator.controller.plan.autoscale import Load
+from shardlift_operator.controller.plan.autoscale_inputs import Load
 from shardlift_operator.controller.plan.deployment.observed import Shards
 from shardlift_operator.controller.plan.sidecars import main_container
 from shardlift_operator.controller.render.objects import (

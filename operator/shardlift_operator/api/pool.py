@@ -15,7 +15,8 @@ from shardlift_operator.api.base import (
     Timestamp,
     condition_path,
 )
-from shardlift_operator.api.deployment import VOLUME_RULES, Count, EngineContainer, Gpu, Loader
+from shardlift_operator.api.containers import VOLUME_RULES, EngineContainer, Gpu, Loader
+from shardlift_operator.api.deployment import Count
 from shardlift_operator.api.pod_options import PodOptions
 from shardlift_operator.api.sidecars import taken_ports
 

@@ -7,7 +7,7 @@ import pytest
 
 from shardlift.contract.reports import Problem, TerminationMessage
 from shardlift_operator.contract.proxy import Demand
-from shardlift_operator.controller.plan.autoscale import Fleet, FleetReplica, Load, Policy
+from shardlift_operator.controller.plan.autoscale_inputs import Fleet, FleetReplica, Load, Policy
 from shardlift_operator.controller.plan.sidecars import main_container
 from shardlift_operator.controller.render.objects import to_timestamp
 from shardlift_operator.controller.runtime import autoscaler

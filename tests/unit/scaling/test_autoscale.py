@@ -4,14 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as some
 
-from shardlift_operator.controller.plan.autoscale import (
-    AutoscalerState,
-    Fleet,
-    FleetReplica,
-    Load,
-    Policy,
-    step,
-)
+from shardlift_operator.controller.plan.autoscale import AutoscalerState, step
+from shardlift_operator.controller.plan.autoscale_inputs import Fleet, FleetReplica, Load, Policy
 
 EPOCH = 1_800_000_000
 

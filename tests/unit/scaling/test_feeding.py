@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from shardlift_operator.contract.proxy import Demand
-from shardlift_operator.controller.plan.autoscale import Fleet, FleetReplica, Load, Policy
+from shardlift_operator.controller.plan.autoscale_inputs import Fleet, FleetReplica, Load, Policy
 from shardlift_operator.controller.runtime import autoscaler
 from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.queue import WorkQueue

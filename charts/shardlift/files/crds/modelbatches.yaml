@@ -71,14 +71,15 @@ spec:
             properties:
               observedGeneration:
                 default: -1
-                description: The generation that this status describes.
+                description: The `metadata.generation` of the spec that this status describes.
                 type: integer
               phase:
                 type: string
-                description: Where things stand, in a word.
+                description: A one-word summary of the resource's state. The conditions have the details.
                 maxLength: 32768
               conditions:
-                description: Ready, Reconciling and Stalled as kstatus reads them, and the kind's own.
+                description: The conditions Ready, Reconciling and Stalled, which follow the kstatus conventions,
+                  and further ones that are specific to the kind.
                 items:
                   properties:
                     type:
@@ -117,16 +118,17 @@ spec:
               run:
                 properties:
                   name:
-                    description: Also the name of its file, where the output is a folder.
+                    description: The run's name. If the output is a folder, the run's file is named after
+                      it.
                     type: string
                     maxLength: 32768
                   inputs:
-                    description: A digest of the spec that it runs.
+                    description: A digest of the spec with which the run was started.
                     type: string
                     maxLength: 32768
                   finished:
                     default: false
-                    description: Whether its output is complete.
+                    description: Whether the run's output is complete.
                     type: boolean
                 required:
                 - name
@@ -137,25 +139,27 @@ spec:
                 properties:
                   done:
                     default: 0
-                    description: Rows, or in mode Index chunks, that have their answer.
+                    description: The number of rows that have been answered or, in mode Index, of chunks
+                      that have been embedded.
                     type: integer
                   failed:
                     default: 0
-                    description: Rows that carry an error instead.
+                    description: The number of rows that got an error instead of an answer.
                     type: integer
                   total:
                     default: 0
-                    description: All rows of the input.
+                    description: The number of rows in the input.
                     type: integer
                 type: object
                 description: The progress of the latest run.
               output:
                 type: string
-                description: Where the last finished run's answers or index are.
+                description: The location of the answers or the index of the last finished run.
                 maxLength: 32768
               preview:
                 type: string
-                description: Where its HTML preview is, or that of a later run in which every row failed.
+                description: The location of the HTML preview of the last finished run, or of a later
+                  run in which every row failed.
                 maxLength: 32768
               nextScheduleTime:
                 format: date-time
@@ -164,94 +168,101 @@ spec:
                 maxLength: 32768
             type: object
             default: {}
-            description: How far the latest run is.
+            description: The progress and results of the latest run.
           spec:
             properties:
               modelRef:
                 properties:
                   name:
-                    description: The object's name, in the same namespace.
+                    description: The name of the object, which must be in the same namespace.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                 required:
                 - name
                 type: object
-                description: The ModelDeployment that answers, or in mode Index the one that embeds.
+                description: The ModelDeployment that answers the prompts or, in mode Index, embeds the
+                  documents.
               mode:
                 default: Generate
-                description: Generate answers each row of a file. Index makes a folder of documents searchable.
+                description: Generate answers each row of a file. Index builds a search index from a folder
+                  of documents, for use in `retrieval`.
                 enum:
                 - Generate
                 - Index
                 type: string
               input:
-                description: 'A .txt, .jsonl, .csv, .tsv or .parquet file, or in mode Index a folder:
-                  store://path, s3://bucket/path, gs://bucket/path, az://container/path or pvc://claim/path.'
+                description: The file of prompts (.txt, .jsonl, .csv, .tsv or .parquet) or, in mode Index,
+                  the folder of documents. Write it as `store://path`, `s3://bucket/path`, `gs://bucket/path`,
+                  `az://container/path` or `pvc://claim/path`.
                 maxLength: 1024
                 type: string
               secretRef:
                 properties:
                   name:
-                    description: The object's name, in the same namespace.
+                    description: The name of the object, which must be in the same namespace.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
                 required:
                 - name
                 type: object
-                description: A Secret with keys for an input in a bucket that the store's credentials
-                  cannot read.
+                description: A Secret with credentials for the input's bucket, if the store's credentials
+                  cannot read it.
               output:
                 maxLength: 1024
                 type: string
-                description: store://path. A .jsonl file or an index is replaced by each run; any other
-                  path is a folder that gets a file for each run. The default is store://batches/NAME.
+                description: Where the results are written, as `store://path`. Each run replaces a .jsonl
+                  file or an index. Any other path is a folder that gets one file for each run. By default
+                  `store://batches/NAME`.
               column:
                 default: prompt
-                description: The column or field that holds the prompts.
+                description: The input's column or JSON field that holds the prompts.
                 maxLength: 256
                 minLength: 1
                 type: string
               template:
                 maxLength: 16384
                 type: string
-                description: Wraps each prompt. {prompt}, other columns' {names} and, with retrieval,
-                  {context} are filled in.
+                description: A template from which each prompt is built. `{prompt}` is replaced by the
+                  row's prompt, `{NAME}` by its column NAME and, with `retrieval`, `{context}` by the
+                  retrieved chunks.
               answerSchema:
                 maxLength: 16384
                 type: string
-                description: A JSON Schema, as JSON text, that each answer must fit.
+                description: A JSON Schema, written as a JSON string, that each answer must match.
               maxTokens:
                 minimum: 1
                 type: integer
-                description: The longest answer. The default is the server's, or 256 with retrieval.
+                description: The maximum number of tokens in an answer. By default the server's limit,
+                  or 256 with `retrieval`.
               temperature:
                 maximum: 2
                 minimum: 0
                 type: number
-                description: The default is the server's.
+                description: The sampling temperature. By default the server's.
               retrieval:
                 properties:
                   index:
-                    description: 'The output of a ModelBatch in mode Index: store://path.'
+                    description: The index to search, as `store://path`. It is the output of a ModelBatch
+                      in mode Index.
                     maxLength: 1024
                     type: string
                   modelRef:
                     properties:
                       name:
-                        description: The object's name, in the same namespace.
+                        description: The name of the object, which must be in the same namespace.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                         type: string
                     required:
                     - name
                     type: object
-                    description: The Embed deployment with which the index was made.
+                    description: The ModelDeployment of the embedding model with which the index was built.
                   topK:
                     default: 4
-                    description: The most chunks in a prompt. Fewer are used where the model's length
-                      needs it.
+                    description: The maximum number of document chunks in one prompt. Fewer are used if
+                      more would exceed the model's context length.
                     maximum: 100
                     minimum: 1
                     type: integer
@@ -264,19 +275,21 @@ spec:
                   rule: self.index.matches(r'^(store://[^/\x00-\x1f][^\x00-\x1f]*)$')
                 - message: 'index must not hold a . or .. segment: give the path in full'
                   rule: '!self.index.matches(r''/\.\.?(/|$)'')'
-                description: Puts the chunks nearest to each prompt into it.
+                description: 'Retrieval-augmented generation: adds the most similar chunks of an index
+                  to each prompt.'
               chunking:
                 properties:
                   size:
                     default: 800
-                    description: The most characters in a chunk. The embedding model ignores what exceeds
-                      its length.
+                    description: The maximum number of characters in a chunk. The embedding model ignores
+                      text beyond its context length.
                     maximum: 100000
                     minimum: 50
                     type: integer
                   overlap:
                     default: 150
-                    description: The most characters that a chunk shares with the one before.
+                    description: The maximum number of characters that a chunk shares with the previous
+                      one.
                     maximum: 50000
                     minimum: 0
                     type: integer
@@ -287,10 +300,10 @@ spec:
                 default:
                   size: 800
                   overlap: 150
-                description: How mode Index splits documents.
+                description: How documents are split into chunks in mode Index.
               concurrency:
                 default: 64
-                description: The most requests in flight, over all replicas.
+                description: The maximum number of requests in flight, summed over all replicas.
                 maximum: 4096
                 minimum: 1
                 type: integer
@@ -298,15 +311,15 @@ spec:
                 maxLength: 512
                 pattern: ^ray://[^\s@]+$
                 type: string
-                description: Your own Ray cluster, as ray://host:10001. By default Ray runs inside the
-                  Job.
+                description: The address of your own Ray cluster, as `ray://host:10001`. By default Ray
+                  runs inside the Job.
               schedule:
                 maxLength: 128
                 type: string
                 description: A cron expression in UTC. The batch runs at once, and then again at these
                   times.
               env:
-                description: For the batch's container, such as RAY_AUTH_TOKEN.
+                description: Environment variables for the batch's container, such as RAY_AUTH_TOKEN.
                 items:
                   properties:
                     name:
@@ -317,18 +330,18 @@ spec:
                     value:
                       maxLength: 8192
                       type: string
-                      description: Its value, taken literally.
+                      description: The variable's value. It is taken literally, so `$(NAME)` is not expanded.
                     valueFrom:
                       properties:
                         secretKeyRef:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             key:
-                              description: The key that holds the value.
+                              description: The key of the entry that holds the value.
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
@@ -336,16 +349,16 @@ spec:
                           - name
                           - key
                           type: object
-                          description: A key of a Secret.
+                          description: The Secret entry that holds the value.
                         configMapKeyRef:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             key:
-                              description: The key that holds the value.
+                              description: The key of the entry that holds the value.
                               maxLength: 253
                               pattern: ^[-._a-zA-Z0-9]+$
                               type: string
@@ -353,12 +366,12 @@ spec:
                           - name
                           - key
                           type: object
-                          description: A key of a ConfigMap.
+                          description: The ConfigMap entry that holds the value.
                       type: object
                       x-kubernetes-validations:
                       - message: set exactly one of secretKeyRef and configMapKeyRef
                         rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                      description: Where its value comes from instead.
+                      description: A Secret or ConfigMap to read the value from, instead of `value`.
                   required:
                   - name
                   type: object
@@ -377,7 +390,7 @@ spec:
                       minimum: 0
                       pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                       x-kubernetes-int-or-string: true
-                    description: As in a container.
+                    description: The container's resource requests.
                     maxProperties: 16
                     type: object
                     x-kubernetes-validations:
@@ -394,7 +407,7 @@ spec:
                       minimum: 0
                       pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                       x-kubernetes-int-or-string: true
-                    description: As in a container.
+                    description: The container's resource limits.
                     maxProperties: 16
                     type: object
                     x-kubernetes-validations:
@@ -406,7 +419,7 @@ spec:
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                 type: object
-                description: Of the batch's container.
+                description: The resource requests and limits of the batch's container.
               pod:
                 properties:
                   labels:
@@ -417,7 +430,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: Added to the pods.
+                    description: Labels to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -433,7 +446,7 @@ spec:
                     additionalProperties:
                       maxLength: 8192
                       type: string
-                    description: Added to the pods.
+                    description: Annotations to add to the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -456,7 +469,7 @@ spec:
                       - message: a label's value must be up to 63 letters, digits, -, _ and ., and begin
                           and end with a letter or digit
                         rule: self.matches(r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$')
-                    description: As in a pod.
+                    description: The labels that a node must have to run the pods.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -469,35 +482,35 @@ spec:
                         1)'
                       rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                   tolerations:
-                    description: As in a pod.
+                    description: The node taints that the pods tolerate.
                     items:
                       properties:
                         key:
                           maxLength: 317
                           pattern: ^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's key.
+                          description: The key of the taint to tolerate.
                         operator:
                           enum:
                           - Exists
                           - Equal
                           type: string
-                          description: How the value is matched.
+                          description: Equal matches a taint with this `value`. Exists matches any value.
                         value:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                          description: The taint's value.
+                          description: The value of the taint to tolerate.
                         effect:
                           enum:
                           - NoSchedule
                           - PreferNoSchedule
                           - NoExecute
                           type: string
-                          description: The taint's effect.
+                          description: The effect of the taint to tolerate. By default all effects.
                         tolerationSeconds:
                           type: integer
-                          description: How long a NoExecute taint is borne.
+                          description: How long the pod may stay on a node after a NoExecute taint appears.
                       type: object
                       x-kubernetes-validations:
                       - message: 'a toleration needs a key, or operator: Exists to bear every taint'
@@ -517,20 +530,20 @@ spec:
                           requiredDuringSchedulingIgnoredDuringExecution:
                             properties:
                               nodeSelectorTerms:
-                                description: A node must match one of these. An empty term matches no
-                                  node.
+                                description: A node must match at least one of these terms. An empty term
+                                  matches no node.
                                 items:
                                   properties:
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -546,7 +559,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -567,24 +580,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -599,7 +614,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                 maxItems: 64
@@ -608,13 +623,13 @@ spec:
                             required:
                             - nodeSelectorTerms
                             type: object
-                            description: The only nodes that may be used.
+                            description: The only nodes on which the pod may be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: What a node that matches gains.
+                                  description: The scheduling score that a matching node gains.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
@@ -624,12 +639,12 @@ spec:
                                       items:
                                         properties:
                                           key:
-                                            description: A label of the node.
+                                            description: The key of a node label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -645,7 +660,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -666,24 +681,26 @@ spec:
                                             : 0) < 2)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's labels. All must hold.
+                                      description: Requirements on the node's labels. All must be met.
                                       nullable: true
                                     matchFields:
                                       items:
                                         properties:
                                           key:
-                                            description: The only field by which Kubernetes selects nodes.
+                                            description: The node field to match. Kubernetes supports
+                                              only `metadata.name`.
                                             type: string
                                             enum:
                                             - metadata.name
                                           operator:
-                                            description: Whether the node must or must not have the name.
+                                            description: Whether the node must or must not have the name
+                                              in `values`.
                                             enum:
                                             - In
                                             - NotIn
                                             type: string
                                           values:
-                                            description: One name.
+                                            description: Exactly one node name.
                                             items:
                                               maxLength: 253
                                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -698,7 +715,7 @@ spec:
                                         type: object
                                       maxItems: 32
                                       type: array
-                                      description: Requirements of the node's name. All must hold.
+                                      description: Requirements on the node's name. All must be met.
                                       nullable: true
                                   type: object
                                   description: The nodes that are preferred.
@@ -708,7 +725,7 @@ spec:
                               type: object
                             maxItems: 64
                             type: array
-                            description: The nodes that are tried first.
+                            description: The nodes that the scheduler prefers.
                             nullable: true
                         type: object
                         description: Which nodes to run on.
@@ -719,7 +736,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -746,18 +764,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -771,7 +789,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -788,10 +806,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -800,7 +818,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -825,18 +844,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -850,7 +869,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -867,10 +886,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -879,7 +898,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -888,7 +908,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -902,20 +923,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -943,18 +965,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -968,7 +990,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -985,10 +1007,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -997,7 +1019,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -1023,18 +1046,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1048,7 +1071,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1065,10 +1088,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -1077,8 +1100,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -1087,7 +1110,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -1099,14 +1123,15 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to run beside.
@@ -1117,7 +1142,8 @@ spec:
                             items:
                               properties:
                                 topologyKey:
-                                  description: The label that nodes share if they count as one place.
+                                  description: The node label whose value defines a topology domain, such
+                                    as a zone.
                                   maxLength: 317
                                   pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                   type: string
@@ -1144,18 +1170,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1169,7 +1195,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1186,10 +1212,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: The other pods.
+                                  description: Selects the pods that this term refers to.
                                   nullable: true
                                 namespaces:
                                   items:
@@ -1198,7 +1224,8 @@ spec:
                                     type: string
                                   maxItems: 1024
                                   type: array
-                                  description: Their namespaces. By default the pod's own.
+                                  description: The namespaces of the selected pods. By default this pod's
+                                    own.
                                   nullable: true
                                 namespaceSelector:
                                   properties:
@@ -1223,18 +1250,18 @@ spec:
                                           1)'
                                         rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317
                                           && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                      description: Labels that must all be there.
+                                      description: Labels that an object must all have.
                                       nullable: true
                                     matchExpressions:
                                       items:
                                         properties:
                                           key:
-                                            description: A label.
+                                            description: The key of a label.
                                             maxLength: 317
                                             pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                             type: string
                                           operator:
-                                            description: How the label's value is compared.
+                                            description: How the label is compared with `values`.
                                             enum:
                                             - In
                                             - NotIn
@@ -1248,7 +1275,7 @@ spec:
                                               type: string
                                             maxItems: 1024
                                             type: array
-                                            description: What it is compared with.
+                                            description: The values to compare the label with.
                                             nullable: true
                                         required:
                                         - key
@@ -1265,10 +1292,10 @@ spec:
                                             ? size(self.values) : 0) < 1)'
                                       maxItems: 32
                                       type: array
-                                      description: Requirements that must all hold.
+                                      description: Label requirements that must all be met.
                                       nullable: true
                                   type: object
-                                  description: Further namespaces, by label.
+                                  description: Selects further namespaces by their labels.
                                   nullable: true
                                 matchLabelKeys:
                                   items:
@@ -1277,7 +1304,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which the other pods must agree with this one.
+                                  description: Labels whose values the selected pods must share with this
+                                    pod.
                                   nullable: true
                                 mismatchLabelKeys:
                                   items:
@@ -1286,7 +1314,8 @@ spec:
                                     type: string
                                   maxItems: 32
                                   type: array
-                                  description: Labels in which they must differ from it.
+                                  description: Labels whose values must differ between the selected pods
+                                    and this pod.
                                   nullable: true
                               required:
                               - topologyKey
@@ -1300,20 +1329,21 @@ spec:
                                   == 0
                             maxItems: 64
                             type: array
-                            description: Terms that must all hold.
+                            description: Terms that must all be met for the pod to be scheduled.
                             nullable: true
                           preferredDuringSchedulingIgnoredDuringExecution:
                             items:
                               properties:
                                 weight:
-                                  description: How much the term counts.
+                                  description: The weight of this term in the scheduler's score.
                                   maximum: 100
                                   minimum: 1
                                   type: integer
                                 podAffinityTerm:
                                   properties:
                                     topologyKey:
-                                      description: The label that nodes share if they count as one place.
+                                      description: The node label whose value defines a topology domain,
+                                        such as a zone.
                                       maxLength: 317
                                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                       type: string
@@ -1341,18 +1371,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1366,7 +1396,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1383,10 +1413,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: The other pods.
+                                      description: Selects the pods that this term refers to.
                                       nullable: true
                                     namespaces:
                                       items:
@@ -1395,7 +1425,8 @@ spec:
                                         type: string
                                       maxItems: 1024
                                       type: array
-                                      description: Their namespaces. By default the pod's own.
+                                      description: The namespaces of the selected pods. By default this
+                                        pod's own.
                                       nullable: true
                                     namespaceSelector:
                                       properties:
@@ -1421,18 +1452,18 @@ spec:
                                               1)'
                                             rule: self.all(key, key.indexOf('/') <= 253 && size(key) <=
                                               317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                                          description: Labels that must all be there.
+                                          description: Labels that an object must all have.
                                           nullable: true
                                         matchExpressions:
                                           items:
                                             properties:
                                               key:
-                                                description: A label.
+                                                description: The key of a label.
                                                 maxLength: 317
                                                 pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                                 type: string
                                               operator:
-                                                description: How the label's value is compared.
+                                                description: How the label is compared with `values`.
                                                 enum:
                                                 - In
                                                 - NotIn
@@ -1446,7 +1477,7 @@ spec:
                                                   type: string
                                                 maxItems: 1024
                                                 type: array
-                                                description: What it is compared with.
+                                                description: The values to compare the label with.
                                                 nullable: true
                                             required:
                                             - key
@@ -1463,10 +1494,10 @@ spec:
                                                 (has(self.values) ? size(self.values) : 0) < 1)'
                                           maxItems: 32
                                           type: array
-                                          description: Requirements that must all hold.
+                                          description: Label requirements that must all be met.
                                           nullable: true
                                       type: object
-                                      description: Further namespaces, by label.
+                                      description: Selects further namespaces by their labels.
                                       nullable: true
                                     matchLabelKeys:
                                       items:
@@ -1475,8 +1506,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which the other pods must agree with this
-                                        one.
+                                      description: Labels whose values the selected pods must share with
+                                        this pod.
                                       nullable: true
                                     mismatchLabelKeys:
                                       items:
@@ -1485,7 +1516,8 @@ spec:
                                         type: string
                                       maxItems: 32
                                       type: array
-                                      description: Labels in which they must differ from it.
+                                      description: Labels whose values must differ between the selected
+                                        pods and this pod.
                                       nullable: true
                                   required:
                                   - topologyKey
@@ -1497,42 +1529,44 @@ spec:
                                   - message: mismatchLabelKeys needs a labelSelector
                                     rule: has(self.labelSelector) || !has(self.mismatchLabelKeys) || size(self.mismatchLabelKeys)
                                       == 0
-                                  description: The other pods, and what counts as beside them.
+                                  description: The pods and the topology domain that this preference refers
+                                    to.
                               required:
                               - weight
                               - podAffinityTerm
                               type: object
                             maxItems: 64
                             type: array
-                            description: Terms that hold where they can.
+                            description: Terms that the scheduler meets if it can.
                             nullable: true
                         type: object
                         description: Which pods to keep away from.
                         nullable: true
                     type: object
-                    description: As in a pod.
+                    description: The pods' node affinity, pod affinity and anti-affinity, as in a Pod's
+                      spec.
                   serviceAccountName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: The identity with which pods reach the store, where workload identity
-                      is used.
+                    description: The pods' ServiceAccount. With workload identity, it is what gives them
+                      access to the store.
                   priorityClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' PriorityClass.
                   runtimeClassName:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The pods' RuntimeClass.
                   imagePullSecrets:
-                    description: As in a pod.
+                    description: Secrets with credentials for pulling the pods' images.
                     items:
                       properties:
                         name:
-                          description: The object's name, in the same namespace.
+                          description: The name of the object, which must be in the same namespace.
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                           type: string
@@ -1545,22 +1579,23 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     type: string
-                    description: As in a pod.
+                    description: The scheduler that places the pods.
                   topologySpreadConstraints:
                     items:
                       properties:
                         topologyKey:
-                          description: The label that nodes share if they count as one place.
+                          description: The node label whose value defines a topology domain, such as a
+                            zone.
                           maxLength: 317
                           pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         maxSkew:
-                          description: How many more pods one place may have than another.
+                          description: How many more pods one domain may have than another.
                           maximum: 2147483647
                           minimum: 1
                           type: integer
                         whenUnsatisfiable:
-                          description: Whether the constraint must hold.
+                          description: Whether a pod is still scheduled if the constraint cannot be met.
                           enum:
                           - DoNotSchedule
                           - ScheduleAnyway
@@ -1586,18 +1621,18 @@ spec:
                                   !(key.indexOf(''/'') <= 253 && size(key) <= 317 && key.matches(r''^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'')))[0],
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
-                              description: Labels that must all be there.
+                              description: Labels that an object must all have.
                               nullable: true
                             matchExpressions:
                               items:
                                 properties:
                                   key:
-                                    description: A label.
+                                    description: The key of a label.
                                     maxLength: 317
                                     pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                                     type: string
                                   operator:
-                                    description: How the label's value is compared.
+                                    description: How the label is compared with `values`.
                                     enum:
                                     - In
                                     - NotIn
@@ -1611,7 +1646,7 @@ spec:
                                       type: string
                                     maxItems: 1024
                                     type: array
-                                    description: What it is compared with.
+                                    description: The values to compare the label with.
                                     nullable: true
                                 required:
                                 - key
@@ -1628,10 +1663,11 @@ spec:
                                     : 0) < 1)'
                               maxItems: 32
                               type: array
-                              description: Requirements that must all hold.
+                              description: Label requirements that must all be met.
                               nullable: true
                           type: object
-                          description: The pods that are counted. By default the resource's own.
+                          description: Selects the pods that are counted. By default this resource's own
+                            pods.
                           nullable: true
                         matchLabelKeys:
                           items:
@@ -1640,27 +1676,28 @@ spec:
                             type: string
                           maxItems: 32
                           type: array
-                          description: Labels in which they must agree with this one.
+                          description: Labels whose values the counted pods must share with this pod.
                           nullable: true
                         minDomains:
                           maximum: 2147483647
                           minimum: 1
                           type: integer
-                          description: The fewest places that must be in use.
+                          description: The minimum number of eligible domains.
                           nullable: true
                         nodeAffinityPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod selects count.
+                          description: With Honor, only nodes that match the pod's node selector and affinity
+                            are counted.
                           nullable: true
                         nodeTaintsPolicy:
                           enum:
                           - Honor
                           - Ignore
                           type: string
-                          description: Whether only the nodes that the pod tolerates count.
+                          description: With Honor, only nodes whose taints the pod tolerates are counted.
                           nullable: true
                       required:
                       - topologyKey
@@ -1675,28 +1712,28 @@ spec:
                         rule: '!has(self.minDomains) || self.whenUnsatisfiable == ''DoNotSchedule'''
                     maxItems: 4
                     type: array
-                    description: As in a pod. They replace the soft spread over nodes and zones, and `[]`
-                      turns it off.
+                    description: Topology spread constraints, as in a Pod's spec. They replace the default
+                      preference for different nodes and zones, and `[]` turns that preference off.
                   securityContext:
                     properties:
                       runAsUser:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`. 0 leaves the `restricted` Pod
-                          Security level.
+                        description: The user ID of the containers. By default the chart's `pods.user`.
+                          0 violates the `restricted` Pod Security level.
                       runAsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: By default the chart's `pods.user`.
+                        description: The group ID of the containers. By default the chart's `pods.user`.
                       fsGroup:
                         maximum: 2147483647
                         minimum: 0
                         type: integer
-                        description: The group that is given writable volumes.
+                        description: The group that is made the owner of writable volumes.
                       supplementalGroups:
-                        description: Further groups, such as one that may read a shared file system.
+                        description: Additional group IDs, such as one that may read a shared file system.
                         items:
                           maximum: 2147483647
                           minimum: 0
@@ -1704,9 +1741,10 @@ spec:
                         maxItems: 32
                         type: array
                     type: object
-                    description: Who the containers run as.
+                    description: The user and groups that the containers run as.
                   env:
-                    description: For every container. A container's own `env` wins.
+                    description: Environment variables for every container. A container's own `env` takes
+                      precedence.
                     items:
                       properties:
                         name:
@@ -1717,18 +1755,19 @@ spec:
                         value:
                           maxLength: 8192
                           type: string
-                          description: Its value, taken literally.
+                          description: The variable's value. It is taken literally, so `$(NAME)` is not
+                            expanded.
                         valueFrom:
                           properties:
                             secretKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1736,16 +1775,16 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a Secret.
+                              description: The Secret entry that holds the value.
                             configMapKeyRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                                 key:
-                                  description: The key that holds the value.
+                                  description: The key of the entry that holds the value.
                                   maxLength: 253
                                   pattern: ^[-._a-zA-Z0-9]+$
                                   type: string
@@ -1753,12 +1792,12 @@ spec:
                               - name
                               - key
                               type: object
-                              description: A key of a ConfigMap.
+                              description: The ConfigMap entry that holds the value.
                           type: object
                           x-kubernetes-validations:
                           - message: set exactly one of secretKeyRef and configMapKeyRef
                             rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                          description: Where its value comes from instead.
+                          description: A Secret or ConfigMap to read the value from, instead of `value`.
                       required:
                       - name
                       type: object
@@ -1786,33 +1825,33 @@ spec:
                         self.filter(entry, !(!entry.name.matches(r''^(VLLM_API_KEY)$'')))[0].name, 1)'
                       rule: self.all(entry, !entry.name.matches(r'^(VLLM_API_KEY)$'))
                   volumes:
-                    description: For `engine.volumeMounts`, `loader.cache` and sidecars.
+                    description: Volumes that `engine.volumeMounts`, `loader.cache` and sidecars can use.
                     items:
                       properties:
                         name:
-                          description: What mounts call it.
+                          description: The name by which mounts refer to the volume.
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         configMap:
                           properties:
                             name:
-                              description: The object's name, in the same namespace.
+                              description: The name of the object, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -1826,28 +1865,28 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                           required:
                           - name
                           type: object
-                          description: A ConfigMap's keys as files.
+                          description: A ConfigMap whose entries appear as files.
                         secret:
                           properties:
                             items:
-                              description: The only keys that become files. By default all, under their
-                                own names.
+                              description: The entries that become files. By default all do, each named
+                                after its key.
                               items:
                                 properties:
                                   key:
-                                    description: A key.
+                                    description: The key of an entry in the ConfigMap or Secret.
                                     maxLength: 253
                                     pattern: ^[-._a-zA-Z0-9]+$
                                     type: string
                                   path:
-                                    description: Its file in the volume.
+                                    description: The path of the entry's file, relative to the volume.
                                     maxLength: 255
                                     pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                     type: string
@@ -1861,33 +1900,34 @@ spec:
                               maximum: 511
                               minimum: 0
                               type: integer
-                              description: The files' permissions.
+                              description: The files' permission bits.
                             optional:
                               type: boolean
-                              description: Start without it if it is missing.
+                              description: Whether the pod may start if the ConfigMap or Secret is missing.
                             secretName:
-                              description: The Secret's name, in the same namespace.
+                              description: The name of the Secret, which must be in the same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                           required:
                           - secretName
                           type: object
-                          description: A Secret's keys as files.
+                          description: A Secret whose entries appear as files.
                         persistentVolumeClaim:
                           properties:
                             claimName:
-                              description: The claim's name, in the same namespace.
+                              description: The name of the PersistentVolumeClaim, which must be in the
+                                same namespace.
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                           required:
                           - claimName
                           type: object
-                          description: A claim, which all replicas share.
+                          description: A PersistentVolumeClaim, which all replicas share.
                         emptyDir:
                           properties:
                             medium:
@@ -1895,19 +1935,20 @@ spec:
                               - ''
                               - Memory
                               type: string
-                              description: By default the node's disk.
+                              description: 'Where the volume is stored: in Memory or, by default, on the
+                                node''s disk.'
                             sizeLimit:
                               maxLength: 32
                               minimum: 0
                               pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                               x-kubernetes-int-or-string: true
-                              description: As in a pod.
+                              description: The maximum size of the volume.
                           type: object
-                          description: A folder that lasts as long as the pod.
+                          description: A temporary folder that lasts as long as the pod.
                         hostPath:
                           properties:
                             path:
-                              description: On the node.
+                              description: The path on the node.
                               maxLength: 255
                               pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                               type: string
@@ -1922,26 +1963,27 @@ spec:
                               - CharDevice
                               - BlockDevice
                               type: string
-                              description: What must be there.
+                              description: The type of file that must be at the path, as in a Pod's spec.
                           required:
                           - path
                           type: object
-                          description: A path of the node. It leaves the `restricted` Pod Security level.
+                          description: A file or folder on the node. It violates the `restricted` Pod
+                            Security level.
                         csi:
                           properties:
                             driver:
-                              description: As in a pod.
+                              description: The name of the CSI driver.
                               maxLength: 63
                               pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                               type: string
                             readOnly:
                               type: boolean
-                              description: As in a pod.
+                              description: Whether the volume is read-only.
                             volumeAttributes:
                               additionalProperties:
                                 maxLength: 2048
                                 type: string
-                              description: As the driver documents them.
+                              description: Driver-specific attributes. See the driver's documentation.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -1954,18 +1996,18 @@ spec:
                             nodePublishSecretRef:
                               properties:
                                 name:
-                                  description: The object's name, in the same namespace.
+                                  description: The name of the object, which must be in the same namespace.
                                   maxLength: 253
                                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                   type: string
                               required:
                               - name
                               type: object
-                              description: A Secret for the driver.
+                              description: A Secret that is passed to the driver.
                           required:
                           - driver
                           type: object
-                          description: What a CSI driver provides for one pod.
+                          description: An ephemeral volume that a CSI driver provides for each pod.
                       required:
                       - name
                       type: object
@@ -1989,7 +2031,8 @@ spec:
                         1)'
                       rule: self.all(entry, !entry.name.matches(r'^(shardlift-.*)$'))
                   sidecars:
-                    description: Further containers. They start before the main one and stop after it.
+                    description: Additional containers. They start before the main container and stop
+                      after it.
                     items:
                       properties:
                         name:
@@ -1998,26 +2041,26 @@ spec:
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
                         image:
-                          description: As in a container.
+                          description: The container's image.
                           maxLength: 512
                           pattern: ^\S+$
                           type: string
                         command:
-                          description: As in a container.
+                          description: The command to run, instead of the image's entrypoint.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         args:
-                          description: As in a container.
+                          description: The arguments of the command.
                           items:
                             maxLength: 8192
                             type: string
                           maxItems: 32
                           type: array
                         env:
-                          description: Its environment variables.
+                          description: The container's environment variables.
                           items:
                             properties:
                               name:
@@ -2028,18 +2071,20 @@ spec:
                               value:
                                 maxLength: 8192
                                 type: string
-                                description: Its value, taken literally.
+                                description: The variable's value. It is taken literally, so `$(NAME)`
+                                  is not expanded.
                               valueFrom:
                                 properties:
                                   secretKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -2047,16 +2092,17 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a Secret.
+                                    description: The Secret entry that holds the value.
                                   configMapKeyRef:
                                     properties:
                                       name:
-                                        description: The object's name, in the same namespace.
+                                        description: The name of the object, which must be in the same
+                                          namespace.
                                         maxLength: 253
                                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                                         type: string
                                       key:
-                                        description: The key that holds the value.
+                                        description: The key of the entry that holds the value.
                                         maxLength: 253
                                         pattern: ^[-._a-zA-Z0-9]+$
                                         type: string
@@ -2064,12 +2110,13 @@ spec:
                                     - name
                                     - key
                                     type: object
-                                    description: A key of a ConfigMap.
+                                    description: The ConfigMap entry that holds the value.
                                 type: object
                                 x-kubernetes-validations:
                                 - message: set exactly one of secretKeyRef and configMapKeyRef
                                   rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
-                                description: Where its value comes from instead.
+                                description: A Secret or ConfigMap to read the value from, instead of
+                                  `value`.
                             required:
                             - name
                             type: object
@@ -2081,16 +2128,17 @@ spec:
                           maxItems: 32
                           type: array
                         ports:
-                          description: As in a container.
+                          description: The ports on which the container listens.
                           items:
                             properties:
                               name:
                                 maxLength: 15
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
-                                description: For a Service or a PodMonitor of your own.
+                                description: The port's name, for use in a Service or a PodMonitor of
+                                  your own.
                               containerPort:
-                                description: Its number.
+                                description: The port's number.
                                 maximum: 65535
                                 minimum: 1
                                 type: integer
@@ -2099,7 +2147,7 @@ spec:
                                 - TCP
                                 - UDP
                                 type: string
-                                description: By default TCP.
+                                description: The port's protocol. By default TCP.
                             required:
                             - containerPort
                             type: object
@@ -2119,7 +2167,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource requests.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2137,7 +2185,7 @@ spec:
                                 minimum: 0
                                 pattern: ^[0-9]+(\.[0-9]+)?([KMGTP]i|[mkMGTP])?$
                                 x-kubernetes-int-or-string: true
-                              description: As in a container.
+                              description: The container's resource limits.
                               maxProperties: 16
                               type: object
                               x-kubernetes-validations:
@@ -2150,18 +2198,18 @@ spec:
                                   1)'
                                 rule: self.all(key, key.indexOf('/') <= 253 && size(key) <= 317 && key.matches(r'^(cpu|memory|ephemeral-storage|hugepages-[0-9]+[A-Za-z]*|[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)$'))
                           type: object
-                          description: As in a container.
+                          description: The container's resource requests and limits.
                         volumeMounts:
-                          description: Where it sees some of `pod.volumes`.
+                          description: Mounts of volumes from `pod.volumes` in this container.
                           items:
                             properties:
                               name:
-                                description: One of `pod.volumes`.
+                                description: The name of a volume in `pod.volumes`.
                                 maxLength: 63
                                 pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                 type: string
                               mountPath:
-                                description: Where it appears.
+                                description: The path in the container at which the volume is mounted.
                                 maxLength: 255
                                 pattern: ^/\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
@@ -2169,10 +2217,11 @@ spec:
                                 maxLength: 255
                                 pattern: ^\.?[^/.:][^/:]*(/\.?[^/.:][^/:]*)*/?$
                                 type: string
-                                description: The only file or folder of it that appears.
+                                description: A file or folder within the volume to mount, instead of the
+                                  whole volume.
                               readOnly:
                                 type: boolean
-                                description: As in a container.
+                                description: Whether the mount is read-only.
                             required:
                             - name
                             - mountPath
@@ -2218,7 +2267,7 @@ spec:
                   rule: '!has(self.sidecars) || self.sidecars.all(entry, !has(entry.volumeMounts) || entry.volumeMounts.all(mount,
                     has(self.volumes) && self.volumes.exists(volume, volume.name == mount.name)))'
                 default: {}
-                description: Options of the Job's pod.
+                description: Options for the Job's pod.
             required:
             - modelRef
             - input
@@ -2372,7 +2421,7 @@ spec:
                 : 0) : 0) <= 524288'
               message: 'the spec is larger than 512 KiB: move long values into a ConfigMap or a Secret,
                 and select nodes by a label that they share'
-            description: What to read, whom to ask and where to write.
+            description: The batch's input, model and output.
         required:
         - spec
         type: object

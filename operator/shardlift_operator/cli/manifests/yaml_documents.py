@@ -1,6 +1,6 @@
 """Reads YAML manifests as kubectl does, with clear errors for common mistakes in saved files."""
 
-import codecs
+import json
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -93,9 +93,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
 
 
 def _decode(content: bytes, name: str) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if wide else "utf-8").replace("\ufeff", "")
+        return content.decode(json.detect_encoding(content)).replace("\ufeff", "")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ShardliftError(f"{name}:{line}: this is not UTF-8. Save the file as UTF-8.") from None

@@ -8,13 +8,8 @@ from shardlift.contract import layout
 from shardlift.contract.arguments import SPECULATIVE_CONFIG, SPECULATIVE_SHORTHANDS, read_arguments
 from shardlift.contract.selftest import CHECKPOINT_DIR, PROBE_BYTES, SELFTEST_COMMAND, SelftestTask
 from shardlift_operator.api.base import Metadata, Resource
-from shardlift_operator.api.deployment import (
-    DeploymentSpec,
-    EngineContainer,
-    ModelDeployment,
-    Parallelism,
-    PoolRef,
-)
+from shardlift_operator.api.containers import EngineContainer
+from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment, Parallelism, PoolRef
 from shardlift_operator.api.pod_options import PodOptions
 from shardlift_operator.api.pool import EnginePool, PoolSpec
 from shardlift_operator.api.scaling import Scaling

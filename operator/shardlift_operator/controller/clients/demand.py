@@ -4,6 +4,7 @@ import aiohttp
 from yarl import URL
 
 from shardlift_operator.contract.proxy import CONTROL_PORT, DEMAND_PATH, LONG_POLL_SECONDS, Demand
+from shardlift_operator.controller.clients.bodies import read_body
 
 _DEMAND_BYTES = 256 << 10
 
@@ -25,8 +26,6 @@ async def next_demand(
             timeout=aiohttp.ClientTimeout(total=LONG_POLL_SECONDS + 5, sock_connect=2),
         ) as response:
             response.raise_for_status()
-            if (response.content_length or _DEMAND_BYTES) >= _DEMAND_BYTES:
-                return None  # a tenant's pod must not fill the operator's memory
-            return Demand.model_validate_json(await response.read())
+            return Demand.model_validate_json(await read_body(response, _DEMAND_BYTES))
     except (TimeoutError, aiohttp.ClientError, ValueError):
         return None

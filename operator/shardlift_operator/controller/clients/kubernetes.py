@@ -1,6 +1,5 @@
 """A small client for the Kubernetes API server, which handles objects as plain JSON."""
 
-import asyncio
 import os
 from collections.abc import AsyncIterator
 from typing import Any, Self
@@ -14,6 +13,7 @@ from kubernetes.aio.client.rest import RESTClientObject
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.base import API_VERSION
 from shardlift_operator.api.kinds import KINDS
+from shardlift_operator.controller.clients.bodies import BodyTooLargeError, read_body
 from shardlift_operator.controller.clients.decoding import decode, encode
 from shardlift_operator.controller.clients.forward_proxy import use_environment_proxy
 from shardlift_operator.controller.render.objects import MANAGER, Object, name_of
@@ -55,10 +55,6 @@ class ApiError(ShardliftError):
         self.status = status
 
 
-class _PageTooLargeError(Exception):
-    pass
-
-
 def _path(kind: str, namespace: str | None, name: str = "") -> str:
     api_version, plural = ROUTES[kind]
     root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
@@ -68,16 +64,6 @@ def _path(kind: str, namespace: str | None, name: str = "") -> str:
 
 def _path_of(item: Object) -> str:
     return _path(item["kind"], item["metadata"]["namespace"], name_of(item))
-
-
-async def _read(response: aiohttp.ClientResponse, max_bytes: int | None) -> bytes:
-    if max_bytes is None:
-        return await response.read()
-    try:
-        await response.content.readexactly(max_bytes)
-    except asyncio.IncompleteReadError as end:
-        return end.partial
-    raise _PageTooLargeError
 
 
 class Kubernetes:
@@ -150,7 +136,7 @@ class Kubernetes:
                 headers={"Accept": "application/json", "Content-Type": content_type},
                 timeout=_TIMEOUT,
             ) as response:
-                content = await _read(response, max_bytes)
+                content = await (read_body(response, max_bytes) if max_bytes else response.read())
         except (aiohttp.ClientError, TimeoutError) as error:
             detail = str(error) or "it timed out"
             raise ApiError(0, f"cannot reach the API server: {detail}") from error
@@ -182,7 +168,7 @@ class Kubernetes:
             query["limit"], max_bytes = str(limit), _PAGE_BYTES if limit > 1 else None
             try:
                 page = await self._call("GET", path, query, max_bytes=max_bytes)
-            except _PageTooLargeError:
+            except BodyTooLargeError:
                 limit = max(limit // 4, 1)
                 continue
             limit = min(limit * 2, _PAGE_ITEMS)

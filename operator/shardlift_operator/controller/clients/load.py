@@ -19,9 +19,10 @@ from yarl import URL
 from shardlift.contract.layout import HTTP_PORT
 from shardlift.errors import ShardliftError
 from shardlift_operator.api.prometheus import PrometheusSettings
+from shardlift_operator.controller.clients.bodies import read_body
 from shardlift_operator.controller.clients.forward_proxy import use_environment_proxy
 from shardlift_operator.controller.clients.prometheus_auth import Authorizer, MissingCredentialError
-from shardlift_operator.controller.plan.autoscale import Load
+from shardlift_operator.controller.plan.autoscale_inputs import Load
 
 PodKey = tuple[str, str]
 """A pod's namespace and name."""
@@ -193,8 +194,4 @@ class PodLoad:
         # The pod is a tenant's: it may neither send the operator elsewhere nor fill its memory.
         async with self._session.get(url, allow_redirects=False) as response:
             response.raise_for_status()
-            try:
-                await response.content.readexactly(_PAGE_BYTES)
-            except asyncio.IncompleteReadError as end:
-                return end.partial
-            raise ValueError("the page is too large")
+            return await read_body(response, _PAGE_BYTES)

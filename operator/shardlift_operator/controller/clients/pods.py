@@ -10,6 +10,7 @@ from shardlift.contract.admission import WAIT_SECONDS
 from shardlift.contract.assignments import POOL_PATH, PoolState
 from shardlift.contract.layout import READY_PORT, REPORT_PATH, REPORT_PORT
 from shardlift.contract.reports import ReplicaReport
+from shardlift_operator.controller.clients.bodies import read_body
 
 _REPORT_BYTES, _STATE_BYTES = 16 << 10, 64 << 10
 _FAILURES = (TimeoutError, aiohttp.ClientError, ValueError)
@@ -21,7 +22,7 @@ async def read_report(session: aiohttp.ClientSession, address: str) -> ReplicaRe
     timeout = aiohttp.ClientTimeout(total=3)
     try:
         async with session.get(url, allow_redirects=False, timeout=timeout) as response:
-            return ReplicaReport.model_validate_json(await _read(response, _REPORT_BYTES))
+            return ReplicaReport.model_validate_json(await read_body(response, _REPORT_BYTES))
     except _FAILURES:
         return None
 
@@ -43,16 +44,7 @@ async def next_pool_state(
             raise_for_status=True,
             timeout=aiohttp.ClientTimeout(total=WAIT_SECONDS + 5, sock_connect=2),
         ) as response:
-            state = PoolState.model_validate_json(await _read(response, _STATE_BYTES))
+            state = PoolState.model_validate_json(await read_body(response, _STATE_BYTES))
             return state, response.headers.get("ETag")
     except _FAILURES:
         return None, None
-
-
-async def _read(response: aiohttp.ClientResponse, most_bytes: int) -> bytearray:
-    body = bytearray()
-    async for chunk in response.content.iter_any():
-        body += chunk
-        if len(body) > most_bytes:
-            raise ValueError("the answer is too large")
-    return body

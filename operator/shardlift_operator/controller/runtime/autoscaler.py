@@ -20,7 +20,8 @@ from shardlift.errors import ShardliftError
 from shardlift_operator.contract.proxy import Demand
 from shardlift_operator.controller.clients.demand import next_demand
 from shardlift_operator.controller.clients.load import LoadSource
-from shardlift_operator.controller.plan.autoscale import AutoscalerState, Fleet, Load, Policy, step
+from shardlift_operator.controller.plan.autoscale import AutoscalerState, step
+from shardlift_operator.controller.plan.autoscale_inputs import Fleet, Load, Policy
 from shardlift_operator.controller.plan.deployment.observed import Advice
 from shardlift_operator.controller.plan.request_queues import Queue, next_queues
 from shardlift_operator.controller.runtime.cache import Key

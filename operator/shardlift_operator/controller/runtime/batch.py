@@ -1,12 +1,12 @@
 """The reconciler of ModelBatches, which gathers their planner's inputs."""
 
 import aiohttp
-from pydantic import ValidationError
 from yarl import URL
 
 from shardlift.contract.layout import REPORT_PATH, REPORT_PORT
 from shardlift_operator.api.batch import ModelBatch
 from shardlift_operator.contract.batch import RowCounts
+from shardlift_operator.controller.clients.bodies import read_body
 from shardlift_operator.controller.plan.base import Plan
 from shardlift_operator.controller.plan.batch import ObservedBatch, awaited_indexer, plan_batch
 from shardlift_operator.controller.plan.model_jobs import POLL_SECONDS
@@ -76,6 +76,6 @@ async def _read_progress(pod: tuple[str, str]) -> RowCounts | None:
     timeout = aiohttp.ClientTimeout(total=5)
     try:
         async with aiohttp.request("GET", url, timeout=timeout, allow_redirects=False) as response:
-            return RowCounts.model_validate_json(await response.content.read(_LONGEST_REPORT))
-    except (aiohttp.ClientError, TimeoutError, ValidationError):
+            return RowCounts.model_validate_json(await read_body(response, _LONGEST_REPORT))
+    except (aiohttp.ClientError, TimeoutError, ValueError):
         return None

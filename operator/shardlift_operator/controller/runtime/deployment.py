@@ -17,7 +17,7 @@ from shardlift_operator.api.deployment_status import DeploymentStatus
 from shardlift_operator.controller.clients.nodes import read_nodes
 from shardlift_operator.controller.clients.pods import read_report
 from shardlift_operator.controller.clients.store import ShardStore
-from shardlift_operator.controller.plan import autoscale
+from shardlift_operator.controller.plan.autoscale_inputs import Fleet, FleetReplica
 from shardlift_operator.controller.plan.base import Plan
 from shardlift_operator.controller.plan.deployment.folders import RECHECK_SECONDS
 from shardlift_operator.controller.plan.deployment.hangs import hung_lately
@@ -222,10 +222,10 @@ class DeploymentReconciler:
         if not spec.scaling.automatic:
             self._autoscaler.only_listen(key, proxies)
             return
-        fleet = autoscale.Fleet(
+        fleet = Fleet(
             replicas=status.desired_replicas,
             members=tuple(
-                autoscale.FleetReplica(replica.name, replica.ready, replica.serves_since)
+                FleetReplica(replica.name, replica.ready, replica.serves_since)
                 for replica in observed.replicas
             ),
             start_seconds=status.last_start.total_seconds if status.last_start else None,

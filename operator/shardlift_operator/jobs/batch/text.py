@@ -1,18 +1,12 @@
 """Reads text files in the encodings that people save them in, and refuses other files."""
 
 import codecs
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
 from shardlift.errors import ShardliftError
 
-# UTF-32's little-endian byte order mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NOT_TEXT = {
     b"\x1f\x8b": "is compressed with gzip. Unpack it first",
     b"PK\x03\x04": "is a zip archive or an office document. Save it as UTF-8 text",
@@ -31,11 +25,12 @@ def invalid_input(name: str, problem: str, line: int | None = None) -> Shardlift
 def read_lines(file: Path, name: str) -> Iterator[str]:
     """Yields the file's lines with Unix line ends, whatever its Unicode encoding and line ends."""
     with file.open("rb") as raw:
-        head = raw.read(4096)
+        head = raw.read(8)
     for signature, problem in _NOT_TEXT.items():
         if head.startswith(signature):
             raise invalid_input(name, problem)
-    with file.open(encoding=_encoding(head), errors=_UNDECODABLE) as text:
+    # Despite its module, this suits any text. It tells UTF-8 from UTF-16 and never guesses more.
+    with file.open(encoding=json.detect_encoding(head), errors=_UNDECODABLE) as text:
         for number, line in enumerate(text, 1):
             if "\0" in line:
                 raise invalid_input(
@@ -46,13 +41,3 @@ def read_lines(file: Path, name: str) -> Iterator[str]:
                 )
             # Concatenated files have a byte order mark mid-way, and DOS tools end with Ctrl-Z.
             yield line.lstrip("\ufeff").removesuffix("\x1a")
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0::2].count(0), head[1::2].count(0)
-    if max(even, odd) > len(head) / 20 and min(even, odd) < max(even, odd) / 10:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"

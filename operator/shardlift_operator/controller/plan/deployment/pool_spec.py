@@ -10,7 +10,8 @@ from pydantic.alias_generators import to_camel
 from shardlift.contract.arguments import read_arguments
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.base import Schema
-from shardlift_operator.api.deployment import DeploymentSpec, EngineContainer, ModelDeployment
+from shardlift_operator.api.containers import EngineContainer
+from shardlift_operator.api.deployment import DeploymentSpec, ModelDeployment
 from shardlift_operator.api.pool import EnginePool, PoolSpec
 from shardlift_operator.controller.plan.base import Verdict
 from shardlift_operator.controller.plan.fit import DEFAULT_UTILIZATION

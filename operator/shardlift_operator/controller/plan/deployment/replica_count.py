@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.deployment_status import DeploymentStatus, ScalingDecision
-from shardlift_operator.controller.plan.autoscale import Policy
+from shardlift_operator.controller.plan.autoscale_inputs import Policy
 from shardlift_operator.controller.plan.base import Event, Finding
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import PlanPart
