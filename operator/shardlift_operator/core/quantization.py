@@ -44,6 +44,8 @@ _CACHE_BITS: dict[str, tuple[int, int]] = {
     **_all((8, 8), "fp8 fp8_e4m3 fp8_e5m2 fp8_inc fp8_ds_mla"),
     **_all((8, 8), "fp8_per_token_head int8_per_token_head"),
     **_all((4, 4), "nvfp4 nvfp4_4over6 nvfp4_ds_mla mxfp4_mla int4_per_token_head"),
+    # Sliding-window layers stay at 8 bits, but theirs is the smaller share of a long request.
+    **_all((4, 4), "nvfp4_swa_fp8 nvfp4_4over6_swa_fp8"),
     **_all((4, 4), "turboquant_4bit_nc ultraquant_4bit"),
     **_all((3, 4), "turboquant_k3v4_nc octave_k3v4"),
     **_all((3, 3), "turboquant_3bit_nc octave_k3v3 octave_k3v3_compact"),
