@@ -14,8 +14,8 @@ spec:
     path: charts/shardlift
     helm:
       valuesObject:
-        image: registry.example.com/shardlift:0.1.0
-        workloads: {image: registry.example.com/shardlift:0.1.0-workloads}
+        image: registry.example.com/shardlift:0.2.0
+        workloads: {image: registry.example.com/shardlift:0.2.0-workloads}
         store: {uri: s3://my-models}
   destination: {server: https://kubernetes.default.svc, namespace: shardlift-system}
   syncPolicy:

@@ -6,9 +6,7 @@ parks that, and starts the next. A model that has CRASHES among its arguments ne
 
 import asyncio
 import contextlib
-import json
 from collections import Counter
-from types import SimpleNamespace
 
 import aiohttp
 
@@ -43,7 +41,7 @@ from shardlift_operator.controller.render.objects import (
 from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.parsed_resource import read_resource
 from tests.support.manifests import merged, model_deployment
-from tests.support.simulation import CRASHES, Simulation
+from tests.support.simulation import CRASHES, Simulation, http_answer
 from tests.support.virtual_time import clock
 
 WARM_SECONDS, PARKED_SECONDS, REQUEST_SECONDS = 2, 0.1, 1
@@ -229,18 +227,4 @@ class Namespace(Simulation):
         pods = [p for p in self.api.all("Pod") if p.get("status", {}).get("podIP") == url.host]
         if not pods or (answer := self._answer(pods[0], url.path)) is None:
             raise aiohttp.ClientConnectionError
-        body = json.dumps(answer.model_dump(mode="json")).encode()
-
-        async def read():
-            return body
-
-        async def pieces():
-            yield body
-
-        yield SimpleNamespace(
-            raise_for_status=lambda: None,
-            headers={},
-            content_length=len(body),
-            read=read,
-            content=SimpleNamespace(iter_any=pieces),
-        )
+        yield http_answer(answer)

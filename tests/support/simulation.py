@@ -63,6 +63,14 @@ def _is_good(pod):
     return not any(CRASHES in each.get("value", "") for each in variables)
 
 
+def http_answer(message):
+    """What aiohttp gives its caller when a pod answers with this message."""
+    content = asyncio.StreamReader()
+    content.feed_data(message.model_dump_json().encode())
+    content.feed_eof()
+    return SimpleNamespace(raise_for_status=lambda: None, headers={}, content=content)
+
+
 class Simulation:
     def __init__(self, **spec):
         self.api = FakeApi(clock)
@@ -156,12 +164,8 @@ class Simulation:
         if url.path != DEMAND_PATH:
             raise aiohttp.ClientConnectionError
         await asyncio.sleep(1)
-
-        async def read():
-            held = self.requests if self.holds_requests and not self.replicas(ready=True) else 0
-            return Demand(held=held).model_dump_json()
-
-        yield SimpleNamespace(raise_for_status=lambda: None, content_length=100, read=read)
+        held = self.requests if self.holds_requests and not self.replicas(ready=True) else 0
+        yield http_answer(Demand(held=held))
 
     async def _look_in_store(self, folder):
         return Shards(present=any(folder.artifact in job for job in self._sliced))

@@ -55,6 +55,12 @@ def test_files_as_people_save_them_read_like_clean_ones(requests_of, name, way):
     assert [request.custom_id for request in requests] == ["row-1", "row-2", "row-3"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_unmarked_utf_16_that_cannot_be_recognised_is_refused(requests_of, encoding):
+    with pytest.raises(ShardliftError, match="Save the file as UTF-8"):
+        requests_of("in.txt", "Что такое ранг\n".encode(encoding))
+
+
 @pytest.mark.parametrize(
     "content",
     [
