@@ -97,7 +97,7 @@ panels:
         legendFormat: "{{phase}}"
         expr: max by (phase) (shardlift_startup_seconds_sum / shardlift_startup_seconds_count)
   - id: 8
-    title: Deployments in trouble
+    title: Deployments with a problem
     type: timeseries
     datasource: *source
     gridPos: {x: 12, "y": 24, w: 12, h: 8}
