@@ -148,10 +148,11 @@ def _shardlift_files(source: Path, inside: str) -> Files:
 
 
 def _standin_files(inside: str) -> Files:
+    # The slicer needs real vLLM. The pattern also matches its module's name in earlier releases.
     choose_python = f"""\
 #!/bin/sh
 for last; do :; done
-[ "$last" = shardlift.slicer ] && exec "{paths.ENGINE_PYTHON}" "$@"
+case "$last" in shardlift*.slicer) exec "{paths.ENGINE_PYTHON}" "$@" ;; esac
 exec /opt/venv/bin/python "$@"
 """
     return {

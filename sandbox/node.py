@@ -159,6 +159,7 @@ def _start_proxy(layout: Layout, node: Node) -> None:
     flags = {
         "kubeconfig": layout.kubeconfig("proxy"),
         "proxy-mode": "nftables",
+        "feature-gates": "NFTablesProxyMode=true",  # off by default before Kubernetes 1.31
         "cluster-cidr": POD_RANGE,
         "conntrack-max-per-core": 0,
         "oom-score-adj": 0,
