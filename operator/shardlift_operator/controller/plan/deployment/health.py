@@ -21,7 +21,7 @@ from shardlift_operator.controller.plan.deployment.replica_problems import (
     proxy_problem,
     unheard_proxy,
 )
-from shardlift_operator.controller.plan.deployment.replicas import live_pods
+from shardlift_operator.controller.plan.deployment.replicas import ObservedReplica, live_pods
 from shardlift_operator.controller.plan.deployment.start_progress import awaited_step
 from shardlift_operator.controller.plan.deployment.traffic import TrafficPlan
 from shardlift_operator.controller.render.objects import to_seconds, to_timestamp, true_condition
@@ -30,6 +30,7 @@ from shardlift_operator.controller.render.replicas import Cohort
 WAKE_TIMEOUT = "WakeTimeout"
 _NEVER_READY = "NeverReady"
 _POLL_SECONDS = 2
+_LONGEST_REPORT_DELAY = 60
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def plan_health(
     found = next((each.problem for each in causes if each and not each.self_healing), None)
     # Poll, since no watch event comes when a starting pod's report changes, or when a pod stays
     # unready.
-    is_unreported = any(r.in_pool and r.name not in observed.reports for r in ready)
+    is_unreported = any(_awaits_report(observed, replica, now) for replica in ready)
     is_unsettled = len(updated) < max(wanted.count, len(replicas)) or not all(
         true_condition(pod, "Ready") for pod in proxies
     )
@@ -121,6 +122,20 @@ def plan_health(
         findings=(_available(health, verdict), degraded(never_ready or found or hang)),
         requeue=soonest([poll, grace if grace > 0 else None]),
     )
+
+
+def _awaits_report(observed: Observed, replica: ObservedReplica, now: float) -> bool:
+    """Whether a ready replica is still expected to report its start.
+
+    The loader serves the report, and may learn that the engine is ready after Kubernetes does.
+    The wait is limited, since a NetworkPolicy can keep the operator from ever reading a report.
+    """
+    report, ready = observed.reports.get(replica.name), true_condition(replica.leader, "Ready")
+    if report is None and replica.in_pool:
+        return True
+    if not ready or (report and report.ready_at):
+        return False
+    return now - to_seconds(ready["lastTransitionTime"]) < _LONGEST_REPORT_DELAY
 
 
 def starts_fail(findings: Iterable[Finding]) -> bool:
