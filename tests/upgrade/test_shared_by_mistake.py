@@ -5,14 +5,23 @@ import contextlib
 import pytest
 
 from sandbox import chart, images, paths
+from sandbox.cpu_engine import CPU_ARGUMENTS, CPU_ENVIRONMENT
 from sandbox.waiting import wait_for
 from tests.support.alike import TEAMS, write_alike
 from tests.support.deployments import client, pod_identities, pods
-from tests.support.manifests import standin
+from tests.support.manifests import model_deployment
 from tests.support.traffic import Traffic
 from tests.upgrade.test_upgrade import HELM_RELEASE, install_release
 
-NO_GPU = {"gpu": {"enabled": False}, "engine": {"image": images.RELEASED_STANDIN_ENGINE}}
+_ENVIRONMENT = CPU_ENVIRONMENT | {"TORCH_COMPILE_DISABLE": "1"}
+# Real vLLM, since the stand-in engine imports one release's code and these pods span two.
+ON_CPU = {
+    "gpu": {"enabled": False},
+    "engine": {
+        "args": list(CPU_ARGUMENTS),
+        "env": [{"name": name, "value": value} for name, value in _ENVIRONMENT.items()],
+    },
+}
 
 
 @pytest.fixture(scope="session")
@@ -35,12 +44,12 @@ def test_deployments_that_shared_weights_get_their_own_and_no_request_fails(
     install_release(cluster, release)
     kube = chart.make_tenant(cluster, "alike")
     claim = chart.make_claim(kube, "models", write_alike(tmp_path / "claim"))
-    kube.apply(standin("legal", f"{claim}/legal/final", **NO_GPU))
+    kube.apply(model_deployment("legal", f"{claim}/legal/final", **ON_CPU))
     kube.wait_ready("sld", "legal")
     adapters = {"adapters": [{"name": team, "source": f"{claim}/{team}/lora"} for team in TEAMS]}
     kube.apply(
-        standin("sales", f"{claim}/sales/final", **NO_GPU),
-        standin("legal-and-sales", f"{claim}/legal/final", model=adapters, **NO_GPU),
+        model_deployment("sales", f"{claim}/sales/final", **ON_CPU),
+        model_deployment("legal-and-sales", f"{claim}/legal/final", model=adapters, **ON_CPU),
     )
     mistaken = ("sales", "legal-and-sales")
     old = {name: kube.wait_ready("sld", name)["status"]["revision"] for name in mistaken}
