@@ -11,4 +11,4 @@ site() { "$1" -c "import sysconfig; print(sysconfig.get_path('purelib'))"; }
 python=$1/venv/bin/python
 site "$stock" >"$(site "$python")/stock.pth"
 "$stock" -m uv pip install --quiet --python "$python" --no-deps \
-  vllm==0.36.0 compressed-tensors==0.20.1 xgrammar==0.2.9
+  vllm==0.36.0 compressed-tensors==0.20.1 xgrammar==0.2.9 meteorjson==3.13.0

@@ -71,6 +71,14 @@ def explain_load(
     )
 
 
+def no_mtp_layers() -> ShardliftError:
+    return ShardliftError(
+        f"vLLM {vllm.__version__} finds no MTP layers in this model. Remove "
+        "--speculative-config, or name a draft model in model.draft.source.",
+        "InvalidArguments",
+    )
+
+
 def unexpected(error: Exception) -> ShardliftError:
     return ShardliftError(
         f"Slicing failed ({_summary(error)}). The slicer's log has the details. If it fails again "
@@ -81,7 +89,7 @@ def unexpected(error: Exception) -> ShardliftError:
 
 
 def _missing_resource(job: RankJob, error: Exception) -> ShardliftError | None:
-    """Returns the error for a missing of disk, memory or a Python module, if that is the cause."""
+    """Returns the error for a lack of disk, memory or a Python module, if that is the cause."""
     if isinstance(error, ShardliftError):
         return error
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:
@@ -125,11 +133,7 @@ def _known_cause(job: RankJob, error: Exception) -> ShardliftError | None:
             "UnsupportedModel",
         )
     if "Unsupported speculative method" in said:
-        return ShardliftError(
-            f"vLLM {vllm.__version__} finds no MTP layers in this model ({said}). Remove "
-            "--speculative-config, or name a draft model in model.draft.source.",
-            "InvalidArguments",
-        )
+        return no_mtp_layers()
     if any(words in said for words in ("divisible", "Pipeline parallelism is not supported")):
         return ShardliftError(
             f"vLLM cannot split this model as {job.degree.folder} ({said}). Use a smaller degree.",

@@ -46,6 +46,10 @@ def slice_rank(job: RankJob, ask: Ask) -> SlicedRank:
     tied = getattr(config.model_config.hf_config, "tie_word_embeddings", False)
     untied = bool(tied and ask(Question(about="head")))
     drafter = config.speculative_config and config.speculative_config.draft_model_config
+    # vLLM gives MTP layers an architecture of their own. If there are none, 0.36 and later keep
+    # the model's, and fail only when they build it a second time.
+    if drafter and drafter.architectures == config.model_config.architectures:
+        raise failures.no_mtp_layers()
     for each in filter(None, (config.model_config, drafter)) if untied else ():
         each.hf_config.tie_word_embeddings = each.hf_text_config.tie_word_embeddings = False
     with model_builder.as_rank(job, config), torch.no_grad():
