@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -23,6 +25,7 @@ ENDPOINTS = {
 }
 BUNDLES = {"s3": "S3", "gs": "GCS", "az": "AZURE"}
 every_store = pytest.mark.parametrize("scheme", ENDPOINTS)
+_LIST = "import sys, shardlift.transfer.factory as f; f.open_location(sys.argv[1]).list()"
 
 
 @pytest.fixture
@@ -156,9 +159,36 @@ def test_an_unknown_proxy_gets_no_password_for_a_plain_store(
     uri = empty_bucket(scheme)
     proxy.set_variables(monkeypatch)
     monkeypatch.delenv("REQUESTS_CA_BUNDLE")
-    if scheme == "gs":  # an emulator needs no token, so only the store's own client connects
-        monkeypatch.delenv("GOOGLE_SERVICE_ACCOUNT_KEY")
-        monkeypatch.setenv("STORAGE_EMULATOR_HOST", os.environ[ENDPOINTS[scheme]])
     with pytest.raises(ShardliftError):
         open_location(uri).list()
     assert not proxy.asked
+
+
+@every_store
+@pytest.mark.parametrize("trusted", [True, False])
+def test_only_a_verified_proxy_is_asked_for_a_machines_identity(
+    scheme, trusted, proxy, tmp_path, monkeypatch
+):
+    for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "AZURE_"))]:
+        monkeypatch.delenv(name)
+    proxy.set_variables(monkeypatch)
+    if not trusted:
+        monkeypatch.delenv("REQUESTS_CA_BUNDLE")
+    # Nothing listens on port 1, so no token comes even through a proxy that is trusted.
+    variables = {
+        "AWS_ENDPOINT_URL": "https://127.0.0.1:1",
+        "AWS_EC2_METADATA_SERVICE_ENDPOINT": "http://127.0.0.1:1",
+        "AWS_EC2_METADATA_DISABLED": "false",
+        "GOOGLE_STORAGE_ENDPOINT": "https://127.0.0.1:1",
+        "GCE_METADATA_IP": "127.0.0.1:1",
+        "GCE_METADATA_HOST": "127.0.0.1:1",
+        "AZURE_STORAGE_ENDPOINT": "https://127.0.0.1:1/account",
+        "IDENTITY_ENDPOINT": "http://127.0.0.1:1/token",
+        "IDENTITY_HEADER": "secret",
+        "HOME": str(tmp_path),
+    }
+    # The SDKs read some of these on import, so they need a process of their own.
+    command = [sys.executable, "-c", _LIST, f"{scheme}://bucket"]
+    done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert "ShardliftError" in done.stderr
+    assert bool(proxy.asked) == trusted

@@ -1,6 +1,6 @@
 """The `requests` transport adapter that the GCS and Azure SDKs are given."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import requests
 from urllib3.util import create_urllib3_context
@@ -8,8 +8,21 @@ from urllib3.util import create_urllib3_context
 from shardlift.transfer.clouds.service import POOL_SIZE
 from shardlift.transfer.http.tls import proxy_ca_bundles
 
+Session = TypeVar("Session", bound=requests.Session)
 
-class StoreAdapter(requests.adapters.HTTPAdapter):
+
+def with_verification(session: Session, ca_bundle: str | None) -> Session:
+    """Makes the session verify servers with `ca_bundle`, and verify any TLS proxy.
+
+    By default, `requests` does not verify a TLS proxy on the way to an http:// URL, such as a
+    cloud's metadata server, and so sends the proxy's password to whoever answers.
+    """
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, _StoreAdapter(ca_bundle))
+    return session
+
+
+class _StoreAdapter(requests.adapters.HTTPAdapter):
     """Verifies the store with its own CA bundle, and a TLS proxy with the general bundle too.
 
     Setting a session's `verify` would not do, because REQUESTS_CA_BUNDLE overrides it.

@@ -12,7 +12,7 @@ from azure.storage.blob import BlobServiceClient
 from shardlift.contract import store_variables
 from shardlift.errors import ShardliftError
 from shardlift.transfer.clouds.access import Access, Variables
-from shardlift.transfer.clouds.adapter import StoreAdapter
+from shardlift.transfer.clouds.adapter import with_verification
 from shardlift.transfer.clouds.service import (
     CONNECT_SECONDS,
     READ_SECONDS,
@@ -37,11 +37,8 @@ class AzureService(CloudService[BlobServiceClient]):
     )
 
     def _connect(self, access: Access) -> BlobServiceClient:
-        session = requests.Session()
-        for scheme in ("http://", "https://"):
-            session.mount(scheme, StoreAdapter(access.ca_bundle))
         options: dict[str, Any] = {
-            "session": session,
+            "session": with_verification(requests.Session(), access.ca_bundle),
             "connection_timeout": CONNECT_SECONDS,
             "read_timeout": READ_SECONDS,
             "connection_data_block_size": 1 << 20,
@@ -119,11 +116,14 @@ def _credential(access: Access, endpoint: str, account: str) -> Any:
 
     # The platform sets the authority host, and a private cluster cannot reach the public endpoint
     # that would validate it.
-    options: dict[str, Any] = {"disable_instance_discovery": True, "retry_total": 0}
+    options: dict[str, Any] = {
+        "disable_instance_discovery": True,
+        "session": with_verification(requests.Session(), None),
+    }
     if "AZURE_FEDERATED_TOKEN_FILE" not in os.environ:
-        return identity.DefaultAzureCredential(disable_instance_discovery=True)
+        return identity.DefaultAzureCredential(**options)
     try:  # not in a chain, so that a refusal does not fall back to the node's identity
-        return identity.WorkloadIdentityCredential(**options)
+        return identity.WorkloadIdentityCredential(retry_total=0, **options)
     except ValueError:
         raise misconfigured(
             "the workload identity lacks a valid AZURE_CLIENT_ID or AZURE_TENANT_ID, which come "

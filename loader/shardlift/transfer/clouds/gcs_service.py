@@ -4,10 +4,11 @@ import json
 from typing import Any, NamedTuple
 
 import google.auth
+import requests
 from google.api_core.exceptions import GoogleAPICallError
 from google.auth import exceptions as auth
 from google.auth.credentials import AnonymousCredentials
-from google.auth.transport.requests import AuthorizedSession
+from google.auth.transport.requests import AuthorizedSession, Request
 from google.cloud import storage
 from google.cloud.storage.exceptions import DataCorruption, InvalidResponse
 from google.oauth2 import service_account
@@ -15,7 +16,7 @@ from google.oauth2 import service_account
 from shardlift.contract import store_variables
 from shardlift.errors import ShardliftError
 from shardlift.transfer.clouds.access import Access, Variables
-from shardlift.transfer.clouds.adapter import StoreAdapter
+from shardlift.transfer.clouds.adapter import with_verification
 from shardlift.transfer.clouds.service import CloudService, disconnected
 from shardlift.transfer.streams import already_exists, misconfigured, unreachable
 
@@ -37,10 +38,11 @@ class GcsService(CloudService[GcsClientAndCredentials]):
     variables = Variables((_ENDPOINT, _EMULATOR), (_KEY,), store_variables.GCS_CA_BUNDLE)
 
     def _connect(self, access: Access) -> GcsClientAndCredentials:
-        credentials = _credentials(access)
-        session = AuthorizedSession(credentials)
-        for scheme in ("http://", "https://"):
-            session.mount(scheme, StoreAdapter(access.ca_bundle))
+        token_request = Request(with_verification(requests.Session(), None))
+        credentials = _credentials(access, token_request)
+        session = with_verification(
+            AuthorizedSession(credentials, auth_request=token_request), access.ca_bundle
+        )
         endpoint = access.place.get(_ENDPOINT) or access.place.get(_EMULATOR)
         if endpoint and not endpoint.startswith(("http://", "https://")):
             raise misconfigured(f"{' or '.join(access.place)} must begin with https:// or http://")
@@ -70,7 +72,7 @@ class GcsService(CloudService[GcsClientAndCredentials]):
         return None
 
 
-def _credentials(access: Access) -> Any:
+def _credentials(access: Access, token_request: Request) -> Any:
     if key := access.keys.get(_KEY):
         try:
             return service_account.Credentials.from_service_account_info(
@@ -80,7 +82,7 @@ def _credentials(access: Access) -> Any:
             raise misconfigured(f"{_KEY} is not the JSON key of a service account") from None
     if access.anonymous or _EMULATOR in access.place:
         return AnonymousCredentials()
-    return google.auth.default(_SCOPES)[0]
+    return google.auth.default(_SCOPES, token_request)[0]
 
 
 def _error_message(response: Any) -> str:

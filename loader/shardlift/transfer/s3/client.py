@@ -23,6 +23,7 @@ from shardlift.transfer.http.ranges import host_header
 from shardlift.transfer.http.tls import proxy_ca_bundles
 from shardlift.transfer.s3 import failures
 from shardlift.transfer.s3.credentials import Keys, mounted_keys
+from shardlift.transfer.s3.instance_metadata import verify_metadata_proxy
 from shardlift.transfer.s3.settings import source_settings, store_settings
 from shardlift.transfer.streams import misconfigured
 
@@ -54,6 +55,10 @@ def _refuse_other_redirects(response: Any, **_: object) -> None:
             "its endpoint answers with a redirect, as a proxy or a web server does. The endpoint "
             "must be the S3 API's own URL, with https:// if it uses TLS"
         )
+
+
+def _has_tls_proxy() -> bool:
+    return any(url.startswith("https://") for url in getproxies().values())
 
 
 def _sign_the_host_that_is_sent(request: Any, **_: object) -> None:
@@ -159,7 +164,7 @@ class S3Clients:
             user_agent_extra="shardlift",
         )
         session = self._session or self._start_session()
-        if any(url.startswith("https://") for url in getproxies().values()):
+        if _has_tls_proxy():
             config = config.merge(
                 Config(proxies_config={"proxy_ca_bundle": self._proxy_bundle_file()})
             )
@@ -193,6 +198,8 @@ class S3Clients:
             or core.get_config_variable("ca_bundle")
             or os.environ.get("REQUESTS_CA_BUNDLE")
         )
+        if _has_tls_proxy():
+            verify_metadata_proxy(core, self.settings.region, self._proxy_bundle_file())
         self._session = boto3.Session(botocore_session=core)
         return self._session
 
