@@ -3,6 +3,7 @@ site_name: Shardlift
 site_dir: build/site
 use_directory_urls: false
 strict: true
+extra_css: [manual.css]
 hooks: [sandbox/manual_hooks.py]
 not_in_nav: /repository/
 validation:
@@ -14,7 +15,7 @@ validation:
 theme:
   name: material
   font: false
-  features: [navigation.tabs, navigation.footer, content.code.copy]
+  features: [navigation.tabs, navigation.footer, toc.integrate, content.code.copy]
   palette:
     - {media: "(prefers-color-scheme: light)", scheme: default}
     - {media: "(prefers-color-scheme: dark)", scheme: slate}

@@ -90,7 +90,8 @@ def api_reference(kinds: Iterable[type[Resource]]) -> str:
     lines = [
         "# API reference",
         "",
-        f"`{API_VERSION}`. `make generate` writes this page from the models.",
+        f"This page lists every field of the resources in `{API_VERSION}`. "
+        "`make generate` writes it from the source.",
         "",
         _LIMITS,
     ]
