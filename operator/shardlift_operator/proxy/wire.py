@@ -14,6 +14,8 @@ _HOP_BY_HOP = frozenset(
     b"proxy-connection te trailer transfer-encoding upgrade".split()
 )
 _UNSENT_BYTES = 16 << 10
+_TCP_NOTSENT_LOWAT = 25
+"""Linux's number for the option. A Python that was built with old C headers lacks the name."""
 
 
 def end_to_end(headers: Headers, *, without: tuple[bytes, ...] = ()) -> bytes:
@@ -47,7 +49,7 @@ def bound_writes(transport: asyncio.Transport, timeout_seconds: int) -> None:
         (socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, timeout_seconds // 3),
         (socket.IPPROTO_TCP, socket.TCP_KEEPINTVL, 5),
         (socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, timeout_seconds * 1000),
-        (socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES),
+        (socket.IPPROTO_TCP, _TCP_NOTSENT_LOWAT, _UNSENT_BYTES),
     ):
         with contextlib.suppress(OSError):  # sandboxed kernels lack some
             connection.setsockopt(level, option, value)
