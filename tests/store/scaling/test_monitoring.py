@@ -73,11 +73,12 @@ def test_each_alert_fires_on_its_own_trouble_and_no_other(tmp_path):
     subprocess.run(["promtool", "test", "rules", tmp_path / "test.json"], check=True)
 
 
-def test_alerts_and_dashboard_use_only_metrics_that_the_operator_or_a_proxy_has():
+async def test_alerts_and_dashboard_use_only_metrics_that_the_operator_or_a_proxy_has():
     [dashboard] = [c["data"] for c in rendered("ConfigMap") if "shardlift.json" in c["data"]]
     assert json.loads(dashboard["shardlift.json"])["panels"]
     used = re.findall(r"shardlift_\w+", json.dumps([dashboard, rendered("PrometheusRule")]))
     of_proxies = text_string_to_metric_families("".join(Metrics().page({}, {})))
+    # The gauges of an operator that an earlier test ran read the clock of the running loop.
     exported = {family.name for family in (*prometheus_client.REGISTRY.collect(), *of_proxies)}
     assert metrics.STARTUP.describe()[0].name in exported
     assert {re.sub("_(total|bucket|sum|count)$", "", name) for name in used} <= exported

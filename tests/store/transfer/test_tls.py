@@ -26,6 +26,12 @@ def shake_hands(server, host, bundle):
     return wire
 
 
+def trust_as_a_container_does(monkeypatch):
+    for owner, name in ((ssl, "create_default_context"), (urllib3.util.ssl_, "VERIFY_X509_STRICT")):
+        monkeypatch.setattr(owner, name, getattr(owner, name))  # to be put back
+    trust_private_authorities()
+
+
 def lax_certificate(folder, names):
     """From an authority with no key usage, as many companies' and older clusters' are."""
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
@@ -93,9 +99,7 @@ def test_a_forked_child_neither_uses_nor_ends_its_parents_connections(stored, st
 
 def test_other_clients_take_a_lax_authority_on_every_python(minio, tmp_path, monkeypatch):
     bundle = lax_certificate(tmp_path, "IP:127.0.0.1")
-    for owner, name in ((ssl, "create_default_context"), (urllib3.util.ssl_, "VERIFY_X509_STRICT")):
-        monkeypatch.setattr(owner, name, getattr(owner, name))  # to be put back
-    trust_private_authorities()
+    trust_as_a_container_does(monkeypatch)
     with faulty_store(minio.endpoint, server_tls(tmp_path)) as server:
         url = f"{server.endpoint}/minio/health/live"
         urllib.request.urlopen(url, context=ssl.create_default_context(cafile=bundle)).close()

@@ -12,7 +12,7 @@ from shardlift.transfer.factory import open_location
 from shardlift.transfer.http.connection import connections
 from shardlift.transfer.http.proxies import Proxy
 from shardlift.transfer.http.ranges import SignedRequest
-from tests.store.transfer.test_tls import both_sessions, lax_certificate
+from tests.store.transfer.test_tls import both_sessions, lax_certificate, trust_as_a_container_does
 from tests.support.company import Authority
 from tests.support.faulty_store import faulty_store, server_tls
 from tests.support.tls_proxy import PASSWORD, tls_proxy
@@ -42,6 +42,7 @@ def secured(scheme, empty_bucket, tmp_path, monkeypatch):
     """The URI of an empty bucket at https://sandbox.invalid., a name with a trailing dot."""
     uri, endpoint = empty_bucket(scheme), os.environ[ENDPOINTS[scheme]]
     bundle = lax_certificate(tmp_path, "DNS:sandbox.invalid,IP:127.0.0.1")
+    trust_as_a_container_does(monkeypatch)
     monkeypatch.setenv(f"SHARDLIFT_{BUNDLES[scheme]}_CA_BUNDLE", str(bundle))
     with faulty_store(endpoint, server_tls(tmp_path)) as front:
         url = f"https://sandbox.invalid.:{front.server_port}"  # Azurite reads the account from it

@@ -150,7 +150,7 @@ def test_reading_builds_none_of_a_large_bodys_values(filler):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        (b'{"model":"chat","a":%b}' % (b"[" * 100_000), "nested too deeply"),
+        (b'{"model":"chat","a":%b}' % (b"[" * 1_000_000), "nested too deeply"),
         (b'{%b"model":"chat"}' % (b'"a":1,' * 1000), "over 1000 fields"),
         (b'{"model":"chat",}', "trailing comma"),
         (b'["chat"]', "not a JSON object"),
