@@ -5,7 +5,7 @@ PYTHON := $(CURDIR)/.venv/bin/python
 RUN := PATH="$(CURDIR)/.venv/bin:$(SHARDLIFT_CACHE)/dev/bin:$(SHARDLIFT_CACHE)/tools/bin:$$PATH"
 PYTEST := "$(PYTHON)" -m pytest -q --durations=8 -m "not matrix and not slow" $(ARGS)
 SEALED := sandbox/sealed
-# The checkout's own environment holds nothing but this package's metadata.
+# The command reads its version from the package's metadata, which only .venv holds.
 METADATA = $(wildcard $(CURDIR)/.venv/lib/*/site-packages)
 IMAGE_PYTHON = env PYTHONPATH="$(CURDIR)/loader:$(CURDIR)/operator:$(METADATA)" \
 	"$(SHARDLIFT_CACHE)/image-python/bin/python"
@@ -105,7 +105,7 @@ image-test: setup ## Build the Dockerfile, and run the operator and the loader f
 	@$(SETUP) base-image
 	@$(RUN) $(PYTEST) tests/image
 
-# Its torch comes from conda-forge, so that environment differs from the lock file.
+# The test of the lock file is left out, since this environment takes torch from conda-forge.
 test-image-python: setup ## The unit and store tests on the image's Python and OpenSSL
 	@$(SETUP) image-python
 	@$(RUN) $(SEALED) $(IMAGE_PYTHON) -m pytest -q $(or $(ARGS),tests/unit tests/store) \

@@ -1,4 +1,4 @@
-"""The `requests` transport adapter that the GCS and Azure SDKs are given."""
+"""Certificate checks for the `requests` sessions that the GCS and Azure SDKs are given."""
 
 from typing import Any, TypeVar
 
@@ -14,6 +14,7 @@ Session = TypeVar("Session", bound=requests.Session)
 def with_verification(session: Session, ca_bundle: str | None) -> Session:
     """Makes the session verify servers with `ca_bundle`, and verify any TLS proxy.
 
+    With no `ca_bundle`, servers are verified with the authorities that `requests` usually trusts.
     By default, `requests` does not verify a TLS proxy on the way to an http:// URL, such as a
     cloud's metadata server, and so sends the proxy's password to whoever answers.
     """
@@ -23,7 +24,7 @@ def with_verification(session: Session, ca_bundle: str | None) -> Session:
 
 
 class _StoreAdapter(requests.adapters.HTTPAdapter):
-    """Verifies the store with its own CA bundle, and a TLS proxy with the general bundle too.
+    """Verifies servers with the given CA bundle, and a TLS proxy with the general bundle too.
 
     Setting a session's `verify` would not do, because REQUESTS_CA_BUNDLE overrides it.
     """

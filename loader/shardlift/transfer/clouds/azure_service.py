@@ -114,9 +114,9 @@ def _credential(access: Access, endpoint: str, account: str) -> Any:
         )
     from azure import identity  # slow to import, and not needed with a key
 
-    # The platform sets the authority host, and a private cluster cannot reach the public endpoint
-    # that would validate it.
     options: dict[str, Any] = {
+        # The platform sets the authority host, and a private cluster cannot reach the public
+        # endpoint that would validate it.
         "disable_instance_discovery": True,
         "session": with_verification(requests.Session(), None),
     }

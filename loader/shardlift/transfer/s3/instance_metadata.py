@@ -1,7 +1,8 @@
 """Makes botocore verify a TLS proxy when it asks EC2's metadata service for the node's role.
 
-botocore gives that request none of a client's proxy settings. Since its URL is http://, the proxy's
-password would go to whoever answers. This module uses private names of botocore 1.45.
+botocore does not apply a client's CA bundle for proxies to that request. The service's URL is
+http://, so botocore would not verify the proxy, and would send its password to whoever answers.
+This module uses private names of botocore, and was tried on versions 1.36 and 1.45.
 """
 
 from typing import Any
