@@ -18,7 +18,7 @@ from shardlift.contract.arguments import read_arguments, refuse_reserved
 from shardlift.contract.pod_state import EngineState
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
 from shardlift.errors import ShardliftError
-from shardlift.loader.replica_loader import ReplicaLoader
+from shardlift.loader.pod_loader import PodLoader
 from shardlift.transfer.artifacts import has_copy, list_degrees, read_manifest
 from shardlift.transfer.factory import open_location
 
@@ -46,11 +46,11 @@ def serve(task: ServeTask) -> None:
             user.value("--host") or "", user.integer("--port") or workspace.http_port
         )
         with (
-            contextlib.closing(ReplicaLoader(task, workspace, started_at)) as loader,
+            contextlib.closing(PodLoader(task, workspace, started_at)) as loader,
             _engine(task, workspace) as engine,
         ):
             while engine.poll() is None:
-                time.sleep(min(loader.reconcile(), 0.2))
+                time.sleep(loader.reconcile())
                 if (error := loader.current_error()) and not error.transient:
                     raise error
         if problem := workspace.read(EngineState).failure:

@@ -15,7 +15,7 @@ from shardlift.container import event_socket
 from shardlift.container.workspace import Workspace
 from shardlift.contract.pod_state import EngineState, LoaderState
 from shardlift.launcher.environment import engine_environment, plugin_environment
-from shardlift.loader.replica_loader import ReplicaLoader
+from shardlift.loader.pod_loader import PodLoader
 from tests.engine.serve.replicas import serve_task
 
 HERE = Path(__file__).parent
@@ -95,15 +95,15 @@ class Loader(contextlib.AbstractContextManager):
         folder.mkdir()
         self.workspace = Workspace(run=folder, buffer=folder / "buffer", scratch=folder)
         self.workspace.write(EngineState(fallback=fallback))
-        self._supplier = ReplicaLoader(task, self.workspace, time.time())
+        self._loader = PodLoader(task, self.workspace, time.time())
         while not self.workspace.read(LoaderState).streaming:
             self.reconcile()
             time.sleep(0.01)
         self.supplies = self.workspace.read(LoaderState)
 
     def __exit__(self, *_):
-        self._supplier.close()
+        self._loader.close()
 
     def reconcile(self):
-        self._supplier.reconcile()
-        assert self._supplier.current_error() is None
+        self._loader.reconcile()
+        assert self._loader.current_error() is None

@@ -16,7 +16,7 @@ from shardlift.container.workspace import COPY_NAME, Workspace
 from shardlift.contract.reports import NodeCacheUse
 from shardlift.contract.tasks import ServeTask
 from shardlift.feed.stream_reader import StreamReader
-from shardlift.loader.replica_loader import ReplicaLoader
+from shardlift.loader.pod_loader import PodLoader
 
 SHARD = "rank-00000.safetensors"
 
@@ -36,8 +36,8 @@ def digest_of(*files):
 
 
 class Pod:
-    def __init__(self, supplier, run, stream):
-        self.supplier, self._run, self._stream = supplier, run, stream
+    def __init__(self, loader, run, stream):
+        self.loader, self._run, self._stream = loader, run, stream
 
     def read(self):
         def take(block):
@@ -47,7 +47,7 @@ class Pod:
 
         blocks = sorted(StreamReader(self._run, self._stream).read(take))
         digest = hashlib.sha256(b"".join(data for _, data in blocks)).hexdigest()
-        return Started(digest, self.supplier.report().node_cache)
+        return Started(digest, self.loader.report().node_cache)
 
 
 @contextlib.contextmanager
@@ -63,20 +63,20 @@ def pod(artifact, volume, size=1 << 30, buffer_bytes=256 << 10, sliced=True, nod
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         run, ended = Path(folder), threading.Event()
         workspace = Workspace(run=run, buffer=run / "buffer", scratch=node_disk, node_cache=volume)
-        supplier = ReplicaLoader(task, workspace, 0)
+        loader = PodLoader(task, workspace, 0)
 
         def reconcile():
-            while not ended.wait(supplier.reconcile()):
+            while not ended.wait(loader.reconcile()):
                 pass
 
         tender = threading.Thread(target=reconcile)
         tender.start()
         try:
-            yield Pod(supplier, run, SHARD if sliced else COPY_NAME)
+            yield Pod(loader, run, SHARD if sliced else COPY_NAME)
         finally:
             ended.set()
             tender.join()
-            supplier.close()
+            loader.close()
 
 
 def start(artifact, volume, **options):

@@ -11,12 +11,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from shardlift.contract import layout
-from shardlift.contract.assignments import (
-    ASSIGNMENT_DIR,
-    ASSIGNMENT_NAME,
-    FIRST_ENGINE_PORT,
-    EngineName,
-)
+from shardlift.contract.assignments import ASSIGNMENT_DIR, ASSIGNMENT_NAME, FIRST_ENGINE_PORT
 from shardlift.contract.pod_state import AssignedEngine
 from shardlift.contract.record import Record
 
@@ -41,14 +36,16 @@ class Workspace(Record):
     report_port: int = layout.REPORT_PORT
     probe_port: int | None = layout.READY_PORT
     unroute_seconds: float = layout.UNROUTE_SECONDS
-    engine: EngineName | None = None
-    """In a pool's pod, the engine that these folders belong to."""
+    pooled: bool = False
+    """Whether this is the workspace of one engine among several, in a pool's pod."""
 
-    def of(self, tenant: AssignedEngine) -> "Workspace":
-        """Returns the workspace of one engine in a pool's pod."""
-        own = Path(ENGINES_NAME, str(tenant.serial))
+    def of(self, identity: AssignedEngine) -> "Workspace":
+        """Returns one engine's workspace. An ordinary pod's engine has that of the whole pod."""
+        if identity.engine is None:
+            return self
+        own = Path(ENGINES_NAME, str(identity.serial))
         folders = {"run": self.run / own, "scratch": self.scratch / own}
-        return self.model_copy(update={"engine": tenant.engine, **folders})
+        return self.model_copy(update={"pooled": True, **folders})
 
     def caches(self, key: str) -> Path:
         return self.scratch / f"caches-{key}"

@@ -4,7 +4,8 @@ RUN_DIR = "/shardlift/run"
 """The volume that a pod's containers share, for Shardlift's code, sockets, small model files and
 caches.
 """
-CODE_DIR = f"{RUN_DIR}/code"
+CODE_NAME = "code"
+CODE_DIR = f"{RUN_DIR}/{CODE_NAME}"
 BUFFER_DIR = "/shardlift/buffer"
 """The memory-backed volume through which weights stream. Its size is the task's `buffer_bytes`."""
 SCRATCH_DIR = "/shardlift/scratch"
@@ -61,8 +62,6 @@ PREPROCESS_COMMAND = ("python", "-m", "shardlift.preprocess")
 LOADER_COMMAND = ("python", "-m", "shardlift.loader")
 SLICER_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.slicer")
 ENGINE_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.launcher")
-POOL_LOADER_COMMAND = ("python", "-m", "shardlift.loader.pool")
-POOL_ENGINE_COMMAND = ("python3", "-c", _BOOTSTRAP, "shardlift.launcher.pool")
 
 
 def key_file_variable(key_variable: str) -> str:

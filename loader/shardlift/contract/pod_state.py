@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from shardlift.contract.assignments import (
-    EngineName,
-)
+from shardlift.contract.assignments import EngineName
 from shardlift.contract.record import Record
 from shardlift.contract.reports import CompileCache, Problem, StartKind, Weights, WorkerStart
 
@@ -70,7 +68,10 @@ class EngineState(Record):
 
 
 class AssignedEngine(Record):
-    """In a pool's pod, the engine that the launcher considers to be assigned."""
+    """The engine that the launcher considers to be assigned.
+
+    The defaults stand for an ordinary pod's engine, or for none in a pool's pod that is free.
+    """
 
     engine: EngineName | None = None
     serial: int = 0

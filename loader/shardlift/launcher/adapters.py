@@ -6,10 +6,11 @@ read it. An adapter that cannot be fetched or loaded is reported, and never stop
 """
 
 import logging
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from shardlift.container.assignment import AssignedAdapters, content_key
+from shardlift.container.assignment import content_key
 from shardlift.container.workspace import Workspace
 from shardlift.contract.arguments import read_arguments
 from shardlift.contract.assignments import adapters_digest
@@ -24,6 +25,9 @@ from shardlift.launcher.group import Membership
 from shardlift.launcher.health import VllmEndpoint
 from shardlift.launcher.loader_files import read_adapter
 from shardlift.launcher.status import LauncherStatus
+
+AssignedAdapters = Callable[[], Collection[Adapter]]
+"""Returns the adapters of the engine's latest assignment."""
 
 log = logging.getLogger(__name__)
 
@@ -50,10 +54,10 @@ class Adapters:
         status: LauncherStatus,
         group: Membership,
         endpoint: VllmEndpoint,
+        assigned: AssignedAdapters,
     ) -> None:
         self._task, self._workspace, self._status = task, workspace, status
-        self._group, self._endpoint = group, endpoint
-        self._assigned = AssignedAdapters(task, workspace)
+        self._group, self._endpoint, self._assigned = group, endpoint, assigned
         self._rank = read_arguments(task.engine_args).integer("--max-lora-rank")
         self._loaded: dict[str, Adapter] = {}
         self._changes: dict[str, _Change] = {}
@@ -74,7 +78,7 @@ class Adapters:
             self._status.update(adapters_in_use=self._group.adapters.get(0, ()))
             return True
         self.is_changing()
-        wanted = {each.name: each for each in self._assigned.current()}
+        wanted = {each.name: each for each in self._assigned()}
         self._refused = {a: p for a, p in self._refused.items() if a in wanted.values()}
         for name in self._loaded.keys() - wanted.keys() - self._changes.keys():
             self._begin(ControlRequest(verb="Unload", name=name), self._loaded.pop(name), None)

@@ -1,4 +1,4 @@
-"""Runs vLLM once, from its imports to the end of its drain, and retries where that can help."""
+"""Runs vLLM once, from its imports to the end of its drain."""
 
 import contextlib
 import json
@@ -7,12 +7,10 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from shardlift.artifact.compatibility import LayoutDiffers
-from shardlift.container.assignment import AssignedAdapters
 from shardlift.container.middleware_settings import MiddlewareSettings
 from shardlift.container.placement import node_index
 from shardlift.container.traffic import TrafficState
@@ -20,9 +18,8 @@ from shardlift.container.workspace import Workspace
 from shardlift.contract import engine_channel
 from shardlift.contract.arguments import read_arguments
 from shardlift.contract.tasks import ServeTask
-from shardlift.errors import ShardliftError
 from shardlift.launcher import arguments, environment
-from shardlift.launcher.adapters import Adapters
+from shardlift.launcher.adapters import Adapters, AssignedAdapters
 from shardlift.launcher.cache_key import cache_environment, cache_key
 from shardlift.launcher.drain import drain
 from shardlift.launcher.engine_log import EngineLog
@@ -45,53 +42,11 @@ class Running:
     """The objects that belong to a vLLM that is ready, which means it has answered a request."""
 
     supervisor: Supervisor
+    status: LauncherStatus
     traffic: TrafficState
     group: Membership
     endpoint: VllmEndpoint
     adapters: Adapters
-
-
-@dataclass(frozen=True)
-class PoolHooks:
-    """The callbacks through which a pool's pod controls one of its engines."""
-
-    fork: Fork | None
-    """Forks vLLM from the pod's importer process. If None, vLLM starts in a new interpreter."""
-    check: Callable[[], None]
-    """Called during every wait. It raises an exception to end the attempt."""
-    use: Callable[[Running], None]
-    """Called once vLLM is ready, and returns when it is time to drain. The engine declines requests
-    until this callback starts to accept them.
-    """
-    is_switching: Callable[[], bool]
-    """Whether the engine is going to sleep or waking. Both have their own timeouts, so the watchdog
-    does not count them as stalls.
-    """
-    fixed_path: Callable[[Path], Path]
-    """Maps a folder of this engine to a path that is the same on every start."""
-
-
-def serve(
-    task: ServeTask, workspace: Workspace, status: LauncherStatus, pooling: PoolHooks | None = None
-) -> None:
-    """Runs vLLM until the launcher is told to stop. Raises ShardliftError if vLLM fails.
-
-    vLLM is started again in two cases: with other weights if the shards do not fit, and with
-    spawned workers if a forked worker could not use its device.
-    """
-    while True:
-        attempt = Attempt(task, workspace, status, pooling)
-        try:
-            return attempt.run()
-        except Terminated:
-            return None
-        except LayoutDiffers as difference:
-            status.fall_back(str(difference))
-        except ShardliftError:
-            if not attempt.log.forked_too_late or status.state.spawn:
-                raise
-            log.warning("a forked worker could not use its device; starting workers afresh")
-            status.update(spawn=True)
 
 
 class Attempt:
@@ -102,40 +57,53 @@ class Attempt:
         task: ServeTask,
         workspace: Workspace,
         status: LauncherStatus,
-        pooling: PoolHooks | None,
+        fixed_path: Callable[[Path], Path],
+        fork: Fork | None,
     ) -> None:
-        self._task, self._workspace, self._status, self._pooling = task, workspace, status, pooling
+        """`fixed_path` maps a folder of the workspace to a path that is the same on every start.
+
+        Without `fork`, vLLM starts in a new interpreter.
+        """
+        self._task, self._workspace, self._status = task, workspace, status
+        self._fixed_path, self._fork = fixed_path, fork
         self._keys = environment.api_keys(read_arguments(task.engine_args).values("--api-key"))
         self._secret = secrets.token_hex(32)
         self._supervisor = Supervisor(status)
-        self._fixed_path = pooling.fixed_path if pooling else lambda path: path
         self.log = EngineLog()
 
-    def run(self) -> None:
-        """Starts vLLM, serves, and returns once drained.
+    @contextlib.contextmanager
+    def running(
+        self,
+        check: Callable[[], None],
+        adapters: AssignedAdapters,
+        is_switching: Callable[[], bool],
+    ) -> Iterator[Running]:
+        """Starts vLLM, watches it during the `with` block, and then drains it.
+
+        `check` is called during every wait, and may raise to end the attempt. While `is_switching`
+        says that vLLM is going to sleep or waking, the watchdog does not count that as a stall.
 
         Raises Terminated if stopped without a drain, LayoutDiffers if the shards do not fit, and
         ShardliftError on any other failure.
         """
-        task, status, pooling = self._task, self._status, self._pooling
+        task, status = self._task, self._status
         self._keys.refuse_empty()
         with self._supervisor as supervisor:
             scratch = tempfile.TemporaryDirectory(prefix="sl-", ignore_cleanup_errors=True)
             folder = Path(supervisor.enter_context(scratch))
             traffic = supervisor.enter_context(contextlib.closing(TrafficState(folder)))
-            if pooling:
-                traffic.start_declining()
-                supervisor.watch(pooling.check)
+            traffic.start_declining()
+            supervisor.watch(check)
             server = VllmProcesses(task, folder / "channel", status, supervisor, self.log)
             supervisor.watch(lambda: self._abort_start_if_terminating(server))
-            signs = Signs(folder, shares_gpu=task.gpu_fraction < 1 and not pooling)
+            # In a pool, the rest of the GPU belongs to parked engines, which do no work.
+            signs = Signs(folder, shares_gpu=task.gpu_fraction < 1 and not self._workspace.pooled)
             supervisor.callback(signs.close)
             supervisor.watch(signs.receive)
             try:
-                running = self._start(server, folder, traffic)
-                is_excused = pooling.is_switching if pooling else lambda: False
-                supervisor.watch(ProgressCheck(signs, server, running.group, status, is_excused))
-                (pooling.use if pooling else self._use)(running)
+                running = self._start(server, folder, traffic, adapters)
+                supervisor.watch(ProgressCheck(signs, server, running.group, status, is_switching))
+                yield running
                 drain(
                     traffic,
                     running.group,
@@ -149,23 +117,16 @@ class Attempt:
             finally:
                 status.set_ready(False)
 
-    def _use(self, running: Running) -> None:
-        """Keeps the adapters up to date until this pod, or another in its group, must drain."""
-
-        def is_over() -> bool:
-            running.adapters.follow()
-            return self._status.terminating or running.group.draining
-
-        self._supervisor.wait(is_over, 0.1)
-
-    def _start(self, server: VllmProcesses, folder: Path, traffic: TrafficState) -> Running:
+    def _start(
+        self, server: VllmProcesses, folder: Path, traffic: TrafficState, assigned: AssignedAdapters
+    ) -> Running:
         task, status, supervisor = self._task, self._status, self._supervisor
         env = self._environment(folder)
         if task.executor == "Ray":
             require_ray()
         runs_server = node_index(task) == 0 or task.executor == "Native"
         if task.fast_start and runs_server:  # first, since importing is the longest phase
-            server.begin_imports(env, self._pooling.fork if self._pooling else None)
+            server.begin_imports(env, self._fork)
 
         files = LoaderFiles(task, self._workspace, status, supervisor)
         model = files.model()
@@ -178,7 +139,7 @@ class Attempt:
                 manifest=model.manifest,
                 draft=self._fixed_path(draft) if (draft := files.draft()) else None,
                 adapters=files.adapters(),
-                late_adapters=len(AssignedAdapters(task, self._workspace).current()),
+                late_adapters=len(assigned()),
                 node=group.node,
                 leader_address=group.addresses[0],
             )
@@ -189,8 +150,8 @@ class Attempt:
                 addresses = {engine_channel.ADDRESSES_VARIABLE: json.dumps(group.addresses)}
                 server.serve(arguments.serve_arguments(task, start), env, addresses)
             endpoint = arguments.endpoint(task, start, self._keys, self._secret)
-            adapters = Adapters(task, self._workspace, status, group, endpoint)
-            running = Running(supervisor, traffic, group, endpoint, adapters)
+            adapters = Adapters(task, self._workspace, status, group, endpoint, assigned)
+            running = Running(supervisor, status, traffic, group, endpoint, adapters)
             self._await_answer(server, running)
         return running
 
@@ -201,7 +162,7 @@ class Attempt:
             keys=self._keys,
             secret=self._secret,
             deployment=task.deployment,
-            pooled=self._pooling is not None,
+            pooled=self._workspace.pooled,
             late_adapters=bool(task.lora_rank),
             slots=user.integer("--max-num-seqs"),
             by_priority=user.value("--scheduling-policy") == "priority",
@@ -209,7 +170,7 @@ class Attempt:
         env = environment.engine_environment(task) | middleware.environment()
         env |= environment.plugin_environment(task, folder, self._workspace.run)
         # the container outlives this engine, so keep its temporary files in `folder`
-        if self._pooling:
+        if self._workspace.pooled:
             env |= environment.pool_environment() | {"TMPDIR": str(folder)}
         if status.state.spawn:
             env[engine_channel.START_METHOD_VARIABLE] = "spawn"
@@ -234,7 +195,6 @@ class Attempt:
             group.announce(GroupMessage(kind="Serving"))
         ready_at = time.time()
         server.became_ready(ready_at)
-        status.set_ready(True)
         times = ", ".join(f"{name} {s:.1f} s" for name, s in status.state.phases.items())
         log.info("ready after %.1f s: %s", ready_at - server.moments.started, times)
 

@@ -1,4 +1,4 @@
-"""The launcher's status, which the kubelet's probes and the pod's loader read."""
+"""One engine's status, which the launcher's main loop and the pod's loader read."""
 
 import logging
 import time
@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 class LauncherStatus:
-    """Holds the flags behind the probes, and the EngineState file that the loader reads.
+    """Holds an engine's flags for the probes, and the EngineState file that the loader reads.
 
     The reason for a fallback, and the `spawn` and `cold` flags, survive a restart of the container.
     `changes` wakes waiting threads when the readiness or the adapter names change.
@@ -56,10 +56,11 @@ class LauncherStatus:
             self.adapter_names = new
             self.changes.announce()
 
-    def terminate(self, hurried: bool = False) -> None:
-        """Asks the launcher to drain and exit. With `hurried`, the drain waits for nothing."""
-        self.terminating, self.hurried = True, self.hurried or hurried
-        self.changes.announce()
+    def terminate(self, hurried: bool) -> None:
+        """Asks the engine to drain and end. With `hurried`, the drain waits for nothing."""
+        if not self.terminating or hurried != self.hurried:
+            self.terminating, self.hurried = True, hurried
+            self.changes.announce()
 
     def update(self, **changes: Any) -> None:
         """Sets fields of the EngineState, and writes the file if anything has changed."""

@@ -3,13 +3,13 @@
 import shutil
 from collections.abc import Callable, Collection
 from functools import partial
+from pathlib import Path
 
-from shardlift.container.assignment import AssignedAdapters, content_key
-from shardlift.container.workspace import Workspace
+from shardlift.container.assignment import content_key
 from shardlift.contract.model import Source
 from shardlift.contract.pod_state import LoaderState
 from shardlift.contract.reports import Problem
-from shardlift.contract.tasks import ServeTask
+from shardlift.contract.tasks import Adapter
 from shardlift.loader.fetches import Fetches
 
 Change = Callable[[Callable[[LoaderState], dict[str, object]]], None]
@@ -20,17 +20,18 @@ Change = Callable[[Callable[[LoaderState], dict[str, object]]], None]
 class AdapterFolders:
     """Keeps one folder for each adapter, named after a key of the adapter's content."""
 
-    def __init__(self, task: ServeTask, workspace: Workspace, change: Change) -> None:
-        self._assigned = AssignedAdapters(task, workspace)
-        self._scratch, self._change = workspace.scratch, change
+    def __init__(self, scratch: Path, change: Change) -> None:
+        self._scratch, self._change = scratch, change
         self._fetching: dict[Source, Fetches] = {}
 
-    def reconcile(self, have: LoaderState, in_use: Collection[str]) -> None:
+    def reconcile(
+        self, assigned: Collection[Adapter], have: LoaderState, in_use: Collection[str]
+    ) -> None:
         """Starts to fetch the assigned adapters that are missing, and records their problems.
 
         A folder is deleted once its adapter is neither assigned nor among the keys `in_use`.
         """
-        wanted = {content_key(each): each for each in self._assigned.current()}
+        wanted = {content_key(each): each for each in assigned}
         for source in self._fetching.keys() - {each.source for each in wanted.values()}:
             self._fetching.pop(source).end()
         problems = {}

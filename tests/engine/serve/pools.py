@@ -15,15 +15,6 @@ from shardlift.contract.assignments import POOL_PATH, PoolState, PoolTask
 from tests.engine.serve.offers import offer, watch
 from tests.engine.serve.replicas import PROMPT, Replica, serve_task
 
-_LOADER = """
-import sys
-from shardlift.contract.assignments import PoolTask
-from shardlift.container.task import run_task
-from shardlift.loader.pool import load
-from shardlift.container.workspace import Workspace
-run_task(PoolTask, lambda pool: load(pool, Workspace.model_validate_json(sys.argv[1])))
-"""
-
 
 def model(name, artifact, **changes):
     task = serve_task(artifact, deployment=f"team/{name}", **changes)
@@ -41,8 +32,6 @@ def free_ports(count):
 
 
 class PoolPod(Replica):
-    loader_code, engine_module = _LOADER, "shardlift.launcher.pool"
-
     def __init__(self, folder, environment, parked=2, cgroup=None, python=ENGINE_PYTHON):
         """`cgroup` is a folder that the engine's container sees as its control group."""
         pool = PoolTask(parked=parked, buffer_bytes=16 << 20)

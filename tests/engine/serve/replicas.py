@@ -30,15 +30,6 @@ SHARDLIFT = [sys.executable, "-m", "shardlift_operator"]
 SMALL = ("--enforce-eager", "--max-num-seqs=4", "--max-num-batched-tokens=2048")
 PROMPT = "The capital of France is"
 
-_LOADER = """
-import sys, time
-from shardlift.contract.tasks import ServeTask
-from shardlift.container.task import run_task
-from shardlift.loader.__main__ import load
-from shardlift.container.workspace import Workspace
-workspace = Workspace.model_validate_json(sys.argv[1])
-run_task(ServeTask, lambda task: load(task, workspace, time.time()))
-"""
 # As in a container, the launcher is process 1, and whatever it started ends with it.
 _CONTAINER = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
@@ -98,7 +89,6 @@ def digest_of(*files):
 
 
 class Replica(contextlib.AbstractContextManager):
-    loader_code, engine_module = _LOADER, "shardlift.launcher"
     container = _CONTAINER
 
     def __init__(self, folder: Path, task, environment, unroute_seconds=0, python=ENGINE_PYTHON):
@@ -130,7 +120,7 @@ class Replica(contextlib.AbstractContextManager):
         print(self.log()[-20_000:])
 
     def start_loader(self):
-        self.loader = self._start([sys.executable, "-c", self.loader_code], {})
+        self.loader = self._start([sys.executable, "-m", "shardlift.loader"], {})
 
     def start_engine(self):
         path = [str(CHECKOUT / "loader"), self.environment.get("PYTHONPATH")]
@@ -139,7 +129,7 @@ class Replica(contextlib.AbstractContextManager):
             "HOME": str(self.folder),
             "AWS_SECRET_ACCESS_KEY": "",
         }
-        command = [*self.container, str(self.python), "-m", self.engine_module]
+        command = [*self.container, str(self.python), "-m", "shardlift.launcher"]
         self.engine = self._start(command, environment)
 
     def assign(self, task, revision="r1", at=0):

@@ -14,7 +14,8 @@ class FixedPaths:
     """The symbolic links from the pod's fixed paths to one engine's folders."""
 
     def __init__(self, pod: Workspace, own: Workspace) -> None:
-        self._volumes = {own.run: pod.run, own.scratch: pod.scratch}
+        # An ordinary pod's engine has its folders at the fixed paths, and needs no links.
+        self._volumes = {own.run: pod.run, own.scratch: pod.scratch} if own.pooled else {}
         self._targets: dict[Path, Path] = {}
 
     def of(self, path: Path) -> Path:

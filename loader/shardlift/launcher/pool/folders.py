@@ -25,20 +25,20 @@ class Folders:
 
     def make(self, engine: EngineName) -> AssignedEngine:
         """Creates a new engine's run and scratch folders, and returns the record naming them."""
-        tenant = AssignedEngine(engine=engine, serial=time.time_ns())
-        self._kept |= {tenant}
-        own = self._workspace.of(tenant)
+        identity = AssignedEngine(engine=engine, serial=time.time_ns())
+        self._kept |= {identity}
+        own = self._workspace.of(identity)
         for folder in (own.run, own.scratch):
             folder.mkdir(parents=True, exist_ok=True)
-        return tenant
+        return identity
 
-    def keep_only(self, tenants: frozenset[AssignedEngine]) -> None:
-        self._kept = tenants
+    def keep_only(self, identities: frozenset[AssignedEngine]) -> None:
+        self._kept = identities
 
     def _sweep(self) -> None:
         volumes = (self._workspace.run, self._workspace.scratch)
         while True:
             for folder in [each for v in volumes for each in (v / ENGINES_NAME).glob("*")]:
-                if folder.name not in {str(tenant.serial) for tenant in self._kept}:
+                if folder.name not in {str(identity.serial) for identity in self._kept}:
                     shutil.rmtree(folder, ignore_errors=True)
             time.sleep(_SWEEP_SECONDS)

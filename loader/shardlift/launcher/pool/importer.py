@@ -6,10 +6,11 @@ import json
 import logging
 import os
 import socket
+import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from shardlift.contract.engine_channel import IMPORTER_SOCKET, PLATFORM_FILE, Platform
 from shardlift.launcher import environment
@@ -53,15 +54,24 @@ class Importer:
     It makes the launcher a subreaper, so that forked engines become the launcher's children.
     """
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        self._folder = folder
+        self._scratch = tempfile.TemporaryDirectory(prefix="sl-")
+        self._folder = folder = Path(self._scratch.name)
         self._environment = environment.pool_environment() | environment.install_plugin(folder)
         self.platform: Platform | None = None
         """Whether this platform can fork and sleep. None until vLLM has been imported once."""
         self.is_ready = False
         self._child: Child | None = None
         self._log, self._due = EngineLog(), 0.0
+
+    def __enter__(self) -> Self:
+        self.keep_running()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+        self._scratch.cleanup()
 
     def keep_running(self) -> None:
         """Starts or restarts the importer process as needed, and updates `is_ready`.
@@ -75,12 +85,12 @@ class Importer:
             if self.platform is None:
                 raise self._log.failure(how)
             log.warning("importing vLLM again, since the process that held it %s", how)
-            self.stop()
+            self._stop()
         elif not self.is_ready and (file := self._folder / PLATFORM_FILE).exists():
             self.platform, self.is_ready = Platform.model_validate_json(file.read_bytes()), True
             log.info("vLLM is imported")
 
-    def stop(self) -> None:
+    def _stop(self) -> None:
         if self._child:
             self._child.stop()
         self._child, self.is_ready = None, False

@@ -60,12 +60,8 @@ def new_pool_revision(pool: EnginePool, settings: Settings) -> Revision:
         "pool",
         settings.pods,
         spec.pod,
-        serving_pod.engine_container(
-            spec, settings.engine, layout.POOL_ENGINE_COMMAND, wiring, needs
-        ),
-        serving_pod.loader_container(
-            spec, settings, layout.POOL_LOADER_COMMAND, wiring, _DISK_BYTES
-        ),
+        serving_pod.engine_container(spec, settings.engine, wiring, needs),
+        serving_pod.loader_container(spec, settings, wiring, _DISK_BYTES),
         annotations=scrape_annotations(settings, layout.HTTP_PORT),
         spec=replica_placement(spec.pod, pods, None)
         | serving_pod.pod_fields(spec, _LONGEST_DRAIN_SECONDS),

@@ -121,17 +121,13 @@ def _loader(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
     spec, disk = resolved.deployment.spec, _loader_disk(resolved, work)
     secret = spec.model.secret_ref if sources_read(resolved, work) or resolved.lora else None
     wiring = _shared(resolved, work) + source_access(secret)
-    return serving_pod.loader_container(
-        spec, resolved.settings, layout.LOADER_COMMAND, wiring, disk
-    )
+    return serving_pod.loader_container(spec, resolved.settings, wiring, disk)
 
 
 def _engine(resolved: ResolvedSpec, work: ServeTask) -> pod.Container:
     wiring, needs = _shared(resolved, work), engine_resources(resolved)
     wiring += deregistration_wiring(resolved.deployment.spec)
-    return serving_pod.engine_container(
-        resolved.deployment.spec, resolved.engine, layout.ENGINE_COMMAND, wiring, needs
-    )
+    return serving_pod.engine_container(resolved.deployment.spec, resolved.engine, wiring, needs)
 
 
 def _scheduling(resolved: ResolvedSpec) -> Object:

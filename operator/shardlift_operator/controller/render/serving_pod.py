@@ -1,7 +1,5 @@
 """Builds the engine and loader containers, for both a replica's pod and a pool's pod."""
 
-from collections.abc import Sequence
-
 from shardlift.contract import layout
 from shardlift_operator.api.deployment import DeploymentSpec
 from shardlift_operator.api.pods import to_bytes
@@ -68,7 +66,7 @@ def shared_wiring(spec: ServingSpec) -> pod.Wiring:
 
 
 def loader_container(
-    spec: ServingSpec, settings: Settings, command: Sequence[str], wiring: pod.Wiring, disk: int
+    spec: ServingSpec, settings: Settings, wiring: pod.Wiring, disk: int
 ) -> pod.Container:
     buffer = to_bytes(spec.loader.buffer_size)
     needs = pod.resources(
@@ -83,15 +81,11 @@ def loader_container(
     wiring = store_access(settings.store) + wiring
     if cache := spec.loader.cache:
         wiring += pod.Wiring(mounts=({"name": cache.volume, "mountPath": layout.NODE_CACHE_DIR},))
-    return pod.Container("loader", settings.image, command, wiring, needs)
+    return pod.Container("loader", settings.image, layout.LOADER_COMMAND, wiring, needs)
 
 
 def engine_container(
-    spec: ServingSpec,
-    defaults: EngineDefaults,
-    command: Sequence[str],
-    wiring: pod.Wiring,
-    needs: Object,
+    spec: ServingSpec, defaults: EngineDefaults, wiring: pod.Wiring, needs: Object
 ) -> pod.Container:
     key = spec.engine.api_key_secret_ref
     wiring = (
@@ -119,7 +113,7 @@ def engine_container(
         "startupProbe": live | {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 600},
         "livenessProbe": live | {"timeoutSeconds": 10, "failureThreshold": 6},
     }
-    image = spec.engine.image or defaults.image
+    image, command = spec.engine.image or defaults.image, layout.ENGINE_COMMAND
     return pod.Container(
         "engine", image, command, wiring, needs, extra, capabilities=spec.engine.capabilities
     )

@@ -1,10 +1,10 @@
-"""Fetches whatever a replica's engine needs, and keeps trying while the store fails."""
+"""Fetches whatever one engine needs, and keeps trying while the store fails."""
 
 import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from shardlift.artifact.manifest import MANIFEST_NAME, FileList, parse_copy_manifest, parse_manifest
@@ -13,7 +13,7 @@ from shardlift.container.workspace import COPY_NAME, DRAFT_NAME, SHARDS_NAME, Wo
 from shardlift.contract.model import Source
 from shardlift.contract.pod_state import EngineState, LoaderState
 from shardlift.contract.reports import Problem, ReplicaReport, Weights, shard_reason
-from shardlift.contract.tasks import ServeTask
+from shardlift.contract.tasks import Adapter, ServeTask
 from shardlift.errors import ShardliftError
 from shardlift.feed.producer import Feed
 from shardlift.loader import caches, mismatches
@@ -45,7 +45,7 @@ def _open_node_cache(task: ServeTask, workspace: Workspace) -> NodeCache | None:
     return NodeCache(volume)
 
 
-class ReplicaLoader:
+class EngineLoader:
     """The loader of one engine.
 
     It reads the engine's state from the pod's shared volume, fetches what the engine needs in the
@@ -58,7 +58,7 @@ class ReplicaLoader:
         # The state starts with what this pod's loader had verified before any restart.
         self._state = workspace.read(LoaderState)
         self._fetches = Fetches()
-        self._adapters = AdapterFolders(task, workspace, self._change)
+        self._adapters = AdapterFolders(workspace.scratch, self._change)
         self._stored: dict[str, StoredWeights] = {}
         """The manifests that have been read, by the name of their folder."""
         self._feed: Feed | None = None
@@ -68,8 +68,11 @@ class ReplicaLoader:
         self._node_cache = _open_node_cache(task, workspace)
         self._retrieval = self._node_cache or FROM_STORE
 
-    def reconcile(self) -> float:
-        """Starts to fetch what the engine needs. Returns the seconds until the next call is due."""
+    def reconcile(self, adapters: Collection[Adapter]) -> bool:
+        """Starts to fetch `adapters` and all else that the engine needs.
+
+        Returns whether the engine is ready.
+        """
         task, engine, have = self._task, self._workspace.read(EngineState), self._state
         weights, begin = weights_to_serve(task, engine.fallback), self._fetches.begin
         if weights == "Shards":
@@ -81,18 +84,18 @@ class ReplicaLoader:
         if task.draft:
             begin("draft model", partial(self._fetch_draft, task.draft))
         # In a pool's pod, a ready engine frees the buffer for the next engine's start.
-        if engine.ready_at and self._workspace.engine:
+        if engine.ready_at and self._workspace.pooled:
             self.suspend()
         else:
             self._reconcile_feed(
                 weights, node_index(task) if engine.place is None else engine.place
             )
-        self._adapters.reconcile(have, engine.adapters_in_use)
+        self._adapters.reconcile(adapters, have, engine.adapters_in_use)
         if task.caches and engine.cache_key:
             self._reconcile_mismatch(task.caches, engine.cache_key, engine)
             self._reconcile_caches(task.caches, engine.cache_key, engine)
         self._follow_feed()
-        return 0.5 if engine.ready_at else 0 if self._workspace.engine else 0.03
+        return engine.ready_at is not None
 
     def current_error(self) -> ShardliftError | None:
         """Returns the error of a fetch or of the feed that is failing, or None."""
@@ -114,23 +117,15 @@ class ReplicaLoader:
             now=time.time(),
         )
 
-    def close(self) -> None:
-        """Stops streaming, and frees the buffer's memory."""
-        with self._lock:
-            if self._feed:
-                self._feed, self._transfer = None, TransferProgress()
-                self._streaming.close()
-                self._finish_with_node_cache()
-
     def suspend(self) -> None:
-        """Stops streaming as `close()` does, but keeps the transfer's progress for the report.
+        """Stops streaming and frees the buffer, but keeps the transfer's progress for the report.
 
         A later `reconcile()` may start streaming again.
         """
         if self._feeding:
             self._follow_feed()
             transfer, self._feeding = self._transfer, None
-            self.close()
+            self._close_feed()
             self._transfer = transfer
 
     def end(self) -> None:
@@ -138,6 +133,13 @@ class ReplicaLoader:
         self.suspend()
         for fetches in (self._fetches, *self._adapters.fetches()):
             fetches.end()
+
+    def _close_feed(self) -> None:
+        with self._lock:
+            if self._feed:
+                self._feed, self._transfer = None, TransferProgress()
+                self._streaming.close()
+                self._finish_with_node_cache()
 
     def _set_state(self, **changes: object) -> None:
         self._change(lambda _: changes)
@@ -199,7 +201,7 @@ class ReplicaLoader:
         """Replaces any other feed with one for these weights, once their manifests are read."""
         if self._feeding == (weights, place):
             return
-        self.close()
+        self._close_feed()
         name = {"Shards": SHARDS_NAME, "Copy": COPY_NAME}.get(weights)
         model, draft = self._stored.get(name or ""), self._stored.get(DRAFT_NAME)
         if (model or not name) and (draft or not self._task.draft):
