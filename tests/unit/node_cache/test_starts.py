@@ -1,16 +1,19 @@
 import os
 import shutil
 import stat
+import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import xxhash
 
 from sandbox.waiting import wait_for
 from shardlift.artifact.manifest import parse_manifest
 from shardlift.errors import ShardliftError
 from shardlift.loader.node_cache import deadline, volume
-from shardlift.loader.node_cache.folders import ROOT_NAME, cached_folders, folder_key
+from shardlift.loader.node_cache.folders import ROOT_NAME, CachedFolder, cached_folders, folder_key
 from tests.support.artifacts import SMALL_CHUNK, flip_byte, random_artifact, write_copy
 from tests.support.node_cache import SHARD, digest_of, pod, start
 
@@ -201,15 +204,32 @@ def test_a_volume_that_hangs_is_left_behind(model, disk, monkeypatch):
     os.close(os.open(chunk, os.O_RDWR))
 
 
-def test_a_read_that_wakes_after_its_deadline_cannot_touch_the_buffer(monkeypatch):
-    monkeypatch.setattr(deadline, "CALL_SECONDS", 0.01)
-    limit, buffer, (waits, wakes) = deadline.Deadline(), bytearray(b"good"), os.pipe()
-    with pytest.raises(deadline.TooSlow):
-        limit.call(lambda: os.read(waits, 1))
-    os.close(wakes)
-    with pytest.raises(deadline.TooSlow):
-        limit.copy(memoryview(b"late"), memoryview(buffer))
+def test_a_read_that_wakes_after_its_deadline_cannot_touch_the_buffer(disk, monkeypatch):
+    monkeypatch.setattr(deadline, "CALL_SECONDS", 0.5)
+    cache = volume.CacheVolume(disk, 1 << 20, node_disk=disk, buffer_bytes=0)
+    request, buffer = volume.CacheRequest("uri", CachedFolder(disk), 4, {0: 4}), bytearray(b"good")
+    chunk = volume.CacheChunk(request, 0, 0, xxhash.xxh3_64_hexdigest(b"late"), memoryview(buffer))
+    os.mkfifo(chunk.path)
+    before = set(threading.enumerate())
+    assert not cache.read(chunk)
+    (abandoned,) = set(threading.enumerate()) - before
+    chunk.path.write_bytes(b"late")
+    abandoned.join()
     assert buffer == b"good"
+
+
+def test_an_eviction_may_outlast_the_timeout_while_it_advances(model, new_model, disk, monkeypatch):
+    model.start(disk)
+    doomed, unlink = set(chunks(disk)), Path.unlink
+
+    def unlink_slowly(file, **options):
+        time.sleep(3 * deadline.CALL_SECONDS / len(doomed) if file in doomed else 0)
+        unlink(file, **options)
+
+    monkeypatch.setattr(deadline, "CALL_SECONDS", 1)
+    monkeypatch.setattr(Path, "unlink", unlink_slowly)
+    assert new_model("next").start(disk, size=model.size + SMALL_CHUNK).reason is None
+    assert kept_models(disk) == {"next"}
 
 
 def test_a_volume_that_holds_something_else_in_our_place_is_explained(model, disk):

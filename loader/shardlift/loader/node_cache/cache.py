@@ -15,9 +15,8 @@ from functools import partial
 
 from shardlift.artifact.manifest import FileList
 from shardlift.contract.reports import NodeCacheUse
-from shardlift.loader.node_cache.folders import folder_key
-from shardlift.loader.node_cache.locks import Lock
-from shardlift.loader.node_cache.volume import CacheChunk, CacheRequest, CacheVolume, Found
+from shardlift.loader.node_cache.folders import CachedFolder, folder_key
+from shardlift.loader.node_cache.volume import CacheChunk, CacheRequest, CacheVolume
 from shardlift.transfer.artifacts import ArtifactReader
 from shardlift.transfer.fetcher import Fetcher
 from shardlift.transfer.location import Location
@@ -50,7 +49,8 @@ class NodeCache(ArtifactReader):
         opened = zip(paths, super().open_files(location, manifest, paths), strict=True)
         files = {places[path]: file for path, file in opened}
         sizes = {place: file.size for place, file in files.items()}
-        request = CacheRequest(uri, folder_key(uri, manifest), manifest.chunk_size, sizes)
+        folder = CachedFolder(self.volume.root / folder_key(uri, manifest))
+        request = CacheRequest(uri, folder, manifest.chunk_size, sizes)
         return [_CachedFile(file, request, place) for place, file in files.items()]
 
     def fetcher(self, on_bytes: Callable[[int], None] | None = None) -> Fetcher:
@@ -135,38 +135,37 @@ class _CachingFetcher(Fetcher):
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
         sink.commit(span.start, memory)
 
-    def _take_run(self, left: deque[CacheChunk]) -> list[tuple[CacheChunk, Lock | None]]:
-        """Removes chunks from the front of `left`, and returns the next run to fetch from the
-        store.
+    def _take_run(self, left: deque[CacheChunk]) -> list[CacheChunk]:
+        """Removes chunks from the front of `left`, and returns the next run to fetch.
 
         Chunks that the volume has are read on the way. The run ends at such a chunk, or at one that
-        another pod is fetching. A chunk in the run has no lock if it cannot be cached.
+        another pod is fetching.
         """
-        run: list[tuple[CacheChunk, Lock | None]] = []
-        while left and (found := self._volume.look(left[0], self._advances)) != Found.COMING:
-            chunk = left.popleft()
-            if found != Found.VERIFIED:
-                run.append((chunk, found if isinstance(found, Lock) else None))
-                continue
-            self._cache.count(cached=len(chunk.memory))
-            self.verified(len(chunk.memory))
-            if run:
+        run: list[CacheChunk] = []
+        while left:
+            if self._volume.read(left[0]):
+                size = len(left.popleft().memory)
+                self._cache.count(cached=size)
+                self.verified(size)
+                if run:
+                    break
+            elif self._volume.claim(left[0], self._advances):
+                run.append(left.popleft())
+            else:
                 break
         return run
 
-    def _fetch(self, file: OpenFile, run: list[tuple[CacheChunk, Lock | None]], sink: Sink) -> None:
-        first, last = run[0][0], run[-1][0]
-        checksums = tuple(chunk.checksum for chunk, _ in run)
-        span = ChunkSpan(first.start, last.end, first.request.chunk_size, checksums)
-        locked = [(chunk, lock) for chunk, lock in run if lock]
+    def _fetch(self, file: OpenFile, run: list[CacheChunk], sink: Sink) -> None:
+        checksums = tuple(chunk.checksum for chunk in run)
+        span = ChunkSpan(run[0].start, run[-1].end, run[0].request.chunk_size, checksums)
         try:
             super().submit(file, span, sink).result()
             self._cache.count(fetched=span.size)
-            for chunk, lock in locked:
-                self._volume.keep(chunk, lock)
+            for chunk in run:
+                self._volume.keep(chunk)
         finally:
-            for _, lock in locked:
-                self._volume.release(lock)
+            for chunk in run:
+                self._volume.release(chunk)
 
     def _advances(self) -> bool:
         """Whether reads from the store are succeeding. Locks are renewed only if they are."""

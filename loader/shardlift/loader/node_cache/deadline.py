@@ -1,11 +1,13 @@
 """Timeouts for calls to a volume that may hang.
 
-A system call cannot be interrupted, so each call runs on a thread that can be abandoned.
+A system call cannot be interrupted, so each call runs on a thread that can be abandoned. An
+abandoned call may resume at any time, so a call must never write to its caller's memory.
 """
 
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 CALL_SECONDS = 10.0
@@ -24,7 +26,7 @@ class Deadline:
     def __init__(self) -> None:
         self.missed = False
         self._turns = threading.Semaphore(_CALLS_AT_ONCE)
-        self._copying = threading.Lock()
+        self._extended_to = 0.0
 
     def call(self, work: Callable[[], Result]) -> Result:
         """Returns the result of `work`, or raises `TooSlow` if it takes over `CALL_SECONDS`."""
@@ -39,27 +41,16 @@ class Deadline:
         with self._turns:
             if self.missed:
                 raise TooSlow
-            leave_running(run)
-            try:
-                outcome.exception(CALL_SECONDS)
-            except TimeoutError:
-                with self._copying:
+            threading.Thread(target=run, name="node cache", daemon=True).start()
+            seconds = CALL_SECONDS
+            while not wait([outcome], seconds).done:
+                if (seconds := self._extended_to - time.monotonic()) <= 0:
                     self.missed = True
-                raise TooSlow from None
+                    raise TooSlow
         return outcome.result()
 
-    def copy(self, data: memoryview, target: memoryview) -> None:
-        """Copies `data` to `target`, unless a call has timed out.
-
-        A call must write to its caller's memory only through this method. By the time that an
-        abandoned call resumes, that memory may hold other, verified bytes.
-        """
-        with self._copying:
-            if self.missed:
-                raise TooSlow
-            target[:] = data
-
-
-def leave_running(work: Callable[[], None]) -> None:
-    """Runs `work` on a daemon thread that nothing waits for."""
-    threading.Thread(target=work, name="node cache", daemon=True).start()
+    def extend(self) -> None:
+        """Gives the running calls another `CALL_SECONDS`. A long call does this at each step."""
+        if self.missed:
+            raise TooSlow
+        self._extended_to = time.monotonic() + CALL_SECONDS

@@ -9,8 +9,8 @@ class Occupant:
     """A folder in the cache, as the choice of what to evict sees it."""
 
     name: str
-    reservation: int
-    """The bytes that are reserved for the folder."""
+    reservation: int | None
+    """The bytes that are reserved for the folder. None if it is damaged or half evicted."""
     last_used: float
     pinned: bool = False
     """Whether a pod is loading the folder, which then cannot be evicted."""
@@ -36,14 +36,18 @@ class EvictionPlan:
 def plan_eviction(
     occupants: Sequence[Occupant], wanted: int, *, size: int, free: int
 ) -> EvictionPlan:
-    """Chooses unpinned folders to evict, least recently used first, until `wanted` bytes fit."""
-    over_size = wanted + sum(each.reservation for each in occupants) - size
+    """Chooses unpinned folders to evict, least recently used first, until `wanted` bytes fit.
+
+    A folder without a reservation is always evicted, since its size is unknown.
+    """
+    over_size = wanted + sum(each.reservation or 0 for each in occupants) - size
     over_disk = wanted + sum(each.unwritten for each in occupants) - free
     evicted = []
     for each in sorted(occupants, key=lambda each: each.last_used):
-        if not each.pinned and max(over_size, over_disk) > 0:
+        if not each.pinned and (each.reservation is None or max(over_size, over_disk) > 0):
             evicted.append(each.name)
-            over_size, over_disk = over_size - each.reservation, over_disk - each.reservation
+            over_size -= each.reservation or 0
+            over_disk -= each.reservation or 0
     return EvictionPlan(tuple(evicted), over_size, over_disk)
 
 

@@ -14,12 +14,11 @@ Nothing here is trusted: a chunk is used only if it matches the manifest that th
 import contextlib
 import fcntl
 import hashlib
-import itertools
 import json
 import os
 import re
 import stat
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
@@ -34,9 +33,8 @@ from shardlift.loader.node_cache.locks import open_shared, try_flock
 ROOT_NAME = "shardlift-chunks-v1"
 LOCK_NAME = "lock"
 _RESERVATION_NAME, _PIN_NAME = "room.json", "pin"
-_KEY, _CHUNK_NAME = re.compile(r"[0-9a-f]{32}"), re.compile(r"([0-9]+)-[0-9]+")
+_KEY, _CHUNK_NAME = re.compile(r"[0-9a-f]{32}"), re.compile(r"[0-9]+-[0-9]+")
 _MAX_RECORD_BYTES = 1 << 20
-_DELETIONS_AT_ONCE = 32
 
 
 class CacheReservation(Record):
@@ -61,10 +59,6 @@ def folder_key(uri: str, manifest: FileList) -> str:
 def sharing_mode(volume: Path) -> int:
     """Returns the mode for new folders: whoever may write to the volume may add and evict."""
     return stat.S_IMODE(volume.stat().st_mode) & ~stat.S_ISVTX | stat.S_IRWXU
-
-
-def file_mode(folder_mode: int) -> int:
-    return folder_mode & 0o666
 
 
 def make_folder(path: Path, mode: int) -> None:
@@ -105,7 +99,7 @@ class CachedFolder:
     def record(self, reservation: CacheReservation, mode: int) -> None:
         """Replaces the folder's reservation, atomically."""
         staging = self.path / f"{_RESERVATION_NAME}.partial"
-        with open_shared(staging, file_mode(mode)) as file:
+        with open_shared(staging, mode) as file:
             file.truncate(0)
             file.write(reservation.model_dump_json().encode())
         staging.rename(self.path / _RESERVATION_NAME)
@@ -113,51 +107,30 @@ class CachedFolder:
     def pin(self, mode: int) -> FileIO:
         """Creates the folder, and prevents its eviction while the returned file is open."""
         make_folder(self.path, mode)
-        file = open_shared(self.path / _PIN_NAME, file_mode(mode))
+        file = open_shared(self.path / _PIN_NAME, mode)
         try_flock(file, fcntl.LOCK_SH)
         os.utime(file.fileno())
         return file
 
-    def survey(self, *, own: bool) -> Occupant:
-        """Returns the folder's size and use. `own` means that this pod is loading it."""
-        reservation, pinned, last_used = self.reservation(), own, 0.0
+    def survey(self) -> Occupant:
+        """Returns the folder's size and use."""
+        pinned, last_used = False, 0.0
         with contextlib.suppress(OSError), FileIO(self.path / _PIN_NAME, "r+") as pin:
             last_used = os.fstat(pin.fileno()).st_mtime
-            pinned |= not try_flock(pin, fcntl.LOCK_EX)
-        # The folder is damaged or half evicted. If it is this pod's own, its space is about to be
-        # reserved again.
-        if reservation is None:
-            return Occupant(self.path.name, 0 if own else self._measure(), last_used, pinned)
-        unwritten = self._unwritten(reservation) if pinned else 0
-        return Occupant(
-            self.path.name, sum(reservation.files.values()), last_used, pinned, unwritten
-        )
+            pinned = not try_flock(pin, fcntl.LOCK_EX)
+        if (reservation := self.reservation()) is None:
+            return Occupant(self.path.name, None, last_used, pinned)
+        reserved, unwritten = sum(reservation.files.values()), 0
+        if pinned:
+            chunks = sum(1 for name in os.listdir(self.path) if _CHUNK_NAME.fullmatch(name))
+            unwritten = max(reserved - chunks * reservation.chunk_size, 0)
+        return Occupant(self.path.name, reserved, last_used, pinned, unwritten)
 
-    def delete_some(self) -> bool:
-        """Deletes a few files, or the folder if it is empty. Returns whether to call again.
-
-        A large model could not be deleted within the timeout of one call.
-        """
+    def delete(self, on_progress: Callable[[], None]) -> None:
+        """Deletes the folder, and calls `on_progress` before each of its chunks."""
+        # The reservation goes first, so that the next pod finishes a deletion that is interrupted.
         (self.path / _RESERVATION_NAME).unlink(missing_ok=True)
-        with os.scandir(self.path) as entries:
-            doomed = list(itertools.islice(entries, _DELETIONS_AT_ONCE))
-        for entry in doomed:
-            Path(entry).unlink(missing_ok=True)
-        if not doomed:
-            self.path.rmdir()
-        return bool(doomed)
-
-    def _unwritten(self, reservation: CacheReservation) -> int:
-        names = map(_CHUNK_NAME.fullmatch, os.listdir(self.path))
-        chunks = Counter(int(name[1]) for name in names if name)
-        return sum(
-            max(size - chunks[n] * reservation.chunk_size, 0)
-            for n, size in reservation.files.items()
-        )
-
-    def _measure(self) -> int:
-        total = 0
         for file in self.path.iterdir():
-            with contextlib.suppress(FileNotFoundError):
-                total += file.lstat().st_size
-        return total
+            on_progress()
+            file.unlink(missing_ok=True)
+        self.path.rmdir()

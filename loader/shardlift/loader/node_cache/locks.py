@@ -11,14 +11,16 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from io import FileIO
 from pathlib import Path
 
 STALE_SECONDS = 5.0
 
 
-def open_shared(path: Path, mode: int) -> FileIO:
-    """Opens or creates a file, with `mode` whatever the umask is, since other users may need it."""
+def open_shared(path: Path, folder_mode: int) -> FileIO:
+    """Opens or creates a file for all who may use a folder of that mode, whatever the umask is."""
+    mode = folder_mode & 0o666
     file = FileIO(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, mode), "r+")
     with contextlib.suppress(PermissionError):  # another user made it
         os.fchmod(file.fileno(), mode)
@@ -33,45 +35,33 @@ def try_flock(file: FileIO, kind: int) -> bool:
     return True
 
 
+@dataclass(frozen=True)
 class Lock:
     """A lock that this loader holds."""
 
-    def __init__(self, path: Path, file: FileIO, advancing: Callable[[], bool]) -> None:
-        self._path, self._file, self._advancing = path, file, advancing
-        self._mutex = threading.Lock()  # a descriptor must not be closed while it is in use
-
-    @property
-    def released(self) -> bool:
-        return self._file.closed
-
-    def renew(self) -> None:
-        """Updates the lock file's modification time, if the holder is making progress."""
-        # Never block here: one slow write must not let the loader's other locks go stale.
-        if self._mutex.acquire(blocking=False):
-            with contextlib.suppress(OSError):
-                if not self.released and self._advancing():
-                    os.utime(self._file.fileno())
-            self._mutex.release()
+    path: Path
+    file: FileIO
+    advancing: Callable[[], bool]
+    """Tells whether the holder is making progress. The lock is renewed only if so."""
 
     def become(self, path: Path, data: memoryview) -> None:
         """Writes `data` to the lock file, renames that file to `path`, and releases the lock.
 
         A waiting pod therefore always finds either the lock or the data.
         """
-        with self._mutex:
-            self._file.truncate(0)
-            while data:
-                data = data[self._file.write(data) :]
-            # Dirty pages count against the container's memory limit.
-            os.fdatasync(self._file.fileno())
-            if _is_named(self._file, self._path):
-                self._path.rename(path)
-            self._file.close()
+        self.file.truncate(0)
+        while data:
+            data = data[self.file.write(data) :]
+        # Dirty pages count against the container's memory limit.
+        os.fdatasync(self.file.fileno())
+        if _is_named(self.file, self.path):
+            self.path.rename(path)
+        self.file.close()
 
     def release(self) -> None:
-        with self._mutex, contextlib.suppress(OSError), contextlib.closing(self._file):
-            if not self.released and _is_named(self._file, self._path):
-                self._path.unlink()
+        with contextlib.suppress(OSError), contextlib.closing(self.file):
+            if not self.file.closed and _is_named(self.file, self.path):
+                self.path.unlink()
 
 
 class Locks:
@@ -82,11 +72,7 @@ class Locks:
         self._mutex = threading.Lock()
 
     def take(self, path: Path, mode: int, advancing: Callable[[], bool]) -> Lock | None:
-        """Takes the lock at `path` without blocking, or returns None if the caller should try
-        again.
-
-        `advancing` tells whether the holder is making progress. The lock is renewed only if so.
-        """
+        """Takes the lock at `path`, or returns None at once if the caller should try again."""
         with contextlib.ExitStack() as stack:
             file = stack.enter_context(open_shared(path, mode))
             taken = try_flock(file, fcntl.LOCK_EX)
@@ -109,11 +95,13 @@ class Locks:
         while True:
             time.sleep(STALE_SECONDS / 5)
             with self._mutex:
-                self._held = [lock for lock in self._held if not lock.released]
+                self._held = [lock for lock in self._held if not lock.file.closed]
                 if not (held := self._held.copy()):
                     return
             for lock in held:
-                lock.renew()
+                if lock.advancing():
+                    with contextlib.suppress(OSError):  # it has just been released
+                        os.utime(lock.path)
 
 
 def _is_named(file: FileIO, path: Path) -> bool:

@@ -22,6 +22,11 @@ def test_space_that_other_pods_are_about_to_fill_is_not_free():
     assert plan_eviction([loading, OLD], 10, size=1000, free=15).evicted == ("old",)
 
 
+def test_a_folder_of_unknown_size_goes_unless_a_pod_is_loading_it():
+    unknown = [Occupant("damaged", None, 9), Occupant("loading", None, 9, pinned=True)]
+    assert plan_eviction([OLD, *unknown], 10, size=1000, free=1000).evicted == ("damaged",)
+
+
 def test_what_a_pod_is_loading_stays_however_old():
     plan = plan_eviction([Occupant("loading", 10, -1, pinned=True), NEW], 15, size=20, free=100)
     assert (plan.evicted, plan.shortfall) == (("new",), 5)
