@@ -8,6 +8,7 @@ from shardlift.contract.model import Source
 from shardlift.contract.tasks import Adapter
 from tests.engine.serve.offers import DEPLOYMENT
 from tests.engine.serve.replicas import SMALL, Replica, serve_task
+from tests.support.artifacts import write_copy
 from tests.support.checkpoints import tiny_llama, tiny_lora
 from tests.support.tiny_artifact import write_tiny_artifact
 
@@ -16,19 +17,19 @@ from tests.support.tiny_artifact import write_tiny_artifact
 def shared_replica(tmp_path_factory, engine_environment):
     """Serves the tiny Llama as `model`, and one adapter as `tuned` and `text`.
 
-    Its shards do not fit the device, so it has loaded the original checkpoint. It stores responses.
-    Tests must leave it as it is.
+    Its shards do not fit the device, so it has loaded the copy of the checkpoint. It stores
+    responses. Tests must leave it as it is.
     """
     folder = tmp_path_factory.mktemp("shared")
     file = write_tiny_artifact(folder / "artifact", degrees=[1]) / "tp1/manifest.json"
     fields = json.loads(file.read_text())
     fields["shards"][0]["quantization"] = {"model.layers.0.mlp.down_proj": "MarlinLinearMethod"}
     file.write_text(json.dumps(fields))
+    write_copy(tiny_llama(folder / "checkpoint"), folder / "artifact")
     adapter = Source(uri=str(tiny_lora(folder / "adapter", rank=32)))
     task = serve_task(
         folder / "artifact",
         deployment=DEPLOYMENT,
-        source=Source(uri=str(tiny_llama(folder / "checkpoint"))),
         adapters=[Adapter(name=name, source=adapter) for name in ("tuned", "text")],
         engine_args=(*SMALL, "--dtype=float32"),
     )

@@ -1,7 +1,6 @@
 """Manifests, which list the files and checksums of a degree's shards or of a checkpoint's copy."""
 
 import json
-from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Annotated, ClassVar, Self, TypeVar
 
@@ -189,15 +188,6 @@ class Manifest(FileList):
             f"{self.degree.tensor - 1} and a stage from 0 to {self.degree.pipeline - 1}.",
             "NoSuchRank",
         )
-
-
-def lowest_version(settings: ModelSettings, shards: Iterable[Shard]) -> int:
-    """Returns the lowest format version that can describe these shards.
-
-    That is 2 only where a reader of version 1 would go wrong, so that older pods still start.
-    """
-    new_task = settings.task not in ("Generate", "Embed")
-    return 2 if new_task or any(shard.mtp or shard.state for shard in shards) else 1
 
 
 Kind = TypeVar("Kind", bound=FileList)

@@ -35,7 +35,4 @@ def weights_to_serve(task: ServeTask, fallback: str | None) -> Weights:
     """
     if task.artifact is None:
         return "Checkpoint"
-    if task.sliced and fallback is None:
-        return "Shards"
-    downloads = task.source and task.sliced and not task.copy_on_demand
-    return "Checkpoint" if downloads and not task.artifact_is_source else "Copy"
+    return "Shards" if task.sliced and fallback is None else "Copy"

@@ -59,7 +59,7 @@ class ServeTask(Record):
     copy_on_demand: bool = False
     """Whether the operator has the copy made once a replica reports that the shards do not fit."""
     source: Source | None = None
-    """The checkpoint to download, when there is no artifact or no copy is made on demand."""
+    """The checkpoint to download, when there is no artifact."""
     draft: str | None = None
     """The artifact that holds the copy of a draft model."""
     caches: str | None = None
@@ -72,10 +72,14 @@ class ServeTask(Record):
     max_length: int | None = None
     adapters: tuple[Adapter, ...] = ()
     lora_rank: int | None = None
-    """If set, LoRA is on up to this rank, and the adapters follow the pod's assignment."""
+    """If set, LoRA is on up to this rank, and the adapters follow the pod's assignment.
+
+    It is never set together with `group`.
+    """
     engine_args: tuple[str, ...] = ()
     """All of the user's vLLM arguments, including those that change tensors."""
     expects_gpu: bool = False
+    """Whether the pod asks for GPUs. It is part of the key of the stored start-up caches."""
     gpu_fraction: float = 1.0
     fast_start: bool = True
     buffer_bytes: int = 1 << 30

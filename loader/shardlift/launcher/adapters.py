@@ -1,8 +1,8 @@
 """Loads and unloads a running engine's LoRA adapters, so that they match the pod's assignment.
 
-At most one load or unload is in progress for each adapter name. An adapter is loaded once every pod
-of the replica has its folder, and each pod's loader keeps a folder for as long as the engine may
-read it. An adapter that cannot be fetched or loaded is reported, and never stops the engine.
+At most one load or unload is in progress for each adapter name. The loader keeps an adapter's
+folder for as long as the engine may read it. An adapter that cannot be fetched or loaded is
+reported, and never stops the engine.
 """
 
 import logging
@@ -21,7 +21,6 @@ from shardlift.contract.tasks import Adapter, ServeTask
 from shardlift.errors import ShardliftError
 from shardlift.launcher.arguments import allowed_rank
 from shardlift.launcher.control import Call
-from shardlift.launcher.group import Membership
 from shardlift.launcher.health import VllmEndpoint
 from shardlift.launcher.loader_files import read_adapter
 from shardlift.launcher.status import LauncherStatus
@@ -44,7 +43,8 @@ class _Change:
 class Adapters:
     """Tracks which adapters vLLM has loaded, and requests the changes that the assignment needs.
 
-    Only the leader pod calls vLLM. Other pods tell the leader which adapters they have fetched.
+    A task without `lora_rank` has its adapters on vLLM's command line, and they never change. That
+    is always so in a replica that spans nodes.
     """
 
     def __init__(
@@ -52,12 +52,11 @@ class Adapters:
         task: ServeTask,
         workspace: Workspace,
         status: LauncherStatus,
-        group: Membership,
         endpoint: VllmEndpoint,
         assigned: AssignedAdapters,
     ) -> None:
         self._task, self._workspace, self._status = task, workspace, status
-        self._group, self._endpoint, self._assigned = group, endpoint, assigned
+        self._endpoint, self._assigned = endpoint, assigned
         self._rank = read_arguments(task.engine_args).integer("--max-lora-rank")
         self._loaded: dict[str, Adapter] = {}
         self._changes: dict[str, _Change] = {}
@@ -73,10 +72,6 @@ class Adapters:
         if not self._task.lora_rank:
             return True
         loader_state = self._workspace.read(LoaderState)
-        if self._group.node:
-            self._group.share_adapters(loader_state.adapters)
-            self._status.update(adapters_in_use=self._group.adapters.get(0, ()))
-            return True
         self.is_changing()
         wanted = {each.name: each for each in self._assigned()}
         self._refused = {a: p for a, p in self._refused.items() if a in wanted.values()}
@@ -104,7 +99,7 @@ class Adapters:
         key, old = content_key(adapter), self._loaded.get(adapter.name)
         if old and content_key(old) == key:
             self._loaded[adapter.name] = adapter
-        elif (folder := loader_state.adapters.get(key)) and self._group.all_have_adapter(key):
+        elif folder := loader_state.adapters.get(key):
             try:
                 self._check_rank(adapter.name, folder)
             except ShardliftError as error:
@@ -141,7 +136,6 @@ class Adapters:
     def _publish(self, problem: Problem | None) -> None:
         changing = [each for c in self._changes.values() for each in (c.old, c.new) if each]
         in_use = tuple(sorted(map(content_key, {*self._loaded.values(), *changing})))
-        self._group.share_adapters(in_use)
         self._status.update(
             adapters=adapters_digest(self._loaded.values()),
             adapter_problem=problem,

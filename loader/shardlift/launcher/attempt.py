@@ -150,7 +150,7 @@ class Attempt:
                 addresses = {engine_channel.ADDRESSES_VARIABLE: json.dumps(group.addresses)}
                 server.serve(arguments.serve_arguments(task, start), env, addresses)
             endpoint = arguments.endpoint(task, start, self._keys, self._secret)
-            adapters = Adapters(task, self._workspace, status, group, endpoint, assigned)
+            adapters = Adapters(task, self._workspace, status, endpoint, assigned)
             running = Running(supervisor, status, traffic, group, endpoint, adapters)
             self._await_answer(server, running)
         return running
@@ -185,13 +185,13 @@ class Attempt:
         return env
 
     def _await_answer(self, server: VllmProcesses, running: Running) -> None:
-        status, group, adapters = self._status, running.group, running.adapters
+        status, group = self._status, running.group
         if group.node:
             status.set_ready(True)
-            self._supervisor.wait(lambda: adapters.follow() and group.serving)
+            self._supervisor.wait(lambda: group.serving)
         else:
             server.await_answer(running.endpoint)
-            self._supervisor.wait(adapters.follow)
+            self._supervisor.wait(running.adapters.follow)
             group.announce(GroupMessage(kind="Serving"))
         ready_at = time.time()
         server.became_ready(ready_at)

@@ -8,7 +8,7 @@ import contextlib
 import socket
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field, ValidationError
@@ -26,14 +26,12 @@ class GroupMessage(Record):
     """A message between the leader and a follower, sent as one line of JSON."""
 
     kind: Literal[
-        "Join", "Formed", "Fallback", "RayStarted", "Adapters", "Serving", "Stalled", "Working",
-        "Drain", "Done",
-    ]  # fmt: skip
+        "Join", "Formed", "Fallback", "RayStarted", "Serving", "Stalled", "Working", "Drain", "Done"
+    ]
     node: int = 0
     addresses: tuple[str, ...] = ()
     fallback: str | None = None
     ray_token: str | None = Field(default=None, repr=False)
-    adapters: tuple[str, ...] = ()
 
 
 class Membership:
@@ -48,8 +46,6 @@ class Membership:
         """Why the shards do not fit, if any pod has found that. All pods then use other weights."""
         self.ray_token: str | None = None
         """Ray's authentication token. A follower has it once the leader's Ray node is up."""
-        self.adapters: dict[int, tuple[str, ...]] = {}
-        """By node, the keys of the adapters that a follower has fetched, or the leader uses."""
         self.serving = self.draining = self.done = False
         self.failure: ShardliftError | None = None
         self._links: dict[int, socket.socket] = {}
@@ -68,16 +64,6 @@ class Membership:
             with contextlib.suppress(OSError):
                 link.sendall(message.model_dump_json().encode() + b"\n")
 
-    def share_adapters(self, keys: Iterable[str]) -> None:
-        """Sends this pod's adapter keys to its peers, if the keys have changed."""
-        if (own := tuple(sorted(keys))) != self.adapters.get(self.node, ()):
-            self.adapters[self.node] = own
-            self.announce(GroupMessage(kind="Adapters", node=self.node, adapters=own))
-
-    def all_have_adapter(self, key: str) -> bool:
-        """Whether every follower has fetched the adapter with this key."""
-        return all(key in self.adapters.get(node, ()) for node in range(1, len(self.addresses)))
-
     def waiting_for(self) -> str:
         """Describes the pods that have not joined yet, for the replica's status."""
         return ""
@@ -91,8 +77,6 @@ class Membership:
     def _handle(self, message: GroupMessage) -> None:
         self.fallback = self.fallback or message.fallback
         self.ray_token = self.ray_token or message.ray_token
-        if message.kind == "Adapters":
-            self.adapters[message.node] = message.adapters
         self._received_kinds.add(message.kind)
         self.serving |= message.kind == "Serving"
         self.draining |= message.kind == "Drain"

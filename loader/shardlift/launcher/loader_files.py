@@ -59,14 +59,15 @@ class LoaderFiles:
 
         Shards that are already known not to fit are rejected here, which saves a restart of vLLM.
         """
-        if weights_to_serve(self._task, self._status.state.fallback) == "Shards":
+        weights = weights_to_serve(self._task, self._status.state.fallback)
+        if weights == "Checkpoint":
+            return LocalModel(self._wait(lambda: self._loader_state().checkpoint), None)
+        if weights == "Shards":
             folder = self._wait(lambda: self._loader_state().model)
             manifest = parse_manifest((folder / MANIFEST_NAME).read_bytes())
             if (difference := self._known_difference(manifest)) is None:
                 return LocalModel(folder, manifest)
             self._status.fall_back(difference)
-        if weights_to_serve(self._task, self._status.state.fallback) == "Checkpoint":
-            return LocalModel(self._wait(lambda: self._loader_state().checkpoint), None)
         self._wait(lambda: self._loader_state().copy_folder or self._loader_state().has_no_copy)
         if (copy := self._loader_state().copy_folder) is None:
             raise ShardliftError(

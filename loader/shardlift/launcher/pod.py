@@ -151,9 +151,7 @@ class Pod:
         if self._importer and (platform := self._importer.platform):
             own = own.model_copy(update={"http_port": self._free_port()})
             fork = self._importer.fork if platform.forks else None
-            # Ray listens on fixed ports, so a parked Ray engine would block the next one.
-            parks = self._most_parked > 0 and assignment.task.executor == "Native"
-            parking = Parking(allowed=parks, offloads=platform.sleeps)
+            parking = Parking(allowed=self._most_parked > 0, offloads=platform.sleeps)
         return Engine(
             assignment,
             self._identity,

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from shardlift.artifact.manifest import Manifest, Shard, ShardPart, lowest_version
+from shardlift.artifact.manifest import Manifest, Shard, ShardPart
 from shardlift.contract.model import Degree, ModelSettings, Source
 from shardlift.preprocess.pending_folder import PendingFolder
 from shardlift.preprocess.planner import PlannedRank
@@ -50,16 +50,15 @@ class PendingDegree(PendingFolder):
             with atomic_file(origins) as file:
                 join_origins([each for rank in ranks for each in rank.origins], file)
             small = staged.files_to_ship(untied=any(rank.sliced.untied for rank in ranks))
-            shards = tuple(map(_shard, ranks))
             manifest = Manifest(
-                format_version=lowest_version(self._settings, shards),
+                format_version=Manifest.newest_version,
                 source=self._source,
                 settings=self._settings,
                 degree=self.degree,
                 dtype=first.sliced.dtype,
                 vllm_version=first.sliced.vllm_version,
                 files=(*finished.values(), *self.upload_all(small | {ORIGINS_FILE: origins})),
-                shards=shards,
+                shards=tuple(map(_shard, ranks)),
             )
             self.add_manifest(manifest)
         self.tidy()

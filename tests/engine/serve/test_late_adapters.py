@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 from sandbox.waiting import wait_for
 from shardlift.contract.assignments import adapters_digest
-from shardlift.contract.model import Degree, Source
-from shardlift.contract.tasks import Adapter, Group
+from shardlift.contract.model import Source
+from shardlift.contract.tasks import Adapter
 from tests.engine.serve.replicas import greedy, serve_task
 from tests.support.checkpoints import tiny_lora
 
@@ -71,18 +71,3 @@ def test_old_and_new_weights_of_one_name_never_run_together(start_standin, artif
         stream.close()
         assert held.result(60) == " word"
     wait_loaded(pod, new)
-
-
-def test_an_adapter_is_loaded_once_every_pod_of_a_group_has_it(start_standin, artifact, tmp_path):
-    group = Group(nodes=2, leader_host="localhost")
-    task = serve_task(artifact, degree=Degree(tensor=2), group=group, lora_rank=16)
-    leader, member = (
-        start_standin(task, SHARDLIFT_NODE_INDEX=node, SHARDLIFT_POD_IP="127.0.0.1")
-        for node in "01"
-    )
-    first, second = lora("a", tmp_path / "a"), lora("b", tmp_path / "b", seed=2)
-    give(leader.wait_ready(), first, second)
-    give(member, second)
-    wait_loaded(leader, second)
-    give(member, first, second)
-    wait_loaded(leader, first, second)

@@ -151,10 +151,16 @@ def test_other_settings_fall_back_or_are_refused(start_standin, artifact, tmp_pa
     assert refusal.reason == "LayoutMismatch"
     assert "float32, not float16" in refusal.message
 
-    source = Source(uri=str(tiny_llama(tmp_path / "checkpoint")))
-    for pod in start_group(start_standin, artifact, settings=settings, source=source):
-        assert pod.report().weights == "Checkpoint"
+    write_copy(tiny_llama(tmp_path / "checkpoint"), artifact)
+    for pod in start_group(start_standin, artifact, settings=settings):
+        assert pod.report().weights == "Copy"
         assert "float32, not float16" in pod.report().fallback
+
+
+def test_a_model_with_no_artifact_is_served_from_its_source(start_standin, tmp_path):
+    source = Source(uri=str(tiny_llama(tmp_path / "checkpoint")))
+    for pod in start_group(start_standin, None, source=source):
+        assert (pod.report().weights, streams_read(pod)) == ("Checkpoint", {})
 
 
 def test_a_mismatch_waits_for_the_copy_and_is_not_found_a_second_time(

@@ -76,9 +76,9 @@ def test_an_adapter_that_is_named_like_a_part_of_a_chat_answers_only_to_its_name
     assert base_text != adapter_text
 
 
-def test_shards_that_do_not_fit_the_device_give_way_to_the_checkpoint(original):
+def test_shards_that_do_not_fit_the_device_give_way_to_the_copy(original):
     report = original["report"]
-    assert (report.weights, report.device) == ("Checkpoint", "cpu")
+    assert (report.weights, report.device) == ("Copy", "cpu")
     assert "down_proj was sliced for MarlinLinearMethod" in report.fallback
     assert original["text"].strip()
 

@@ -97,7 +97,7 @@ def test_the_manifest_has_the_cache_that_vllms_layers_report(reference):
     manifest = read_manifest(FolderLocation(reference), Degree(tensor=2))
     [layers] = manifest.shard(0, 1).cache
     assert (layers.count, layers.token_bytes, layers.window) == (2, 2 * 32 * 4, None)
-    assert manifest.format_version == 1  # so that pods of the first release can read it
+    assert manifest.format_version == 2
 
 
 def test_the_command_copies_and_verifies_with_no_engine(llama, tmp_path):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from shardlift.artifact.manifest import lowest_version, parse_copy_manifest, parse_manifest
-from shardlift.contract.model import Degree, ModelSettings
+from shardlift.artifact.manifest import parse_copy_manifest, parse_manifest
+from shardlift.contract.model import Degree
 from shardlift.errors import ShardliftError
 from shardlift.loader import mismatches
 from shardlift.transfer.artifacts import read_copy_manifest, read_manifest, verify_files
@@ -26,16 +26,6 @@ def test_each_opens_whole():
     assert (shard.cache[0].token_bytes, shard.cache[0].window) == (512, 128)
     assert copy.weights == ("model-00001-of-00001.safetensors",)
     assert mismatches.recall(str(STORED / "caches"), "example") == "the experts are padded"
-
-
-def test_version_2_is_written_only_where_an_older_reader_would_go_wrong():
-    shard = read_manifest(ARTIFACT, Degree()).shard(0, 0)
-    plain = shard.model_copy(update={"mtp": None, "state": {}})
-    assert lowest_version(ModelSettings(), [plain]) == 1
-    assert lowest_version(ModelSettings(task="Rerank"), [plain]) == 2
-    for field in ("mtp", "state"):
-        needy = plain.model_copy(update={field: getattr(shard, field)})
-        assert lowest_version(ModelSettings(), [plain, needy]) == 2
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from shardlift.artifact.manifest import ShardPart
 from shardlift.container.memory import read_ahead_limit, spare_memory
 from shardlift.container.placement import local_ranks, weights_to_serve
 from shardlift.contract.arguments import read_arguments
-from shardlift.contract.model import Degree, ModelSettings, Source
+from shardlift.contract.model import Degree, ModelSettings
 from shardlift.contract.tasks import Group, ServeTask
 from shardlift.launcher.arguments import LocalAdapter, ServeInputs, serve_arguments
 from shardlift.launcher.cache_key import cache_key
@@ -156,7 +156,6 @@ def test_reading_ahead_stays_within_the_containers_request(requested, limit):
         ({"sliced": False}, None, "Copy"),
         ({"copy_on_demand": True}, "padding", "Copy"),
         ({"artifact_is_source": True}, "padding", "Copy"),
-        ({"source": Source(uri="hf://a/b")}, "padding", "Checkpoint"),  # an older revision's task
         ({"artifact": None}, None, "Checkpoint"),
     ],
 )
