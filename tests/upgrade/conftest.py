@@ -9,27 +9,19 @@ import pytest
 from sandbox import images, paths
 from sandbox.lifecycle import running_cluster
 
-LAST_RELEASE = "c21791f"
+LAST_RELEASE = "2f305a8"
 # An image keeps no modification times, by which Python would judge the bytecode stale.
 UNCHECKED = py_compile.PycInvalidationMode.UNCHECKED_HASH
 
 
 @pytest.fixture(scope="session")
-def release_commit():
-    """A slow test may name another, since it has a session of its own."""
-    return LAST_RELEASE
-
-
-@pytest.fixture(scope="session")
-def release(release_commit, tmp_path_factory):
+def release(tmp_path_factory):
     """The folder that holds its source."""
     folder = tmp_path_factory.mktemp("release")
     git = subprocess.run(
-        ["git", "-C", paths.CHECKOUT, "archive", release_commit], capture_output=True
+        ["git", "-C", paths.CHECKOUT, "archive", LAST_RELEASE], capture_output=True
     )
-    assert git.returncode == 0, (
-        f"this test needs the history back to {release_commit}: {git.stderr}"
-    )
+    assert git.returncode == 0, f"this test needs the history back to {LAST_RELEASE}: {git.stderr}"
     subprocess.run(["tar", "-xC", folder], input=git.stdout, check=True)
     for package in ("loader", "operator"):  # pods cannot write their own bytecode
         compileall.compile_dir(folder / package, quiet=2, invalidation_mode=UNCHECKED)

@@ -6,8 +6,6 @@ import yaml
 from shardlift_operator.api.crd import resource_schema
 from shardlift_operator.api.kinds import KINDS
 
-RELEASED_KINDS = KINDS[:3]
-
 
 def fields(node, path=""):
     yield path, node
@@ -17,7 +15,7 @@ def fields(node, path=""):
         yield from fields(node[key], f"{path}[]")
 
 
-@pytest.mark.parametrize("kind", RELEASED_KINDS)
+@pytest.mark.parametrize("kind", KINDS)
 def test_every_field_keeps_its_type_its_default_and_its_choices(release, kind):
     crd = yaml.safe_load((release / "crds" / f"{kind.plural}.yaml").read_text())
     present = dict(fields(resource_schema(kind)))
@@ -31,7 +29,7 @@ def test_every_field_keeps_its_type_its_default_and_its_choices(release, kind):
 
 
 def test_every_example_is_still_valid(release):
-    kinds = {kind.__name__: kind for kind in RELEASED_KINDS}
+    kinds = {kind.__name__: kind for kind in KINDS}
     manifests = [
         document
         for file in (release / "examples").rglob("*.yaml")

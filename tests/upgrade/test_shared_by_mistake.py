@@ -24,11 +24,6 @@ ON_CPU = {
 }
 
 
-@pytest.fixture(scope="session")
-def release_commit():
-    return "2f305a8"
-
-
 def shards(kube, name):
     return kube.get("sld", name)["status"]["artifacts"][0]["uri"]
 

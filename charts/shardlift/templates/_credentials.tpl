@@ -1,13 +1,13 @@
 {{/*
 The operator's credentials. Secrets are mounted, since the kubelet keeps files up to date and not
-variables. `--reuse-values` from an older chart has no `basicAuthSecret`, `sigv4` or `headers`.
+variables.
 */}}
 
 {{- define "shardlift.prometheus" -}}
 {{- $token := .Values.prometheus.bearerTokenSecret.name }}
-{{- $login := dig "basicAuthSecret" "name" "" .Values.prometheus }}
-{{- $region := dig "sigv4" "region" "" .Values.prometheus }}
-{{- $keys := dig "sigv4" "secretName" "" .Values.prometheus }}
+{{- $login := .Values.prometheus.basicAuthSecret.name }}
+{{- $region := .Values.prometheus.sigv4.region }}
+{{- $keys := .Values.prometheus.sigv4.secretName }}
 {{- if gt (len (compact (list $token $login $region))) 1 }}
 {{- fail "Set only one of prometheus.bearerTokenSecret, prometheus.basicAuthSecret and prometheus.sigv4" }}
 {{- end }}
@@ -45,12 +45,12 @@ sigv4:
 {{/* The source of the volume with Prometheus's credentials. Empty if there are none. */}}
 {{- define "shardlift.prometheus.secret" -}}
 {{- $token := .Values.prometheus.bearerTokenSecret }}
-{{- $login := .Values.prometheus.basicAuthSecret | default dict }}
+{{- $login := .Values.prometheus.basicAuthSecret }}
 {{- if $token.name -}}
 {secretName: {{ quote $token.name }}, items: [{key: {{ quote $token.key }}, path: token}]}
 {{- else if $login.name -}}
-{secretName: {{ quote $login.name }}, items: [{key: {{ $login.usernameKey | default "username" | quote }}, path: username}, {key: {{ $login.passwordKey | default "password" | quote }}, path: password}]}
-{{- else if dig "sigv4" "secretName" "" .Values.prometheus -}}
+{secretName: {{ quote $login.name }}, items: [{key: {{ quote $login.usernameKey }}, path: username}, {key: {{ quote $login.passwordKey }}, path: password}]}
+{{- else if .Values.prometheus.sigv4.secretName -}}
 {secretName: {{ quote .Values.prometheus.sigv4.secretName }}}
 {{- end }}
 {{- end }}

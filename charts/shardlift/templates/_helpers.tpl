@@ -17,9 +17,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{ required "image is not set. Build the Dockerfile, push it, and pass --set image=REGISTRY/shardlift:TAG" .Values.image }}
 {{- end }}
 
-{{/* Not empty when there is a standby. `--reuse-values` from an older chart has no `replicas`. */}}
+{{/* Not empty when there is a standby. */}}
 {{- define "shardlift.standby" -}}
-{{- if gt (int (.Values.operator.replicas | default 1)) 1 }}true{{ end -}}
+{{- if gt (int .Values.operator.replicas) 1 }}true{{ end -}}
 {{- end }}
 
 {{/* What `shardlift operator` reads. */}}
@@ -34,7 +34,6 @@ scrapeAnnotations: {{ .Values.monitoring.scrapeAnnotations }}
 lease:
   namespace: {{ .Release.Namespace | quote }}
   name: {{ include "shardlift.name" . | quote }}
-  rivals: "app.kubernetes.io/name=shardlift,app.kubernetes.io/instance={{ .Release.Name }},!shardlift.dev/lease"
   {{- if not (include "shardlift.standby" .) }}
   sole: true
   {{- end }}

@@ -1,14 +1,14 @@
-{{/* What every pod gets, the operator's too. `--reuse-values` from an older chart has no `pods`. */}}
+{{/* What every pod gets, the operator's too. */}}
 
 {{/* A number, or nothing if the cluster chooses the user. */}}
 {{- define "shardlift.user" -}}
-{{- $user := dig "user" 1000 (.Values.pods | default dict) }}
+{{- $user := .Values.pods.user }}
 {{- if ne (toString $user) "none" }}{{ int64 $user }}{{ end -}}
 {{- end }}
 
 {{/* Only the certificates: no byte order mark, no comment, and no key that shares their file. */}}
 {{- define "shardlift.ca" -}}
-{{- with dig "ca" "" (.Values.pods | default dict) }}
+{{- with .Values.pods.ca }}
 {{- $found := regexFindAll "-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----" . -1 }}
 {{- $ca := join "\n" $found | replace "\r" "" }}
 {{- if not $found }}
@@ -22,10 +22,10 @@
 
 {{/* As JSON, in both spellings, since programs differ in which they read. */}}
 {{- define "shardlift.proxyVariables" -}}
-{{- $proxy := dig "proxy" dict (.Values.pods | default dict) }}
+{{- $proxy := .Values.pods.proxy }}
 {{- $variables := dict }}
 {{- if or $proxy.http $proxy.https (include "shardlift.proxySecrets" . | fromJson) }}
-{{- $direct := concat (list "localhost" "127.0.0.1" ".svc" ".cluster.local") (regexSplit "[,\\s]+" ($proxy.noProxy | default "") -1) }}
+{{- $direct := concat (list "localhost" "127.0.0.1" ".svc" ".cluster.local") (regexSplit "[,\\s]+" $proxy.noProxy -1) }}
 {{- range $name, $value := dict "HTTP_PROXY" $proxy.http "HTTPS_PROXY" $proxy.https "NO_PROXY" (compact $direct | uniq | join ",") }}
 {{- if $value }}
 {{- $_ := set $variables $name $value }}
@@ -38,9 +38,10 @@
 
 {{/* As JSON: for each variable that comes from a Secret, the Secret's name and key. */}}
 {{- define "shardlift.proxySecrets" -}}
-{{- $proxy := dig "proxy" dict (.Values.pods | default dict) }}
+{{- $proxy := .Values.pods.proxy }}
 {{- $variables := dict }}
 {{- range $scheme := list "http" "https" }}
+{{- /* `--reuse-values` from the last release has neither Secret. */}}
 {{- $secret := get $proxy (print $scheme "Secret") | default dict }}
 {{- if $secret.name }}
 {{- if get $proxy $scheme }}
@@ -61,5 +62,5 @@ env: {{ include "shardlift.proxyVariables" . }}
 secretEnv: {{ toJson . }}
 {{- end }}
 ca: {{ include "shardlift.ca" . | toJson }}
-resources: {{ dig "resources" dict (.Values.pods | default dict) | toJson }}
+resources: {{ toJson .Values.pods.resources }}
 {{- end }}

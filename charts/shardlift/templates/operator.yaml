@@ -32,7 +32,6 @@ spec:
   template:
     metadata:
       labels: {{- include "shardlift.selector" . | nindent 8 }}
-        shardlift.dev/lease: "true"
         {{- with .Values.operator.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict: "true"

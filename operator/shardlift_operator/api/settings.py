@@ -59,11 +59,6 @@ class LeaseSettings(Schema):
 
     namespace: str
     name: str
-    rivals: str
-    """A label selector for the operator pods of this Helm release that do not take the Lease.
-
-    No pod becomes the leader while one of those runs.
-    """
     sole: bool = False
     """Whether the operator runs as a single pod, with no standby."""
 
@@ -95,12 +90,7 @@ class Settings(Schema):
     store: StoreSettings
     pods: PodDefaults = PodDefaults()
     prometheus: PrometheusSettings = PrometheusSettings()
-    lease: LeaseSettings = LeaseSettings(
-        namespace="default",
-        name="shardlift",
-        rivals="app.kubernetes.io/name=shardlift,!shardlift.dev/lease",
-        sole=True,
-    )
+    lease: LeaseSettings = LeaseSettings(namespace="default", name="shardlift", sole=True)
     scrape_annotations: bool = True
     namespaces: tuple[str, ...] = ()
     """The namespaces that the operator watches. Empty means all."""

@@ -19,7 +19,7 @@ DOWN = "no operator holds the Lease system/shardlift"
 
 async def start_operator(api, namespace="system", watched=()):
     """Returns its election, and the task that renews its Lease."""
-    settings = LeaseSettings(namespace=namespace, name="shardlift", rivals="app=old", sole=True)
+    settings = LeaseSettings(namespace=namespace, name="shardlift", sole=True)
     election = Election(api, settings, watched)
     await election.acquire()
     return election, asyncio.create_task(election.keep())

@@ -17,7 +17,7 @@ from tests.support.fake_api import FakeApi
 from tests.support.virtual_time import clock, in_virtual_time, until
 from tests.support.world import SETTINGS
 
-LEASE = LeaseSettings(namespace="system", name="shardlift", rivals="app=shardlift,!lease")
+LEASE = LeaseSettings(namespace="system", name="shardlift")
 SOLE = LEASE.model_copy(update={"sole": True})
 
 
@@ -124,18 +124,6 @@ async def test_two_never_lead_at_once_whatever_is_delayed_lost_or_deleted(seed):
             if tick % 500 == 0:
                 pair[0].api.objects.clear()
         assert all(each.terms for each in pair)
-
-
-@in_virtual_time
-async def test_nobody_leads_while_an_operator_that_takes_no_lease_runs():
-    api = FakeApi(clock)
-    metadata = {"name": "old", "namespace": "system", "labels": {"app": "shardlift"}}
-    old = api.add({"kind": "Pod", "metadata": metadata, "status": {"phase": "Running"}})
-    new = Candidate(api)
-    await asyncio.sleep(60)
-    assert not new.terms
-    old["status"]["phase"] = "Succeeded"
-    await until(new.is_leader, "the new operator", seconds=3)
 
 
 @contextlib.asynccontextmanager

@@ -68,8 +68,6 @@ class Election:
 
         If it was, the watches may be behind.
         """
-        while not await self._try(self._rivals_are_gone):
-            await asyncio.sleep(_RENEW_SECONDS)
         while not await self._try(self._claim):
             await asyncio.sleep(_POLL_SECONDS)
         return _now() - self._outage_ended_at < _CATCH_UP_SECONDS
@@ -107,12 +105,6 @@ class Election:
             self._outage_ended_at = _now()
         self._last_answer_at = _now()
         return succeeded
-
-    async def _rivals_are_gone(self) -> bool:
-        """Whether all operator pods that take no Lease have ended. One may run in an upgrade."""
-        selector = self._settings.rivals
-        pods = await self._api.list("Pod", self._settings.namespace, labelSelector=selector)
-        return all(map(_has_ended, pods))
 
     async def _has_stopped(self, holder: str) -> bool:
         """Whether the holder ran in this pod before its restart, or in a pod that is gone."""
