@@ -21,6 +21,7 @@ from shardlift_operator.contract.proxy import (
 )
 
 KEY, MODEL = "benchmark", "chat"
+DEPLOYMENT = f"benchmark/{MODEL}"
 AUTHORIZATION = {"Authorization": f"Bearer {KEY}"}
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
-from benchmarks.proxy.contenders import AUTHORIZATION, MODEL, Contender, gateway
+from benchmarks.proxy.contenders import AUTHORIZATION, DEPLOYMENT, MODEL, Contender, gateway
 from benchmarks.proxy.source import HOSTS
 from sandbox import paths
 from sandbox.cpu_engine import CPU_ARGUMENTS, CPU_ENVIRONMENT, LOOPBACK_ENVIRONMENT
@@ -88,7 +88,7 @@ async def _converse(proxies: Sequence[Contender], port: int, policy: str) -> Hit
 
 def measure_hits(folder: Path) -> dict[str, Hits]:
     port, ready_port, hits = free_port(), free_port(), {}
-    presence = Presence(port=port).model_dump_json()
+    presence = Presence(deployment=DEPLOYMENT, port=port).model_dump_json()
     with _replica(folder, HOSTS[0], port), _replica(folder, HOSTS[1], port):
         serve_in_background(ready_port, {READY_PATH: lambda: (200, presence)})
         for policy in ("LeastLoaded", "PrefixAware"):

@@ -8,6 +8,7 @@ from typing import cast
 import httptools
 import uvloop
 
+from benchmarks.proxy.contenders import DEPLOYMENT
 from shardlift.contract.admission import OFFER_HEADER, USAGE_HEADER, USAGE_MARK, Presence
 
 HOSTS = ("127.0.0.2", "127.0.0.3")
@@ -53,7 +54,7 @@ class Stream(asyncio.Protocol):
 
     def on_message_complete(self) -> None:
         if not self._body:
-            body = Presence(port=self._port).model_dump_json().encode()
+            body = Presence(deployment=DEPLOYMENT, port=self._port).model_dump_json().encode()
             head = (
                 b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
             )

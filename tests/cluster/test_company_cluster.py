@@ -16,7 +16,7 @@ from tests.support.company import (
     assigned_users,
     intercepting_proxy,
 )
-from tests.support.deployments import client, pods, quota, secret
+from tests.support.deployments import client, pods, proxy_pods, quota, secret
 from tests.support.hub import serve_hub
 from tests.support.manifests import model_deployment
 
@@ -103,7 +103,7 @@ def test_the_engine_uses_a_chat_template_from_a_config_map(company):
 
 def test_the_operator_and_its_pods_run_as_the_user_that_the_cluster_gave_them(cluster, company):
     system, kube = cluster.kubectl(chart.OPERATOR_NAMESPACE), company.kube
-    [replica], [router, _] = pods(kube), pods(kube, role="router")
+    [replica], [router, _] = pods(kube), proxy_pods(kube)
     for where, pod, container in (
         (system, "deployment/shardlift", "operator"),
         (kube, replica["metadata"]["name"], "engine"),

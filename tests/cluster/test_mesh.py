@@ -16,6 +16,7 @@ from sandbox.linux import call
 from sandbox.waiting import wait_for
 from tests.support import fleet
 from tests.support.deployments import answer, client, pods
+from tests.support.gateways import live
 from tests.support.manifests import standin
 
 # Its name sorts before ours, and it goes first, as Istio's does when it must start first.
@@ -113,7 +114,7 @@ def test_jobs_end_despite_a_sidecar_and_an_unreachable_activator_is_reported(
 
     fleet.wait_status(kube, phase="Idle")
     wait_for(lambda: not pods(kube, role="inspect"), "the inspect Job's pod to go")
-    (activator,) = pods(kube, role="activator")
+    (activator,) = live(kube, "activator")
     with cut_off_from_the_operator(cluster, activator):
         stall = kube.wait_condition("sld", "chat", "Stalled", reason="ActivatorUnreachable")
         assert f"port 8001 of pod {activator['metadata']['name']}" in stall["message"]

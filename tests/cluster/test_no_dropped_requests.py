@@ -11,7 +11,7 @@ from sandbox.chart import restart_operator
 from sandbox.kubectl import KubectlError
 from sandbox.waiting import wait_for
 from tests.support import fleet
-from tests.support.deployments import pods, secret
+from tests.support.deployments import proxy_pods, secret
 from tests.support.manifests import standin, standin_env
 from tests.support.traffic import Traffic
 
@@ -130,7 +130,7 @@ def test_streams_through_the_router_survive_waking_an_update_and_its_own_evictio
         traffic.users = 6
         traffic.wait_for_more(20)
         assert fleet.service_target(kube) == "router"
-        routers = [pod["metadata"]["name"] for pod in pods(kube, role="router")]
+        routers = [pod["metadata"]["name"] for pod in proxy_pods(kube)]
 
         # A router sends to a new replica before the kubelet has called it ready.
         old = wait_for(lambda: fleet.serving(kube), "the replica to be ready")

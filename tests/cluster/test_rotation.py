@@ -10,8 +10,8 @@ from sandbox.store import CREDENTIALS
 from sandbox.waiting import wait_for
 from tests.engine.serve.replicas import status_of
 from tests.support.checkpoints import tiny_llama
-from tests.support.deployments import pods, secret
-from tests.support.gateways import lives
+from tests.support.deployments import pods, proxy_pods, secret, service_port
+from tests.support.gateways import lives, pod_urls
 from tests.support.manifests import standin
 from tests.support.mounted_secrets import sync_now
 from tests.support.traffic import Traffic
@@ -72,12 +72,17 @@ def test_api_keys_rotate_on_every_path_with_no_failed_request(cluster, kube, sta
     kube.wait_ready("sld", "chat")
     kube.wait("sld", "asleep", lambda found: found["status"]["phase"] == "Idle")
     wait_for(lambda: not pods(kube, "asleep"), "the replica to go")
-    wait_for(lambda: sum("podIP" in p["status"] for p in pods(kube, role="router")) == 2)
-    doors = pods(kube) + pods(kube, role="router") + pods(kube, "asleep", "activator")
+    pod_urls(kube, "router")
+    wait_for(lambda: service_port(kube) != 8000, "the Service to lead to the router")
+    addresses = [f"{pod['status']['podIP']}:8000" for pod in pods(kube)] + [
+        f"{pod['status']['podIP']}:{service_port(kube, name)}"
+        for name in ("chat", "asleep")
+        for pod in proxy_pods(kube, name)
+    ]
     url = kube.url("chat")
 
     def all_answer(status, key):
-        urls = (f"http://{pod['status']['podIP']}:8000/v1/models" for pod in doors)
+        urls = (f"http://{address}/v1/models" for address in addresses)
         return [status_of(each, key=key) for each in urls] == [status] * 4
 
     wait_for(lambda: all_answer(200, "old") and status_of(f"{url}/v1/models", key="old") == 200)

@@ -66,6 +66,18 @@ def pods(kube, name="chat", role="engine"):
     return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
 
 
+def proxy_pods(kube, name="chat"):
+    """The pods of the activator or router to which the deployment's Service leads now."""
+    selector = kube.get("service", main_name(name))["spec"]["selector"]
+    found = kube.list("pods", f"shardlift.dev/proxy={selector['shardlift.dev/proxy']}")
+    return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
+
+
+def service_port(kube, name="chat"):
+    """The port of the pods to which the deployment's Service leads now."""
+    return kube.get("service", main_name(name))["spec"]["ports"][0]["targetPort"]
+
+
 def pod_identities(kube, name="chat"):
     """Changes when a replica is replaced or its engine restarts."""
     return {

@@ -43,6 +43,7 @@ from shardlift_operator.controller.runtime.parsed_resource import read_resource
 from tests.support.manifests import merged, model_deployment
 from tests.support.simulation import CRASHES, Simulation, http_answer
 from tests.support.virtual_time import clock
+from tests.support.world import proxy_demand
 
 WARM_SECONDS, PARKED_SECONDS, REQUEST_SECONDS = 2, 0.1, 1
 
@@ -108,6 +109,8 @@ class Namespace(Simulation):
         self.missing_keys = ()
         self.stale_routes = None
         """If set, the version that the gateway's pods report, whatever their ConfigMap holds."""
+        self.proxy_reports = {}
+        """By name, what an activator's or a router's pod reports, whatever its ConfigMap holds."""
         self.pool_pods = {}
         self.add("ModelGateway", "llm", **gateway)
 
@@ -204,7 +207,7 @@ class Namespace(Simulation):
             routes = self.stale_routes or text_digest(self.routes_text(pod))
             return Demand(by_deployment=held, routes=routes, missing_keys=self.missing_keys)
         if path == DEMAND_PATH:
-            return Demand()
+            return self.proxy_reports.get(name_of(pod), proxy_demand(self.api, pod))
         if path == POOL_PATH and pooled:
             return pooled.state()
         if path == REPORT_PATH and pooled and pooled.serves:

@@ -15,7 +15,7 @@ import aiohttp
 
 from shardlift.contract.reports import PinnedAdapter, TerminationMessage
 from shardlift_operator.api.deployment_status import DeploymentStatus
-from shardlift_operator.contract.proxy import DEMAND_PATH, Demand
+from shardlift_operator.contract.proxy import DEMAND_PATH
 from shardlift_operator.controller.plan.autoscale_inputs import Load
 from shardlift_operator.controller.plan.deployment.observed import Shards
 from shardlift_operator.controller.plan.sidecars import main_container
@@ -37,7 +37,7 @@ from tests.support.driver import feed
 from tests.support.fake_api import FakeApi, Fault
 from tests.support.manifests import merged, model_deployment
 from tests.support.virtual_time import clock
-from tests.support.world import FACTS, SETTINGS, task_of
+from tests.support.world import FACTS, SETTINGS, proxy_demand, task_of
 
 CRASHES, REFUSED = "it-crashes", "it-is-refused"
 _START_SECONDS = 3
@@ -68,7 +68,7 @@ def http_answer(message):
     content = asyncio.StreamReader()
     content.feed_data(message.model_dump_json().encode())
     content.feed_eof()
-    return SimpleNamespace(raise_for_status=lambda: None, headers={}, content=content)
+    return SimpleNamespace(raise_for_status=lambda: None, headers={"ETag": "any"}, content=content)
 
 
 class Simulation:
@@ -165,7 +165,10 @@ class Simulation:
             raise aiohttp.ClientConnectionError
         await asyncio.sleep(1)
         held = self.requests if self.holds_requests and not self.replicas(ready=True) else 0
-        yield http_answer(Demand(held=held))
+        pods = [p for p in self.api.all("Pod") if p.get("status", {}).get("podIP") == url.host]
+        if not pods:
+            raise aiohttp.ClientConnectionError
+        yield http_answer(proxy_demand(self.api, pods[0], by_deployment={"chat": held}))
 
     async def _look_in_store(self, folder):
         return Shards(present=any(folder.artifact in job for job in self._sliced))

@@ -4,6 +4,7 @@ The test says what the store, the pods and the autoscaler answer, and when pods 
 Kubernetes' own controllers do with the operator's objects is tested on the real cluster.
 """
 
+import asyncio
 import itertools
 import json
 from dataclasses import replace
@@ -13,12 +14,16 @@ from shardlift.contract.reports import PinnedDraft, Problem, ReplicaReport, Term
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
+from shardlift_operator.contract.proxy import Demand, Routes, text_digest
 from shardlift_operator.controller.plan.autoscale import Decision
 from shardlift_operator.controller.plan.base import Event
 from shardlift_operator.controller.plan.deployment.observed import Advice, Observed, Shards
 from shardlift_operator.controller.plan.deployment.planner import plan_deployment
+from shardlift_operator.controller.plan.deployment.replicas import pod_address
 from shardlift_operator.controller.plan.sidecars import main_container
+from shardlift_operator.controller.render.gateway import mounted_config
 from shardlift_operator.controller.render.objects import (
+    PROXY_LABEL,
     REVISION_LABEL,
     controller_uid,
     label,
@@ -27,9 +32,12 @@ from shardlift_operator.controller.render.objects import (
     to_timestamp,
     true_condition,
 )
+from shardlift_operator.controller.render.proxy import routes_in
 from shardlift_operator.controller.render.resolved_spec import resolve_spec
+from shardlift_operator.controller.render.shared_proxy import PROXY_ROLES
 from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.parsed_resource import read_resource
+from shardlift_operator.controller.runtime.shared_proxies import SharedProxies
 from tests.support.driver import Driver
 from tests.support.manifests import merged, model_deployment
 
@@ -70,6 +78,44 @@ def task_of(item):
     return json.loads(text)
 
 
+def proxy_routes(api):
+    """The routes of the activators and routers, by deployment."""
+    configs = (each for each in api.all("ConfigMap") if label(each, PROXY_LABEL))
+    return {route.deployment: route for each in configs for route in routes_in(each).routes}
+
+
+def proxy_demand(api, pod, **fields):
+    """What an activator's or a router's pod reports once it has loaded its ConfigMap."""
+    config = api.objects.get(Key("ConfigMap", KEY.namespace, mounted_config(pod["spec"])))
+    if config is None:
+        return Demand(**fields)
+    text = config["data"]["routes.json"]
+    ports = {each.deployment: [each.port] for each in Routes.model_validate_json(text).routes}
+    return Demand(routes=text_digest(text), ports=ports, **fields)
+
+
+class ProxyPolls:
+    """Answers for the proxies' pods in place of the autoscaler, which polls the real ones."""
+
+    def __init__(self, world):
+        self._world = world
+
+    def demands(self, key):
+        world = self._world
+        pods = [p for p in world.all("Pod", *PROXY_ROLES) if mounted_config(p["spec"]) == key.name]
+        demands = {pod_address(pod) or "": proxy_demand(world.api, pod) for pod in pods}
+        return {at: demand for at, demand in demands.items() if at not in world.unheard}
+
+    def unheard(self, key):
+        return self._world.unheard
+
+    def listen(self, key, addresses):
+        pass
+
+    def forget(self, key):
+        pass
+
+
 class Reconciler:
     """Observes a World in place of the store, the pods and the autoscaler."""
 
@@ -77,6 +123,7 @@ class Reconciler:
 
     def __init__(self, context, world):
         self._context, self._world = context, world
+        self._proxies = world.proxies = SharedProxies(context, ProxyPolls(world), lambda: True)
 
     def plan(self, deployment, children, now):
         world, observed = self._world, Observed(deployment, tuple(children))
@@ -95,21 +142,21 @@ class Reconciler:
             nodes=world.nodes,
             network_policies=self._context.network_policies(KEY.namespace),
             advice=world.advice,
-            unheard=world.unheard,
+            proxies=self._proxies.views(KEY),
             known_problems=self._context.known_problems(KEY),
         )
         return plan_deployment(observed, world.settings, now)
 
     def adopt(self, key, plan):
-        pass
+        self._proxies.update(key, plan.membership)
 
     def forget(self, key):
-        pass
+        self._proxies.update(key, None)
 
 
 class World:
     def __init__(self, **spec):
-        self.now, self.settings, self.facts = 1_800_000_000.0, SETTINGS, FACTS
+        self.now, self.facts = 1_800_000_000.0, FACTS
         self.draft, self.caches, self.stored, self.reports = DRAFT, (), set(), {}
         self.store_problem = self.advice = self.nodes = None
         self.unheard = {}
@@ -119,6 +166,14 @@ class World:
         self.resource = self.api.add(
             merged(model_deployment(**spec), {"metadata": {"namespace": KEY.namespace}})
         )
+
+    @property
+    def settings(self):
+        return self._driver.context.settings
+
+    @settings.setter
+    def settings(self, settings):
+        self._driver.context.settings = settings
 
     @property
     def objects(self):
@@ -177,8 +232,15 @@ class World:
         return Observed(self.deployment, tuple(self.objects))
 
     def one_pass(self):
-        """Returns the number of writes."""
-        return self._driver.one_pass(KEY)
+        """Reconciles the deployment and its proxies. Returns the number of writes."""
+        return self._pass_proxies() + self._driver.one_pass(KEY) + self._pass_proxies()
+
+    def _pass_proxies(self):
+        self.api.publish()
+        before = len(self.api.requests)
+        for key in self.proxies.known():
+            self.proxy_requeue = asyncio.run(self.proxies.handle(key))
+        return len(self.api.requests) - before
 
     def reconcile(self):
         for _ in range(10):

@@ -1,4 +1,4 @@
-"""`helm upgrade` under load, from the first release that had gateways and pools."""
+"""`helm upgrade` under load, with a gateway, a pool, activators and a router."""
 
 import contextlib
 
@@ -6,7 +6,7 @@ import pytest
 
 from sandbox import chart, images, paths
 from sandbox.waiting import wait_for
-from tests.support.deployments import jobs_created
+from tests.support.deployments import client, jobs_created
 from tests.support.gateways import client_of, engine_pool, key_of, live, lives, resource
 from tests.support.manifests import model_deployment, standin
 from tests.support.traffic import Traffic
@@ -14,20 +14,15 @@ from tests.upgrade.test_upgrade import HELM_RELEASE, install_release, write_rele
 
 KEY = "the-key-of-the-team"
 POOLED = ("first", "second")
-MODELS = ("single", *POOLED)
+MODELS = ("single", "routed", *POOLED)
 MODEL_PODS = "shardlift.dev/role in (engine,pool)"
 IN_POOL = {"poolRef": {"name": "shared", "overflow": False}, "scaling": {"minReplicas": 0}}
 RELEASED_ENGINE = {"image": images.RELEASED_STANDIN_ENGINE}
 
 
-@pytest.fixture(scope="session")
-def release_commit():
-    return "2f305a8"
-
-
 @pytest.fixture
 def kube(cluster, release, tmp_path):
-    """A namespace in which the release serves one ordinary and two pooled models by a gateway."""
+    """A namespace in which the release serves ordinary and pooled models by a gateway."""
     install_release(cluster, release)
     kube = chart.make_tenant(cluster, "team")
     cluster.bucket.upload(write_released_artifact(release, tmp_path / "artifact"), "team/tiny")
@@ -36,6 +31,7 @@ def kube(cluster, release, tmp_path):
         engine_pool(engine=RELEASED_ENGINE),
         resource("ModelGateway", "llm", keys=[key_of("team")]),
         standin("single", engine=RELEASED_ENGINE),
+        standin("routed", engine=RELEASED_ENGINE, routing={"policy": "LeastLoaded"}),
         *(model_deployment(name, "store://tiny", **IN_POOL) for name in POOLED),
     )
     for name in MODELS:
@@ -71,6 +67,9 @@ def test_an_upgrade_with_a_gateway_and_a_pool_fails_no_request_and_slices_nothin
     with contextlib.ExitStack() as stack:
         url = kube.url("llm")
         loads = [stack.enter_context(Traffic(url, name, KEY, most_users=1)) for name in MODELS]
+        for name in ("routed", *POOLED):  # each Service moves from its own proxy to a shared one
+            client(kube, name)
+            loads.append(stack.enter_context(Traffic(kube.url(name), name, most_users=1)))
 
         def each_is_answered():
             for load in loads:
@@ -83,15 +82,19 @@ def test_an_upgrade_with_a_gateway_and_a_pool_fails_no_request_and_slices_nothin
 
         changes = (f"--set=image={images.SHARDLIFT}", f"--set=workloads.image={images.SHARDLIFT}")
         cluster.helm("upgrade", *HELM_RELEASE, str(paths.CHART), "--reuse-values", *changes)
-        wait_for_new_image(kube, "shardlift.dev/role in (gateway,activator)")
+        wait_for_new_image(kube, "shardlift.dev/role in (gateway,activator,router)")
         each_is_answered()
+        assert len(live(kube, "activator")) == len(live(kube, "router")) == 2
+        for name in POOLED:
+            assert len(kube.list("services", f"shardlift.dev/deployment={name}")) == 2
         assert lives(kube, MODEL_PODS) == model_pods
         assert jobs_created(cluster, kube, "") == jobs, "nothing is inspected or sliced again"
 
         # The stand-in engine imports Shardlift's code, so each release has its own image of it.
         new_engine = {"spec": {"engine": {"image": images.STANDIN_ENGINE}}}
         kube.patch("slp", "shared", new_engine)
-        kube.patch("sld", "single", new_engine)
+        for name in ("single", "routed"):
+            kube.patch("sld", name, new_engine)
         wait_for_new_image(kube, MODEL_PODS)
         each_is_answered()
         assert len(live(kube, "pool")) == 1

@@ -42,6 +42,8 @@ class Route(Record):
     """
     max_length: int | None = None
     """The model's `max_model_len`, for /v1/models while no replica can be asked."""
+    port: int | None = None
+    """The port on which an activator or a router takes this deployment's requests."""
 
 
 class Share(Record):
@@ -74,7 +76,7 @@ class ClientKey(Record):
 
 
 class Routes(Record):
-    """A gateway's configuration: its routes, model names, keys and allowed origins."""
+    """A proxy's configuration. Only a gateway's has model names, keys and allowed origins."""
 
     routes: tuple[Route, ...] = ()
     models: dict[str, GatewayModel] = {}  # noqa: RUF012
@@ -101,20 +103,19 @@ class ProxyNotification(Record):
     """The suspended deployments. No replica will be started for them, so no request is held."""
     failing: tuple[str, ...] = ()
     """The deployments with no ready replica whose starts fail. An alias tries these last."""
-    adapters: tuple[str, ...] = ()
-    """For an activator or a router, the adapter names that its route also serves."""
-    max_length: int | None = None
-    """For an activator or a router, the `max_length` of its route."""
 
 
 class ProxyTask(Record):
     """The settings with which a proxy is started."""
 
     namespace: str
-    route: Route | None = None
-    """The single route of an activator or a router, whose callers send the model's own key."""
-    routes_file: str | None = None
-    """For a gateway, the file that holds its `Routes`."""
+    routes_file: str
+    """The file that holds the proxy's `Routes`."""
+    is_gateway: bool = True
+    """Whether all requests come to `port`, and go to the model that their body names.
+
+    Otherwise each route has a port of its own, and callers send the model's own key.
+    """
     keys_folder: str = ""
     notice_file: str | None = None
     """The file that holds the `ProxyNotification`. It is empty until the operator sends one."""
@@ -122,11 +123,6 @@ class ProxyTask(Record):
     """Whether clients' connections are kept alive.
 
     It is false for an activator, which leaves the data path once a replica is ready.
-    """
-    replicas_keep_their_key: bool = False
-    """Whether the replicas read their API key's Secret only when they start.
-
-    If so, the proxy goes on accepting the key that it started with after the Secret changes.
     """
     drain_seconds: float = 120
     """How long held and running requests get to finish, after SIGTERM and `unroute_seconds`."""
@@ -145,20 +141,19 @@ class ProxyTask(Record):
 class Demand(Record):
     """A proxy's answer to the operator's long poll, mainly how many requests it is holding."""
 
-    held: int = 0
-    """The number of requests that wait for a replica. An earlier release's proxy sends only this.
-    """
     by_deployment: dict[str, int] = {}  # noqa: RUF012
     """The number of waiting requests for each deployment that has any."""
     routes: str | None = None
-    """The `text_digest` of the routes file that a gateway is using."""
+    """The `text_digest` of the routes file that the proxy is using."""
     missing_keys: tuple[str, ...] = ()
     """The key files that a gateway's routes name, but that are absent or blank."""
+    ports: dict[str, tuple[int, ...]] = {}  # noqa: RUF012
+    """The ports that an activator or a router has opened, by deployment.
 
-    @property
-    def version(self) -> str:
-        """A digest of this answer, by which a long poll tells that the answer has changed."""
-        return text_digest(self.model_dump_json())
+    The port of a removed route is listed until its last request has ended.
+    """
+    blocked_ports: tuple[int, ...] = ()
+    """The routes' ports that could not be opened, as when a sidecar has taken them."""
 
 
 def text_digest(text: str) -> str:

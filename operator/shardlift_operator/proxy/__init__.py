@@ -9,5 +9,7 @@ A request passes through these modules in order:
 5. An `exchange` offers it to the replica, and `answer` writes the reply to the client.
 6. `accounting` counts its tokens.
 
+Several deployments share an activator or a router, and `route_ports` gives each its own port.
+
 In the background, `discovery` finds the ready replicas, and `responsiveness` detects frozen ones.
 """

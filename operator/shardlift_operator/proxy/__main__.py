@@ -9,9 +9,10 @@ import signal
 
 import uvloop
 
+from shardlift.container.api_keys import ApiKeys
 from shardlift.container.task import run_task
+from shardlift.contract.layout import API_KEY_VARIABLE
 from shardlift_operator.contract.proxy import ProxyTask
-from shardlift_operator.proxy.keys import model_keys
 from shardlift_operator.proxy.server import serving
 
 log = logging.getLogger("shardlift.proxy")
@@ -20,8 +21,8 @@ log = logging.getLogger("shardlift.proxy")
 async def serve_until_terminated(task: ProxyTask) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
-    async with serving(task, model_keys(task)):
-        log.info("taking requests on port %d", task.port)
+    async with serving(task, ApiKeys.from_environment(API_KEY_VARIABLE)):
+        log.info("taking requests")
         gc.freeze()  # or each full collection would scan the imports and stall every stream
         await stop.wait()
         log.info("finishing the requests under way")

@@ -27,7 +27,7 @@ _GATHER_SECONDS = 0.01
 
 
 class _Totals:
-    """A running total, overall and for each API key."""
+    """A running total, overall and for each key."""
 
     def __init__(self) -> None:
         self.total = 0
@@ -57,8 +57,9 @@ class BufferReservation:
 class BufferBudget:
     """Allows `slots` waiting requests, and `size` bytes of bodies.
 
-    While `is_shared()`, which means that there are several API keys, each key may take half of what
-    the others leave free.
+    Each request counts for a key: its API key in a gateway, and otherwise its deployment. While
+    `is_shared()`, which means that there are several keys, each may take half of what the others
+    leave free.
     """
 
     def __init__(self, slots: int, size: int, is_shared: Callable[[], bool]) -> None:

@@ -1,5 +1,7 @@
 """Identifies who sent a request, and which models they may use."""
 
+from abc import ABC, abstractmethod
+
 from aiohttp import web
 
 from shardlift.contract.admission import OFFER_HEADER
@@ -12,8 +14,8 @@ from shardlift_operator.proxy.keys import credentials, token_digest
 KEY_HEADERS = ("authorization", "x-api-key")
 
 
-class Caller:
-    """The caller of an activator or a router. Its API key is passed on to the replica."""
+class Caller(ABC):
+    """The sender of a request. Unless it is one of a gateway's, its API key is passed on."""
 
     def __init__(self, catalog: Catalog, request: web.BaseRequest) -> None:
         self.credentials = credentials(request)
@@ -28,12 +30,21 @@ class Caller:
         """The name by which the fair queue tells this caller from others."""
         return self._digests[0]
 
+    @abstractmethod
     def models(self) -> list[str]:
         """Returns the names of the models that the caller may use and that have ever started."""
-        return list(self._catalog.sole_backend.route.names) if self._catalog.sole_backend else []
 
+    @abstractmethod
     def check(self, model: str) -> None:
         """Raises a Refusal unless the current keys allow the caller to use this model."""
+
+    @abstractmethod
+    def backends_of(self, model: str) -> list[ProxyBackend]:
+        """Returns the backends that the caller's request for this model may go to."""
+
+    @abstractmethod
+    def choose(self, model: str) -> ProxyBackend | None:
+        """Returns the backend for the caller's request, or None if the model is unknown."""
 
     def model_key(self, backend: ProxyBackend) -> bytes | None:
         """Returns the Authorization header that replaces the caller's at the replica, if any."""
@@ -48,6 +59,26 @@ class Caller:
         elif key := self.model_key(backend):
             headers["authorization"] = key.decode(errors="replace")
         return headers
+
+
+class PortCaller(Caller):
+    """The caller of an activator or a router, who reaches only the backend of its port."""
+
+    def __init__(self, catalog: Catalog, request: web.BaseRequest, backend: ProxyBackend) -> None:
+        super().__init__(catalog, request)
+        self._backend = backend
+
+    def models(self) -> list[str]:
+        return list(self._backend.route.names)
+
+    def check(self, model: str) -> None:
+        """Allows any name, since the replica knows best which models it serves."""
+
+    def backends_of(self, model: str) -> list[ProxyBackend]:
+        return [self._backend]
+
+    def choose(self, model: str) -> ProxyBackend:
+        return self._backend
 
 
 class GatewayCaller(Caller):
@@ -83,3 +114,9 @@ class GatewayCaller(Caller):
         self.identify()
         if not self.may_use(model):
             raise refusal.model_not_found(self.models())
+
+    def backends_of(self, model: str) -> list[ProxyBackend]:
+        return self._catalog.backends_of(model)
+
+    def choose(self, model: str) -> ProxyBackend | None:
+        return self._catalog.choose(model)

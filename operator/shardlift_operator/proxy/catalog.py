@@ -1,16 +1,17 @@
 """The proxy's current backends, models and keys, and the demand that it reports to the operator.
 
-They follow two files that the kubelet keeps up to date: a gateway's routes, and the operator's pod
+They follow two files that the kubelet keeps up to date: the routes, and the operator's pod
 notification, which says which deployments are starting, failing or suspended.
 """
 
 import asyncio
+import contextlib
 import functools
 import ipaddress
 import logging
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -75,7 +76,10 @@ class Catalog:
     def __init__(self, task: ProxyTask, session: aiohttp.ClientSession) -> None:
         self.keys = KeyRing(task.keys_folder)
         self.backends: dict[str, ProxyBackend] = {}
-        self.routes = Routes(routes=(task.route,)) if task.route else Routes()
+        self.routes = Routes()
+        self._blocked_ports: set[int] = set()
+        self._is_gateway = task.is_gateway
+        self._ports: list[tuple[int, ProxyBackend]] = []
         self._routes_file = MountedFile(task.routes_file, Routes)
         self._notification_file = MountedFile(task.notice_file, ProxyNotification)
         self._discovery = Discovery(session, task.replica_ready_port)
@@ -83,15 +87,40 @@ class Catalog:
         self._busy: set[ProxyBackend] = set()
         self._has_hints = False
         self._changed = asyncio.Event()
-        self._apply()
         self._follow_files()
-        self.sole_backend = self.backends[task.route.deployment] if task.route else None
-        """The one backend of an activator or a router. None in a gateway."""
 
     @property
     def is_known(self) -> bool:
-        """Whether the proxy has its routes. A gateway has none until it reads its routes file."""
-        return bool(self.sole_backend or self._routes_file.digest)
+        """Whether the proxy has read its routes file."""
+        return self._routes_file.digest is not None
+
+    @contextlib.contextmanager
+    def open_port(self, port: int, backend: ProxyBackend) -> Iterator[None]:
+        """Reports a port as open during the block, and keeps its backend even with no route."""
+        self._ports.append((port, backend))
+        self._announce()
+        try:
+            yield
+        finally:
+            self._ports.remove((port, backend))
+            self._apply()
+
+    @contextlib.contextmanager
+    def blocked_port(self, port: int) -> Iterator[None]:
+        """Reports during the block that a port cannot be opened."""
+        self._blocked_ports.add(port)
+        self._announce()
+        try:
+            yield
+        finally:
+            self._blocked_ports.discard(port)
+            self._announce()
+
+    def model_names(self) -> set[str]:
+        """Returns the model names that clients may ask for."""
+        if self._is_gateway:
+            return set(self.routes.models)
+        return {name for backend in self.backends.values() for name in backend.route.names}
 
     async def run_upkeep(self) -> None:
         """Runs forever: reloads the files and keys, and reroutes or times out queued requests."""
@@ -119,24 +148,26 @@ class Catalog:
         counts = {
             backend.route.deployment: count
             for backend in self._busy
-            if (self.sole_backend or not backend.service) and not backend.is_removed
+            if not (self._is_gateway and backend.service) and not backend.is_removed
             if (count := backend.demand(now))
         }
+        ports: dict[str, tuple[int, ...]] = {}
+        for port, backend in self._ports:
+            ports[backend.route.deployment] = (*ports.get(backend.route.deployment, ()), port)
         return Demand(
-            held=sum(counts.values()),
             by_deployment=dict(sorted(counts.items())),
             routes=self._routes_file.digest,
             missing_keys=self.keys.missing,
+            ports=ports,
+            blocked_ports=tuple(sorted(self._blocked_ports)),
         )
 
     async def next_change(self) -> None:
-        """Returns when the demand may have changed."""
+        """Returns when the demand or the routes may have changed."""
         await self._changed.wait()
 
     def backends_of(self, name: str) -> list[ProxyBackend]:
-        """Returns the backends that a request for this model may go to."""
-        if self.sole_backend:
-            return [self.sole_backend]
+        """Returns the backends that a gateway's request for this model may go to."""
         model = self.routes.models.get(name)
         return [self.backends[share.deployment] for share in self._shares(model)] if model else []
 
@@ -144,9 +175,9 @@ class Catalog:
         return (model := self.routes.models.get(name)) is not None and model.alias
 
     def choose(self, name: str) -> ProxyBackend | None:
-        """Returns the backend for a request for this model, or None if the model is unknown."""
-        if self.sole_backend or (model := self.routes.models.get(name)) is None:
-            return self.sole_backend
+        """Returns the backend for a gateway's request, or None if its model is unknown."""
+        if (model := self.routes.models.get(name)) is None:
+            return None
         if not (shares := self._shares(model)):
             raise refusal.no_backend(model.unavailable)
         if len(shares) == 1:
@@ -168,7 +199,7 @@ class Catalog:
             return True
         if (model := self.routes.models.get(name)) is None:
             # The target of a removed alias can still answer, and a removed adapter cannot.
-            return not (self.sole_backend or constraints.is_alias)
+            return self._is_gateway and not constraints.is_alias
         if model.alias != constraints.is_alias:
             return True
         shares = self._shares(model)
@@ -204,10 +235,9 @@ class Catalog:
 
     def _apply(self) -> None:
         """Brings the backends in step with the routes and the pod notification."""
-        notification, routes = (
-            self._notification_file.content,
-            {r.deployment: r for r in self.routes.routes},
-        )
+        notification = self._notification_file.content
+        draining = (backend.route for _, backend in self._ports)
+        routes = {route.deployment: route for route in (*draining, *self.routes.routes)}
         self._has_hints = self._hints_are_fresh()
         for name in self.backends.keys() - routes.keys():
             self.backends.pop(name).remove()
@@ -215,15 +245,11 @@ class Catalog:
             backend = self.backends[name] = self.backends.get(name) or ProxyBackend(
                 route, self._context
             )
-            names, length = (
-                (*route.names, *notification.adapters),
-                notification.max_length or route.max_length,
-            )
-            backend.set_route(route.model_copy(update={"names": names, "max_length": length}))
+            backend.set_route(route)
             backend.is_suspended = name in notification.suspended
             backend.is_failing = name in notification.failing
             # A gateway must not go around the proxy that checks a model's key.
-            trusted = self._has_hints and (backend.is_found_by_dns or not self._routes_file.digest)
+            trusted = self._has_hints and (backend.is_found_by_dns or not self._is_gateway)
             backend.hinted_addresses = (
                 _addresses(notification.starting.get(name, ())) if trusted else ()
             )

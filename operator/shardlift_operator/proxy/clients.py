@@ -143,14 +143,32 @@ class ClientConnection(web.RequestHandler):
         self.force_close()
 
 
-class ClientServer(web.Server):
-    """The HTTP server on the clients' port."""
+class ConnectionLimit:
+    """The limit on the connections of all of a proxy's ports together.
 
-    def __init__(self, task: ProxyTask, handler: Handler) -> None:
+    While there are several ports, each may take half of what the others leave free. So the clients
+    of one model cannot keep those of another from connecting.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self.ports = self.connections = 0
+
+    def allows(self, own: int) -> bool:
+        """Whether a port that has `own` connections may accept another."""
+        free = self._most - self.connections
+        return own == 0 or free > (own if self.ports > 1 else 0)
+
+
+class ClientServer(web.Server):
+    """The HTTP server on one of the clients' ports."""
+
+    def __init__(self, task: ProxyTask, handler: Handler, limit: ConnectionLimit) -> None:
         super().__init__(self._handle, handler_cancellation=True)
         self.keeps_connections = task.keeps_connections
         self._task = task
         self._handler = handler
+        self._limit = limit
         self._open: set[ClientConnection] = set()
         self._idle_since: dict[ClientConnection, float] = {}
         self.stalled_since: dict[ClientConnection, float] = {}
@@ -162,32 +180,35 @@ class ClientServer(web.Server):
     def admit(self, client: ClientConnection) -> bool:
         """Registers a new connection. False if the limit is reached and none can be evicted.
 
-        At the limit, the longest idle connection is closed, or else the longest stalled one.
+        At the limit, the port's longest idle connection is closed, or else its longest stalled one.
         """
-        if len(self._open) >= self._task.max_connections:
+        if not self._limit.allows(len(self._open)):
             idle = _oldest(self._idle_since, EVICTABLE_SECONDS)
             if (oldest := idle or _oldest(self.stalled_since, EVICTABLE_STALL_SECONDS)) is None:
                 return False
             self.forget(oldest)
             oldest.abort()
         self._open.add(client)
+        self._limit.connections += 1
         self._idle_since[client] = time.monotonic()
         return True
 
     def forget(self, client: ClientConnection) -> None:
+        self._limit.connections -= client in self._open
         self._open.discard(client)
         self.stalled_since.pop(client, None)
         self._idle_since.pop(client, None)
 
     @contextlib.asynccontextmanager
-    async def listening(self) -> AsyncIterator[None]:
+    async def listening(self, port: int) -> AsyncIterator[None]:
         """Listens during the block. On exit, queued and running requests get time to finish."""
         listener = await asyncio.get_running_loop().create_server(
-            self, self._task.host, self._task.port, backlog=4096, start_serving=False
+            self, self._task.host, port, backlog=4096, start_serving=False
         )
         for listening in listener.sockets:
             listening.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
         await listener.start_serving()
+        self._limit.ports += 1
         try:
             yield
             self.keeps_connections = False
@@ -195,6 +216,7 @@ class ClientServer(web.Server):
             listener.close()
             await self._drain(time.monotonic() + self._task.drain_seconds)
         finally:
+            self._limit.ports -= 1
             listener.close()
             for client in list(self._open):
                 client.abort()

@@ -117,7 +117,7 @@ class Delivery:
     async def _locate_previous_response(self) -> ResponseLocation | None:
         if not (response := self.body_info.previous_response):
             return None
-        backends = self.shared.catalog.backends_of(self.record.model)
+        backends = self.caller.backends_of(self.record.model)
         if len(backends) == 1 and len(backends[0].replicas) <= 1:
             return None
         return await self._find(response, backends)
@@ -130,9 +130,9 @@ class Delivery:
         """Chooses the request's backend, and sets what the request needs of a replica there."""
         catalog, name = self.shared.catalog, queued.model
         backend: ProxyBackend | None
-        if location and location.backend in catalog.backends_of(name):
+        if location and location.backend in self.caller.backends_of(name):
             backend = location.backend
-        elif (backend := catalog.choose(name)) is None:
+        elif (backend := self.caller.choose(name)) is None:
             raise model_not_found(self.caller.models())
         self.record.backend = backend.route.deployment
         queued.is_alias = catalog.is_alias(name)

@@ -110,9 +110,8 @@ class _Watch(_Poll):
             presence, tag = await self._ask(known)
             if presence != self.presence or not self.was_asked:
                 named = {each.deployment for each in (presence, self.presence) if each}
-                is_for_all = not self.was_asked or None in named
-                self.presence, self.was_asked = presence, True
-                self._notify(f for f in self.followers if is_for_all or f.full_name in named)
+                is_first, self.presence, self.was_asked = not self.was_asked, presence, True
+                self._notify(f for f in self.followers if is_first or f.full_name in named)
             if tag is None or (tag == known and time.monotonic() - asked < _POLL_SECONDS):
                 await self._pause(_POLL_SECONDS, _IDLE_POLL_SECONDS)
 
@@ -129,7 +128,7 @@ class _Watch(_Poll):
                 while len(body) < _PRESENCE_BYTES and (piece := await answer.content.readany()):
                     body += piece
                 is_ready = answer.status == 200
-                presence = Presence.model_validate_json(body or b"{}") if is_ready else None
+                presence = Presence.model_validate_json(body) if is_ready else None
                 return presence, answer.headers.get("ETag")
         return None, None
 
@@ -209,15 +208,11 @@ class Discovery:
         followers, self._outdated = self._outdated, {}
         survey = functools.cache(self._survey)
         for follower in followers:
-            name, pool_hosts = follower.full_name, follower.route.pool_hosts
             surveys = [survey(host) for host in _hosts(follower)]
             surveys.append(self._survey_of(follower.hinted_addresses, is_settled=True))
             ready: dict[str, Presence] = {}
             for found in surveys:
-                ready |= found.ready.get(name, {})
-                if unnamed := found.ready.get(None):
-                    pooled = self._resolved(pool_hosts)
-                    ready |= {at: each for at, each in unnamed.items() if at not in pooled}
+                ready |= found.ready.get(follower.full_name, {})
             follower.set_replicas(ready, all(found.is_settled for found in surveys))
 
     def _survey(self, host: str) -> _Survey:
@@ -234,12 +229,9 @@ class Discovery:
         return _Survey(ready, is_settled)
 
     def _addresses(self, follower: Follower) -> set[str]:
-        return self._resolved(_hosts(follower)).union(follower.hinted_addresses)
-
-    def _resolved(self, hosts: Iterable[str]) -> set[str]:
-        """Returns the addresses that these host names resolve to."""
-        lookups = (self._lookups[host] for host in hosts if host in self._lookups)
-        return {address for lookup in lookups for address in lookup.addresses}
+        lookups = (self._lookups[host] for host in _hosts(follower) if host in self._lookups)
+        resolved = {address for lookup in lookups for address in lookup.addresses}
+        return resolved.union(follower.hinted_addresses)
 
 
 def _hosts(follower: Follower) -> set[str]:

@@ -9,6 +9,7 @@ from aiohttp import web
 
 from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.proxy import paths
+from shardlift_operator.proxy.backend import ProxyBackend
 from shardlift_operator.proxy.body import RequestBody
 from shardlift_operator.proxy.body_info import BodyInfo, model_missing
 from shardlift_operator.proxy.buffer_budget import BufferBudget
@@ -25,24 +26,34 @@ class Intake:
         self._limit = task.max_body_bytes
         self._copying = asyncio.Lock()
         catalog = shared.catalog
-        self._budget = BufferBudget(
-            task.max_held, task.max_held_bytes, lambda: len(catalog.routes.keys) > 1
-        )
+
+        def is_shared() -> bool:
+            return len(catalog.routes.keys if task.is_gateway else catalog.backends) > 1
+
+        self._budget = BufferBudget(task.max_held, task.max_held_bytes, is_shared)
 
     @contextlib.asynccontextmanager
     async def reading(
-        self, request: web.BaseRequest, record: RequestRecord, caller: Caller
+        self,
+        request: web.BaseRequest,
+        record: RequestRecord,
+        caller: Caller,
+        backend: ProxyBackend | None = None,
     ) -> AsyncIterator[Delivery]:
-        """Reads the body, and yields the request's Delivery. Leaving the block frees its budget."""
+        """Reads the body, and yields the request's Delivery. Leaving the block frees its budget.
+
+        `backend` is that of the request's port, in an activator or a router. There the budget is
+        shared among the deployments, and in a gateway among the API keys.
+        """
         is_post = request.method == "POST"
-        reservation = self._budget.reserve(record.key, must_fit=is_post or request.body_exists)
+        owner = backend.full_name if backend else record.key
+        reservation = self._budget.reserve(owner, must_fit=is_post or request.body_exists)
         body = RequestBody(self._budget, reservation)
         set_waiting = functools.partial(self._budget.set_waiting, reservation)
         # A body that waits unread counts as demand, except in a gateway, which cannot yet know its
         # model.
-        sole_backend = self._shared.catalog.sole_backend if is_post else None
+        count_unread = backend.count_waiting if backend and is_post else lambda change: None
         try:
-            count_unread = sole_backend.count_waiting if sole_backend else lambda change: None
             await body.read(request, self._limit, count_unread)
             yield Delivery(self._shared, request, record, caller, body, set_waiting)
         finally:

@@ -1,4 +1,4 @@
-"""API keys: a model's own, which an activator or a router checks, and those of a gateway."""
+"""Reads the API keys that a request carries, and those that a gateway accepts and sends."""
 
 import hashlib
 import os
@@ -9,18 +9,9 @@ from pathlib import Path
 from aiohttp import web
 
 from shardlift.container.api_keys import ApiKeys
-from shardlift.contract.layout import API_KEY_VARIABLE
-from shardlift_operator.contract.proxy import ClientKey, ProxyTask, Routes
+from shardlift_operator.contract.proxy import ClientKey, Routes
 
 _FRESH_SECONDS = 0.5
-
-
-def model_keys(task: ProxyTask) -> list[ApiKeys]:
-    """Returns the model's keys. An activator or a router accepts a key from any of these sets."""
-    keys = [ApiKeys.from_environment(API_KEY_VARIABLE)]
-    if task.replicas_keep_their_key and keys[0].text:
-        keys.append(ApiKeys(keys[0].text))
-    return keys
 
 
 def credentials(request: web.BaseRequest) -> list[bytes]:

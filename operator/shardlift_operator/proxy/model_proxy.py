@@ -1,11 +1,10 @@
 """What an activator or a router does with a request: it checks the key, and passes it on.
 
-Such a proxy stands in front of one deployment, and takes any path.
+Each port of such a proxy stands in front of one deployment, and takes any path.
 """
 
 import contextlib
 import time
-from collections.abc import Sequence
 
 from aiohttp import web
 
@@ -14,7 +13,7 @@ from shardlift.contract.admission import USAGE_PATH
 from shardlift_operator.proxy import cors, model_cards, paths, refusal
 from shardlift_operator.proxy.accounting import ProxyAccounting
 from shardlift_operator.proxy.backend import ProxyBackend
-from shardlift_operator.proxy.callers import Caller
+from shardlift_operator.proxy.callers import PortCaller
 from shardlift_operator.proxy.catalog import Catalog
 from shardlift_operator.proxy.delivery import REQUEST_ID
 from shardlift_operator.proxy.intake import Intake
@@ -25,26 +24,27 @@ class ModelProxy:
     def __init__(
         self,
         catalog: Catalog,
-        backend: ProxyBackend,
         intake: Intake,
         accounting: ProxyAccounting,
-        keys: Sequence[ApiKeys],
+        keys: ApiKeys,
     ) -> None:
         self._catalog = catalog
-        self._backend = backend
         self._intake = intake
         self._accounting = accounting
         self._keys = keys
 
-    async def serve(self, request: web.BaseRequest, record: RequestRecord) -> web.Response | None:
+    async def serve(
+        self, request: web.BaseRequest, record: RequestRecord, backend: ProxyBackend
+    ) -> web.Response | None:
         """Returns the proxy's own response, or None once a replica's has been passed on."""
-        backend, caller = self._backend, Caller(self._catalog, request)
+        caller = PortCaller(self._catalog, request, backend)
+        record.backend = backend.route.deployment
         if request.method == "GET" and request.path.startswith(USAGE_PATH):
-            return await self._find_usage(request.path.removeprefix(USAGE_PATH))
-        is_admitted = any(k.admits(given) for k in self._keys for given in caller.credentials)
+            return await self._find_usage(backend, request.path.removeprefix(USAGE_PATH))
+        is_admitted = any(map(self._keys.admits, caller.credentials))
         if request.method != "OPTIONS" and not is_admitted:
             raise refusal.wrong_key("the model's")
-        async with self._intake.reading(request, record, caller) as delivery:
+        async with self._intake.reading(request, record, caller, backend) as delivery:
             if response := paths.stored_response(request.method, request.rel_url.raw_path):
                 await delivery.send_to_stored_response(response, [backend])
                 return None
@@ -57,11 +57,10 @@ class ModelProxy:
                 return None
             if await delivery.send_if_ready(backend, backend.reachable(time.monotonic())):
                 return None
-        return self._answer_at_zero(request)
+        return self._answer_at_zero(request, backend)
 
-    def _answer_at_zero(self, request: web.BaseRequest) -> web.Response:
+    def _answer_at_zero(self, request: web.BaseRequest, backend: ProxyBackend) -> web.Response:
         """Answers a request that must not wake the model, when no replica has answered it."""
-        backend = self._backend
         if request.method == "OPTIONS":  # or a browser could never send the POST that wakes it
             return cors.preflight(request, ["*"])
         if request.path == paths.MODELS:
@@ -71,9 +70,9 @@ class ModelProxy:
         message = "No replica is ready. A POST request wakes the model."
         raise refusal.Refusal(503, "model_asleep", message)
 
-    async def _find_usage(self, request_id: str) -> web.Response:
+    async def _find_usage(self, backend: ProxyBackend, request_id: str) -> web.Response:
         """Gives a request's token counts to a gateway in front, which does not know replicas."""
-        replicas = self._backend.replicas if REQUEST_ID.fullmatch(request_id) else ()
+        replicas = backend.replicas if REQUEST_ID.fullmatch(request_id) else ()
         if reply := await self._accounting.find(request_id, replicas):
             return web.json_response(body=reply.body, status=reply.status)
         return web.Response(status=404)

@@ -1,7 +1,5 @@
 """The handler that every client request enters, whether the proxy is a gateway or not."""
 
-from collections.abc import Sequence
-
 from aiohttp import web
 
 from shardlift.container.api_keys import ApiKeys
@@ -10,6 +8,7 @@ from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.proxy import cors
 from shardlift_operator.proxy.accounting import ProxyAccounting
 from shardlift_operator.proxy.answer import AnswerWriter
+from shardlift_operator.proxy.backend import ProxyBackend
 from shardlift_operator.proxy.delivery import ProxyContext
 from shardlift_operator.proxy.gateway import Gateway
 from shardlift_operator.proxy.intake import Intake
@@ -30,19 +29,19 @@ class RootHandler:
         task: ProxyTask,
         shared: ProxyContext,
         accounting: ProxyAccounting,
-        model_keys: Sequence[ApiKeys],
+        model_keys: ApiKeys,
     ) -> None:
         self._catalog = catalog = shared.catalog
         self._accounting = accounting
         intake = Intake(task, shared)
-        self._role = (
-            ModelProxy(catalog, catalog.sole_backend, intake, accounting, model_keys)
-            if catalog.sole_backend
-            else Gateway(shared, intake)
-        )
+        self._model_proxy = ModelProxy(catalog, intake, accounting, model_keys)
+        self._gateway = Gateway(shared, intake)
 
-    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        if self._catalog.sole_backend:
+    async def handle(
+        self, request: web.BaseRequest, backend: ProxyBackend | None = None
+    ) -> web.StreamResponse:
+        """Answers a request. `backend` is that of its port, or None on a gateway's port."""
+        if backend:
             answer = AnswerWriter(request, None, is_for_gateway=OFFER_HEADER in request.headers)
             headers = cors.ANY_ORIGIN
         else:
@@ -51,17 +50,23 @@ class RootHandler:
             answer = AnswerWriter(request, headers, is_for_gateway=False)
         if request.method != "POST" and request.path in ("/health", "/ping"):
             return web.Response(headers=headers)
-        if (own := await self._serve(request, RequestRecord(answer))) is None:
+        if (own := await self._serve(request, RequestRecord(answer), backend)) is None:
             return answer.response()
         own.headers.update(headers)
         return own
 
-    async def _serve(self, request: web.BaseRequest, record: RequestRecord) -> web.Response | None:
+    async def _serve(
+        self, request: web.BaseRequest, record: RequestRecord, backend: ProxyBackend | None
+    ) -> web.Response | None:
         """Returns the proxy's own response, or None if the answer has already been written."""
         try:
             if sum([len(name) + len(value) for name, value in request.raw_headers]) > HEAD_BYTES:
                 raise headers_too_large()
-            if (own := await self._role.serve(request, record)) is not None:
+            if backend:
+                own = await self._model_proxy.serve(request, record, backend)
+            else:
+                own = await self._gateway.serve(request, record)
+            if own is not None:
                 record.own_status = own.status
             return own
         except Refusal as reason:

@@ -1,11 +1,11 @@
-"""The proxy's two ports: one for clients, one for the operator, Prometheus and the kubelet.
+"""Runs the proxy: its ports for clients, and one for the operator, Prometheus and the kubelet.
 
-Both are served by the same loop, so a proxy that hangs also fails its liveness probe.
+All are served by the same loop, so a proxy that hangs also fails its liveness probe.
 """
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator
 
 import aiohttp
 from aiohttp import web
@@ -16,15 +16,16 @@ from shardlift_operator.contract.proxy import (
     HEALTH_PATH,
     LONG_POLL_SECONDS,
     METRICS_PATH,
-    Demand,
     ProxyTask,
+    text_digest,
 )
 from shardlift_operator.proxy.accounting import ProxyAccounting
 from shardlift_operator.proxy.catalog import Catalog
-from shardlift_operator.proxy.clients import ClientServer
+from shardlift_operator.proxy.clients import ClientServer, ConnectionLimit
 from shardlift_operator.proxy.delivery import ProxyContext
 from shardlift_operator.proxy.metrics import Metrics
 from shardlift_operator.proxy.root_handler import RootHandler
+from shardlift_operator.proxy.route_ports import RoutePorts
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _SCRAPE_HEADER = "X-Prometheus-Scrape-Timeout-Seconds"
@@ -49,18 +50,20 @@ class ControlServer(web.Server):
             return web.Response(status=404)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(LONG_POLL_SECONDS):
-                while _is_known(self._catalog.demand(), request.query):
+                while self._demand().headers["ETag"] == request.headers.get("If-None-Match"):
                     await self._catalog.next_change()
-        return web.json_response(text=self._catalog.demand().model_dump_json())
+        return self._demand()
+
+    def _demand(self) -> web.Response:
+        text = self._catalog.demand().model_dump_json()
+        return web.json_response(text=text, headers={"ETag": f'"{text_digest(text)}"'})
 
     async def _send_metrics(self, request: web.BaseRequest) -> web.StreamResponse:
         """Sends the metrics page in pieces, between which the clients' streams go on."""
         catalog = self._catalog
         current = {
             "key": {key.name for key in catalog.routes.keys},
-            "model": set(
-                catalog.sole_backend.route.names if catalog.sole_backend else catalog.routes.models
-            ),
+            "model": catalog.model_names(),
             "backend": set(catalog.backends),
         }
         waiting = {name: backend.waiting for name, backend in catalog.backends.items()}
@@ -73,15 +76,8 @@ class ControlServer(web.Server):
         return response
 
 
-def _is_known(demand: Demand, query: Mapping[str, str]) -> bool:
-    """Whether the operator's query shows that it already has this demand."""
-    if "version" in query:
-        return query["version"] == demand.version
-    return query.get("held") == str(demand.held)
-
-
 @contextlib.asynccontextmanager
-async def serving(task: ProxyTask, model_keys: Sequence[ApiKeys]) -> AsyncIterator[None]:
+async def serving(task: ProxyTask, model_keys: ApiKeys) -> AsyncIterator[None]:
     """Runs the proxy during the block. On exit, queued and running requests get time to finish."""
     async with contextlib.AsyncExitStack() as stack:
         session = aiohttp.ClientSession(
@@ -100,7 +96,11 @@ async def serving(task: ProxyTask, model_keys: Sequence[ApiKeys]) -> AsyncIterat
         accounting = ProxyAccounting(session, metrics)
         stack.callback(accounting.close)
         root = RootHandler(task, ProxyContext(catalog, metrics, session), accounting, model_keys)
-        clients = ClientServer(task, root.handle)
-        await stack.enter_async_context(clients.listening())
+        limit = ConnectionLimit(task.max_connections)
+        if task.is_gateway:
+            clients = ClientServer(task, root.handle, limit).listening(task.port)
+        else:
+            clients = RoutePorts(task, catalog, root, limit).listening()
+        await stack.enter_async_context(clients)
         await web.TCPSite(control, task.host, task.control_port).start()
         yield

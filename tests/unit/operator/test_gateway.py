@@ -5,7 +5,6 @@ from pydantic import ValidationError
 
 from shardlift.contract.layout import GATEWAY_KEY_VARIABLE
 from shardlift_operator.api.gateway import GatewaySpec, ModelGateway
-from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 from shardlift_operator.controller.plan.gateway.planner import ObservedGateway, plan_gateway
 from shardlift_operator.controller.plan.gateway.routes import plan_routes
@@ -79,15 +78,6 @@ def test_a_gateway_without_keys_does_not_open_a_model_that_has_one():
     for proxied in ({"has_router": True}, {"pools": ("shared",)}):
         [route] = routing(backend("chat", keyed=True, **proxied)).routes.routes
         assert (route.hosts, route.pool_hosts) == ((), ())
-
-
-def test_replicas_of_an_earlier_release_are_sent_their_own_key():
-    own = KeyRef(name="own", key="key")
-    planned = routing(
-        backend("new", keyed=True), backend("old", keyed=True, own_key=own), keys=[TEAM]
-    )
-    sent = [planned.key_files[route.key_file].name for route in planned.routes.routes]
-    assert sent == ["shardlift-gateway-key", "own"]
 
 
 @pytest.mark.parametrize(

@@ -13,11 +13,11 @@ from shardlift_operator.contract.proxy import Demand, Routes, text_digest
 from shardlift_operator.controller.plan.gateway.backends import BackendDeployment
 from shardlift_operator.controller.plan.gateway.planner import ObservedGateway, plan_gateway
 from shardlift_operator.controller.render.gateway import (
-    ROUTES_NAME,
     mounted_config,
     mounted_key_files,
 )
 from shardlift_operator.controller.render.objects import name_of, of_kind, to_timestamp
+from shardlift_operator.controller.render.proxy import ROUTES_NAME
 from tests.support.world import SETTINGS
 
 RELEASED = Path(__file__).with_name("fixtures") / "gateways-v1.jsonl"

@@ -1,9 +1,9 @@
 import pytest
 
-from shardlift_operator.controller.plan.pod_notifications import notification_of
 from shardlift_operator.controller.render.objects import name_of
 from tests.support.namespace import Namespace
 from tests.support.virtual_time import in_virtual_time, until
+from tests.support.world import proxy_routes
 
 
 def adapters(*names):
@@ -31,7 +31,7 @@ async def test_adapters_come_and_go_under_the_same_pods(where):
         for names in (("a-8", "b-64"), ("b-64",), (), ("c-16",)):
             team.edit("ModelDeployment", "chat", model=adapters(*names))
             assert await serving(team, *names) == before
-            assert {notification_of(pod).adapters for pod in team.pods("router")} == {names}
+            assert proxy_routes(team.api)["chat"].names == ("chat", *names)
         for pod in team.pool_pods.values() if where else ():
             assert [adapter.name for adapter in pod.assignment.task.adapters] == ["c-16"]
 

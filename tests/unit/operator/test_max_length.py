@@ -2,20 +2,19 @@
 
 import pytest
 
-from shardlift_operator.controller.plan.pod_notifications import notification_of
-from tests.support.world import World
+from tests.support.world import World, proxy_routes
 
 SLEEPS = {"scaling": {"minReplicas": 0, "maxReplicas": 2}}
 
 
-@pytest.mark.parametrize(("policy", "role"), [("Service", "activator"), ("LeastLoaded", "router")])
-def test_the_length_stays_in_the_status_and_with_the_proxies_at_zero(policy, role):
+@pytest.mark.parametrize("policy", ["Service", "LeastLoaded"])
+def test_the_length_stays_in_the_status_and_with_the_proxies_at_zero(policy):
     world = World(routing={"policy": policy}, **SLEEPS).settle()
     world.report(world.one("Pod", "engine"), max_length=4096)
     world.advise(0)
     assert not world.settle().all("Pod", "engine")
     assert world.status.max_length == 4096
-    assert {notification_of(pod).max_length for pod in world.all("Pod", role)} == {4096}
+    assert proxy_routes(world.api)["chat"].max_length == 4096
 
 
 def test_the_length_is_the_old_revisions_until_the_new_one_answers():

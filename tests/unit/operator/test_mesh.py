@@ -78,7 +78,7 @@ def unheard(replicas, state="ready"):
 
 def test_a_model_that_cannot_be_woken_says_so_after_a_moment_and_until_it_can():
     world = unheard(replicas=0)
-    assert (world.reason, world.requeue) == ("Ready", 10)
+    assert (world.reason, world.proxy_requeue) == ("Ready", 2)
     world.now += 10
     stalled = world.reconcile().status.condition("Stalled")
     assert (stalled.status, stalled.reason) == ("True", "ActivatorUnreachable")
@@ -111,7 +111,7 @@ async def test_the_last_replica_stays_until_an_activator_is_heard(monkeypatch):
 
     async def next_demand(*_):
         await asyncio.sleep(1)
-        return demand
+        return demand, None
 
     async def read(pods):
         return dict.fromkeys(pods, Load(0, 0, 0, finished=0, sampled_at=clock()))
@@ -120,11 +120,13 @@ async def test_the_last_replica_stays_until_an_activator_is_heard(monkeypatch):
     scaler = autoscaler.Autoscaler(SimpleNamespace(read=read), None, WorkQueue(), clock)
     policy, fleet = Policy(min_replicas=0, idle_seconds=5), Fleet(1, (FleetReplica("a", True, 0),))
     scaler.watch_replicas(KEY, {"a": "10.0.0.1"})
-    scaler.follow(KEY, autoscaler.ScaledDeployment(policy, fleet, frozenset([ADDRESS])))
+    proxy = KEY._replace(kind="SharedProxy", name="activator")
+    scaler.listen(proxy, frozenset([ADDRESS]))
+    scaler.follow(KEY, autoscaler.ScaledDeployment(policy, fleet, (proxy,)))
     task = asyncio.create_task(scaler.run())
     await asyncio.sleep(600)
-    assert (scaler.advice(KEY).decision.replicas, list(scaler.unheard(KEY))) == (1, [ADDRESS])
+    assert (scaler.advice(KEY).decision.replicas, list(scaler.unheard(proxy))) == (1, [ADDRESS])
     demand = Demand()
     await until(lambda: scaler.advice(KEY).decision.replicas == 0, "the model to sleep", 30)
-    assert scaler.unheard(KEY) == {}
+    assert scaler.unheard(proxy) == {}
     task.cancel()

@@ -51,7 +51,7 @@ def test_a_restart_takes_up_the_charts_engine():
 
 
 @pytest.mark.parametrize(("role", "policy"), [("activator", "Service"), ("router", "LeastLoaded")])
-def test_a_restart_replaces_the_proxy_too(role, policy):
+def test_a_restart_leaves_the_proxy_to_the_models_that_share_it(role, policy):
     world = World(scaling={"minReplicas": 0}, routing={"policy": policy}).settle()
     before = world.one("Deployment", role)["spec"]["template"]
-    assert annotate(world, restart="1").one("Deployment", role)["spec"]["template"] != before
+    assert annotate(world, restart="1").one("Deployment", role)["spec"]["template"] == before

@@ -17,6 +17,7 @@ from shardlift_operator.controller.runtime.autoscaler import Autoscaler
 from shardlift_operator.controller.runtime.cache import key_of
 from shardlift_operator.controller.runtime.context import ControllerContext
 from shardlift_operator.controller.runtime.deployment import DeploymentReconciler
+from shardlift_operator.controller.runtime.shared_proxies import SharedProxies
 from tests.support.artifacts import write_copy
 from tests.support.checkpoints import tiny_llama
 from tests.support.fake_api import FakeApi
@@ -69,7 +70,9 @@ def world(settings):
 
 
 def new_reconciler(context, store):
-    return DeploymentReconciler(context, store, None, Autoscaler(None, None, context.queue), 0)
+    autoscaler = Autoscaler(None, None, context.queue)
+    proxies = SharedProxies(context, autoscaler, lambda: True)
+    return DeploymentReconciler(context, store, None, autoscaler, proxies, 0)
 
 
 async def first_children(reconciler, deployment):

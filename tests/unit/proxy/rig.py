@@ -28,6 +28,10 @@ from tests.support.scripted_replica import ScriptedReplica, eventually
 
 
 def route(*replicas, deployment="chat", **fields):
+    """A route to these replicas. Those that name no deployment yet are made this one's."""
+    for replica in replicas:
+        if "deployment" not in replica.presence:
+            replica.announce(replica.ready, deployment=f"team/{deployment}")
     usual = {"names": (deployment,), "hosts": [replica.host for replica in replicas]}
     return Route(deployment=deployment, **usual | fields)
 
@@ -79,7 +83,7 @@ class Proxy:
             "replica_ready_port": rig.port,
             "notice_file": str(self.folder / "notice/file"),
             "keys_folder": str(self.folder / "keys"),
-            "routes_file": None if "route" in fields else str(self.folder / "routes/file"),
+            "routes_file": str(self.folder / "routes/file"),
             "unroute_seconds": 0,
             "drain_seconds": 0,
         }
@@ -116,18 +120,26 @@ class Proxy:
         headers = bearer(key) if key else {}
         return await self.post("/v1/chat/completions", None, json=body, headers=headers)
 
-    async def demand(self, known=None):
-        return await next_demand(self.session, "127.0.0.1", known, self.task.control_port)
+    async def demand(
+        self,
+    ):
+        return (await self.poll()).demand
+
+    async def poll(self, tag=None):
+        return await next_demand(self.session, "127.0.0.1", tag, self.task.control_port)
+
+    async def held(self):
+        return sum((await self.demand()).by_deployment.values())
 
     async def until_held(self, count):
         async def reached():
-            return (await self.demand()).held == count
+            return await self.held() == count
 
         await eventually(reached)
 
     async def hold(self, count, *arguments, **fields):
         """That many more requests, once they wait."""
-        before = (await self.demand()).held
+        before = await self.held()
         requests = [asyncio.create_task(self.ask(*arguments, **fields)) for _ in range(count)]
         await self.until_held(before + count)
         return requests
@@ -178,9 +190,9 @@ class Rig:
         return await replica.start()
 
     async def proxy(self, route, keys="", **fields):
-        proxy = Proxy(self, route=route, **fields)
+        proxy = self._for_route(route, **fields)
         keys = ApiKeys(keys) if isinstance(keys, str) else keys
-        await self.stack.enter_async_context(serving(proxy.task, [keys]))
+        await self.stack.enter_async_context(serving(proxy.task, keys))
         return proxy
 
     async def gateway(self, routes, key_files=None, **fields):
@@ -188,11 +200,18 @@ class Rig:
         proxy.set_keys(**key_files or {})
         if routes:
             proxy.write_routes(routes)
-        await self.stack.enter_async_context(serving(proxy.task, []))
+        await self.stack.enter_async_context(serving(proxy.task, ApiKeys()))
         return proxy
 
     def process(self, route, environment=None, **fields):
-        return self.run(Proxy(self, route=route, **fields), environment)
+        return self.run(self._for_route(route, **fields), environment)
+
+    def _for_route(self, route, **fields):
+        """An activator or a router with this one route, which has the port of its URL."""
+        proxy = Proxy(self, is_gateway=False, **fields)
+        proxy.route = route.model_copy(update={"port": proxy.task.port})
+        proxy.write_routes(Routes(routes=[proxy.route]))
+        return proxy
 
     def run(self, proxy, environment=None):
         proxy.log = proxy.folder / "log"

@@ -8,7 +8,6 @@ from aiohttp import web
 
 from shardlift_operator.contract.proxy import ClientKey
 from shardlift_operator.proxy import held_stream
-from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import alias, answerer, bearer, refusal, route, routes
 
 BODY, APP = b'{"model":"chat"}', "https://app.example.com"
@@ -78,12 +77,8 @@ async def test_the_list_of_models_has_the_engines_length_also_at_zero(rig):
     await replica.stop()
     assert (await lengths(gateway))["new"] == 512
     activator = await rig.proxy(route(rig.stopped_replica()))
-    activator.notify(max_length=2048)
-
-    async def is_told():
-        return await lengths(activator) == {"chat": 2048}
-
-    await eventually(is_told)
+    await activator.set_routes(routes(activator.route.model_copy(update={"max_length": 2048})))
+    assert await lengths(activator) == {"chat": 2048}
 
 
 @pytest.fixture

@@ -31,7 +31,7 @@ def dns(monkeypatch):
 
 
 async def test_replicas_follow_dns_and_outlast_its_failures(rig, dns):
-    first, second = await rig.replica(), await rig.replica()
+    first, second = [await rig.replica(deployment="team/chat") for _ in range(2)]
     dns["pods"] = [first.host]
     proxy = await rig.proxy(route(hosts=["pods"]))
     await proxy.until_routing_to(first)
@@ -47,7 +47,10 @@ async def test_replicas_follow_dns_and_outlast_its_failures(rig, dns):
 
 async def test_an_idle_name_is_looked_up_again_with_the_first_request(rig, dns):
     dns["pods"] = socket.EAI_NONAME
-    proxy, replica = await rig.proxy(route(hosts=["pods"])), await rig.replica()
+    proxy, replica = (
+        await rig.proxy(route(hosts=["pods"])),
+        await rig.replica(deployment="team/chat"),
+    )
     await eventually(lambda: dns.asked)
     await asyncio.sleep(0.1)
     assert dns.asked == ["pods"]
@@ -80,7 +83,7 @@ async def test_another_deployments_pod_does_not_count(rig):
 
 
 async def test_a_pools_pod_is_watched_once_and_serves_whichever_model_is_awake(rig, dns):
-    pod = await rig.replica()
+    pod = await rig.replica(deployment="")
     dns["pool"] = [pod.host]
     gateway = await rig.gateway(routes(*(route(deployment=d, pool_hosts=["pool"]) for d in "ab")))
     requests = {name: (await gateway.hold(1, name))[0] for name in "ab"}

@@ -77,13 +77,13 @@ async def test_a_key_sees_only_its_models(gateway, embed):
 
 async def test_a_wrong_key_wakes_nothing(rig):
     gateway = await rig.gateway(routes(route(rig.stopped_replica()), keys=KEYS), FILES)
-    poll = asyncio.create_task(gateway.demand(await gateway.demand()))
+    poll = asyncio.create_task(gateway.poll((await gateway.poll()).tag))
     for key in (None, "wrong", "key-engine"):
         assert await refusal(await gateway.ask(key=key)) == (401, "invalid_api_key")
     assert (await rig.session.options(f"{gateway.url}/v1/completions")).status == 403
     assert not poll.done()
     await gateway.hold(1, key="key-few")
-    assert (await poll).by_deployment == {"chat": 1}
+    assert (await poll).demand.by_deployment == {"chat": 1}
 
 
 async def test_keys_rotate_and_a_missing_file_revokes(gateway):
@@ -150,7 +150,7 @@ async def test_a_model_behind_its_own_proxy_is_woken_by_that_one(rig, knows_host
     assert await refusal(await gateway.ask(key="wrong")) == (401, "invalid_api_key")
     request = asyncio.create_task(gateway.ask(key="own"))
     await activator.until_held(1)
-    assert (await gateway.demand()).held == 0
+    assert await gateway.held() == 0
     await replica.start()
     assert await answerer(await request) == replica.host
     if knows_hosts:  # only the activator refuses this key, so the gateway now goes around it
@@ -227,4 +227,4 @@ async def test_an_alias_with_no_backend_that_can_answer_says_so(rig):
     gateway.notify(suspended=["v1"])
     assert await refusal(await gateway.ask()) == (503, "model_suspended")
     assert await refusal(await gateway.ask("none")) == (503, "no_backend")
-    assert (await gateway.demand()).held == 0
+    assert await gateway.held() == 0

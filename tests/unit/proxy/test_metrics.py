@@ -130,7 +130,7 @@ def test_no_piece_of_a_large_page_takes_long():
 
 async def test_a_gateway_starts_a_series_at_zero_and_drops_those_of_what_is_gone(rig):
     replica, keys = await rig.replica(), [ClientKey(name=name, file=name) for name in "ab"]
-    ways = route(replica), route(replica, deployment="other")
+    ways = route(replica), route(await rig.replica(), deployment="other")
     gateway = await rig.gateway(routes(*ways, keys=keys), {"a": "a", "b": "b"})
     for model, key in (("chat", "a"), ("chat", "b"), ("other", "a")):
         await answerer(await gateway.ask(model, key))

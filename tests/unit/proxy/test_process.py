@@ -8,13 +8,9 @@ import socket
 from pathlib import Path
 
 import aiohttp
-import pytest
 from aiohttp import web
 
-from shardlift.contract.layout import API_KEY_VARIABLE, key_file_variable
-from shardlift_operator.contract.proxy import ProxyTask
-from shardlift_operator.proxy.keys import model_keys
-from tests.support.mounted_secrets import sync_secret
+from shardlift.contract.layout import API_KEY_VARIABLE
 from tests.support.scripted_replica import eventually
 from tests.unit.proxy.rig import answerer, route
 
@@ -112,7 +108,7 @@ async def test_on_sigterm_streams_finish_held_requests_are_answered_and_clients_
     proxy.process.send_signal(signal.SIGTERM)
     await eventually(refuses_connections)
     assert "close" in notices
-    assert (await proxy.demand()).held == 2
+    assert await proxy.held() == 2
     replica.release.set()
     for response in (stream, *await asyncio.gather(*held)):
         await answerer(response)
@@ -137,13 +133,3 @@ async def test_no_prompt_or_key_is_logged(rig):
     page = await (await rig.session.get(f"{proxy.control_url}/metrics")).text()
     assert "sesame" not in proxy.log.read_text() + page
     assert "Traceback" not in proxy.log.read_text()
-
-
-@pytest.mark.parametrize("keeps", [False, True])
-def test_a_replaced_key_passes_only_to_replicas_that_cannot_follow(keeps, tmp_path, monkeypatch):
-    monkeypatch.setenv(API_KEY_VARIABLE, "old")
-    monkeypatch.setenv(key_file_variable(API_KEY_VARIABLE), str(tmp_path / "keys"))
-    keys = model_keys(ProxyTask(namespace="team", replicas_keep_their_key=keeps))
-    sync_secret(tmp_path, keys="new")
-    for token, passes in {"old": keeps, "new": True, "other": False}.items():
-        assert any(each.admits(f"Bearer {token}".encode()) for each in keys) == passes

@@ -82,7 +82,7 @@ async def test_a_response_that_no_replica_has_is_explained_and_wakes_nothing(rig
         response = await (gateway.post(path) if "cancel" in path else gateway.get(path))
         assert await refusal(response) == (404, "response_not_found")
         assert (await response.json())["error"]["message"] == RESPONSE_NOT_FOUND
-    assert (await gateway.demand()).held == 0
+    assert await gateway.held() == 0
 
 
 async def test_a_key_reads_no_response_of_a_model_that_it_may_not_use(rig):

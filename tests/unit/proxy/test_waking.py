@@ -7,11 +7,10 @@ import pytest
 
 from sandbox.servers import free_port
 from shardlift.container.api_keys import ApiKeys
-from shardlift_operator.contract.proxy import Demand
 from shardlift_operator.controller.clients.demand import next_demand
 from tests.support.mounted_secrets import sync_secret
 from tests.support.scripted_replica import eventually
-from tests.unit.proxy.rig import answerer, bearer, refusal, route
+from tests.unit.proxy.rig import answerer, bearer, refusal, route, routes
 
 
 @pytest.fixture
@@ -29,11 +28,11 @@ def way(request, replica):
 async def test_requests_at_zero_replicas_are_held_and_then_answered(rig, replica, way):
     proxy = await rig.proxy(way)
     requests = await proxy.hold(20)
-    assert await proxy.demand() == Demand(held=20, by_deployment={"chat": 20})
+    assert (await proxy.demand()).by_deployment == {"chat": 20}
     assert await proxy.metric("waiting", backend="chat") == 20
     await replica.start()
     assert [await answerer(await request) for request in requests] == [replica.host] * 20
-    assert await proxy.demand() == Demand()
+    assert not await proxy.held()
 
 
 async def test_a_suspended_model_refuses_and_lets_go_of_what_was_held(rig, replica, way):
@@ -68,7 +67,7 @@ async def test_steady_traffic_is_no_longer_held_once_a_replica_is_up(rig, replic
     [first] = await proxy.hold(1)
     await replica.start()
     await answerer(await first)
-    poll = asyncio.create_task(proxy.demand(Demand()))
+    poll = asyncio.create_task(proxy.poll((await proxy.poll()).tag))
     for _ in range(20):
         await answerer(await proxy.ask())
     assert not poll.done()
@@ -77,18 +76,15 @@ async def test_steady_traffic_is_no_longer_held_once_a_replica_is_up(rig, replic
 
 async def test_the_operators_long_poll_returns_with_the_first_request(rig, replica):
     proxy = await rig.proxy(route(replica))
-    polls = [
-        asyncio.create_task(proxy.demand(Demand())),
-        asyncio.create_task(rig.session.get(f"{proxy.control_url}/demand?held=0")),
-    ]
-    assert not (await asyncio.wait(polls, timeout=0.05))[0]
+    poll = asyncio.create_task(proxy.poll((await proxy.poll()).tag))
+    assert not (await asyncio.wait([poll], timeout=0.05))[0]
     request = asyncio.create_task(proxy.ask())
-    assert (await polls[0]).held == (await (await polls[1]).json())["held"] == 1
+    assert (await poll).demand.by_deployment == {"chat": 1}
     request.cancel()
 
 
 async def test_a_proxy_that_does_not_answer_has_no_demand(rig):
-    assert await next_demand(rig.session, "127.0.0.1", None, free_port()) is None
+    assert (await next_demand(rig.session, "127.0.0.1", None, free_port())).demand is None
 
 
 async def test_an_activator_keeps_no_connection_so_that_clients_leave_it(rig, replica):
@@ -99,7 +95,7 @@ async def test_an_activator_keeps_no_connection_so_that_clients_leave_it(rig, re
 
 async def test_listing_models_probing_and_preflights_wake_nothing(rig, way):
     proxy = await rig.proxy(way.model_copy(update={"names": ("chat", "pirate")}))
-    poll = asyncio.create_task(proxy.demand(Demand()))
+    poll = asyncio.create_task(proxy.poll((await proxy.poll()).tag))
     models = await (await proxy.get("/v1/models")).json()
     assert [card["id"] for card in models["data"]] == ["chat", "pirate"]
     assert (await proxy.get("/health")).status == 200
@@ -113,13 +109,9 @@ async def test_an_adapter_that_is_added_later_is_listed_and_waits_for_its_replic
     replica = rig.stopped_replica()
     replica.announce(True, names=("chat",))
     proxy = await rig.proxy(route(replica))
-    proxy.notify(adapters=["poet"])
-
-    async def is_listed():
-        models = await (await proxy.get("/v1/models")).json()
-        return [card["id"] for card in models["data"]] == ["chat", "poet"]
-
-    await eventually(is_listed)
+    await proxy.set_routes(routes(proxy.route.model_copy(update={"names": ("chat", "poet")})))
+    models = await (await proxy.get("/v1/models")).json()
+    assert [card["id"] for card in models["data"]] == ["chat", "poet"]
     await replica.start()
     await proxy.until_routing_to(replica)
     [request] = await proxy.hold(1, "poet")
@@ -146,7 +138,7 @@ async def test_a_request_without_the_key_is_refused_and_wakes_nothing(rig, repli
         await proxy.get("/v1/models", headers=headers),
     ):
         assert await refusal(response) == (401, "invalid_api_key")
-    assert await proxy.demand() == Demand()
+    assert not await proxy.held()
 
 
 async def test_the_key_is_passed_on_even_if_its_secret_ends_in_a_newline(rig, replica):
@@ -166,7 +158,7 @@ async def test_the_key_follows_its_secret_while_no_replica_runs(rig, replica, tm
 async def test_the_wait_for_a_replica_is_bounded(rig, way):
     proxy = await rig.proxy(way.model_copy(update={"wake_timeout_seconds": 0.2}))
     assert await refusal(await proxy.ask()) == (503, "wake_timeout")
-    assert await proxy.demand() == Demand()
+    assert not await proxy.held()
 
 
 async def test_the_wait_behind_other_requests_is_not(rig, replica):
@@ -180,11 +172,11 @@ async def test_the_wait_behind_other_requests_is_not(rig, replica):
 
 
 async def test_a_notice_finds_a_replica_that_dns_does_not_name_yet(rig, replica):
-    proxy, stale = await rig.proxy(route(replica)), await rig.replica()
+    proxy, stale = await rig.proxy(route(replica)), await rig.replica(deployment="team/chat")
     [request] = await proxy.hold(1)
     proxy.notify(at=time.time() - 600, starting={"chat": [stale.host]})
     assert not (await asyncio.wait([request], timeout=0.25))[0]
-    started = await rig.replica()
+    started = await rig.replica(deployment="team/chat")
     proxy.notify(at=time.time(), starting={"chat": [started.host]})
     assert await answerer(await request) == started.host
     assert not stale.polls

@@ -14,6 +14,8 @@ from shardlift_operator.controller.render.objects import NOTIFICATION_ANNOTATION
 AnnotationPatch = tuple[Object, dict[str, str]]
 """A pod, and the annotations to set on it."""
 
+SYNC_SECONDS = 120
+"""The time within which a working kubelet refreshes a pod's files, even without a notification."""
 _REFRESH_FILES_ANNOTATION = "shardlift.dev/nudge"
 _REPEAT_SECONDS = (2, 6, 20)
 """When to trigger the refresh again: the kubelet may have seen the pod change before the ConfigMap.

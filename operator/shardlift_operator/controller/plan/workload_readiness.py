@@ -19,15 +19,7 @@ def rollout_verdict(
     """
     pods, workloads = live_pods(objects, role), of_kind(objects, "Deployment", role)
     ready = [pod for pod in pods if true_condition(pod, "Ready")]
-    problems = [
-        (problem, created_at(pod))
-        for pod in pods
-        if pod not in ready and (problem := unready_pod_problem(pod, refusals))
-    ] + [
-        (refusal_problem(failure.get("message", "")), created_at(workload))
-        for workload in workloads
-        if (failure := true_condition(workload, "ReplicaFailure"))
-    ]
+    problems = unready_problems(pods, workloads, refusals)
     problem, since = problems[0] if problems else (None, now)
     message = f"{len(ready)} of {wanted} pods are ready"
     if workloads and all(map(_is_updated, workloads)) and (ready or not wanted):
@@ -38,6 +30,21 @@ def rollout_verdict(
     if ready:
         message = f"its pods are being replaced, and {len(ready)} answer meanwhile"
     return Verdict("Reconciling", phase, phase, message), None
+
+
+def unready_problems(
+    pods: Sequence[Object], workloads: Sequence[Object], refusals: Mapping[str, str]
+) -> list[tuple[Problem, float]]:
+    """Returns why these pods are not ready or the Deployments cannot make more, and since when."""
+    return [
+        (problem, created_at(pod))
+        for pod in pods
+        if not true_condition(pod, "Ready") and (problem := unready_pod_problem(pod, refusals))
+    ] + [
+        (refusal_problem(failure.get("message", "")), created_at(workload))
+        for workload in workloads
+        if (failure := true_condition(workload, "ReplicaFailure"))
+    ]
 
 
 def _is_updated(workload: Object) -> bool:

@@ -1,4 +1,4 @@
-"""Builds a ModelGateway's Deployment and ConfigMaps, and reads settings back from them."""
+"""Builds a ModelGateway's Deployment, and reads settings back from its pods."""
 
 from collections.abc import Mapping
 
@@ -9,19 +9,20 @@ from shardlift_operator.api.gateway import ModelGateway
 from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.api.settings import Settings
 from shardlift_operator.api.volumes import OWN_VOLUME_PREFIX
-from shardlift_operator.contract.proxy import ProxyTask, Routes
+from shardlift_operator.contract.proxy import ProxyTask
 from shardlift_operator.controller.render import pod
-from shardlift_operator.controller.render.metadata import child
+from shardlift_operator.controller.render.metadata import restart_annotation
 from shardlift_operator.controller.render.naming import child_name
 from shardlift_operator.controller.render.objects import Object
 from shardlift_operator.controller.render.proxy import (
     NOTIFICATION_FILE,
+    ROUTES_FILE,
     proxy_deployment,
     proxy_resources,
+    routes_volume,
 )
 
-ROUTES_NAME = "routes.json"
-_ROUTES_DIR, _KEYS_DIR = "/shardlift/routes", "/shardlift/secrets/keys"
+_KEYS_DIR = "/shardlift/secrets/keys"
 
 
 def routes_config_name(gateway: ModelGateway, key_files: Mapping[str, KeyRef]) -> str:
@@ -32,20 +33,6 @@ def routes_config_name(gateway: ModelGateway, key_files: Mapping[str, KeyRef]) -
     """
     mounts = {file: reference.to_json() for file, reference in key_files.items()}
     return child_name(gateway, "routes", mounts)
-
-
-def routes_config(gateway: ModelGateway, name: str, routes: Routes) -> Object:
-    """Returns the ConfigMap of routes, which also reaches pods that start with no operator up."""
-    body = {"data": {ROUTES_NAME: routes.model_dump_json(exclude_defaults=True)}}
-    return child(gateway, "v1/ConfigMap", name, "routes", body)
-
-
-def routes_in(config: Object) -> Routes | None:
-    """Returns the routes that a ConfigMap holds, or None if they cannot be parsed."""
-    try:
-        return Routes.model_validate_json(config.get("data", {}).get(ROUTES_NAME, ""))
-    except ValidationError:
-        return None
 
 
 def mounted_config(pod_spec: Object) -> str | None:
@@ -89,13 +76,14 @@ def gateway_deployment(
     spec = gateway.spec
     work = ProxyTask(
         namespace=gateway.metadata.namespace,
-        routes_file=f"{_ROUTES_DIR}/{ROUTES_NAME}",
+        routes_file=ROUTES_FILE,
         keys_folder=_KEYS_DIR,
         notice_file=NOTIFICATION_FILE,
         drain_seconds=spec.drain_seconds,
+        unroute_seconds=spec.service.unroute_seconds,
     )
-    config = {"configMap": {"name": routes_config_name(gateway, key_files)}}
-    wiring = pod.volume("routes", _ROUTES_DIR, config, read_only=True)
+    wiring = routes_volume(routes_config_name(gateway, key_files))
+    wiring += pod.Wiring(annotations=tuple(restart_annotation(gateway).items()))
     # The Secrets are optional, so that one team's missing Secret does not lock out other teams.
     secrets = [
         {"secret": {"name": ref.name, "items": [{"key": ref.key, "path": file}], "optional": True}}
@@ -104,6 +92,7 @@ def gateway_deployment(
     if secrets:
         wiring += pod.volume("keys", _KEYS_DIR, {"projected": {"sources": secrets}}, read_only=True)
     needs = proxy_resources("gateway", work, spec.resources)
+    name = child_name(gateway, "gateway")
     return proxy_deployment(
-        gateway, "gateway", settings, spec.pod, work, wiring, needs, spec.replicas
+        gateway, name, "gateway", settings, spec.pod, work, wiring, needs, spec.replicas, work.port
     )

@@ -13,7 +13,9 @@ from shardlift_operator.controller.render.objects import (
     MANAGED_BY_LABEL,
     MANAGER,
     OWNER_ANNOTATION,
+    PROXY_LABEL,
     ROLE_LABEL,
+    SHARED_PROXY,
     Object,
     owner_key,
 )
@@ -27,6 +29,7 @@ _OWNER_LABELS = {
     "ModelEvaluation": "shardlift.dev/evaluation",
     "ModelGateway": "shardlift.dev/gateway",
     "EnginePool": "shardlift.dev/pool",
+    SHARED_PROXY: PROXY_LABEL,
 }
 
 

@@ -54,6 +54,10 @@ def candidate_service(deployment: str) -> str:
     return _child_name("ModelDeployment", deployment, "candidate")
 
 
+def replica_pods_service(deployment: str) -> str:
+    return _child_name("ModelDeployment", deployment, "pods")
+
+
 def pool_service(pool: str) -> str:
     return _child_name("EnginePool", pool, "pods")
 

@@ -10,6 +10,10 @@ Object = dict[str, Any]
 
 MANAGED_BY_LABEL, MANAGER = "app.kubernetes.io/managed-by", "shardlift"
 DEPLOYMENT_LABEL = "shardlift.dev/deployment"
+PROXY_LABEL = "shardlift.dev/proxy"
+"""The label that names a shared activator or router, on its objects and in Services' selectors."""
+SHARED_PROXY = "SharedProxy"
+"""The kind in the owner annotation of a shared proxy's objects. No custom resource has it."""
 ROLE_LABEL = "shardlift.dev/role"
 REVISION_LABEL = "shardlift.dev/revision"
 GROUP_LABEL = "shardlift.dev/group"

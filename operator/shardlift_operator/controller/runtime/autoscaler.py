@@ -40,8 +40,8 @@ class ScaledDeployment:
 
     policy: Policy
     fleet: Fleet
-    proxies: frozenset[str]
-    """The addresses of the proxy pods that may hold requests for the deployment."""
+    proxies: tuple[Key, ...] = ()
+    """The shared activators or routers that may hold requests for the deployment."""
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Autoscaler:
         self._queue = queue
         self._states: dict[Key, _State] = {}
         self._proxies: dict[Key, dict[str, _Proxy]] = {}
-        """The polled proxies, by their deployment or gateway, and then by address."""
+        """The polled proxies, by their owner, and then by address."""
         self._held: Counter[Key] = Counter()
         self._loads: dict[tuple[str, str], Load] = {}
         self._error: str | None = None
@@ -124,10 +124,9 @@ class Autoscaler:
         else:
             self._ready_replicas.pop(key, None)
 
-    def only_listen(self, key: Key, proxies: frozenset[str]) -> None:
-        """Polls the proxies of a deployment that has a fixed count, and gives it no advice."""
+    def stop_scaling(self, key: Key) -> None:
+        """Gives a deployment no more advice, as when it has a fixed count."""
         self._states.pop(key, None)
-        self.listen(key, proxies)
 
     def follow(self, key: Key, subject: ScaledDeployment) -> None:
         """Starts to autoscale a deployment, or updates what is known of it.
@@ -142,10 +141,9 @@ class Autoscaler:
             state.advice = Advice(count, replace(state.advice.decision, replicas=count))
         if state.subject != subject:
             state.subject, state.idle_until = subject, 0.0
-        self.listen(key, subject.proxies)
 
     def listen(self, owner: Key, addresses: frozenset[str]) -> None:
-        """Sets which proxies of a deployment or gateway are polled, replacing the earlier set."""
+        """Sets which of an owner's proxy pods are polled, replacing the earlier set."""
         proxies = self._proxies.setdefault(owner, {})
         for address in proxies.keys() - addresses:
             proxy = proxies.pop(address)
@@ -159,7 +157,8 @@ class Autoscaler:
 
     def forget(self, key: Key) -> None:
         self.watch_replicas(key, {})
-        self.only_listen(key, frozenset())
+        self.stop_scaling(key)
+        self.listen(key, frozenset())
 
     async def run(self) -> NoReturn:
         loop = asyncio.get_running_loop()
@@ -231,7 +230,8 @@ class Autoscaler:
             replace(member, load=self._loads.get((key.namespace, member.name)))
             for member in fleet.members
         )
-        all_silent = 0 < len(self.unheard(key)) == len(self._proxies.get(key, ()))
+        pods = [p for owner in state.subject.proxies for p in self._proxies.get(owner, {}).values()]
+        all_silent = bool(pods) and all(pod.silent_since is not None for pod in pods)
         fleet = replace(
             fleet,
             members=members,
@@ -260,16 +260,18 @@ class Autoscaler:
             self._queue.add(key)
 
     async def _listen(self, owner: Key, proxy: _Proxy, address: str) -> NoReturn:
+        tag = None
         while True:
             earlier = _plan_inputs(proxy)
-            demand = proxy.demand = await next_demand(self._session, address, proxy.demand)
+            demand, tag = await next_demand(self._session, address, tag)
+            proxy.demand = demand
             proxy.silent_since = None if demand else proxy.silent_since or self._clock()
             if _plan_inputs(proxy) != earlier:
                 self._queue.add(owner)
             for key in self._count(proxy, _held_for(owner, demand or Demand())):
                 if state := self._states.get(key):
                     self._decide(key, state)
-            await asyncio.sleep(0.05 if demand else 0.5)
+            await asyncio.sleep(0.05 if tag else 0.5)
 
     def _count(self, proxy: _Proxy, held: dict[Key, int]) -> set[Key]:
         """Records what a proxy holds, and returns the deployments whose number has changed."""
@@ -283,18 +285,19 @@ class Autoscaler:
 def _plan_inputs(proxy: _Proxy) -> object:
     """Returns the part of a proxy's state on which its owner's plan depends."""
     demand = proxy.demand or Demand()
-    return proxy.silent_since, demand.routes, demand.missing_keys
+    return (
+        proxy.silent_since,
+        demand.routes,
+        demand.missing_keys,
+        demand.ports,
+        demand.blocked_ports,
+    )
 
 
 def _held_for(owner: Key, demand: Demand) -> dict[Key, int]:
-    """Returns the number of requests that a proxy holds, by deployment.
-
-    An activator or a router reports for its own deployment, and a gateway for those of its
-    namespace.
-    """
-    counts = demand.by_deployment if owner.kind == "ModelGateway" else {owner.name: demand.held}
+    """Returns the number of requests that a proxy holds, by deployment of its namespace."""
     return {
         Key("ModelDeployment", owner.namespace, name): count
-        for name, count in counts.items()
+        for name, count in demand.by_deployment.items()
         if count > 0
     }

@@ -13,6 +13,8 @@ from shardlift_operator.controller.clients.decoding import bounded
 from shardlift_operator.controller.render.objects import (
     OWNER_ANNOTATION,
     POOL_ANNOTATION,
+    PROXY_LABEL,
+    SHARED_PROXY,
     Object,
     annotation,
     name_of,
@@ -61,10 +63,16 @@ def owner_of(item: Object) -> Key | None:
 
 
 def _readers_of(item: Object) -> tuple[Key, ...]:
-    """Returns the resources that list the object as a child: its owner, and a pool it claims."""
+    """Returns those that list the object as a child.
+
+    They are its owner, a pool that it claims and, for a Service, the shared proxy that it selects.
+    """
+    namespace, is_service = item["metadata"]["namespace"], item["kind"] == "Service"
     pool = (annotation(item, POOL_ANNOTATION) or "")[:_NAME_LENGTH]
-    claimed = Key("EnginePool", item["metadata"]["namespace"], pool) if pool else None
-    return tuple(filter(None, (owner_of(item), claimed)))
+    claimed = Key("EnginePool", namespace, pool) if pool else None
+    proxy = item.get("spec", {}).get("selector", {}).get(PROXY_LABEL) if is_service else None
+    selected = Key(SHARED_PROXY, namespace, proxy) if proxy else None
+    return tuple(filter(None, (owner_of(item), claimed, selected)))
 
 
 class Cache:
@@ -103,6 +111,14 @@ class Cache:
         return [
             key for key in self._entries if key.kind == kind and namespace in (None, key.namespace)
         ]
+
+    def owners(self, kind: str) -> list[Key]:
+        """Returns the owners of this kind that have children, whether they are cached or not."""
+        return [key for key in self._children if key.kind == kind]
+
+    def uid(self, key: Key) -> str | None:
+        entry = self._entries.get(key)
+        return entry.uid if entry else None
 
     def version(self, key: Key) -> int | None:
         entry = self._entries.get(key)

@@ -12,6 +12,7 @@ from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernete
 from shardlift_operator.controller.plan.base import KnownProblems, Plan
 from shardlift_operator.controller.plan.pending import awaits_volumes
 from shardlift_operator.controller.render.objects import (
+    SHARED_PROXY,
     Object,
     controller_uid,
     created_at,
@@ -92,11 +93,12 @@ class ControllerContext:
         if key.kind == "NetworkPolicy" and self._queueing:
             for deployment in self.cache.keys("ModelDeployment", key.namespace):
                 self.queue.add(deployment, Priority.ROUTINE)
-        if key.kind not in OWN_KINDS:
+        if key.kind not in (*OWN_KINDS, SHARED_PROXY):
             return
         if self._queueing:
-            # A pool has priority, since requests wait for its reconciliation.
-            self.queue.add(key, Priority.EDIT if key.kind == "EnginePool" else Priority.ROUTINE)
+            # Pools and shared proxies have priority, since requests wait for their reconciliation.
+            is_urgent = key.kind in ("EnginePool", SHARED_PROXY)
+            self.queue.add(key, Priority.EDIT if is_urgent else Priority.ROUTINE)
         for listener in self.listeners:
             listener(key)
 
@@ -112,6 +114,8 @@ class ControllerContext:
         Only the leader enters this block. A standby only fills its cache.
         """
         self._queueing = True
+        for key in self.cache.owners(SHARED_PROXY):
+            self.queue.add(key, Priority.EDIT)
         for key in (key for kind in OWN_KINDS for key in self.cache.keys(kind)):
             item = self.cache.get(key)
             # No model can be woken until these resources have been reconciled once.

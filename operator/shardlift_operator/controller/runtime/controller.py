@@ -14,7 +14,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from shardlift.contract.reports import Problem
-from shardlift.errors import ShardliftError
 from shardlift_operator.api.base import Resource
 from shardlift_operator.controller.plan.base import KnownProblems, Plan, Verdict
 from shardlift_operator.controller.plan.changes import ChildChanges, changes_for, may_delete
@@ -23,7 +22,11 @@ from shardlift_operator.controller.render.objects import Object, is_terminating
 from shardlift_operator.controller.runtime import metrics
 from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.context import ControllerContext, Reconciler
-from shardlift_operator.controller.runtime.failures import WriteFailure, WriteFailures
+from shardlift_operator.controller.runtime.failures import (
+    WriteFailure,
+    WriteFailures,
+    defect_problem,
+)
 from shardlift_operator.controller.runtime.parsed_resource import ParsedResource, read_resource
 from shardlift_operator.controller.runtime.status import StatusRecorder
 from shardlift_operator.controller.runtime.writer import NotLeaderError, Writer
@@ -102,7 +105,9 @@ class Controller:
             )
             latest = state.status.latest(stored)
             state.status.note(
-                latest, verdict_only_plan(latest.status, Verdict.stalled(_defect(error))), now
+                latest,
+                verdict_only_plan(latest.status, Verdict.stalled(defect_problem(error))),
+                now,
             )
             await state.status.record(stored, now)
         except Exception:
@@ -211,7 +216,9 @@ class Controller:
             except Exception as error:
                 log.exception("cannot plan %s", "/".join(key))
                 if problem is None:
-                    return self._plan(key, resource, replace(problems, spec=_defect(error)), now)
+                    return self._plan(
+                        key, resource, replace(problems, spec=defect_problem(error)), now
+                    )
         assert problem
         plan = verdict_only_plan(resource.status, Verdict.stalled(problem))
         return _Step(plan, ChildChanges(), problem, planned=False)
@@ -232,17 +239,6 @@ def _verdict(step: _Step, failures: list[WriteFailure]) -> Verdict:
         problem = failures[0].problem
         return Verdict("Reconciling", verdict.phase, problem.reason, problem.message)
     return verdict
-
-
-def _defect(error: Exception) -> Problem:
-    if isinstance(error, ShardliftError):
-        return Problem(reason=error.reason, message=str(error))
-    return Problem(
-        reason="PlanningFailed",
-        message=f"the operator failed on this resource with {type(error).__name__}: "
-        f"{str(error)[:300]}. Undo the last change to it or to its children, and report this "
-        "with the operator's log.",
-    )
 
 
 def _back_off(key: Key, state: _ResourceState) -> float:

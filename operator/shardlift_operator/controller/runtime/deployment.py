@@ -1,7 +1,7 @@
 """The reconciler of ModelDeployments.
 
 It gathers the planner's inputs from the cache, the store, pods and the autoscaler, and passes each
-adopted plan on to the autoscaler and to the operator's metrics.
+adopted plan on to the autoscaler, the shared proxies and the operator's metrics.
 """
 
 import contextlib
@@ -27,13 +27,13 @@ from shardlift_operator.controller.plan.deployment.planner import plan_deploymen
 from shardlift_operator.controller.plan.deployment.replica_count import scaling_policy
 from shardlift_operator.controller.plan.deployment.replicas import live_pods, pod_address
 from shardlift_operator.controller.plan.deployment.startup import measured_start
-from shardlift_operator.controller.plan.deployment.traffic import PROXY_ROLES
 from shardlift_operator.controller.plan.sidecars import pods_of
 from shardlift_operator.controller.render.naming import preprocess_job
 from shardlift_operator.controller.render.objects import (
     IN_POOL,
     POOLED_LABEL,
     REVISION_LABEL,
+    SHARED_PROXY,
     Object,
     created_at,
     label,
@@ -43,6 +43,7 @@ from shardlift_operator.controller.render.objects import (
     true_condition,
 )
 from shardlift_operator.controller.render.resolved_spec import ResolvedSpec, resolve_spec
+from shardlift_operator.controller.render.shared_proxy import PROXY_ROLES
 from shardlift_operator.controller.render.weight_folder import WeightFolder
 from shardlift_operator.controller.runtime import metrics
 from shardlift_operator.controller.runtime.autoscaler import Autoscaler, ScaledDeployment
@@ -50,6 +51,7 @@ from shardlift_operator.controller.runtime.cache import Key, owner_of
 from shardlift_operator.controller.runtime.context import ControllerContext, resource_key
 from shardlift_operator.controller.runtime.deployment_pools import PoolFollowers, observe_with_pools
 from shardlift_operator.controller.runtime.lookups import Lookup
+from shardlift_operator.controller.runtime.shared_proxies import SharedProxies
 
 _NODES_SECONDS = 20
 _SETTLED_SECONDS = RECHECK_SECONDS - 5
@@ -81,10 +83,12 @@ class DeploymentReconciler:
         store: ShardStore,
         session: aiohttp.ClientSession,
         autoscaler: Autoscaler,
+        proxies: SharedProxies,
         started_at: float,
     ) -> None:
         self._context = context
         self._autoscaler = autoscaler
+        self._proxies = proxies
         self._started_at = started_at
         self._timed_pods: dict[Key, set[tuple[str, float]]] = {}
         notify = context.queue.add
@@ -109,11 +113,13 @@ class DeploymentReconciler:
     def adopt(self, key: Key, plan: Plan) -> None:
         observed = self._planned_from.pop(key)
         assert isinstance(plan.status, DeploymentStatus)
+        self._proxies.update(key, plan.membership)
         self._update_autoscaler(observed, plan.status, plan)
         self._measure(observed, plan.status, plan)
 
     def forget(self, key: Key) -> None:
         self._autoscaler.forget(key)
+        self._proxies.update(key, None)
         self._followers.forget(key)
         self._timed_pods.pop(key, None)
         self._folders_with_jobs.pop(key, None)
@@ -134,9 +140,11 @@ class DeploymentReconciler:
         resolved = resolve_spec(own.deployment, settings, own.revisions) if is_usable else None
         objects = [*own.objects, *(self._borrowed_jobs(key, resolved) if resolved else ())]
         stored = self._look_in_store(own, resolved) if resolved else {}
+        needs_policies = own.grouped or own.proxy_role
+        policies = self._context.network_policies(key.namespace) if needs_policies else ()
         return replace(
             own,
-            network_policies=self._context.network_policies(key.namespace) if own.grouped else (),
+            network_policies=policies,
             objects=tuple(objects),
             shards={folder.degree: found for folder, found in stored.items() if folder.degree},
             copies={
@@ -146,7 +154,7 @@ class DeploymentReconciler:
             refusals=self._context.refusals(key, objects, now),
             nodes=self._nodes.peek(None, key, _NODES_SECONDS),
             advice=self._autoscaler.advice(key),
-            unheard=self._autoscaler.unheard(key),
+            proxies=self._proxies.views(key),
             known_problems=problems,
             queueing=self._autoscaler.is_queueing(key),
             queues_without_load=self._autoscaler.queues_without_load(key),
@@ -211,8 +219,9 @@ class DeploymentReconciler:
         if spec.suspend or status.desired_replicas is None:
             self._autoscaler.forget(key)
             return
+        # After an upgrade, the last release's proxy, which the deployment owns, may hold requests.
         pods = of_kind(observed.objects, "Pod", *PROXY_ROLES)
-        proxies = frozenset(filter(None, map(pod_address, pods)))
+        self._autoscaler.listen(key, frozenset(filter(None, map(pod_address, pods))))
         addresses = {
             replica.name: address
             for replica in observed.replicas
@@ -220,7 +229,7 @@ class DeploymentReconciler:
         }
         self._autoscaler.watch_replicas(key, addresses)
         if not spec.scaling.automatic:
-            self._autoscaler.only_listen(key, proxies)
+            self._autoscaler.stop_scaling(key)
             return
         fleet = Fleet(
             replicas=status.desired_replicas,
@@ -232,6 +241,7 @@ class DeploymentReconciler:
             failing=starts_fail(plan.findings),
         )
         policy = scaling_policy(deployment, status)
+        proxies = tuple(Key(SHARED_PROXY, key.namespace, name) for name in observed.proxies)
         self._autoscaler.follow(key, ScaledDeployment(policy, fleet, proxies))
 
     def _measure(self, observed: Observed, status: DeploymentStatus, plan: Plan) -> None:

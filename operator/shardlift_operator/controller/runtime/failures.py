@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from shardlift.contract.reports import Problem
+from shardlift.errors import ShardliftError
 from shardlift_operator.controller.render.objects import INPUTS_ANNOTATION, Object, annotation
 from shardlift_operator.controller.runtime.cache import Key, key_of
 
@@ -22,6 +23,23 @@ class WriteFailure:
     """Whether the same request will fail again until someone changes a spec, quota or policy."""
     wait: float
     retry_at: float
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether the request was refused, or has failed for some seconds."""
+        return self.refused or self.wait == _FAILED_SECONDS[1]
+
+
+def defect_problem(error: Exception) -> Problem:
+    """Returns the problem to report for an exception that ended a reconciliation."""
+    if isinstance(error, ShardliftError):
+        return Problem(reason=error.reason, message=str(error))
+    return Problem(
+        reason="PlanningFailed",
+        message=f"the operator failed on this resource with {type(error).__name__}: "
+        f"{str(error)[:300]}. Undo the last change to it or to its children, and report this "
+        "with the operator's log.",
+    )
 
 
 def _identity(verb: str, child: Object) -> tuple[str, Key, str | None]:

@@ -17,9 +17,11 @@ from shardlift_operator.api.settings import Settings
 from shardlift_operator.controller.clients.kubernetes import ApiError, Kubernetes
 from shardlift_operator.controller.clients.load import LoadSource, PodLoad, PrometheusLoad
 from shardlift_operator.controller.clients.store import ShardStore, export_store_settings
+from shardlift_operator.controller.render.objects import SHARED_PROXY
 from shardlift_operator.controller.runtime import metrics
 from shardlift_operator.controller.runtime.autoscaler import Autoscaler
 from shardlift_operator.controller.runtime.batch import BatchReconciler
+from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.context import ControllerContext
 from shardlift_operator.controller.runtime.controller import Controller
 from shardlift_operator.controller.runtime.deployment import DeploymentReconciler
@@ -29,6 +31,7 @@ from shardlift_operator.controller.runtime.gateway import GatewayReconciler
 from shardlift_operator.controller.runtime.health import serve_health
 from shardlift_operator.controller.runtime.pool import PoolReconciler
 from shardlift_operator.controller.runtime.queue import WORKERS
+from shardlift_operator.controller.runtime.shared_proxies import SharedProxies
 from shardlift_operator.controller.runtime.watches import Watches
 
 _STUCK_SECONDS = 300
@@ -96,7 +99,10 @@ async def run_as_leader(
     Each term starts from the cache alone, since another operator may have led meanwhile.
     """
     autoscaler = Autoscaler(source, session, context.queue, context.clock)
-    deployments = DeploymentReconciler(context, store, session, autoscaler, context.clock())
+    proxies = SharedProxies(context, autoscaler, is_leader)
+    deployments = DeploymentReconciler(
+        context, store, session, autoscaler, proxies, context.clock()
+    )
     reconcilers: list[Any] = [
         deployments,
         EvaluationReconciler(context),
@@ -105,13 +111,18 @@ async def run_as_leader(
         PoolReconciler(context, session),
     ]
     controller = Controller(context, reconcilers, is_leader)
-    await deployments.prepare()
+
+    def handle(key: Key) -> Awaitable[float | None]:
+        return proxies.handle(key) if key.kind == SHARED_PROXY else controller.handle(key)
+
     try:
+        await deployments.prepare()
         with context.queueing():
-            workers = [context.queue.work(controller.handle) for _ in range(WORKERS)]
+            workers = [context.queue.work(handle) for _ in range(WORKERS)]
             await _until_one_ends(autoscaler.run(), *workers)
     finally:
         controller.forget_all()
+        proxies.forget_all()
 
 
 async def _lead_or_stand_by(

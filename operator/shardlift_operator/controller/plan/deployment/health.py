@@ -13,15 +13,12 @@ from shardlift_operator.controller.plan.base import Finding, Verdict
 from shardlift_operator.controller.plan.conditions import degraded
 from shardlift_operator.controller.plan.deployment.hangs import HANG_REASONS, plan_hangs
 from shardlift_operator.controller.plan.deployment.observed import Observed
-from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES, PlanPart, soonest
+from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES, PlanPart
 from shardlift_operator.controller.plan.deployment.replica_problems import (
-    SILENCE_SECONDS,
     OngoingProblem,
     outgoing_problem,
-    proxy_problem,
-    unheard_proxy,
 )
-from shardlift_operator.controller.plan.deployment.replicas import ObservedReplica, live_pods
+from shardlift_operator.controller.plan.deployment.replicas import ObservedReplica
 from shardlift_operator.controller.plan.deployment.start_progress import awaited_step
 from shardlift_operator.controller.plan.deployment.traffic import TrafficPlan
 from shardlift_operator.controller.render.objects import to_seconds, to_timestamp, true_condition
@@ -68,10 +65,10 @@ def plan_health(
     updated = [replica for replica in ready if replica.revision == wanted.revision]
     last_good = wanted.revision if updated else status.ready_revision
     sleeps = observed.deployment.spec.scaling.min_replicas == 0
-    proxies = live_pods(observed.objects, traffic.proxy) if traffic.proxy else []
-    unheard = unheard_proxy(proxies, observed.unheard, "ActivatorUnreachable") if sleeps else None
-    grace = unheard.since + SILENCE_SECONDS - now if unheard else 0
-    unreachable = unheard if grace <= 0 else None
+    proxy = traffic.proxy
+    # A proxy that is never heard wakes nothing, and the Service is never switched to it.
+    unheard = proxy.unheard if proxy and (sleeps or not traffic.uses_proxy) else None
+    unreachable = OngoingProblem(unheard, now) if unheard else None
     since = (status.unanswered_since or to_timestamp(now)) if wanted.count and not ready else None
     needs_proxy = all(replica.in_pool for replica in ready) and (ready or not wanted.count)
     step = awaited_step(observed, wanted)
@@ -82,11 +79,13 @@ def plan_health(
         outdated=any(replica.revision != wanted.revision for replica in replicas),
         proven=last_good == wanted.revision,
         wakes=sleeps and traffic.held and last_good is not None and not unreachable,
-        cut_off=_no_proxy(traffic.proxy) if needs_proxy and not traffic.held else None,
+        cut_off=_no_proxy(traffic.role) if needs_proxy and not traffic.held else None,
         timed_out=_timed_out(observed, step, now - to_seconds(since)) if since else None,
         step=step,
     )
-    of_proxy = proxy_problem(observed, traffic.proxy, now) if traffic.proxy else None
+    of_proxy = (
+        OngoingProblem(proxy.problem, proxy.problem_since) if proxy and proxy.problem else None
+    )
     never_ready = _never_ready(observed, health, ongoing, now)
     hang, hang_part = plan_hangs(observed, now)
     if ongoing and hang and ongoing.problem.reason == hang.reason:
@@ -99,16 +98,15 @@ def plan_health(
     elif never_ready:
         verdict = Verdict.stalled(never_ready)
     else:
-        verdict = _verdict(health, ongoing or (of_proxy if health.cut_off else None), now)
+        verdict = _verdict(
+            health, ongoing or (of_proxy or unreachable if health.cut_off else None), now
+        )
     causes = (ongoing, outgoing_problem(observed, wanted.revision, now), of_proxy, unreachable)
     found = next((each.problem for each in causes if each and not each.self_healing), None)
     # Poll, since no watch event comes when a starting pod's report changes, or when a pod stays
     # unready.
     is_unreported = any(_awaits_report(observed, replica, now) for replica in ready)
-    is_unsettled = len(updated) < max(wanted.count, len(replicas)) or not all(
-        true_condition(pod, "Ready") for pod in proxies
-    )
-    poll = _POLL_SECONDS if is_unsettled or is_unreported else None
+    is_unsettled = bool(of_proxy) or len(updated) < max(wanted.count, len(replicas))
     return hang_part + PlanPart(
         verdict,
         status={
@@ -120,7 +118,7 @@ def plan_health(
             "unanswered_since": since,
         },
         findings=(_available(health, verdict), degraded(never_ready or found or hang)),
-        requeue=soonest([poll, grace if grace > 0 else None]),
+        requeue=_POLL_SECONDS if is_unsettled or is_unreported else None,
     )
 
 

@@ -13,6 +13,7 @@ from shardlift_operator.controller.plan.autoscale import Decision
 from shardlift_operator.controller.plan.base import Finding, KnownProblems, Verdict
 from shardlift_operator.controller.plan.changes import belongs_to
 from shardlift_operator.controller.plan.deployment.replicas import ObservedReplica, replicas_in
+from shardlift_operator.controller.plan.proxy_membership import ProxyView
 from shardlift_operator.controller.render.adapters import adapters_in, adapters_name
 from shardlift_operator.controller.render.objects import (
     INPUTS_ANNOTATION,
@@ -27,6 +28,7 @@ from shardlift_operator.controller.render.objects import (
 )
 from shardlift_operator.controller.render.replicas import Cohort, Role, replicas_asked
 from shardlift_operator.controller.render.revision import Revision, revisions_in
+from shardlift_operator.controller.render.shared_proxy import ProxyRole
 from shardlift_operator.controller.render.weight_folder import WeightFolder
 
 
@@ -77,14 +79,14 @@ class Observed:
     copies: Mapping[str, Shards] = field(default_factory=dict)
     """What the store has of each checkpoint's copy, by artifact. Absent until it has answered."""
     known_problems: KnownProblems = field(default_factory=KnownProblems)
-    unheard: Mapping[str, float] = field(default_factory=dict)
-    """By address, since when a proxy has not told the operator how many requests it holds."""
+    proxies: Mapping[str, ProxyView] = field(default_factory=dict)
+    """The shared activators and routers that the deployment uses or has asked for, by name."""
     pools: Mapping[str, EnginePool] = field(default_factory=dict)
     """The pools in `pool_names` that exist. Replicas in them appear among `objects` as pods."""
     pool_obstacle: Verdict | None = None
     """Why the spec cannot run in the pool that it names."""
     network_policies: tuple[Object, ...] = ()
-    """All NetworkPolicies of the namespace, if the deployment is `grouped`."""
+    """All NetworkPolicies of the namespace, if the deployment is `grouped` or has a proxy."""
     queueing: bool = False
     """Whether requests have waited for a while, although a replica is ready."""
     queues_without_load: bool = False
@@ -102,6 +104,14 @@ class Observed:
         """Whether the deployment has, or may soon have, replicas that span nodes."""
         stored = any(revision.grouped for revision in self.revisions.values())
         return stored or self.deployment.spec.parallelism.nodes > 1
+
+    @property
+    def proxy_role(self) -> ProxyRole | None:
+        """The role of the proxy that the deployment should have, if any."""
+        spec = self.deployment.spec
+        if spec.routing.policy != "Service":
+            return "router"
+        return "activator" if spec.scaling.min_replicas == 0 or self.pool_names else None
 
     @property
     def minimum_replicas(self) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from shardlift.contract.reports import ENGINE_HUNG, Problem
 from shardlift_operator.controller.plan.base import Event, Finding, Verdict
 from shardlift_operator.controller.plan.pending import MOUNT_FAILED, UNSCHEDULABLE
+from shardlift_operator.controller.plan.proxy_membership import RouteRequest
 from shardlift_operator.controller.plan.unready import NODE_LOST, UNRESPONSIVE
 from shardlift_operator.controller.render.objects import Object
 
@@ -39,6 +40,8 @@ class PlanPart:
     pod_annotations: tuple[tuple[Object, dict[str, str]], ...] = ()
     pod_deletions: tuple[Object, ...] = ()
     requeue: float | None = None
+    route_requests: tuple[RouteRequest, ...] | None = None
+    """The routes that the deployment needs on shared proxies. None leaves them as they are."""
 
     def __add__(self, later: "PlanPart") -> "PlanPart":
         return PlanPart(
@@ -50,6 +53,7 @@ class PlanPart:
             self.pod_annotations + later.pod_annotations,
             self.pod_deletions + later.pod_deletions,
             soonest([self.requeue, later.requeue]),
+            self.route_requests if later.route_requests is None else later.route_requests,
         )
 
 

@@ -30,10 +30,9 @@ from shardlift_operator.controller.plan.deployment.rollout import is_failing, pl
 from shardlift_operator.controller.plan.deployment.startup import plan_startup
 from shardlift_operator.controller.plan.deployment.suspension import plan_suspension
 from shardlift_operator.controller.plan.deployment.traffic import (
-    PROXY_ROLES,
     plan_traffic,
-    proxy_notifications,
     reaches_pool,
+    starting_addresses,
 )
 from shardlift_operator.controller.plan.deployment.weights import plan_weights
 from shardlift_operator.controller.plan.deployment.workloads import (
@@ -43,6 +42,7 @@ from shardlift_operator.controller.plan.deployment.workloads import (
 )
 from shardlift_operator.controller.plan.deregistration import deregistration_updates
 from shardlift_operator.controller.plan.diagnose import pods_to_clear
+from shardlift_operator.controller.plan.proxy_membership import Membership
 from shardlift_operator.controller.render.budget import disruption_budget
 from shardlift_operator.controller.render.metadata import as_query, restart_token
 from shardlift_operator.controller.render.naming import main_name, service_url
@@ -57,9 +57,11 @@ from shardlift_operator.controller.render.replica_template import new_revision
 from shardlift_operator.controller.render.replicas import Cohort
 from shardlift_operator.controller.render.resolved_spec import ResolvedSpec, resolve_spec
 from shardlift_operator.controller.render.revision import Revision
-from shardlift_operator.controller.render.service import answering_pods, main_service
+from shardlift_operator.controller.render.service import answering_pods, main_service, own_pods
+from shardlift_operator.controller.render.shared_proxy import PROXY_ROLES
 
 _NODES_SECONDS = 30
+_PROXY_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,7 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
     approved = None if part.verdict else prepared.revision
     serving = _serving(observed, approved)
     served = (
-        _serve(observed, serving, prepared.awaited, settings, now)
-        if serving
-        else _left_as_found(observed)
+        _serve(observed, serving, prepared.awaited, now) if serving else _left_as_found(observed)
     )
     if approved and (serving is None or approved.name != serving.name):
         part += _offer(observed, approved, served, serving is None, now)
@@ -105,7 +105,6 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
         events=part.events,
         pod_annotations=(
             *part.pod_annotations,
-            *proxy_notifications(observed, now),
             *deregistration_updates(deployment.spec, observed.objects),
         ),
         pod_deletions=(
@@ -113,6 +112,7 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
             *half_scheduled_pods(observed, now),
             *pods_to_clear(deployment, observed.objects),
         ),
+        membership=Membership(part.route_requests, starting_addresses(observed)),
         requeue=part.requeue,
     )
 
@@ -172,20 +172,19 @@ def _offer(
     part = PlanPart(rolling_out(revision.name, any(r.ready for r in observed.replicas)))
     if first and not find(served.children, "Service", name):
         # No GPU is requested for a model that nobody could reach.
-        return part + PlanPart(children=(main_service(deployment, "engine"),))
+        return part + PlanPart(children=(main_service(deployment, own_pods(deployment, "engine")),))
     if not has_prerequisites(observed, revision) or _is_refused(observed, revision):
         return part
     if revision.pool and not first and not reaches_pool(observed, revision.pool):
-        return part  # the old replicas would give way to ones that no request could reach
+        # The old replicas would give way to ones that no request could reach.
+        return part + PlanPart(requeue=_PROXY_SECONDS)
     # The main Deployment keeps its count when it changes revision.
     main = find(served.children, "Deployment", name) if revision.rolled_by_kubernetes else None
     cohort = Cohort(revision.name, "engine", max(main["spec"]["replicas"] if main else 0, 1))
     return part + PlanPart(children=tuple(workloads_for(observed, cohort, revision, now)))
 
 
-def _serve(
-    observed: Observed, revision: Revision, awaited: Verdict | None, settings: Settings, now: float
-) -> PlanPart:
+def _serve(observed: Observed, revision: Revision, awaited: Verdict | None, now: float) -> PlanPart:
     """Plans the serving revision's replica count, traffic, workloads and conditions."""
     deployment = observed.deployment
     standing = observed.cohort(revision.name, "engine")
@@ -194,7 +193,7 @@ def _serve(
     size = plan_size(observed, revision.name, failing, now)
     known = {**observed.revisions, revision.name: revision}
     answering = known[deployment.status.ready_revision or ""] if failing else revision
-    traffic = plan_traffic(observed, answering, settings, size.wanted.count)
+    traffic = plan_traffic(observed, answering, size.wanted.count)
     # The last replica is removed only after the Service selects a proxy that holds requests.
     count = size.wanted.count or (0 if traffic.held else min(len(observed.replicas), 1))
     workloads = [
@@ -211,6 +210,7 @@ def _serve(
             children=(*traffic.children, *workloads, disruption_budget(deployment, "engine")),
             status={"revision": revision.name, "url": f"{url}/v1"},
             pod_annotations=tuple(deletion_costs(observed, size.idlest)),
+            route_requests=traffic.requests,
         )
         + plan_adapters(observed, revision, now)
         + plan_health(observed, size.wanted, ongoing, traffic, now)

@@ -1,4 +1,4 @@
-"""Finds why a deployment's replicas or proxies are not ready, and picks the cause to report."""
+"""Finds why a deployment's replicas are not ready, and picks the cause to report."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from shardlift_operator.controller.plan.deployment.plan_part import (
     verdict_for_problem,
 )
 from shardlift_operator.controller.plan.deployment.pooled import blocked_replicas, lacking_since
-from shardlift_operator.controller.plan.deployment.replicas import live_pods, pod_address
+from shardlift_operator.controller.plan.deployment.replicas import pod_address
 from shardlift_operator.controller.plan.diagnose import (
     ENDED_BY_NODE,
     killed_at,
@@ -253,14 +253,6 @@ def outgoing_problem(observed: Observed, revision: str, now: float) -> OngoingPr
     )
 
 
-def proxy_problem(observed: Observed, role: str, now: float) -> OngoingProblem | None:
-    causes = [
-        *_problems_of_pods(observed, live_pods(observed.objects, role), now),
-        *_creation_problems(observed, observed.own("Deployment", role)),
-    ]
-    return causes[0] if causes else None
-
-
 def unheard_proxy(
     pods: Iterable[Object], unheard: Mapping[str, float], reason: str
 ) -> OngoingProblem | None:
@@ -275,9 +267,9 @@ def unheard_proxy(
         return None
     since, pod = min(silent)
     message = (
-        f"the operator cannot reach port {CONTROL_PORT} of pod {pod}, so a request that it holds "
-        "at zero replicas wakes nothing. Let the operator's pods through the namespace's "
-        "NetworkPolicies. With Istio's strict mTLS, add "
+        f"the operator cannot reach port {CONTROL_PORT} of pod {pod}, so it can neither confirm "
+        "the pod's routes nor wake a model for its requests. Let the operator's pods through the "
+        "namespace's NetworkPolicies. With Istio's strict mTLS, add "
         f'traffic.sidecar.istio.io/excludeInboundPorts: "{CONTROL_PORT}" to pod.annotations.'
     )
     return OngoingProblem(Problem(reason=reason, message=message), since)

@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.deployment import ModelDeployment
-from shardlift_operator.api.pods import KeyRef
 from shardlift_operator.controller.plan.deployment.hangs import HANG_REASONS
 from shardlift_operator.controller.plan.deployment.health import WAKE_TIMEOUT
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.suspension import is_suspended_at_zero
-from shardlift_operator.controller.plan.deployment.traffic import starting_addresses
+from shardlift_operator.controller.plan.deployment.traffic import (
+    has_discovery_service,
+    starting_addresses,
+)
 from shardlift_operator.controller.render.objects import Object, created_at
 
 
@@ -28,12 +30,12 @@ class BackendDeployment:
     max_length: int | None = None
     prefix_aware: bool = False
     has_router: bool = False
+    has_discovery_service: bool = False
+    """Whether the deployment has a headless Service of its own, so that a gateway needs none."""
     wake_timeout_seconds: float = 600
     pools: tuple[str, ...] = ()
     keyed: bool = False
     """Whether the deployment's replicas require an API key."""
-    own_key: KeyRef | None = None
-    """The model's own API key, while it has replicas that do not accept the gateways' key."""
     keyed_pods: tuple[Object, ...] = ()
     """The leader pods of a `keyed` deployment's replicas, with only their metadata."""
     starting: Mapping[str, float] = field(default_factory=dict)
@@ -73,10 +75,10 @@ def backend_of(observed: Observed, stored: Object) -> BackendDeployment:
         max_length=status.max_length,
         prefix_aware=deployment.spec.routing.policy == "PrefixAware",
         has_router=deployment.spec.routing.policy != "Service",
+        has_discovery_service=has_discovery_service(observed),
         wake_timeout_seconds=deployment.spec.scaling.wake_timeout_seconds,
         pools=observed.pool_names,
         keyed=keyed,
-        own_key=next((each.api_key for each in revisions if each.refuses_gateways), None),
         keyed_pods=tuple({"kind": "Pod", "metadata": pod["metadata"]} for pod in pods),
         starting=starting_addresses(observed),
         suspended=is_suspended_at_zero(observed),

@@ -8,14 +8,12 @@ from shardlift_operator.contract.proxy import text_digest
 from shardlift_operator.controller.plan.gateway.keys import earlier_keys
 from shardlift_operator.controller.plan.gateway.routes import GatewayRouting
 from shardlift_operator.controller.render.gateway import (
-    ROUTES_NAME,
     mounted_config,
     mounted_key_files,
-    routes_config,
     routes_config_name,
-    routes_in,
 )
 from shardlift_operator.controller.render.objects import Object, name_of, of_kind
+from shardlift_operator.controller.render.proxy import ROUTES_NAME, routes_config, routes_in
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from shardlift_operator.contract.proxy import ClientKey, Routes
 Keys = tuple[ClientKey, ...] | None
 """The keys that a pod accepts. None admits every caller."""
 
-# A key that matches no caller. A proxy of a release without `requires_key` would take an empty list
-# of keys for an open gateway.
+# A key that matches no caller. A pod of the last release does not know `requires_key`, and during
+# an upgrade would take an empty list of keys for an open gateway.
 _NOBODY = ClientKey(name="", file="never-mounted", models=())
 
 

@@ -55,6 +55,7 @@ from shardlift_operator.controller.render.objects import (
 from shardlift_operator.controller.render.service import (
     discovery_service,
     main_service,
+    own_pods,
     replica_pods,
 )
 
@@ -87,11 +88,12 @@ def plan_gateway(observed: ObservedGateway, settings: Settings, now: float) -> P
     children = (
         *(config.child for config in configs.values()),
         *(
-            discovery_service(gateway, discovery_name(gateway, name), replica_pods(name))
-            for name in (route.deployment for route in routing.routes.routes if route.hosts)
+            discovery_service(gateway, discovery_name(gateway, each), replica_pods(each.name))
+            for each, route in zip(routing.backends, routing.routes.routes, strict=True)
+            if route.hosts and not each.has_discovery_service
         ),
         gateway_deployment(gateway, routing.key_files, settings),
-        main_service(gateway, "gateway"),
+        main_service(gateway, own_pods(gateway, "gateway")),
         disruption_budget(gateway, "gateway"),
     )
 

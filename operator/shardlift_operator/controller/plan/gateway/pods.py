@@ -12,7 +12,7 @@ from shardlift_operator.controller.plan.deployment.replicas import pod_address
 from shardlift_operator.controller.plan.gateway.configs import RoutesConfig
 from shardlift_operator.controller.plan.gateway.keys import unmounted_keys
 from shardlift_operator.controller.plan.gateway.routes import GatewayRouting
-from shardlift_operator.controller.plan.pod_notifications import behind_since
+from shardlift_operator.controller.plan.pod_notifications import SYNC_SECONDS, behind_since
 from shardlift_operator.controller.render.access import GATEWAY_KEY
 from shardlift_operator.controller.render.gateway import mounted_config, unroute_seconds
 from shardlift_operator.controller.render.objects import (
@@ -23,9 +23,6 @@ from shardlift_operator.controller.render.objects import (
     to_seconds,
     true_condition,
 )
-
-_SYNC_SECONDS = 120
-"""The time within which a working kubelet refreshes a pod's files, even without a notification."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +100,7 @@ def pod_problems(
     """Yields a problem for each pod whose routes stay outdated, and for each missing Secret."""
     for each in pods:
         waited = now - behind_since(each.pod, each.config.version, now)
-        if each.is_behind and waited >= _SYNC_SECONDS and not is_terminating(each.pod):
+        if each.is_behind and waited >= SYNC_SECONDS and not is_terminating(each.pod):
             yield Problem(
                 reason="RoutesOutdated",
                 message=f"the kubelet has not given pod {name_of(each.pod)} the new ConfigMap "
@@ -114,9 +111,6 @@ def pod_problems(
     for key in routing.gateway.spec.keys or ():
         if key.secret_ref in missing:
             yield _secret_missing(key.secret_ref, f"requests with the key {key.name} get a 401")
-    for backend in routing.backends:
-        if backend.own_key and backend.own_key in missing:
-            yield _secret_missing(backend.own_key, f"the gateway cannot call {backend.name}")
     if GATEWAY_KEY in missing:
         yield Problem(
             reason="GatewayKeyMissing",

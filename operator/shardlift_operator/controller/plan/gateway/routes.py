@@ -15,9 +15,9 @@ from shardlift_operator.controller.plan.gateway.problems import spec_problems
 from shardlift_operator.controller.render.access import GATEWAY_KEY
 from shardlift_operator.controller.render.naming import (
     child_name,
-    digest,
     main_name,
     pool_service,
+    replica_pods_service,
     service_host,
     service_url,
 )
@@ -64,18 +64,15 @@ def plan_routes(gateway: ModelGateway, backends: Sequence[BackendDeployment]) ->
     files = client_key_files(gateway.spec)
     if files:
         files[GATEWAY_KEY_FILE] = GATEWAY_KEY
-        files |= {_own_key_file(each.own_key): each.own_key for each in used if each.own_key}
     problems = tuple(spec_problems(gateway.spec, offerings, {each.name for each in backends}))
     return GatewayRouting(gateway, offerings, tuple(used), files, problems)
 
 
-def discovery_name(gateway: ModelGateway, deployment: str) -> str:
+def discovery_name(gateway: ModelGateway, backend: BackendDeployment) -> str:
     """Returns the name of the Service through which the gateway finds a deployment's replicas."""
-    return child_name(gateway, "pods", deployment)
-
-
-def _own_key_file(key: KeyRef) -> str:
-    return f"model-{digest(key.name, key.key)}"
+    if backend.has_discovery_service:
+        return replica_pods_service(backend.name)
+    return child_name(gateway, "pods", backend.name)
 
 
 def _route(gateway: ModelGateway, backend: BackendDeployment, guarded: bool) -> Route:
@@ -86,7 +83,7 @@ def _route(gateway: ModelGateway, backend: BackendDeployment, guarded: bool) -> 
         wake_timeout_seconds=backend.wake_timeout_seconds,
         max_length=backend.max_length,
     )
-    hosts = (service_host(discovery_name(gateway, backend.name), namespace),)
+    hosts = (service_host(discovery_name(gateway, backend), namespace),)
     if backend.keyed and not guarded:
         # A gateway without keys must not bypass the model's own key, so only the model's own proxy,
         # behind its Service, may wake it. If no such proxy stays in the request path, the gateway
@@ -94,11 +91,10 @@ def _route(gateway: ModelGateway, backend: BackendDeployment, guarded: bool) -> 
         service = service_url(main_name(backend.name), namespace)
         has_proxy = backend.has_router or backend.pools
         return route.model_copy(update={"service": service, "hosts": () if has_proxy else hosts})
-    key_file = _own_key_file(backend.own_key) if backend.own_key else GATEWAY_KEY_FILE
     direct = {
         "hosts": hosts,
         "pool_hosts": tuple(service_host(pool_service(name), namespace) for name in backend.pools),
         "prefix_aware": backend.prefix_aware,
-        "key_file": key_file if backend.keyed else None,
+        "key_file": GATEWAY_KEY_FILE if backend.keyed else None,
     }
     return route.model_copy(update=direct)
