@@ -27,10 +27,10 @@ def installed(*options, chart=CHART):
     return settings.pods, found["Deployment"]["spec"]["template"]["spec"]
 
 
-def test_the_defaults_are_the_operators_own_also_with_an_older_releases_values(tmp_path):
+def test_the_defaults_are_the_operators_own_also_with_the_last_releases_values(tmp_path):
     older = shutil.copytree(CHART, tmp_path / "chart")
     values = yaml.safe_load((older / "values.yaml").read_text())
-    del values["pods"]
+    del values["pods"]["proxy"]["httpSecret"], values["pods"]["proxy"]["httpsSecret"]
     (older / "values.yaml").write_text(yaml.safe_dump(values))
     defaults, pod = installed()
     assert (defaults.without_defaults(), pod["securityContext"]["runAsUser"]) == ({}, 1000)
