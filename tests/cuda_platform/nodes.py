@@ -13,6 +13,7 @@ from sandbox import paths
 from sandbox.cpu_engine import LOOPBACK_ENVIRONMENT
 from shardlift.container import event_socket
 from shardlift.container.workspace import Workspace
+from shardlift.contract.engine_channel import EngineEvent
 from shardlift.contract.pod_state import EngineState, LoaderState
 from shardlift.launcher.environment import engine_environment, plugin_environment
 from shardlift.loader.pod_loader import PodLoader
@@ -50,7 +51,7 @@ class Node(contextlib.AbstractContextManager):
     def __init__(self, release, gpu, folder, cache):
         self._folder, self._numbers = folder, itertools.count()
         self.log = folder / "log"
-        self._inbox = event_socket.Inbox(folder / "channel")
+        self._inbox = event_socket.Inbox(folder / "channel", EngineEvent)
         task, environment = serve_task(None), gpu_environment(gpu)
         plugin = plugin_environment(task, folder, folder)
         plugin["PYTHONPATH"] += os.pathsep + environment["PYTHONPATH"]
@@ -79,7 +80,7 @@ class Node(contextlib.AbstractContextManager):
             while not output.exists():
                 assert self._process.poll() is None
                 meanwhile()
-                list(self._inbox.events())
+                list(self._inbox.messages())
                 time.sleep(0.02)
         finally:
             print(self.log.read_bytes()[seen:].decode(errors="replace"))

@@ -6,11 +6,14 @@ import socket
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from shardlift.artifact.compatibility import LayoutDiffers
 from shardlift.contract.engine_channel import CHANNEL_VARIABLE, EngineEvent
 from shardlift.contract.heartbeats import Heartbeat, socket_path
 from shardlift.errors import ShardliftError
+
+Message = TypeVar("Message", EngineEvent, Heartbeat)
 
 
 def send(event: EngineEvent) -> None:
@@ -35,19 +38,20 @@ def failures_reported() -> Iterator[None]:
         raise
 
 
-class Inbox:
-    """The launcher's end of the event socket."""
+class Inbox(Generic[Message]):
+    """The launcher's end of a socket that receives one kind of message."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, kind: type[Message]) -> None:
+        self._kind: type[Message] = kind
         self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self._socket.bind(str(path))
         self._socket.setblocking(False)
 
-    def events(self) -> Iterator[EngineEvent]:
-        """Yields the events that have arrived, without blocking."""
+    def messages(self) -> Iterator[Message]:
+        """Yields the messages that have arrived, without blocking."""
         with contextlib.suppress(BlockingIOError):
             while True:
-                yield EngineEvent.model_validate_json(self._socket.recv(1 << 16))
+                yield self._kind.model_validate_json(self._socket.recv(1 << 16))
 
     def close(self) -> None:
         self._socket.close()

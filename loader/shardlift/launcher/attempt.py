@@ -92,7 +92,7 @@ class Attempt:
             scratch = tempfile.TemporaryDirectory(prefix="sl-", ignore_cleanup_errors=True)
             folder = Path(supervisor.enter_context(scratch))
             traffic = supervisor.enter_context(contextlib.closing(TrafficState(folder)))
-            traffic.start_declining()
+            traffic.start_declining()  # a pool's engine takes no request until it is told to
             supervisor.watch(check)
             server = VllmProcesses(task, folder / "channel", status, supervisor, self.log)
             supervisor.watch(lambda: self._abort_start_if_terminating(server))

@@ -19,6 +19,7 @@ from shardlift.contract.admission import Presence
 from shardlift.contract.assignments import EngineFailure, EngineName, PoolState, PoolTask
 from shardlift.contract.pod_state import AssignedEngine
 from shardlift.contract.reports import Problem
+from shardlift.errors import ShardliftError
 from shardlift.launcher.engine import Engine
 from shardlift.launcher.engine_log import lacked_free_memory
 from shardlift.launcher.health import VllmEndpoint
@@ -169,17 +170,15 @@ class Pod:
         return next(port for port in ports if port not in taken)
 
     def _note_end(self, engine: Engine) -> None:
-        """Ends an ordinary pod with its engine, and raises the engine's error if it has one."""
+        """Handles an engine's end, which also ends an ordinary pod, with the engine's error."""
         name, error = engine.identity.engine, engine.error
         if name is None:
             self.terminating = True
-        if error is None:
-            return
-        problem = Problem(reason=error.reason, message=str(error)[:_MESSAGE_LENGTH])
-        if name is None:
-            engine.status.update(failure=problem)
-            raise error
-        self._recover(engine, name, problem)
+            if error:
+                engine.status.update(failure=_problem(error))
+                raise error
+        elif error:
+            self._recover(engine, name, _problem(error))
 
     def _recover(self, engine: Engine, name: EngineName, problem: Problem) -> None:
         """Handles the failure of a pool's engine. A failure to serve delays the next start."""
@@ -228,3 +227,7 @@ class Pod:
         ready = not self.terminating and (is_serving or can_take_model)
         failures = tuple(self._failures.values())
         return Published(ready, presence, state.model_copy(update={"failures": failures}), endpoint)
+
+
+def _problem(error: ShardliftError) -> Problem:
+    return Problem(reason=error.reason, message=str(error)[:_MESSAGE_LENGTH])

@@ -45,7 +45,7 @@ class VllmProcesses:
     ) -> None:
         self._task, self._status, self._supervisor, self._log = task, status, supervisor, log
         self.moments = StartTimes(started=time.time())
-        self._inbox = Inbox(channel)
+        self._inbox = Inbox(channel, EngineEvent)
         self._child: Child | None = None
         self._health: Health | None = None
         self._device: str | None = None
@@ -105,7 +105,7 @@ class VllmProcesses:
         self._supervisor.callback(self._child.stop)
 
     def _check(self) -> None:
-        events = list(self._inbox.events())
+        events = list(self._inbox.messages())
         for event in events:
             self._handle_event(event)
         if events or not self.moments.ready:

@@ -93,6 +93,15 @@ def test_draining_ends_at_its_limit(start_standin, artifact):
         assert endless.result()[-1] == "abort"
 
 
+def test_a_second_ctrl_c_ends_the_drain(start_standin, artifact):
+    replica = start_standin(serve_task(artifact), unroute_seconds=600).wait_ready()
+    replica.signal_engine(signal.SIGINT)
+    wait_for(lambda: "taking requests for 600 s" in replica.log(), "the replica to drain")
+    assert greedy(replica.client, tokens=1) == " word"
+    replica.signal_engine(signal.SIGINT)
+    assert replica.engine.wait(60) == 0
+
+
 def test_a_slow_start_is_alive_but_not_ready_and_ends_at_once(start_standin, artifact):
     replica = start_standin(serve_task(artifact), unroute_seconds=600, STANDIN_START_SECONDS="600")
     wait_for(lambda: len(replica.engine_processes()) > 1, "vLLM to be started")

@@ -1,10 +1,10 @@
 """Collects signs of life (heartbeats, health checks, CPU use) from this pod's vLLM processes."""
 
 import contextlib
-import socket
 import time
 from pathlib import Path
 
+from shardlift.container.event_socket import Inbox
 from shardlift.contract import heartbeats
 from shardlift.contract.heartbeats import BEAT_SECONDS, Heartbeat
 from shardlift.launcher.watchdog import processes
@@ -23,9 +23,7 @@ class Signs:
 
     def __init__(self, folder: Path, shares_gpu: bool) -> None:
         """With `shares_gpu`, GPU activity is ignored, since it may be another pod's."""
-        self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-        self._socket.bind(str(folder / heartbeats.SOCKET_NAME))
-        self._socket.setblocking(False)
+        self._inbox = Inbox(folder / heartbeats.SOCKET_NAME, Heartbeat)
         self._marker = heartbeats.sampling_marker(folder / heartbeats.SOCKET_NAME)
         self._shares_gpu = shares_gpu
         self.now, self._read_at = 0.0, time.monotonic()
@@ -35,18 +33,16 @@ class Signs:
         self._answer_at = self._server_cpu_at = self.work_at = 0.0
 
     def close(self) -> None:
-        self._socket.close()
+        self._inbox.close()
 
     def receive(self) -> None:
         """Advances the clock, and reads the heartbeats that have arrived."""
         before, self._read_at = self._read_at, time.monotonic()
         self.now += min(self._read_at - before, BEAT_SECONDS)
-        with contextlib.suppress(BlockingIOError):
-            while True:
-                beat = Heartbeat.model_validate_json(self._socket.recv(1 << 16))
-                self._beats[beat.pid] = self.now, beat
-                if beat.work and not (beat.work == "UsingGpu" and self._shares_gpu):
-                    self.note_work()
+        for beat in self._inbox.messages():
+            self._beats[beat.pid] = self.now, beat
+            if beat.work and not (beat.work == "UsingGpu" and self._shares_gpu):
+                self.note_work()
 
     def note_answer(self) -> None:
         """Records that the API server has answered a health check."""
