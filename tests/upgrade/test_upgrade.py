@@ -13,6 +13,7 @@ from sandbox.kubectl import condition
 from sandbox.store import REGION
 from sandbox.waiting import wait_for
 from tests.support.deployments import answer, client, jobs_created, pods
+from tests.support.gateways import resource
 from tests.support.manifests import standin
 from tests.support.pod_options import PREFERRED, REQUIRED
 from tests.support.traffic import Traffic
@@ -56,7 +57,9 @@ MANIFESTS = (
     ),
 )
 SERVING = ("single", "spread")
-NO_LONGER_VALID = standin("mislabelled", pod={"labels": {"a b": "c"}})
+NO_LONGER_VALID = resource(
+    "ModelGateway", "misnamed", pod={"sidecars": [{"name": "gateway", "image": "agent:1"}]}
+)
 
 
 def install_release(cluster, release):
@@ -213,9 +216,9 @@ def test_an_upgrade_restarts_no_model_pod_and_old_pods_report_scale_and_drain(cl
         upgrade(cluster, kube)
         assert what_must_stay(kube) == before
         stall = cluster.kubectl("default").wait_condition(
-            "sld", "mislabelled", "Stalled", reason="InvalidSpec"
+            "slg", "misnamed", "Stalled", reason="InvalidSpec"
         )
-        assert "'a b': a label's key" in stall["message"]
+        assert "'gateway': one of the operator's containers" in stall["message"]
 
         scale_up_and_down(kube, traffic)
         assert jobs_created(cluster, kube, "") == jobs, "nothing is inspected or sliced again"
