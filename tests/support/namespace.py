@@ -41,9 +41,9 @@ from shardlift_operator.controller.render.objects import (
 from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.parsed_resource import read_resource
 from tests.support.manifests import merged, model_deployment
+from tests.support.proxy_pods import proxy_demand
 from tests.support.simulation import CRASHES, Simulation, http_answer
 from tests.support.virtual_time import clock
-from tests.support.world import proxy_demand
 
 WARM_SECONDS, PARKED_SECONDS, REQUEST_SECONDS = 2, 0.1, 1
 

@@ -36,8 +36,9 @@ from shardlift_operator.controller.runtime.operator import run_as_leader
 from tests.support.driver import feed
 from tests.support.fake_api import FakeApi, Fault
 from tests.support.manifests import merged, model_deployment
+from tests.support.proxy_pods import proxy_demand
 from tests.support.virtual_time import clock
-from tests.support.world import FACTS, SETTINGS, proxy_demand, task_of
+from tests.support.world import FACTS, SETTINGS, task_of
 
 CRASHES, REFUSED = "it-crashes", "it-is-refused"
 _START_SECONDS = 3

@@ -14,16 +14,12 @@ from shardlift.contract.reports import PinnedDraft, Problem, ReplicaReport, Term
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.contract.proxy import Demand, Routes, text_digest
 from shardlift_operator.controller.plan.autoscale import Decision
 from shardlift_operator.controller.plan.base import Event
 from shardlift_operator.controller.plan.deployment.observed import Advice, Observed, Shards
 from shardlift_operator.controller.plan.deployment.planner import plan_deployment
-from shardlift_operator.controller.plan.deployment.replicas import pod_address
 from shardlift_operator.controller.plan.sidecars import main_container
-from shardlift_operator.controller.render.gateway import mounted_config
 from shardlift_operator.controller.render.objects import (
-    PROXY_LABEL,
     REVISION_LABEL,
     controller_uid,
     label,
@@ -32,14 +28,13 @@ from shardlift_operator.controller.render.objects import (
     to_timestamp,
     true_condition,
 )
-from shardlift_operator.controller.render.proxy import routes_in
 from shardlift_operator.controller.render.resolved_spec import resolve_spec
-from shardlift_operator.controller.render.shared_proxy import PROXY_ROLES
 from shardlift_operator.controller.runtime.cache import Key
 from shardlift_operator.controller.runtime.parsed_resource import read_resource
 from shardlift_operator.controller.runtime.shared_proxies import SharedProxies
 from tests.support.driver import Driver
 from tests.support.manifests import merged, model_deployment
+from tests.support.proxy_pods import ProxyPolls
 
 SETTINGS = Settings(
     image="shardlift:1",
@@ -76,44 +71,6 @@ def task_of(item):
     pod = item["spec"].get("template", item)["spec"]
     (text,) = (e["value"] for e in pod["containers"][0]["env"] if e["name"] == TASK_VARIABLE)
     return json.loads(text)
-
-
-def proxy_routes(api):
-    """The routes of the activators and routers, by deployment."""
-    configs = (each for each in api.all("ConfigMap") if label(each, PROXY_LABEL))
-    return {route.deployment: route for each in configs for route in routes_in(each).routes}
-
-
-def proxy_demand(api, pod, **fields):
-    """What an activator's or a router's pod reports once it has loaded its ConfigMap."""
-    config = api.objects.get(Key("ConfigMap", KEY.namespace, mounted_config(pod["spec"])))
-    if config is None:
-        return Demand(**fields)
-    text = config["data"]["routes.json"]
-    ports = {each.deployment: [each.port] for each in Routes.model_validate_json(text).routes}
-    return Demand(routes=text_digest(text), ports=ports, **fields)
-
-
-class ProxyPolls:
-    """Answers for the proxies' pods in place of the autoscaler, which polls the real ones."""
-
-    def __init__(self, world):
-        self._world = world
-
-    def demands(self, key):
-        world = self._world
-        pods = [p for p in world.all("Pod", *PROXY_ROLES) if mounted_config(p["spec"]) == key.name]
-        demands = {pod_address(pod) or "": proxy_demand(world.api, pod) for pod in pods}
-        return {at: demand for at, demand in demands.items() if at not in world.unheard}
-
-    def unheard(self, key):
-        return self._world.unheard
-
-    def listen(self, key, addresses):
-        pass
-
-    def forget(self, key):
-        pass
 
 
 class Reconciler:

@@ -2,8 +2,8 @@ import pytest
 
 from shardlift_operator.controller.render.objects import name_of
 from tests.support.namespace import Namespace
+from tests.support.proxy_pods import proxy_routes
 from tests.support.virtual_time import in_virtual_time, until
-from tests.support.world import proxy_routes
 
 
 def adapters(*names):

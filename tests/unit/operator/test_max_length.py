@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.world import World, proxy_routes
+from tests.support.proxy_pods import proxy_routes
+from tests.support.world import World
 
 SLEEPS = {"scaling": {"minReplicas": 0, "maxReplicas": 2}}
 

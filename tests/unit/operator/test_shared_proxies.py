@@ -18,8 +18,9 @@ from shardlift_operator.controller.render.service import destination_of
 from shardlift_operator.controller.render.shared_proxy import NEXT_PORT_ANNOTATION, PORTS
 from tests.support.fake_api import Fault
 from tests.support.namespace import Namespace
+from tests.support.proxy_pods import proxy_demand, proxy_routes
 from tests.support.virtual_time import in_virtual_time, until
-from tests.support.world import World, proxy_demand, proxy_routes
+from tests.support.world import World
 from tests.unit.operator.test_pool import pooled
 
 ROUTED = {"routing": {"policy": "LeastLoaded"}}
