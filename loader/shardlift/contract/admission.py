@@ -62,13 +62,13 @@ class TokenUsage(Record):
 
 
 class Presence(Record):
-    """The body of a pod's readiness response, which tells proxies what the pod serves.
+    """The body of a pod's readiness response, which tells proxies what the pod serves."""
 
-    A pod of an earlier release leaves every field out.
-    """
-
-    deployment: str | None = None
-    """The deployment, as NAMESPACE/NAME. It is empty in a pool's pod that has no engine awake."""
+    deployment: str = ""
+    """The deployment, as NAMESPACE/NAME. It is empty while the pod has no engine that serves."""
     port: int = HTTP_PORT
     names: tuple[str, ...] | None = None
-    """The served model name, followed by the names of the loaded adapters."""
+    """The served model name, followed by the names of the loaded adapters.
+
+    A server that leaves this out is offered requests for any name.
+    """

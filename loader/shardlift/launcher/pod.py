@@ -210,13 +210,13 @@ class Pod:
                 if each.goal == "Sleep" and each.identity.engine
             ),
         )
-        presence, endpoint, is_serving = Presence(deployment="", names=()), None, False
+        presence, endpoint, is_serving = Presence(names=()), None, False
         if assigned and (is_serving := assigned.is_serving()):
             if assigned.identity.engine:
                 self._failures.pop(assigned.identity.engine, None)
             endpoint, start = assigned.endpoint, assigned.status.state
             presence = Presence(
-                deployment=assigned.task.deployment,
+                deployment=assigned.task.deployment or "",
                 port=assigned.workspace.http_port,
                 names=(assigned.task.served_name, *assigned.status.adapter_names),
             )
