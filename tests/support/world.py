@@ -214,6 +214,8 @@ class World:
     def add_pod(self, owner, state="ready", name=None):
         template = owner["spec"]["template"]
         reference = {"uid": owner["metadata"]["uid"], "controller": True}
+        if owner["kind"] == "Deployment":
+            reference |= {"kind": "ReplicaSet", "name": f"{name_of(owner)}-hash"}
         metadata = template["metadata"] | {
             "name": name or f"{name_of(owner)}-{next(self._numbers)}",
             "namespace": "team",
@@ -301,7 +303,7 @@ class World:
         """As Kubernetes does, old pods stay until ready ones have taken their place."""
         wanted, revision = workload["spec"]["replicas"], label(workload, REVISION_LABEL)
         rules = workload["spec"]["strategy"]["rollingUpdate"]
-        gap = wanted if rules["maxUnavailable"] == "100%" else rules["maxUnavailable"]
+        gap = rules["maxUnavailable"]
         new = [pod for pod in self.pods_of(workload) if label(pod, REVISION_LABEL) == revision]
         old = [pod for pod in self.pods_of(workload) if pod not in new]
         old.sort(key=lambda pod: not true_condition(pod, "Ready"))

@@ -239,7 +239,7 @@ def child(kind, role):
     ("unwanted", "unwritten", "allowed"),
     [
         (child("Deployment", "engine"), child("StatefulSet", "engine"), False),
-        (child("StatefulSet", "engine"), child("Deployment", "reserve"), False),
+        (child("StatefulSet", "engine"), child("Deployment", "engine"), False),
         (child("Deployment", "activator"), child("Service", "service"), False),
         (child("ControllerRevision", "revision"), child("Deployment", "engine"), False),
         (child("StatefulSet", "engine"), child("PodDisruptionBudget", "budget"), True),

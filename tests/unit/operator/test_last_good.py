@@ -150,10 +150,9 @@ def test_going_back_to_the_last_good_spec_leaves_no_gap():
     world = asleep()
     bad = update_badly(world, {}).status.revision
     world.advise(1)
-    (reserve,) = world.pods_of(run(world, {bad}).one("Deployment", "reserve"))
+    (good,) = (p for p in run(world, {bad}).all("Pod", "engine") if label(p, REVISION_LABEL) != bad)
     world.change(model={"maxLength": None}).run_pods("starting")
-    assert reserve in world.all("Pod")
-    assert (run(world).reason, world.all("Deployment", "reserve")) == ("Ready", [])
+    assert (world.reason, world.all("Pod", "engine")) == ("Ready", [good])
 
 
 def test_with_no_surge_the_old_revision_does_not_take_back_the_gpu_that_it_gave_up():

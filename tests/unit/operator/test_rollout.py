@@ -2,6 +2,7 @@
 
 import copy
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -126,16 +127,31 @@ def test_a_half_scheduled_group_lets_go_of_its_gpus():
     assert world.reconcile().all("Pod") == [waiting]
 
 
-def test_groups_roll_within_the_surge_and_never_below_the_count():
-    world = World(scaling={"minReplicas": 3}, **TWO_NODES).settle()
+@pytest.mark.parametrize("shape", [{}, TWO_NODES], ids=["pods", "groups"])
+@pytest.mark.parametrize(("surge", "gap"), [(1, 0), (2, 0), (0, 1), (1, 2)])
+def test_replicas_roll_within_the_surge_and_the_allowed_gap(shape, surge, gap):
+    rules = {"maxSurge": surge, "maxUnavailable": gap}
+    world = World(scaling={"minReplicas": 4}, rollout=rules, **shape).settle()
     world.change(model={"maxLength": 99})
-    for _ in range(4):
-        assert world.status.ready_replicas >= 3
-        assert len(world.all("StatefulSet")) <= 4
-        world.run_pods()
-    assert [label(s, REVISION_LABEL) for s in world.all("StatefulSet")] == [
-        world.status.revision
-    ] * 3
+    for _ in range(8):
+        world.run_pods("starting")
+        assert world.status.ready_replicas >= 4 - gap
+        assert world.status.replicas <= 4 + surge
+        for pod in world.all("Pod"):
+            world.set_state(pod, "ready")
+        world.reconcile()
+    assert (world.status.replicas, world.status.updated_replicas) == (4, 4)
+    workloads = world.observed().workloads("engine")
+    assert {label(each, REVISION_LABEL) for each in workloads} == {world.status.revision}
+
+
+def test_a_workload_runs_one_revision_for_as_long_as_it_exists():
+    world = World(scaling={"minReplicas": 2}).settle()
+    first = copy.deepcopy(world.one("Deployment"))
+    old, new = world.change(model={"maxLength": 99}).all("Deployment")
+    assert old == first
+    assert new["spec"]["selector"]["matchLabels"][REVISION_LABEL] == world.status.revision
+    assert name_of(world.settle().one("Deployment")) == name_of(new)
 
 
 def test_a_move_between_one_node_and_several_keeps_a_replica_throughout():

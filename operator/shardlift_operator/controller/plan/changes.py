@@ -129,7 +129,7 @@ def changes_for(
 
 def _runs_replicas(child: Object) -> bool:
     is_workload = child["kind"] in ("Deployment", "StatefulSet")
-    return is_workload and label(child, ROLE_LABEL) in ("engine", "reserve")
+    return is_workload and label(child, ROLE_LABEL) == "engine"
 
 
 def may_delete(child: Object, unwritten: Iterable[Object], status_recorded: bool) -> bool:

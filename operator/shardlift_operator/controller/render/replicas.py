@@ -1,8 +1,8 @@
 """Cohorts of replicas, and the workloads that run them.
 
-Single-pod replicas run in a Deployment. Each group (a replica that spans nodes) is a StatefulSet. A
-cohort in a pool has a Deployment too, which carries its claim and runs the replicas that overflow
-the pool.
+A cohort of single-pod replicas runs in a Deployment. Each group (a replica that spans nodes) is a
+StatefulSet. A cohort in a pool has a Deployment too, which carries its claim and runs the replicas
+that overflow the pool. A workload runs one revision for as long as it exists.
 """
 
 import json
@@ -13,28 +13,23 @@ from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.controller.render.claim import CLAIM_ANNOTATION, StoredClaim, claim_in
 from shardlift_operator.controller.render.group_network import peers_service_name
 from shardlift_operator.controller.render.metadata import child, selector
-from shardlift_operator.controller.render.naming import child_name, main_name
+from shardlift_operator.controller.render.naming import child_name
 from shardlift_operator.controller.render.objects import (
     GROUP_LABEL,
     OVERFLOW,
     POOL_ANNOTATION,
     POOLED_LABEL,
-    RESERVE_LABEL,
     REVISION_LABEL,
     ROLE_LABEL,
     Object,
-    annotation,
+    name_of,
 )
 from shardlift_operator.controller.render.replica_template import group_placeholder
 from shardlift_operator.controller.render.revision import Revision
 from shardlift_operator.controller.render.service import POD_INDEX_LABEL
 
-Role = Literal["engine", "reserve", "candidate"]
-"""What a cohort's replicas are for.
-
-An engine takes traffic. So does a reserve: single-pod replicas of the last good revision, in a
-Deployment of their own while a failing successor occupies the main one. A candidate takes none.
-"""
+Role = Literal["engine", "candidate"]
+"""What a cohort's replicas are for. An engine takes traffic, and a gate's candidate takes none."""
 
 NO_DEADLINE = 2**31 - 1
 
@@ -55,10 +50,6 @@ def replicas_asked(workload: Object) -> int:
     return int(workload["spec"]["replicas"]) if workload["kind"] == "Deployment" else 1
 
 
-def is_main_deployment(workload: Object) -> bool:
-    return workload["kind"] == "Deployment" and not annotation(workload, POOL_ANNOTATION)
-
-
 def labelled(template: Object, labels: dict[str, str]) -> Object:
     """Returns a copy of a pod template with more labels."""
     metadata = template["metadata"]
@@ -66,23 +57,20 @@ def labelled(template: Object, labels: dict[str, str]) -> Object:
 
 
 def replica_deployment(
-    deployment: ModelDeployment, cohort: Cohort, revision: Revision, drop_old: bool = False
+    deployment: ModelDeployment, cohort: Cohort, revision: Revision, existing: Object | None
 ) -> Object:
-    """Returns a cohort's Deployment. With `drop_old`, earlier revisions' pods all go at once."""
-    rollout, role = deployment.spec.rollout, cohort.role
-    labels, pods = {REVISION_LABEL: revision.name}, selector(deployment, role)
-    name = main_name(deployment.metadata.name)
-    unavailable = "100%" if drop_old else rollout.unavailable
-    rolling = {"maxSurge": rollout.max_surge, "maxUnavailable": unavailable}
-    if role == "candidate":
-        name, rolling = child_name(deployment, role), {"maxSurge": 0, "maxUnavailable": 1}
-    elif role == "reserve":
-        # Its pods are labelled as engines, which is what Services and budgets select.
-        name = child_name(deployment, role, revision.name)
-        pods = selector(deployment, "engine") | labels | {RESERVE_LABEL: "true"}
-    elif revision.pool:
-        name = pooled_name(deployment, revision.name)
-        pods |= labels | {POOLED_LABEL: OVERFLOW}
+    """Returns a cohort's Deployment. An `existing` one keeps its name and its selector."""
+    rollout, role, labels = deployment.spec.rollout, cohort.role, {REVISION_LABEL: revision.name}
+    if existing:
+        name, pods = name_of(existing), existing["spec"]["selector"]["matchLabels"]
+    else:
+        name, pods = (
+            child_name(deployment, role, revision.name),
+            selector(deployment, role) | labels,
+        )
+        pods |= {POOLED_LABEL: OVERFLOW} if revision.pool and role == "engine" else {}
+    # Kubernetes applies these limits if somebody restarts the Deployment.
+    rolling = {"maxSurge": rollout.max_surge, "maxUnavailable": rollout.unavailable}
     spec = {
         "replicas": cohort.count,
         "selector": {"matchLabels": pods},
@@ -94,15 +82,16 @@ def replica_deployment(
     return child(deployment, "apps/v1/Deployment", name, role, {"spec": spec}, labels=labels)
 
 
-def pooled_name(deployment: ModelDeployment, revision: str) -> str:
-    return child_name(deployment, "pooled", revision)
-
-
 def pooled_deployment(
-    deployment: ModelDeployment, revision: Revision, claim: StoredClaim, overflow: int
+    deployment: ModelDeployment,
+    revision: Revision,
+    claim: StoredClaim,
+    overflow: int,
+    existing: Object | None,
 ) -> Object:
     """Returns the Deployment that holds `claim` and runs `overflow` replicas outside the pool."""
-    workload = replica_deployment(deployment, Cohort(revision.name, "engine", overflow), revision)
+    cohort = Cohort(revision.name, "engine", overflow)
+    workload = replica_deployment(deployment, cohort, revision, existing)
     workload["metadata"]["annotations"] |= {
         POOL_ANNOTATION: revision.pool,
         CLAIM_ANNOTATION: claim.model_dump_json(exclude_defaults=True),

@@ -51,14 +51,6 @@ class Revision(Record):
     template: dict[str, Any]
 
     @property
-    def rolled_by_kubernetes(self) -> bool:
-        """Whether the revision runs in the main Deployment, whose rollouts Kubernetes carries out.
-
-        Groups and pooled revisions have workloads of their own.
-        """
-        return not (self.grouped or self.pool)
-
-    @property
     def refuses_gateways(self) -> bool:
         """Whether the pods accept only the model's own API key, as an earlier release's do."""
         return bool(self.api_key) and not self._variable(GATEWAY_KEY_VARIABLE)

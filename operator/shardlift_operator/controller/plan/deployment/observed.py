@@ -159,7 +159,10 @@ class Observed:
         return self.shards.get(folder.degree) if folder.degree else self.copies.get(folder.artifact)
 
     def workloads(self, *roles: Role) -> list[Object]:
-        return self.own("Deployment", *roles) + self.own("StatefulSet", *roles)
+        # Release 0.1 gave some Deployments of engines the role "reserve". Their next write
+        # relabels them.
+        labels = (*roles, "reserve") if "engine" in roles else roles
+        return self.own("Deployment", *labels) + self.own("StatefulSet", *labels)
 
     def cohort(self, revision: str, role: Role) -> Cohort:
         """Returns the cohort of this revision and role, at its workloads' current count."""
@@ -169,6 +172,11 @@ class Observed:
     def workloads_of(self, cohort: Cohort) -> list[Object]:
         workloads = self.workloads(cohort.role)
         return [each for each in workloads if label(each, REVISION_LABEL) == cohort.revision]
+
+    def deployment_of(self, cohort: Cohort) -> Object | None:
+        """Returns the cohort's Deployment. Of several, it is the one with the most ready pods."""
+        found = of_kind(self.workloads_of(cohort), "Deployment")
+        return max(found, key=lambda d: d.get("status", {}).get("readyReplicas", 0), default=None)
 
     def replicas_of(self, cohort: Cohort) -> list[ObservedReplica]:
         return [

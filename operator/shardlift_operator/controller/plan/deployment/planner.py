@@ -150,7 +150,7 @@ def _serving(observed: Observed, approved: Revision | None) -> Revision | None:
     status = observed.deployment.status
     known = {**observed.revisions, **({approved.name: approved} if approved else {})}
     earlier = [known[name] for name in (status.revision, status.ready_revision) if name in known]
-    running = {label(each, REVISION_LABEL) for each in observed.workloads("engine", "reserve")}
+    running = {label(each, REVISION_LABEL) for each in observed.workloads("engine")}
     choices = [
         *(each for each in (approved, *earlier) if each and each.name in running),
         *sorted(earlier, key=lambda each: _is_refused(observed, each)),
@@ -178,9 +178,7 @@ def _offer(
     if revision.pool and not first and not reaches_pool(observed, revision.pool):
         # The old replicas would give way to ones that no request could reach.
         return part + PlanPart(requeue=_PROXY_SECONDS)
-    # The main Deployment keeps its count when it changes revision.
-    main = find(served.children, "Deployment", name) if revision.rolled_by_kubernetes else None
-    cohort = Cohort(revision.name, "engine", max(main["spec"]["replicas"] if main else 0, 1))
+    cohort = Cohort(revision.name, "engine", 1)
     return part + PlanPart(children=tuple(workloads_for(observed, cohort, revision, now)))
 
 
@@ -198,7 +196,7 @@ def _serve(observed: Observed, revision: Revision, awaited: Verdict | None, now:
     count = size.wanted.count or (0 if traffic.held else min(len(observed.replicas), 1))
     workloads = [
         workload
-        for cohort in plan_cohorts(observed, revision, count, failing)
+        for cohort in plan_cohorts(observed, revision.name, count, failing)
         for workload in workloads_for(
             observed, cohort, known.get(cohort.revision), now, size.idlest
         )

@@ -85,7 +85,7 @@ def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now:
     """Returns the Deployment that runs the cohort's overflow and carries its claim on the pool."""
     assert revision.task
     deployment, count, spec = observed.deployment, cohort.count, observed.deployment.spec
-    standing = next(iter(observed.workloads_of(cohort)), None)
+    standing = observed.deployment_of(cohort)
     earlier = claim_in(standing) if standing else None
     since = lacking_since(observed, cohort, earlier, now)
     replicas = observed.replicas_of(cohort)
@@ -125,7 +125,7 @@ def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now:
         serial=earlier.serial + bool(_losses(observed, earlier)) if earlier else int(now),
         task=revision.task.model_copy(update={"adapters": observed.adapters(revision)}),
     )
-    return pooled_deployment(deployment, revision, claim, overflow)
+    return pooled_deployment(deployment, revision, claim, overflow, standing)
 
 
 def _waiting(pool: EnginePool | None, observed: Observed, cohort: Cohort) -> int:

@@ -8,7 +8,6 @@ from shardlift_operator.controller.render.objects import (
     GROUP_LABEL,
     IN_POOL,
     POOLED_LABEL,
-    RESERVE_LABEL,
     REVISION_LABEL,
     Object,
     created_at,
@@ -44,8 +43,12 @@ class ObservedReplica:
         return name_of(self.leader)
 
     @property
-    def in_main_deployment(self) -> bool:
-        return self.role == "engine" and not (self.group or label(self.leader, POOLED_LABEL))
+    def owner(self) -> str:
+        """The name of the Deployment that owns the replica's pod, or an empty string."""
+        references = self.leader["metadata"].get("ownerReferences", ())
+        names = (each["name"] for each in references if each.get("kind") == "ReplicaSet")
+        # A ReplicaSet has its Deployment's name, followed by a hash.
+        return str(next(names, "")).rpartition("-")[0]
 
     @property
     def in_pool(self) -> bool:
@@ -96,6 +99,5 @@ def replicas_in(
         revision = revisions.get(name or "")
         whole = revision is None or len(pods) == revision.nodes
         ready = whole and all(true_condition(pod, "Ready") for pod in pods)
-        own_role = "reserve" if role == "engine" and label(pods[0], RESERVE_LABEL) else role
-        replicas.append(ObservedReplica(tuple(pods), name, own_role, group, ready))
+        replicas.append(ObservedReplica(tuple(pods), name, role, group, ready))
     return replicas

@@ -13,11 +13,10 @@ So a good replica is removed only when a ready one has taken its place, or when 
 a gap.
 
 A new revision that has never been ready, and is stalled, is *failing*. It stops scaling up, and the
-last good revision is scaled to the whole count, even from zero. If that revision ran in the main
-Deployment, whose template has changed since, it gets a separate *reserve* Deployment.
+last good revision is scaled to the whole count, even from zero.
 
-The main Deployment runs the single-pod replicas outside pools, and Kubernetes itself replaces its
-old pods, within the same two limits. Those pods count towards step 1, but form no cohort.
+Every cohort has workloads of its own, so the same steps roll single pods, groups of pods and
+replicas in a pool, and move a deployment from one of these to another.
 """
 
 from dataclasses import replace
@@ -25,9 +24,8 @@ from dataclasses import replace
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES
 from shardlift_operator.controller.plan.deployment.replica_problems import OngoingProblem
-from shardlift_operator.controller.render.objects import REVISION_LABEL, label
-from shardlift_operator.controller.render.replicas import Cohort, Role, is_main_deployment
-from shardlift_operator.controller.render.revision import Revision
+from shardlift_operator.controller.render.objects import REVISION_LABEL, label, name_of
+from shardlift_operator.controller.render.replicas import Cohort
 
 
 def is_failing(
@@ -44,25 +42,19 @@ def is_failing(
     return ongoing.verdict("Updating", now).state == "Stalled"
 
 
-def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bool) -> list[Cohort]:
+def plan_cohorts(observed: Observed, revision: str, count: int, failing: bool) -> list[Cohort]:
     """Returns the cohort of `revision`, then the earlier cohorts to keep, each with its count."""
     rules, last_good = observed.deployment.spec.rollout, observed.deployment.status.ready_revision
-    current = observed.cohort(revision.name, "engine")
+    current = observed.cohort(revision, "engine")
     needed = count - (0 if failing else rules.unavailable) - _ready(observed, current)
-    if revision.rolled_by_kubernetes:
-        needed -= sum(
-            replica.ready or observed.may_have_served(replica.revision)
-            for replica in observed.replicas
-            if replica.in_main_deployment and replica.revision != revision.name
-        )
 
-    earlier = sorted(_earlier(observed, revision), key=lambda c: c.revision != last_good)
+    running = {label(each, REVISION_LABEL) for each in observed.workloads("engine")}
+    names = sorted(filter(None, running - {revision}), key=lambda name: (name != last_good, name))
+    earlier = [observed.cohort(name, "engine") for name in names]
     keepable = [(cohort, _ready(observed, cohort)) for cohort in earlier]
     keepable += [(c, c.count) for c in earlier if observed.may_have_served(c.revision)]
     if failing and last_good:
-        role: Role = "reserve" if observed.revisions[last_good].rolled_by_kubernetes else "engine"
-        standing = (cohort for cohort in earlier if cohort.revision == last_good)
-        keepable.append((next(standing, Cohort(last_good, role, 0)), count))
+        keepable.append((observed.cohort(last_good, "engine"), count))
     kept: dict[Cohort, int] = {}
     for cohort, most in keepable:
         if (granted := min(most - kept.get(cohort, 0), needed)) > 0:
@@ -77,40 +69,16 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
 
 
 def _ready(observed: Observed, cohort: Cohort) -> int:
-    return sum(replica.ready for replica in observed.replicas_of(cohort))
+    """Returns how many ready replicas would be lost with the cohort's workloads.
+
+    A pod counts for the Deployment that owns it. The two can differ in revision, since a
+    Deployment keeps its old pods for a while after its template has been changed.
+    """
+    owners = {name_of(each): label(each, REVISION_LABEL) for each in observed.own("Deployment")}
+    revisions = (owners.get(r.owner, r.revision) for r in observed.replicas if r.ready)
+    return sum(revision == cohort.revision for revision in revisions)
 
 
 def _is_proven(observed: Observed, cohort: Cohort) -> bool:
     last_good = observed.deployment.status.ready_revision
     return cohort.revision == last_good or _ready(observed, cohort) > 0
-
-
-def _earlier(observed: Observed, revision: Revision) -> list[Cohort]:
-    """Returns the earlier cohorts that the operator scales down itself, at their current counts."""
-    workloads = observed.workloads("engine")
-    apart = {label(each, REVISION_LABEL) for each in workloads if not is_main_deployment(each)}
-    reserves = {label(each, REVISION_LABEL) for each in observed.own("Deployment", "reserve")}
-    return [
-        *(
-            observed.cohort(name, "engine")
-            for name in sorted(filter(None, apart - {revision.name}))
-        ),
-        *(observed.cohort(name, "reserve") for name in sorted(filter(None, reserves))),
-        *(() if revision.rolled_by_kubernetes else _main_cohort(observed)),
-    ]
-
-
-def _main_cohort(observed: Observed) -> list[Cohort]:
-    """Returns the main Deployment as a cohort, for when the new revision runs outside it.
-
-    If the Deployment was itself in mid-update, the cohort gets the revision of its best replica: a
-    ready one, and among those one of the last good revision.
-    """
-    last_good = observed.deployment.status.ready_revision
-    pods = [replica for replica in observed.replicas if replica.in_main_deployment]
-    best = max(pods, key=lambda r: (r.ready, r.revision == last_good), default=None)
-    return [
-        Cohort(name, "engine", main["spec"]["replicas"])
-        for main in filter(is_main_deployment, observed.workloads("engine"))
-        if (name := best.revision if best else label(main, REVISION_LABEL))
-    ]

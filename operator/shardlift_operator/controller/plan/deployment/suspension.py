@@ -18,7 +18,7 @@ _POLL_SECONDS = 2
 
 
 def is_suspended_at_zero(observed: Observed) -> bool:
-    deployment, workloads = observed.deployment, observed.workloads("engine", "reserve")
+    deployment, workloads = observed.deployment, observed.workloads("engine")
     at_zero = deployment.status.revision is not None and not any(map(replicas_asked, workloads))
     return deployment.spec.suspend and at_zero
 

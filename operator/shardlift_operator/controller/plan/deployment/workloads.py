@@ -1,6 +1,6 @@
 """Plans the Deployments and StatefulSets that run a cohort's replicas.
 
-Single-pod replicas share one Deployment. A replica that spans nodes is a *group*, with a
+A cohort of single-pod replicas has one Deployment. A replica that spans nodes is a *group*, with a
 StatefulSet of its own. Kubernetes has no gang scheduling, so two groups can deadlock, each holding
 a part of the GPUs that one needs. Hence groups are added one at a time, and the scheduled pods of a
 group that stays partly scheduled are deleted.
@@ -50,12 +50,12 @@ def workloads_for(
     """
     groups = _best_groups(observed, cohort, idlest)
     if revision is None:
-        return groups or observed.own("Deployment", cohort.role)
+        return groups or observed.workloads_of(cohort)
     if revision.pool and revision.task and cohort.role == "engine":
         return [pooled_workload(observed, cohort, revision, now)]
     if not revision.grouped:
-        drop_old = _has_only_useless_old_pods(observed, cohort)
-        return [replica_deployment(observed.deployment, cohort, revision, drop_old)]
+        existing = observed.deployment_of(cohort)
+        return [replica_deployment(observed.deployment, cohort, revision, existing)]
     names = list(map(name_of, groups))
     placed = {
         replica.group
@@ -65,15 +65,6 @@ def workloads_for(
     if len(names) < cohort.count and placed.issuperset(names):
         names.append(next(_free_names(observed, cohort)))
     return [group(observed.deployment, cohort, revision, name) for name in names]
-
-
-def _has_only_useless_old_pods(observed: Observed, cohort: Cohort) -> bool:
-    """Whether the main Deployment has old pods, and none of them is ready or may have served.
-
-    Kubernetes would keep such pods until new ones are ready, on GPUs that the new ones may need.
-    """
-    old = [r for r in observed.replicas if r.in_main_deployment and r.revision != cohort.revision]
-    return bool(old) and not any(r.ready or observed.may_have_served(r.revision) for r in old)
 
 
 def _in_removal_order(
