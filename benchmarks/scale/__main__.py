@@ -22,9 +22,9 @@ from sandbox.chart import make_tenant, operator_writes
 from shardlift_operator.api.base import API_VERSION
 from shardlift_operator.controller.clients.kubernetes import Kubernetes
 from shardlift_operator.controller.render.objects import (
-    REVISION_LABEL,
+    DEPLOYMENT_LABEL,
     Object,
-    label,
+    name_of,
     true_condition,
 )
 
@@ -72,15 +72,15 @@ async def time_to_converge(api: Kubernetes, count: int) -> float:
 
 
 async def time_to_child(api: Kubernetes, index: int, drain_seconds: int) -> float:
-    """From a change that needs new pods until the child Deployment has the new template."""
+    """From a change that needs new pods until the new revision's Deployment exists."""
 
-    async def revision() -> str | None:
-        child = await api.get("Deployment", NAMESPACE, f"model-{index}")
-        return label(child, REVISION_LABEL) if child else None
+    async def workloads() -> set[str]:
+        own = f"{DEPLOYMENT_LABEL}=model-{index}"
+        return set(map(name_of, await api.list("Deployment", NAMESPACE, labelSelector=own)))
 
-    before, started = await revision(), time.monotonic()
+    before, started = await workloads(), time.monotonic()
     await api.apply(manifest(index, drain_seconds))
-    while await revision() == before:
+    while await workloads() <= before:
         await asyncio.sleep(0.05)
     return time.monotonic() - started
 

@@ -86,10 +86,11 @@ def test_children_are_mended_and_an_idle_deployment_is_not_written_to(
     )
     kube.patch("pdb", budget["metadata"]["name"], {"spec": {"maxUnavailable": 0}})
     kube.wait("pdb", budget["metadata"]["name"], lambda found: found["spec"]["maxUnavailable"] == 1)
-    kube.run("scale", "deployment/chat", "--replicas=2")
-    kube.wait("deployment", "chat", lambda found: found["spec"]["replicas"] == 1)
-    kube.run("set", "image", "deployment/chat", "engine=localhost/other:1")
-    kube.wait("deployment", "chat", lambda found: "other:1" not in str(found["spec"]))
+    (workload,) = (each["metadata"]["name"] for each in kube.list("deployments"))
+    kube.run("scale", "deployment", workload, "--replicas=2")
+    kube.wait("deployment", workload, lambda found: found["spec"]["replicas"] == 1)
+    kube.run("set", "image", "deployment", workload, "engine=localhost/other:1")
+    kube.wait("deployment", workload, lambda found: "other:1" not in str(found["spec"]))
     for child in (kube.get("service", "chat"), budget, revision):
         name, uid = child["metadata"]["name"], child["metadata"]["uid"]
         kube.delete(child["kind"], name, wait=False)
@@ -97,7 +98,7 @@ def test_children_are_mended_and_an_idle_deployment_is_not_written_to(
     wait_for(lambda: len(kube.list("pods")) == 1, "stray pods to go")
     assert pod_identities(kube) == before
 
-    kube.delete("deployment", "chat", wait=False)
+    kube.delete("deployment", workload, wait=False)
     wait_for(
         lambda: [p for p in pods(kube) if (p["metadata"]["uid"], 0) not in before], "a new pod"
     )

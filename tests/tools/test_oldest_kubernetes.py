@@ -13,7 +13,7 @@ from sandbox import paths
 from shardlift_operator.api.gateway import ModelGateway
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.controller.render.gateway import gateway_deployment
-from shardlift_operator.controller.render.pool import new_pool_revision, pool_deployment
+from shardlift_operator.controller.render.pool import pool_deployment, pool_revision
 from tests.support import pod_options, refusals
 from tests.support.api_server import assert_refused, dry_run, lone_api_server
 from tests.support.examples import ROOT
@@ -79,7 +79,7 @@ def children():
         yield from {(each["kind"], each["metadata"]["name"]): each for each in written}.values()
     metadata = {"name": "shared", "uid": "uid"}
     pool = EnginePool(metadata=metadata)
-    yield pool_deployment(pool, new_pool_revision(pool, SETTINGS))
+    yield pool_deployment(pool, pool_revision(pool, SETTINGS, {}))
     yield gateway_deployment(ModelGateway(metadata=metadata), {}, SETTINGS)
 
 

@@ -52,6 +52,12 @@ def replicas(world):
     return sorted(map(name_of, world.all("Pod", "engine")))
 
 
+def assigned_adapters(world):
+    observed = world.observed()
+    adapters = observed.adapters(observed.revisions[world.status.revision])
+    return [each.source.identity for each in adapters]
+
+
 @pytest.mark.parametrize("origin", [LEGAL, ""], ids=["another's", "unknown"])
 def test_a_deployment_on_anothers_shards_gets_its_own_while_its_pods_serve(made_from, origin):
     world = as_first_pinned(World(model={"source": "pvc://models/sales/final"}))
@@ -101,14 +107,13 @@ def test_anothers_draft_is_replaced_and_the_model_stays_at_its_commit(made_from)
 
 
 @pytest.mark.parametrize("place", ["pvc://models", "s3://gateway"])
-def test_adapters_with_one_identity_get_their_own_in_new_pods(place):
+def test_adapters_with_one_identity_get_their_own(place):
     spec = {"adapters": adapters("legal", "sales", place=place)}
     world = as_first_pinned(World(model=spec), legal=STAMP, sales=STAMP)
     before = world.status
     inspected(world, legal=own("a"), sales=own("b")).settle()
-    assert world.status.revision != before.revision
     assert world.status.artifacts == before.artifacts
-    assert [each.source.identity for each in world.resolved().adapters] == [own("a"), own("b")]
+    assert assigned_adapters(world) == [own("a"), own("b")]
 
 
 def test_an_adapter_from_a_bucket_joins_running_pods_and_nothing_is_sliced():
@@ -118,7 +123,7 @@ def test_an_adapter_from_a_bucket_joins_running_pods_and_nothing_is_sliced():
     world.change(model={"adapters": adapters("a", "b", place="gs://models")})
     inspected(world, own("c"), a=qualified("1" * 64, "a"), b=own("b")).settle()
     assert (world.status.artifacts, replicas(world)) == before
-    assert [each.source.identity for each in world.resolved().adapters] == ["1" * 64, STAMP]
+    assert assigned_adapters(world) == [qualified("1" * 64, "a"), own("b")]
 
 
 def test_a_refresh_gives_a_deployment_its_own_identity():

@@ -1,5 +1,5 @@
 """The last release worked these digests out. If one changed, an upgrade would run a finished batch,
-evaluation or gate again, or replace pods. The fixture is never regenerated."""
+evaluation or gate again, or slice a model again. The fixture is never regenerated."""
 
 import json
 from dataclasses import replace
@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from shardlift.contract.reports import PinnedAdapter, TerminationMessage
+from shardlift.contract.version import CONTRACT_VERSION
 from shardlift_operator.api.kinds import KINDS
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.controller.render.adapters import adapters_in
 from shardlift_operator.controller.render.claim import claim_in
 from shardlift_operator.controller.render.naming import digest
-from shardlift_operator.controller.render.pool import pool_revision_name
+from shardlift_operator.controller.render.pool import pool_revision
 from shardlift_operator.controller.render.revision import Revision
 from tests.support.world import FACTS, SETTINGS, World
 
@@ -28,27 +29,43 @@ def test_a_spec_has_the_digest_that_the_last_release_gave_it(pinned):
     assert digest(spec.without_defaults()) == pinned["digest"]
 
 
+ADAPTER = {"model": {"adapters": [{"name": "a", "source": "hf://acme/a"}]}}
+OLD_ENGINE = SETTINGS.engine.model_copy(update={"image": "vllm:old"})
+
+
+def released_revision(name, lora=None):
+    return Revision(name=name, engine=OLD_ENGINE, nodes=1, served_names=(), lora=lora, template={})
+
+
 @pytest.mark.parametrize(
-    ("spec", "name"),
+    ("spec", "name", "lora"),
     [
-        ({"routing": {"policy": "PrefixAware"}}, "4f7af9f0b8"),
-        ({"model": {"adapters": [{"name": "a", "source": "hf://acme/a"}]}}, "c8153ca617"),
-        ({"engine": {"args": ["--enable-lora"]}}, "7eea1202d7"),
+        (ADAPTER, "c8153ca617", None),
+        (ADAPTER, "206bf75681", {"rank": 64}),
+        ({"engine": {"args": ["--enable-lora"]}}, "7eea1202d7", None),
+        ({"routing": {"policy": "PrefixAware"}}, "a037416fb6", None),
+        ({"routing": {"policy": "PrefixAware"}}, "4f7af9f0b8", None),
     ],
 )
-def test_a_revision_that_would_now_be_made_otherwise_keeps_its_name_and_its_pods(spec, name):
+def test_a_revision_of_an_old_contract_passes_its_engine_to_its_successor(spec, name, lora):
     world, ranked = World(**spec).reconcile(), {"a": PinnedAdapter(identity="i", rank=8)}
     outcome = TerminationMessage(model=FACTS, adapter_sources=ranked if "model" in spec else {})
     fresh = world.end_job(world.one("Job"), outcome).resolved()
-    stored = Revision(name=name, engine=SETTINGS.engine, nodes=1, served_names=(), template={})
-    assert fresh.revision != name == replace(fresh, revisions={name: stored}).revision
+    upgraded = replace(fresh, revisions={name: released_revision(name, lora)})
+    assert upgraded.revision == fresh.revision != name
+    assert (fresh.engine, upgraded.engine) == (SETTINGS.engine, OLD_ENGINE)
 
 
-def test_a_pool_keeps_its_revision_whatever_its_size_and_the_charts_images():
+def test_a_pool_keeps_its_engine_when_its_contract_changes_and_then_keeps_its_revision():
     spec = {"gpus": 2, "replicas": 7, "pod": {"labels": {"a": "b"}}}
-    upgraded = SETTINGS.model_copy(update={"image": "shardlift:2"})
     pool = EnginePool(metadata={"name": "a"}, spec=spec)
-    assert pool_revision_name(pool, upgraded) == "1a6890405e"
+    new = pool_revision(pool, SETTINGS, {"1a6890405e": released_revision("1a6890405e")})
+    assert (new.contract, new.engine) == (CONTRACT_VERSION, OLD_ENGINE)
+    assert new.name != "1a6890405e"
+
+    resized = EnginePool(metadata={"name": "a"}, spec=spec | {"replicas": 1})
+    upgraded = SETTINGS.model_copy(update={"image": "shardlift:2"})
+    assert pool_revision(resized, upgraded, {new.name: new}) is new
 
 
 def test_a_claim_and_a_revisions_adapters_are_read_as_they_were_first_written():

@@ -6,14 +6,25 @@ from pathlib import Path
 import pytest
 
 from shardlift.contract.model import Degree
+from shardlift.contract.version import CONTRACT_VERSION
+from shardlift_operator.api.settings import EngineDefaults
+from shardlift_operator.controller.render.objects import (
+    REVISION_LABEL,
+    ROLE_LABEL,
+    label,
+    name_of,
+    of_kind,
+)
 from shardlift_operator.controller.render.weight_folder import WeightFolder
-from tests.support.world import World, task_of
+from tests.support.world import SETTINGS, World, task_of
 
 FIXTURES = Path(__file__).parents[2] / "fixtures" / "resources"
 
 
 def restored(name):
-    stored, world = json.loads((FIXTURES / f"v1alpha1-{name}.json").read_text()), World()
+    # The fake API server would give new objects the same UIDs.
+    text = (FIXTURES / f"v1alpha1-{name}.json").read_text().replace('"uid-', '"stored-')
+    stored, world = json.loads(text), World()
     world.resource = world.api.add(stored["resource"])
     for item in stored["objects"]:
         world.api.add(item)
@@ -26,28 +37,77 @@ def restored(name):
     return stored, world
 
 
+def templates(objects):
+    return {
+        name_of(item): item["spec"]["template"]
+        for kind in ("Deployment", "StatefulSet")
+        for item in of_kind(objects, kind, "engine")
+    }
+
+
 @pytest.mark.parametrize("name", ["single-node", "two-nodes", "every-field", "mtp", "unsliceable"])
-def test_a_deployment_of_an_earlier_release_keeps_its_shards_and_its_pods(name):
+def test_a_deployment_of_an_earlier_release_opens_whole_and_its_pods_go_on(name):
     stored, world = restored(name)
     assert world.status.to_json() == stored["resource"]["status"]
     before = world.status
     after = world.reconcile().status
-    assert (after.revision, after.artifacts, world.reason) == (
-        before.revision,
-        before.artifacts,
-        "Ready",
+    assert (after.artifacts, after.ready_replicas) == (before.artifacts, before.ready_replicas)
+    assert templates(stored["objects"]) != {}
+    assert all(
+        each in templates(world.objects).items() for each in templates(stored["objects"]).items()
     )
 
-    def templates(objects):
-        return {
-            item["metadata"]["name"]: item["spec"]["template"]
-            for item in objects
-            if item["metadata"]["labels"]["shardlift.dev/role"] == "engine"
-            and item["kind"] != "Pod"
-        }
 
-    assert templates(world.objects) == templates(stored["objects"]) != {}
+@pytest.mark.parametrize("name", ["single-node", "two-nodes", "every-field", "mtp"])
+def test_pods_of_an_old_contract_are_replaced_with_no_gap_and_load_the_same_shards(name):
+    _, world = restored(name)
+    world.settings = SETTINGS.model_copy(update={"engine": EngineDefaults(image="vllm:2")})
+    before, (old,) = world.status, templates(world.objects).values()
+    for _ in range(6):
+        assert world.run_pods().status.ready_replicas >= before.ready_replicas
+    assert (world.reason, world.status.artifacts) == ("Ready", before.artifacts)
+    assert [each["data"]["contract"] for each in world.all("ControllerRevision")] == [
+        CONTRACT_VERSION
+    ]
+    for pod in world.all("Pod", "engine"):
+        assert label(pod, REVISION_LABEL) != before.revision
+        assert pod["spec"]["containers"][0]["image"] == old["spec"]["containers"][0]["image"]
+        assert task_of(pod)["artifact"] == task_of({"spec": old["spec"]})["artifact"]
     assert not any(request.kind == "Job" for request in world.api.requests)
+
+
+def test_a_restart_lets_pods_of_an_old_contract_give_up_their_gpus_as_the_spec_allows():
+    _, world = restored("every-field")
+    old = world.all("Pod", "engine")
+    world.reconcile().run_pods("unschedulable").now += 3600
+    assert world.reconcile().reason == "Unschedulable"
+    assert all(pod in world.all("Pod") for pod in old)
+
+    world.resource["metadata"].setdefault("annotations", {})["shardlift.dev/restart"] = "1"
+    world.slice().run_pods("unschedulable")
+    assert not any(pod in world.all("Pod") for pod in old)
+
+
+def test_an_upgrade_in_the_middle_of_a_failing_rollout_keeps_the_pods_that_answer():
+    """Release 0.1 changed the template of its one Deployment, which kept the old pods meanwhile."""
+    _, world = restored("single-node")
+    workload, good = world.one("Deployment"), world.one("Pod")
+    good["metadata"]["ownerReferences"] = [
+        {"kind": "ReplicaSet", "name": f"{name_of(workload)}-hash", "controller": True}
+        | {"uid": workload["metadata"]["uid"]}
+    ]
+    for changed in (workload, workload["spec"]["template"]):
+        changed["metadata"]["labels"] = changed["metadata"]["labels"] | {REVISION_LABEL: "broken"}
+    world.reconcile().run_pods("starting")
+    assert good in world.all("Pod")
+
+
+def test_a_reserve_deployment_of_an_earlier_release_keeps_its_pods_until_they_are_replaced():
+    _, world = restored("single-node")
+    workload, good = world.one("Deployment"), world.one("Pod")
+    workload["metadata"]["labels"] = workload["metadata"]["labels"] | {ROLE_LABEL: "reserve"}
+    assert name_of(workload) in templates(world.reconcile().objects)
+    assert good in world.run_pods("starting").all("Pod")
 
 
 def test_a_pod_of_an_earlier_release_falls_back_without_a_copy():

@@ -18,6 +18,11 @@ def digest(*parts: object, length: int = 16) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:length]
 
 
+def revision_name(spec_digest: str, contract: int) -> str:
+    """Returns the name of the revision whose pods run a spec and speak this contract version."""
+    return spec_digest if contract == 1 else digest(spec_digest, contract, length=10)
+
+
 def _slug(text: str) -> str:
     slug = re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")
     return slug if slug[:1].isalpha() else f"m-{slug}".rstrip("-")

@@ -1,14 +1,22 @@
 """Builds an EnginePool's pod template, Deployment and headless Service."""
 
+from collections.abc import Mapping
+
 from shardlift.contract import layout
 from shardlift.contract.assignments import ASSIGNMENT_DIR, ASSIGNMENT_NAME, PoolTask
+from shardlift.contract.version import CONTRACT_VERSION
 from shardlift_operator.api.pods import to_bytes
 from shardlift_operator.api.pool import EnginePool
 from shardlift_operator.api.settings import Settings
 from shardlift_operator.controller.render import pod, serving_pod
 from shardlift_operator.controller.render.engine_resources import pool_requests
 from shardlift_operator.controller.render.metadata import child, restart_token, selector
-from shardlift_operator.controller.render.naming import child_name, digest, pool_service
+from shardlift_operator.controller.render.naming import (
+    child_name,
+    digest,
+    pool_service,
+    revision_name,
+)
 from shardlift_operator.controller.render.objects import (
     ASSIGNMENT_ANNOTATION,
     REVISION_LABEL,
@@ -29,7 +37,7 @@ drainSeconds.
 _DISK_BYTES = 1 << 30
 
 
-def pool_revision_name(pool: EnginePool, settings: Settings) -> str:
+def pool_revision_name(pool: EnginePool, settings: Settings, contract: int) -> str:
     """Returns the digest that names a pool's revision.
 
     As with a deployment, the chart's images and defaults are not part of it.
@@ -38,11 +46,26 @@ def pool_revision_name(pool: EnginePool, settings: Settings) -> str:
     shape["gpu"] = pool.spec.gpu.model_copy(
         update={"memory": None, "check_fit": True}
     ).without_defaults()
-    return digest(shape, settings.store.without_defaults(), restart_token(pool), length=10)
+    name = digest(shape, settings.store.without_defaults(), restart_token(pool), length=10)
+    return revision_name(name, contract)
 
 
-def new_pool_revision(pool: EnginePool, settings: Settings) -> Revision:
-    spec, name = pool.spec, pool_revision_name(pool, settings)
+def pool_revision(pool: EnginePool, settings: Settings, stored: Mapping[str, Revision]) -> Revision:
+    """Returns the stored revision of the pool's spec, or else a new one.
+
+    A revision that replaces one of another contract version keeps that one's engine, since another
+    image would make every model in the pool be sliced again.
+    """
+    if current := stored.get(pool_revision_name(pool, settings, CONTRACT_VERSION)):
+        return current
+    for each in stored.values():
+        if each.name == pool_revision_name(pool, settings, each.contract):
+            return _new_revision(pool, settings.model_copy(update={"engine": each.engine}))
+    return _new_revision(pool, settings)
+
+
+def _new_revision(pool: EnginePool, settings: Settings) -> Revision:
+    spec, name = pool.spec, pool_revision_name(pool, settings, CONTRACT_VERSION)
     work = PoolTask(
         parked=spec.parked,
         buffer_bytes=to_bytes(spec.loader.buffer_size),
@@ -70,6 +93,7 @@ def new_pool_revision(pool: EnginePool, settings: Settings) -> Revision:
     template["metadata"]["annotations"].pop(ASSIGNMENT_ANNOTATION, None)
     return Revision(
         name=name,
+        contract=CONTRACT_VERSION,
         engine=settings.engine,
         nodes=1,
         served_names=(),

@@ -3,6 +3,7 @@
 from shardlift.contract import layout
 from shardlift.contract.reports import Weights
 from shardlift.contract.tasks import Group, ServeTask
+from shardlift.contract.version import CONTRACT_VERSION
 from shardlift_operator.api.base import Resource
 from shardlift_operator.api.pods import to_bytes
 from shardlift_operator.controller.render import pod, serving_pod
@@ -144,7 +145,7 @@ def _scheduling(resolved: ResolvedSpec) -> Object:
 
 def new_revision(resolved: ResolvedSpec, weights: Weights) -> Revision:
     deployment, spec = resolved.deployment, resolved.deployment.spec
-    work = serve_task(resolved, weights)
+    work, earlier = serve_task(resolved, weights), resolved.recorded
     template = pod_template(
         deployment,
         "engine",
@@ -157,6 +158,8 @@ def new_revision(resolved: ResolvedSpec, weights: Weights) -> Revision:
     )
     return Revision(
         name=resolved.revision,
+        contract=CONTRACT_VERSION,
+        replaces=earlier.name if earlier and earlier.contract != CONTRACT_VERSION else None,
         engine=resolved.engine,
         nodes=spec.parallelism.nodes,
         served_names=(deployment.served_name, *(adapter.name for adapter in work.adapters)),

@@ -2,31 +2,33 @@
 
 Once a revision is stored, what it recorded takes precedence over what this operator would compute:
 the chart's engine defaults, the settings that change tensors, and the artifact. So an upgrade that
-reads a spec differently neither restarts its pods nor separates them from their shards.
+reads a spec differently neither restarts its pods nor separates them from their shards. If pods
+must be replaced because the contract version has changed, their new revision inherits all three.
 """
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from shardlift.contract.arguments import layout_arguments, read_arguments
-from shardlift.contract.identity import is_qualified, stamp_of
 from shardlift.contract.model import Degree, ModelSettings, Source
 from shardlift.contract.tasks import Adapter
+from shardlift.contract.version import CONTRACT_VERSION
 from shardlift_operator.api.deployment import ModelDeployment
 from shardlift_operator.api.deployment_status import ResolvedModel
 from shardlift_operator.api.settings import EngineDefaults, Settings
 from shardlift_operator.controller.render.locations import claim_of, resolve
 from shardlift_operator.controller.render.metadata import restart_token
-from shardlift_operator.controller.render.naming import artifact_name, digest
+from shardlift_operator.controller.render.naming import artifact_name, digest, revision_name
 from shardlift_operator.controller.render.objects import REFRESH_ANNOTATION
 from shardlift_operator.controller.render.revision import Lora, Revision
 from shardlift_operator.controller.render.weight_folder import WeightFolder
 
 _LORA_RANKS = (64, 128, 256, 320, 512)
 """The maximum LoRA ranks that vLLM accepts, starting at one that nearly every adapter fits."""
+_FLAGS_IN_STORED_NAMES = ((), ("--enable-scale-out",))
+"""The extra flags that a stored revision's name may cover. Some with PrefixAware have this one."""
 
 
 def _layout_arguments(deployment: ModelDeployment, defaults: Sequence[str] = ()) -> tuple[str, ...]:
@@ -61,16 +63,6 @@ def inspection_inputs(deployment: ModelDeployment, layout: Sequence[str] | None 
 
 
 @dataclass(frozen=True)
-class _Variant:
-    """One of the variants of the pod template that can serve a spec."""
-
-    lora: Lora | None = None
-    """The settings for loading adapters at run time. If None, any adapters are in the template."""
-    prefix_flag: bool = False
-    """An earlier release gave the engines of a PrefixAware deployment one more flag."""
-
-
-@dataclass(frozen=True)
 class ResolvedSpec:
     """A deployment with its inspected model, the chart's settings and its stored revisions."""
 
@@ -80,20 +72,18 @@ class ResolvedSpec:
     revisions: Mapping[str, Revision]
 
     @cached_property
-    def _variant(self) -> _Variant:
-        """The variant to use: a running one, or else a stored one, or else a new one."""
-        spec, needed = self.deployment.spec, self._needed_lora
-        fixed = _Variant()
-        stored = (each.lora for each in self.revisions.values())
-        late = [_Variant(lora=lora) for lora in stored if lora and lora.covers(needed)]
-        fresh = _Variant(lora=needed) if needed else fixed
-        earlier = _Variant(prefix_flag=spec.routing.policy == "PrefixAware")
-        variants = [fresh, fixed, earlier, *(late if self._can_load_at_run_time else ())]
-        running = {self.deployment.status.revision}
-        for known in (running, self.revisions.keys()):
-            if found := [each for each in variants if known & {*self._names_of(each)}]:
+    def lora(self) -> Lora | None:
+        """The pods' settings for loading adapters at run time. If None, adapters are in the task.
+
+        Settings that suffice are kept: a running revision's, or else a stored one's.
+        """
+        needed = self._needed_lora
+        stored = (each.lora for each in self.revisions.values() if self._can_load_at_run_time)
+        choices = [needed, *(lora for lora in stored if lora and lora.covers(needed))]
+        for known in ({self.deployment.status.revision}, self.revisions.keys()):
+            if found := [lora for lora in choices if known & {*self._names_of(lora)}]:
                 return found[0]
-        return fresh
+        return needed
 
     @property
     def _can_load_at_run_time(self) -> bool:
@@ -115,16 +105,11 @@ class ResolvedSpec:
         highest = max((each.rank or 0 for each in self.model.adapters.values()), default=0)
         claims = filter(None, (claim_of(each.source) for each in spec.model.adapters))
         rank = next((rank for rank in _LORA_RANKS if rank >= highest), highest)
-        qualified = any(is_qualified(each.source.identity or "") for each in self.adapters)
-        return Lora(rank=rank, claims=tuple(sorted(set(claims))), qualified=qualified)
-
-    @property
-    def lora(self) -> Lora | None:
-        return self._variant.lora
+        return Lora(rank=rank, claims=tuple(sorted(set(claims))))
 
     @cached_property
     def _names(self) -> tuple[str, str]:
-        return self._names_of(self._variant)
+        return self._names_of(self.lora)
 
     @cached_property
     def _chosen(self) -> list[dict[str, object]]:
@@ -133,19 +118,21 @@ class ResolvedSpec:
         parts = (spec.model, spec.parallelism, gpu, spec.engine, spec.loader, spec.pod)
         return [part.without_defaults() for part in (*parts, self.settings.store)]
 
-    def _names_of(self, variant: _Variant) -> tuple[str, str]:
-        """Returns the two names that a revision of this spec and variant can have.
+    def _names_of(
+        self, lora: Lora | None, contract: int = CONTRACT_VERSION, flags: Sequence[str] = ()
+    ) -> tuple[str, str]:
+        """Returns the two names that a revision of this spec can have.
 
         The first is the spec's digest. The second is for a revision that replaces it if the model
         later turns out to be sliceable, or not to be.
         """
         spec, draft, (model, *rest) = self.deployment.spec, self.model.draft, self._chosen
         adapters = {name: pinned.identity for name, pinned in self.model.adapters.items()}
-        if variant.lora:
+        if lora:
             model, adapters = {k: v for k, v in model.items() if k != "adapters"}, {}
         extras = {
             "restart": restart_token(self.deployment),
-            "lora": variant.lora and variant.lora.model_dump(),
+            "lora": lora and lora.model_dump(),
             "pool": spec.pool_ref and spec.pool_ref.name,
             "deregistration": spec.service.model_dump(
                 include={"deregistration_seconds"}, exclude_none=True
@@ -155,13 +142,14 @@ class ResolvedSpec:
             [model, *rest],
             spec.rollout.drain_seconds,
             spec.preprocess.enabled,
-            ["--enable-scale-out"] if variant.prefix_flag else [],
+            flags,
             self.model.facts.identity,
             adapters,
             *([draft.identity] if draft else []),
             *({key: value} for key, value in extras.items() if value),
             length=10,
         )
+        name = revision_name(name, contract)
         return name, digest(name, length=10)
 
     @cached_property
@@ -180,8 +168,15 @@ class ResolvedSpec:
 
     @cached_property
     def recorded(self) -> Revision | None:
-        """The stored revision of exactly this spec, if there is one."""
-        return next(filter(None, map(self.revisions.get, self._names)), None)
+        """The stored revision of exactly this spec, or else one of another contract version."""
+        replaced = (
+            each
+            for each in self.revisions.values()
+            if each.contract != CONTRACT_VERSION
+            for flags in _FLAGS_IN_STORED_NAMES
+            if each.name in self._names_of(each.lora, each.contract, flags)
+        )
+        return next(filter(None, map(self.revisions.get, self._names)), next(replaced, None))
 
     @property
     def engine(self) -> EngineDefaults:
@@ -207,29 +202,19 @@ class ResolvedSpec:
     def source(self) -> Source:
         """The model's source, pinned to the version that was inspected."""
         spec, facts = self.deployment.spec, self.model.facts
-        # A pool's pods may be of an earlier release, and every release can check the stamp (the
-        # part of an identity that is a digest of the file listing).
-        read_by_pool = spec.pool_ref and not spec.preprocess.enabled
-        identity = stamp_of(facts.identity) if read_by_pool else facts.identity
         uri = self._located(spec.model.source)
-        return Source(uri=uri, revision=facts.revision, identity=identity)
+        return Source(uri=uri, revision=facts.revision, identity=facts.identity)
 
     @property
     def adapters(self) -> tuple[Adapter, ...]:
-        """The adapters, with their pinned sources, as they are given to replicas.
-
-        An adapter in a bucket is pinned by its stamp (a digest of its file listing, which every
-        write changes), so that running pods of any release can load it. The full identity is used
-        if another adapter has the same stamp.
-        """
-        stamps = Counter(map(stamp_of, {each.identity for each in self.model.adapters.values()}))
+        """The adapters, with their pinned sources, as they are given to replicas."""
 
         def source(name: str, uri: str) -> Source:
             if (pinned := self.model.adapters.get(name)) is None:
                 return Source(uri=self._located(uri))
-            stamp = stamp_of(pinned.identity)
-            identity = pinned.identity if claim_of(uri) or stamps[stamp] > 1 else stamp
-            return Source(uri=self._located(uri), revision=pinned.revision, identity=identity)
+            return Source(
+                uri=self._located(uri), revision=pinned.revision, identity=pinned.identity
+            )
 
         return tuple(
             Adapter(name=adapter.name, source=source(adapter.name, adapter.source))

@@ -22,16 +22,12 @@ class Lora(Record):
 
     rank: int
     claims: tuple[str, ...] = ()
-    qualified: bool = Field(default=False, exclude_if=lambda value: not value)
-    """Whether the pods must understand qualified identities (see `shardlift.contract.identity`)."""
 
     def covers(self, needed: "Lora | None") -> bool:
         """Whether pods that have these settings can serve adapters that need `needed`."""
-        return needed is None or (
-            needed.rank <= self.rank
-            and {*needed.claims} <= {*self.claims}
-            and needed.qualified <= self.qualified
-        )
+        if needed is None:
+            return True
+        return needed.rank <= self.rank and {*needed.claims} <= {*self.claims}
 
 
 class Revision(Record):
@@ -39,6 +35,10 @@ class Revision(Record):
 
     format_version: Literal[1] = 1
     name: str = Field(validation_alias="revision", serialization_alias="revision")
+    contract: int = 1
+    """The `CONTRACT_VERSION` that the revision's pods speak."""
+    replaces: str | None = None
+    """The revision of the same spec, but of another contract version, that this one succeeds."""
     engine: EngineDefaults
     """The chart's engine defaults when the revision was made. They hold until the spec changes."""
     nodes: int

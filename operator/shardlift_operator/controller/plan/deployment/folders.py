@@ -102,7 +102,7 @@ def folder_progress(
     if stored is None:
         verdict = _under_way(entry) if entry.state != "Ready" else None
         # the last check of the store was for another revision, and is stale
-        if resolved.recorded is None:
+        if resolved.revision not in resolved.revisions:
             verdict = verdict or rolling_out(resolved.revision, status.ready_replicas > 0)
         return Progress(entry, verdict, own_job, 5)
     if stored.problem:

@@ -196,7 +196,7 @@ def _serve(observed: Observed, revision: Revision, awaited: Verdict | None, now:
     count = size.wanted.count or (0 if traffic.held else min(len(observed.replicas), 1))
     workloads = [
         workload
-        for cohort in plan_cohorts(observed, revision.name, count, failing)
+        for cohort in plan_cohorts(observed, revision, count, failing)
         for workload in workloads_for(
             observed, cohort, known.get(cohort.revision), now, size.idlest
         )

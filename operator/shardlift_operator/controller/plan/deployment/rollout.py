@@ -26,6 +26,7 @@ from shardlift_operator.controller.plan.deployment.plan_part import SHORTAGES
 from shardlift_operator.controller.plan.deployment.replica_problems import OngoingProblem
 from shardlift_operator.controller.render.objects import REVISION_LABEL, label, name_of
 from shardlift_operator.controller.render.replicas import Cohort
+from shardlift_operator.controller.render.revision import Revision
 
 
 def is_failing(
@@ -42,14 +43,16 @@ def is_failing(
     return ongoing.verdict("Updating", now).state == "Stalled"
 
 
-def plan_cohorts(observed: Observed, revision: str, count: int, failing: bool) -> list[Cohort]:
+def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bool) -> list[Cohort]:
     """Returns the cohort of `revision`, then the earlier cohorts to keep, each with its count."""
-    rules, last_good = observed.deployment.spec.rollout, observed.deployment.status.ready_revision
-    current = observed.cohort(revision, "engine")
-    needed = count - (0 if failing else rules.unavailable) - _ready(observed, current)
+    last_good, (surge, gap) = observed.deployment.status.ready_revision, _limits(observed, revision)
+    current = observed.cohort(revision.name, "engine")
+    needed = count - (0 if failing else gap) - _ready(observed, current)
 
     running = {label(each, REVISION_LABEL) for each in observed.workloads("engine")}
-    names = sorted(filter(None, running - {revision}), key=lambda name: (name != last_good, name))
+    names = sorted(
+        filter(None, running - {revision.name}), key=lambda name: (name != last_good, name)
+    )
     earlier = [observed.cohort(name, "engine") for name in names]
     keepable = [(cohort, _ready(observed, cohort)) for cohort in earlier]
     keepable += [(c, c.count) for c in earlier if observed.may_have_served(c.revision)]
@@ -61,11 +64,22 @@ def plan_cohorts(observed: Observed, revision: str, count: int, failing: bool) -
             kept[cohort] = kept.get(cohort, 0) + granted
             needed -= granted
 
-    limit = current.count if failing else count + rules.max_surge - sum(kept.values())
+    limit = current.count if failing else count + surge - sum(kept.values())
     # A new revision runs one replica even at a count of zero, so that no request is the first to
     # try it.
     own = max(min(count, limit), 0 if _is_proven(observed, current) else 1)
     return [replace(current, count=own), *(replace(c, count=n) for c, n in kept.items())]
+
+
+def _limits(observed: Observed, revision: Revision) -> tuple[int, int]:
+    """Returns how many replicas above the count may run, and how many below it may be ready.
+
+    A rollout that an upgrade of the operator has begun leaves no gap, since nobody chose its time.
+    """
+    rules = observed.deployment.spec.rollout
+    if revision.replaces in observed.revisions:
+        return max(rules.max_surge, 1), 0
+    return rules.max_surge, rules.unavailable
 
 
 def _ready(observed: Observed, cohort: Cohort) -> int:

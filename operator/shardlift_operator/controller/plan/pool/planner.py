@@ -54,10 +54,9 @@ from shardlift_operator.controller.render.objects import (
     true_condition,
 )
 from shardlift_operator.controller.render.pool import (
-    new_pool_revision,
     pool_deployment,
     pool_discovery,
-    pool_revision_name,
+    pool_revision,
 )
 from shardlift_operator.controller.render.replica_template import stored_revision
 from shardlift_operator.controller.render.revision import revisions_in
@@ -89,7 +88,7 @@ def plan_pool(observed: ObservedPool, settings: Settings, now: float) -> Plan:
     pool = observed.pool
     own = [each for each in observed.objects if each["kind"] == "Pod" or belongs_to(each, pool)]
     stored = revisions_in(of_kind(own, "ControllerRevision"))
-    revision = stored.get(pool_revision_name(pool, settings)) or new_pool_revision(pool, settings)
+    revision = pool_revision(pool, settings, stored)
     members = [
         PoolMember(pod, assignment_of(pod), observed.states.get(name_of(pod)))
         for pod in live_pods(own, "pool")
