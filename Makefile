@@ -23,7 +23,8 @@ CLUSTER_rest := $(filter-out $(CLUSTER_vllm) $(CLUSTER_ray),$(wildcard tests/clu
 
 .PHONY: help setup setup-python check lint types layers docs format generate test test-slow test-models \
 	test-cuda-platform test-gpu lock image-test test-image-python demo soak \
-	bench bench-preprocess bench-cold-start bench-autoscale bench-scale bench-batch bench-proxy
+	bench bench-preprocess bench-cold-start bench-speed-ups bench-autoscale bench-scale bench-batch \
+	bench-proxy
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -120,6 +121,9 @@ bench-preprocess: setup ## Slicing from store to store, against a plain copy and
 
 bench-cold-start: setup ## A replica's start against `vllm serve`
 	@$(RUN) "$(PYTHON)" -m benchmarks.cold_start $(ARGS)
+
+bench-speed-ups: setup ## What each of a start's speed-ups saves
+	@$(RUN) $(SEALED) "$(PYTHON)" -m benchmarks.speed_ups $(ARGS)
 
 bench-autoscale: setup ## The autoscaler against its peers; TRACE names a trace of your own
 	@$(RUN) "$(PYTHON)" -m benchmarks.autoscale $(TRACE) $(ARGS)
