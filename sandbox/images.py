@@ -149,10 +149,15 @@ def _shardlift_files(source: Path, inside: str) -> Files:
 
 def _standin_files(inside: str) -> Files:
     # The slicer needs real vLLM. The pattern also matches its module's name in earlier releases.
+    # The stand-in imports Shardlift's code, so the checkout's launcher always gets the checkout's
+    # stand-in, also when an upgrade has put it into the last release's image.
     choose_python = f"""\
 #!/bin/sh
 for last; do :; done
-case "$last" in shardlift*.slicer) exec "{paths.ENGINE_PYTHON}" "$@" ;; esac
+case "$last" in
+  shardlift*.slicer) exec "{paths.ENGINE_PYTHON}" "$@" ;;
+  shardlift.launcher) export PYTHONPATH="${{PYTHONPATH:+$PYTHONPATH:}}/host/standin" ;;
+esac
 exec /opt/venv/bin/python "$@"
 """
     return {

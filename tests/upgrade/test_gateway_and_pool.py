@@ -1,16 +1,17 @@
 """`helm upgrade` under load, with a gateway, a pool, activators and a router."""
 
 import contextlib
+from functools import partial
 
 import pytest
 
-from sandbox import chart, images, paths
+from sandbox import chart, images
 from sandbox.waiting import wait_for
 from tests.support.deployments import client, jobs_created
-from tests.support.gateways import client_of, engine_pool, key_of, live, lives, resource
+from tests.support.gateways import client_of, engine_pool, key_of, live, resource
 from tests.support.manifests import model_deployment, standin
 from tests.support.traffic import Traffic
-from tests.upgrade.test_upgrade import HELM_RELEASE, install_release, write_released_artifact
+from tests.upgrade.test_upgrade import install_release, upgrade, write_released_artifact
 
 KEY = "the-key-of-the-team"
 POOLED = ("first", "second")
@@ -61,6 +62,10 @@ def wait_for_new_image(kube, selector):
     )
 
 
+def is_past(revision, deployment):
+    return deployment["status"]["readyRevision"] != revision
+
+
 @pytest.mark.slow
 def test_an_upgrade_with_a_gateway_and_a_pool_fails_no_request_and_slices_nothing(cluster, kube):
     """The pool has one pod, so its two models keep taking turns throughout."""
@@ -78,23 +83,18 @@ def test_an_upgrade_with_a_gateway_and_a_pool_fails_no_request_and_slices_nothin
         for load in loads:
             load.users = 1
         each_is_answered()
-        model_pods, jobs = lives(kube, MODEL_PODS), jobs_created(cluster, kube, "")
+        revisions = {name: kube.get("sld", name)["status"]["revision"] for name in MODELS}
+        jobs = jobs_created(cluster, kube, "")
 
-        changes = (f"--set=image={images.SHARDLIFT}", f"--set=workloads.image={images.SHARDLIFT}")
-        cluster.helm("upgrade", *HELM_RELEASE, str(paths.CHART), "--reuse-values", *changes)
+        upgrade(cluster)
         wait_for_new_image(kube, "shardlift.dev/role in (gateway,activator,router)")
         each_is_answered()
         assert len(live(kube, "activator")) == len(live(kube, "router")) == 2
         for name in POOLED:
             assert len(kube.list("services", f"shardlift.dev/deployment={name}")) == 2
-        assert lives(kube, MODEL_PODS) == model_pods
-        assert jobs_created(cluster, kube, "") == jobs, "nothing is inspected or sliced again"
-
-        # The stand-in engine imports Shardlift's code, so each release has its own image of it.
-        new_engine = {"spec": {"engine": {"image": images.STANDIN_ENGINE}}}
-        kube.patch("slp", "shared", new_engine)
-        for name in ("single", "routed"):
-            kube.patch("sld", name, new_engine)
         wait_for_new_image(kube, MODEL_PODS)
+        for name in MODELS:
+            kube.wait("sld", name, partial(is_past, revisions[name]))
         each_is_answered()
         assert len(live(kube, "pool")) == 1
+        assert jobs_created(cluster, kube, "") == jobs, "nothing is inspected or sliced again"

@@ -4,17 +4,16 @@ import contextlib
 
 import pytest
 
-from sandbox import chart, images, paths
+from sandbox import chart
 from sandbox.cpu_engine import CPU_ARGUMENTS, CPU_ENVIRONMENT
 from sandbox.waiting import wait_for
 from tests.support.alike import TEAMS, write_alike
-from tests.support.deployments import client, pod_identities, pods
+from tests.support.deployments import client, pods
 from tests.support.manifests import model_deployment
 from tests.support.traffic import Traffic
-from tests.upgrade.test_upgrade import HELM_RELEASE, install_release
+from tests.upgrade.test_upgrade import install_release, upgrade
 
 _ENVIRONMENT = CPU_ENVIRONMENT | {"TORCH_COMPILE_DISABLE": "1"}
-# Real vLLM, since the stand-in engine imports one release's code and these pods span two.
 ON_CPU = {
     "gpu": {"enabled": False},
     "engine": {
@@ -48,7 +47,7 @@ def test_deployments_that_shared_weights_get_their_own_and_no_request_fails(
     )
     mistaken = ("sales", "legal-and-sales")
     old = {name: kube.wait_ready("sld", name)["status"]["revision"] for name in mistaken}
-    shared, rightful = shards(kube, "legal"), pod_identities(kube, "legal")
+    shared = shards(kube, "legal")
     assert (shards(kube, "sales"), len(adapter_folders(kube))) == (shared, 1)
 
     def has_moved_on(name):
@@ -63,8 +62,7 @@ def test_deployments_that_shared_weights_get_their_own_and_no_request_fails(
             client(kube, name)
             traffic.append(stack.enter_context(Traffic(kube.url(name), model)))
             traffic[-1].users = 1
-        changes = (f"--set=image={images.SHARDLIFT}", f"--set=workloads.image={images.SHARDLIFT}")
-        cluster.helm("upgrade", *HELM_RELEASE, str(paths.CHART), "--reuse-values", *changes)
+        upgrade(cluster)
         wait_for(lambda: all(map(has_moved_on, mistaken)), "new pods", timeout=600, interval=1)
         for streams in traffic:
             streams.wait_for_more(5)
@@ -73,4 +71,4 @@ def test_deployments_that_shared_weights_get_their_own_and_no_request_fails(
     manifest = shards(kube, "sales").removeprefix(f"{cluster.bucket.uri}/") + "/manifest.json"
     assert b"/sales/final" in cluster.bucket.read(manifest)
     wait_for(lambda: len(adapter_folders(kube)) == 2, "each adapter's own folder")
-    assert (shards(kube, "legal"), pod_identities(kube, "legal")) == (shared, rightful)
+    assert shards(kube, "legal") == shared

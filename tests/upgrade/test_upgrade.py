@@ -60,6 +60,8 @@ SERVING = ("single", "spread")
 NO_LONGER_VALID = resource(
     "ModelGateway", "misnamed", pod={"sidecars": [{"name": "gateway", "image": "agent:1"}]}
 )
+HELD_BACK = ("single", "asleep")
+"""These have a spec that cannot run at the time of the upgrade, so their old revisions stay."""
 
 
 def install_release(cluster, release):
@@ -116,93 +118,55 @@ def loader_images(kube, name):
 
 
 def what_must_stay(kube):
-    def restarts(status):
-        return [
-            s["restartCount"] for s in status["initContainerStatuses"] + status["containerStatuses"]
-        ]
-
     return {
-        "pods": {
-            pod["metadata"]["uid"]: restarts(pod["status"])
-            for name in SERVING
-            for pod in pods(kube, name)
-        },
-        "templates": {
-            item["metadata"]["uid"]: item["spec"]["template"]
-            for item in kube.list("deployments,statefulsets", "shardlift.dev/role=engine")
-        },
-        "revisions": {
-            item["metadata"]["name"]: item["data"]
-            for item in kube.list("controllerrevisions", "app.kubernetes.io/managed-by=shardlift")
-        },
-        "addresses": {name: kube.url(name) for name in (*SERVING, "asleep")},
-        "resources": {
-            item["metadata"]["name"]: (
-                item["spec"]["pod"],
-                item["status"]["revision"],
-                item["status"]["model"]["inputs"],
-                [artifact["uri"] for artifact in item["status"]["artifacts"]],
-            )
-            for item in kube.list("sld")
-        },
+        item["metadata"]["name"]: (
+            kube.url(item["metadata"]["name"]),
+            item["spec"]["pod"],
+            item["status"]["model"]["inputs"],
+            [artifact["uri"] for artifact in item["status"]["artifacts"]],
+        )
+        for item in kube.list("sld")
     }
 
 
-def upgrade(cluster, kube):
+def set_degree(kube, tensor):
+    for name in HELD_BACK:
+        kube.patch("sld", name, {"spec": {"parallelism": {"tensor": tensor}}})
+
+
+def upgrade(cluster):
     changes = (f"--set=image={images.SHARDLIFT}", f"--set=workloads.image={images.SHARDLIFT}")
     cluster.helm("upgrade", *HELM_RELEASE, str(paths.CHART), "--reuse-values", *changes)
-    system = cluster.kubectl(chart.OPERATOR_NAMESPACE)
-
-    def operators():
-        return {pod["spec"]["containers"][0]["image"] for pod in system.list("pods")}
-
-    wait_for(lambda: operators() == {images.SHARDLIFT}, "the old operator to end", interval=1)
-    # An edit that does not concern the pods shows when the new operator has made a pass.
-    for name in (*SERVING, "asleep"):
-        kube.patch("sld", name, {"spec": {"scaling": {"idleSeconds": 600}}})
-    for name in (*SERVING, "asleep"):
-        kube.wait_ready("sld", name)
 
 
-def scale_up_and_down(kube, traffic):
-    """The replicas that are added are of the old revision, and so run the old release's code."""
-    first_starts = {name: kube.get("sld", name)["status"]["lastStart"]["pod"] for name in SERVING}
-    traffic["single"].users = 8
-    kube.patch("sld", "spread", {"spec": {"scaling": {"minReplicas": 2}}})
-    assert answer(client(kube, "asleep").with_options(timeout=600), "asleep") == "word"
-    for name in SERVING:
-        wait_status(kube, name, readyReplicas=2)
-        reported = kube.wait(
-            "sld",
-            name,
-            lambda found: found["status"]["lastStart"]["pod"] not in first_starts.values(),
-        )
-        assert {"transfer", "engineInit"} <= reported["status"]["lastStart"]["phases"].keys()
-        assert condition(reported, "UsingShards")["status"] == "True"
-    for name in (*SERVING, "asleep"):
-        assert loader_images(kube, name) == {images.RELEASED_SHARDLIFT}
-
-    traffic["single"].users = 2
-    kube.patch("sld", "spread", {"spec": {"scaling": {"minReplicas": 1}}})
-    for name in SERVING:
-        wait_status(kube, name, desiredReplicas=1, replicas=1)
-
-
-def roll_to_this_release(kube):
-    for name in SERVING:
-        kube.patch("sld", name, {"spec": {"engine": {"image": images.STANDIN_ENGINE}}})
+def wait_replaced(kube, name):
     wait_for(
-        lambda: all(loader_images(kube, name) == {images.SHARDLIFT} for name in SERVING),
-        "the old pods to drain",
+        lambda: loader_images(kube, name) == {images.SHARDLIFT},
+        f"the old pods of {name} to drain",
         timeout=600,
         interval=1,
     )
-    for name in SERVING:
-        kube.wait_ready("sld", name)
-        assert answer(client(kube, name), name) == "word"
+    kube.wait_ready("sld", name)
+    assert answer(client(kube, name), name) == "word"
 
 
-def test_an_upgrade_restarts_no_model_pod_and_old_pods_report_scale_and_drain(cluster, kube):
+def scale_and_wake_old_revisions(kube, traffic):
+    """The replicas that are added run the last release's code."""
+    first_start = kube.get("sld", "single")["status"]["lastStart"]["pod"]
+    kube.patch("sld", "asleep", {"spec": {"scaling": {"idleSeconds": 600}}})
+    traffic.users = 8
+    assert answer(client(kube, "asleep").with_options(timeout=600), "asleep") == "word"
+    wait_status(kube, "single", readyReplicas=2)
+    reported = kube.wait("sld", "single", lambda s: s["status"]["lastStart"]["pod"] != first_start)
+    assert {"transfer", "engineInit"} <= reported["status"]["lastStart"]["phases"].keys()
+    assert condition(reported, "UsingShards")["status"] == "True"
+    for name in HELD_BACK:
+        assert loader_images(kube, name) == {images.RELEASED_SHARDLIFT}
+    traffic.users = 2
+    wait_status(kube, "single", desiredReplicas=1, replicas=1)
+
+
+def test_an_upgrade_replaces_model_pods_under_load_and_those_that_wait_go_on_scaling(cluster, kube):
     # Long streams never stop, so each replica that is removed has some to finish.
     with contextlib.ExitStack() as stack:
         traffic = {}
@@ -213,15 +177,21 @@ def test_an_upgrade_restarts_no_model_pod_and_old_pods_report_scale_and_drain(cl
             streams.users = 2
 
         before, jobs = what_must_stay(kube), jobs_created(cluster, kube, "")
-        upgrade(cluster, kube)
-        assert what_must_stay(kube) == before
+        set_degree(kube, 3)
+        for name in HELD_BACK:
+            kube.wait_condition("sld", name, "Stalled")
+        upgrade(cluster)
+        wait_replaced(kube, "spread")
         stall = cluster.kubectl("default").wait_condition(
             "slg", "misnamed", "Stalled", reason="InvalidSpec"
         )
         assert "'gateway': one of the operator's containers" in stall["message"]
 
-        scale_up_and_down(kube, traffic)
+        scale_and_wake_old_revisions(kube, traffic["single"])
+        set_degree(kube, 1)
+        for name in HELD_BACK:
+            wait_replaced(kube, name)
+        assert what_must_stay(kube) == before
         assert jobs_created(cluster, kube, "") == jobs, "nothing is inspected or sliced again"
-        roll_to_this_release(kube)
         for streams in traffic.values():
             streams.wait_for_more(1)

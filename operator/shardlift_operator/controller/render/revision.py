@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from shardlift.contract.layout import API_KEY_VARIABLE, GATEWAY_KEY_VARIABLE, key_file_variable
 from shardlift.contract.record import Record
 from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
 from shardlift_operator.api.pods import KeyRef
@@ -51,11 +50,6 @@ class Revision(Record):
     template: dict[str, Any]
 
     @property
-    def refuses_gateways(self) -> bool:
-        """Whether the pods accept only the model's own API key, as an earlier release's do."""
-        return bool(self.api_key) and not self._variable(GATEWAY_KEY_VARIABLE)
-
-    @property
     def grouped(self) -> bool:
         return self.nodes > 1
 
@@ -63,29 +57,15 @@ class Revision(Record):
     def task(self) -> ServeTask | None:
         """The task that the revision's pods are given. None if the template was tampered with."""
         try:
-            return ServeTask.model_validate_json(self._variable(TASK_VARIABLE) or "")
-        except ValueError:
+            variables = self.template["spec"]["containers"][0]["env"]
+            (text,) = (each["value"] for each in variables if each["name"] == TASK_VARIABLE)
+            return ServeTask.model_validate_json(text.replace("$$", "$"))
+        except (LookupError, TypeError, ValueError, AttributeError):
             return None
-
-    @property
-    def keeps_its_key(self) -> bool:
-        """Whether the pods read their API key only once, at their start.
-
-        That is so for a template of an earlier release, which mounts no file of keys.
-        """
-        return bool(self.api_key) and not self._variable(key_file_variable(API_KEY_VARIABLE))
 
     @property
     def loads_shards(self) -> bool:
         return bool(self.task and self.task.artifact and self.task.sliced)
-
-    def _variable(self, name: str) -> str | None:
-        try:
-            variables = self.template["spec"]["containers"][0]["env"]
-            (text,) = (each["value"] for each in variables if each["name"] == name)
-            return str(text.replace("$$", "$"))
-        except (LookupError, TypeError, ValueError, AttributeError):
-            return None
 
 
 def revisions_in(controller_revisions: Iterable[Object]) -> dict[str, Revision]:
