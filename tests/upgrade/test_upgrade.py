@@ -129,9 +129,9 @@ def what_must_stay(kube):
     }
 
 
-def set_degree(kube, tensor):
+def set_max_length(kube, tokens):
     for name in HELD_BACK:
-        kube.patch("sld", name, {"spec": {"parallelism": {"tensor": tensor}}})
+        kube.patch("sld", name, {"spec": {"model": {"maxLength": tokens}}})
 
 
 def upgrade(cluster):
@@ -177,7 +177,7 @@ def test_an_upgrade_replaces_model_pods_under_load_and_those_that_wait_go_on_sca
             streams.users = 2
 
         before, jobs = what_must_stay(kube), jobs_created(cluster, kube, "")
-        set_degree(kube, 3)
+        set_max_length(kube, 1_000_000)
         for name in HELD_BACK:
             kube.wait_condition("sld", name, "Stalled")
         upgrade(cluster)
@@ -188,7 +188,7 @@ def test_an_upgrade_replaces_model_pods_under_load_and_those_that_wait_go_on_sca
         assert "'gateway': one of the operator's containers" in stall["message"]
 
         scale_and_wake_old_revisions(kube, traffic["single"])
-        set_degree(kube, 1)
+        set_max_length(kube, None)
         for name in HELD_BACK:
             wait_replaced(kube, name)
         assert what_must_stay(kube) == before

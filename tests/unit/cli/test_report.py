@@ -187,8 +187,9 @@ def test_no_private_value_is_anywhere_in_the_archive(world, report, capsys):
 def test_what_a_maintainer_needs_stays(world, report, tmp_path):
     name = name_of(world.pod)
     world.server.logs = {(name, "engine", False): "now\n", (name, "engine", True): "before\n"}
-    add_event(world, "ReplicaSet", "chat-5d8f", "exceeded quota")
-    add_event(world, "Pod", "chat-5d8f-gone", "evicted")
+    workload = name_of(world.one("Deployment", "engine"))
+    add_event(world, "ReplicaSet", f"{workload}-5d8f", "exceeded quota")
+    add_event(world, "Pod", f"{workload}-5d8f-gone", "evicted")
     labels = {"labels": {"nvidia.com/gpu.product": "L4", "owner": "someone"}}
     add(world, "Node", "node", "", labels, status={"nodeInfo": {"kernelVersion": "6.1"}})
     files = report()
