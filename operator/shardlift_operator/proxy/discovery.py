@@ -136,7 +136,7 @@ class _Watch(_Poll):
 class _Survey(NamedTuple):
     """The ready pods among a set of addresses."""
 
-    ready: dict[str | None, dict[str, Presence]]
+    ready: dict[str, dict[str, Presence]]
     """The pods by the deployment that they name, and then by address."""
     is_settled: bool
     """Whether every address has been polled at least once."""
@@ -220,7 +220,7 @@ class Discovery:
         return self._survey_of(lookup.addresses, lookup.was_asked) if lookup else _Survey({}, False)
 
     def _survey_of(self, addresses: Iterable[str], is_settled: bool) -> _Survey:
-        ready: dict[str | None, dict[str, Presence]] = {}
+        ready: dict[str, dict[str, Presence]] = {}
         for address in addresses:
             watch = self._watches.get(address)
             is_settled &= watch is not None and watch.was_asked
