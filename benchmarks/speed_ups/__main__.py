@@ -90,8 +90,9 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder, source = Path(name), paths.model_folder(paths.CHAT_MODEL)
+        command = ["preprocess", str(source), str(folder / "artifact"), "--tp-degree=1"]
         subprocess.run(
-            [sys.executable, "-m", "shardlift_operator", "preprocess", source, folder / "artifact"],
+            [sys.executable, "-m", "shardlift_operator", *command],
             env=os.environ | _ENVIRONMENT | {ENGINE_PYTHON_VARIABLE: str(paths.ENGINE_PYTHON)},
             check=True,
         )
