@@ -42,9 +42,7 @@ CASES = {
             "operator_sources",
             "ServeCommand.import_alone",
             "frontend",
-            "core_tokenizer",
             "host_cache",
-            "host_kernels",
         )
     ),
     "first": Case(("inspection",), has_caches=False),

@@ -11,12 +11,10 @@ import sys
 from shardlift.container.event_socket import send
 from shardlift.contract.engine_channel import EngineEvent, LaunchArguments
 from shardlift.plugin.fast_start import (
-    core_tokenizer,
     fork_server,
     frontend,
     host_cache,
     host_compile_cache,
-    host_kernels,
     inspection,
     model_index,
     operator_sources,
@@ -39,10 +37,8 @@ def import_vllm(*, for_many_engines: bool = False) -> ServeCommand:
         attempt("the serve command alone", command.import_alone)
     attempt("the worker's imports", preload.import_worker)
     attempt("a KV cache of fresh pages", host_cache.allocate_without_writing)
-    attempt("a CPU's kernels before the fork", host_kernels.register_once)
     attempt("a CPU's compiled model", host_compile_cache.load_saved_model)
     attempt("model inspection in a fork", inspection.inspect_in_forks)
-    attempt("the core's tokenizer beside the workers", core_tokenizer.read_while_workers_load)
     if for_many_engines:
         preload.preload_for_pool(command)
     gc.freeze()
