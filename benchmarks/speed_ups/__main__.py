@@ -36,7 +36,6 @@ CASES = {
     "later": Case(
         (
             "fork_server",
-            "preload",
             "gc",
             "model_index",
             "operator_sources",
