@@ -14,6 +14,7 @@ from shardlift_operator.controller.render.objects import (
     label,
     name_of,
 )
+from shardlift_operator.controller.render.proxy import routes_in
 from shardlift_operator.controller.render.service import destination_of
 from shardlift_operator.controller.render.shared_proxy import NEXT_PORT_ANNOTATION, PORTS
 from tests.support.fake_api import Fault
@@ -259,3 +260,19 @@ async def test_a_suspended_model_keeps_its_route_and_its_refusals_through_a_rest
         await team.restart_operator()
         await asyncio.sleep(60)
         assert proxy_objects(team) == before
+
+
+@in_virtual_time
+async def test_a_proxy_that_a_model_leaves_for_a_pool_learns_of_the_pool_before_the_route_goes():
+    """The requests that it still holds may find no replica but one in the pool."""
+    async with sharing("a", "b") as team:
+        team.add("EnginePool", "shared", pod={"labels": {"team": "own"}})
+        left, pod = destination(team, "a").proxy, team.pods("router")[0]
+        config = team.stored("ConfigMap", left)
+        team.proxy_reports[name_of(pod)] = proxy_demand(team.api, pod)
+        team.edit("ModelDeployment", "a", poolRef={"name": "shared"})
+        await until(lambda: team.awake() and not team.ordinary("a"), "the move")
+        assert destination(team, "a").proxy != left
+        assert [each.deployment for each in routes_in(config).routes if each.pool_hosts] == ["a"]
+        team.proxy_reports.clear()
+        await until(lambda: len(routes_in(config).routes) == 1, "the old route to go")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from shardlift_operator.api.settings import Settings
-from shardlift_operator.contract.proxy import ProxyNotification, Routes
+from shardlift_operator.contract.proxy import ProxyNotification, Route, Routes
 from shardlift_operator.controller.plan.diagnose import pods_to_clear
 from shardlift_operator.controller.plan.pod_notifications import (
     AnnotationPatch,
@@ -59,7 +59,8 @@ def plan_proxy(
     }
     undecided = {name for name, wish in wishes.items() if wish is None}
     requested = {name: request.route for name, request in requests.items()}
-    routes, next_port = plan_routes(observed, requested, undecided, now)
+    leaving = dict(_routes_to_pools(observed, members))
+    routes, next_port = plan_routes(observed, leaving | requested, undecided, now)
     if not routes and not undecided & observed.users:
         return ProxyPlan()
 
@@ -82,6 +83,23 @@ def plan_proxy(
         pod_deletions=tuple(pods_to_clear(owner, observed.objects)),
         requeue=None if is_settled else _POLL_SECONDS,
     )
+
+
+def _routes_to_pools(
+    observed: ObservedProxy, members: Mapping[str, ProxyMember]
+) -> Iterator[tuple[str, Route]]:
+    """Yields each stored route with its deployment's pools added, until the pods have loaded it.
+
+    A pod finishes a removed route's requests with the route that it last saw. If the deployment has
+    left this proxy for a pool, those requests may find no replica outside that pool.
+    """
+    for name, stored in observed.routes.items():
+        membership = members[name].membership if name in members else None
+        requests = (membership.requests if membership else None) or ()
+        if pools := [host for request in requests for host in request.route.pool_hosts]:
+            hosts = tuple(dict.fromkeys([*stored.pool_hosts, *pools]))
+            if hosts != stored.pool_hosts or observed.outdated_pods:
+                yield name, stored.model_copy(update={"pool_hosts": hosts})
 
 
 def _replicas(observed: ObservedProxy, spec: ProxySpec, routes: int) -> int:
