@@ -152,12 +152,13 @@ class ConnectionLimit:
 
     def __init__(self, most: int) -> None:
         self._most = most
-        self.ports = self.connections = 0
+        self.connections = 0
+        self.ports: set[ClientServer] = set()
 
     def allows(self, own: int) -> bool:
         """Whether a port that has `own` connections may accept another."""
         free = self._most - self.connections
-        return own == 0 or free > (own if self.ports > 1 else 0)
+        return own == 0 or free > (own if len(self.ports) > 1 else 0)
 
 
 class ClientServer(web.Server):
@@ -180,17 +181,28 @@ class ClientServer(web.Server):
     def admit(self, client: ClientConnection) -> bool:
         """Registers a new connection. False if the limit is reached and none can be evicted.
 
-        At the limit, the port's longest idle connection is closed, or else its longest stalled one.
+        At the limit, one of this port's connections makes way, or else those of fuller ports.
         """
-        if not self._limit.allows(len(self._open)):
-            idle = _oldest(self._idle_since, EVICTABLE_SECONDS)
-            if (oldest := idle or _oldest(self.stalled_since, EVICTABLE_STALL_SECONDS)) is None:
+        own = len(self._open)
+        if not self._limit.allows(own) and not self._evict():
+            fuller = [port for port in self._limit.ports if len(port._open) > own]
+            for port in sorted(fuller, key=lambda port: -len(port._open)):
+                while not self._limit.allows(own) and len(port._open) > own and port._evict():
+                    pass
+            if not self._limit.allows(own):
                 return False
-            self.forget(oldest)
-            oldest.abort()
         self._open.add(client)
         self._limit.connections += 1
         self._idle_since[client] = time.monotonic()
+        return True
+
+    def _evict(self) -> bool:
+        """Closes the longest idle connection, or else the longest stalled one. False if neither."""
+        idle = _oldest(self._idle_since, EVICTABLE_SECONDS)
+        if (oldest := idle or _oldest(self.stalled_since, EVICTABLE_STALL_SECONDS)) is None:
+            return False
+        self.forget(oldest)
+        oldest.abort()
         return True
 
     def forget(self, client: ClientConnection) -> None:
@@ -208,7 +220,7 @@ class ClientServer(web.Server):
         for listening in listener.sockets:
             listening.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _RECEIVE_BYTES)
         await listener.start_serving()
-        self._limit.ports += 1
+        self._limit.ports.add(self)
         try:
             yield
             self.keeps_connections = False
@@ -216,7 +228,7 @@ class ClientServer(web.Server):
             listener.close()
             await self._drain(time.monotonic() + self._task.drain_seconds)
         finally:
-            self._limit.ports -= 1
+            self._limit.ports.discard(self)
             listener.close()
             for client in list(self._open):
                 client.abort()

@@ -133,3 +133,25 @@ async def test_one_models_large_bodies_leave_memory_for_anothers(rig):
     assert await answerer(answer) == replica.host
     for request in flood:
         request.cancel()
+
+
+async def test_other_models_idle_connections_make_way_for_a_request(rig, monkeypatch):
+    monkeypatch.setattr("shardlift_operator.proxy.clients.EVICTABLE_SECONDS", 0)
+    replica = await rig.replica()
+    chat = await rig.proxy(route(replica), max_connections=32)
+    others = [on_port(chat, rig.stopped_replica(), f"other-{number}") for number in range(4)]
+    await set_ports(chat, *others)
+    idle = []
+    for other, count in zip(others, (16, 8, 4, 2), strict=True):
+        for _ in range(count):
+            reader, writer = await other.connect(b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n")
+            assert b"200 OK" in await reader.readline()
+            idle.append(writer)
+    replica.release.clear()
+    streams = [await chat.ask() for _ in range(4)]
+    assert [stream.status for stream in streams] == [200] * 4
+    replica.release.set()
+    for stream in streams:
+        await answerer(stream)
+    for writer in idle:
+        writer.close()
