@@ -5,10 +5,10 @@ import asyncio
 import pytest
 
 from shardlift.contract.reports import Problem, TerminationMessage
-from shardlift_operator.controller.render.objects import ROLE_LABEL, label
+from shardlift_operator.controller.render.objects import REVISION_LABEL, ROLE_LABEL, label
 from shardlift_operator.controller.runtime.watches import CHILD_KINDS
 from tests.support.namespace import Namespace
-from tests.support.simulation import Simulation
+from tests.support.simulation import Simulation, with_mark
 from tests.support.virtual_time import in_virtual_time, until
 
 
@@ -75,3 +75,25 @@ async def test_a_pool_that_was_applied_with_its_deployment_is_not_missing():
         team.add("ModelDeployment", "a", poolRef={"name": "shared"})
         await until(lambda: team.reason_of("a") == "Ready", "Ready")
         assert warnings(team) == []
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+@pytest.mark.parametrize("old_left", [2, 0])
+@in_virtual_time
+async def test_a_revert_does_not_count_on_replicas_that_were_just_removed(nodes, old_left):
+    spec = {"scaling": {"minReplicas": 3}, "parallelism": {"tensor": 2, "nodes": nodes}}
+    async with Simulation(**spec, **with_mark("old")).running() as world:
+        await until(lambda: world.status.ready_replicas == 3, "three replicas")
+        old = world.status.revision
+        delay(world, "Pod", 2)
+        world.change(**with_mark("new"))
+
+        def count_old():
+            return sum(label(pods[0], REVISION_LABEL) == old for pods in world.replicas())
+
+        await until(lambda: count_old() == old_left, "old replicas to go")
+        world.change(**with_mark("old"))
+        for _ in range(120):
+            await asyncio.sleep(0.5)
+            assert len(world.replicas(ready=True)) >= 3
+        assert count_old() == len(world.replicas()) == 3

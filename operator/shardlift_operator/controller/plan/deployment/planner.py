@@ -179,6 +179,9 @@ def _offer(
         # The old replicas would give way to ones that no request could reach.
         return part + PlanPart(requeue=_PROXY_SECONDS)
     cohort = Cohort(revision.name, "engine", 1)
+    if not first and any(replica.ready for replica in observed.replicas_of(cohort)):
+        # These went with a workload that was just deleted, and would be taken for the new one's.
+        return part
     return part + PlanPart(children=tuple(workloads_for(observed, cohort, revision, now)))
 
 

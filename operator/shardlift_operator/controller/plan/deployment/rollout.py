@@ -47,14 +47,14 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
     """Returns the cohort of `revision`, then the earlier cohorts to keep, each with its count."""
     last_good, (surge, gap) = observed.deployment.status.ready_revision, _limits(observed, revision)
     current = observed.cohort(revision.name, "engine")
-    needed = count - (0 if failing else gap) - _ready(observed, current)
+    needed = count - (0 if failing else gap) - _staying(observed, current)
 
     running = {label(each, REVISION_LABEL) for each in observed.workloads("engine")}
     names = sorted(
         filter(None, running - {revision.name}), key=lambda name: (name != last_good, name)
     )
     earlier = [observed.cohort(name, "engine") for name in names]
-    keepable = [(cohort, _ready(observed, cohort)) for cohort in earlier]
+    keepable = [(cohort, _staying(observed, cohort)) for cohort in earlier]
     keepable += [(c, c.count) for c in earlier if observed.may_have_served(c.revision)]
     if failing and last_good:
         keepable.append((observed.cohort(last_good, "engine"), count))
@@ -65,6 +65,9 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
             needed -= granted
 
     limit = current.count if failing else count + surge - sum(kept.values())
+    if kept and _ready(observed, current) > current.count:
+        # After a revert, a higher count would make replicas that were removed look like new ones.
+        limit = min(limit, current.count)
     # A new revision runs one replica even at a count of zero, so that no request is the first to
     # try it.
     own = max(min(count, limit), 0 if _is_proven(observed, current) else 1)
@@ -91,6 +94,11 @@ def _ready(observed: Observed, cohort: Cohort) -> int:
     owners = {name_of(each): label(each, REVISION_LABEL) for each in observed.own("Deployment")}
     revisions = (owners.get(r.owner, r.revision) for r in observed.replicas if r.ready)
     return sum(revision == cohort.revision for revision in revisions)
+
+
+def _staying(observed: Observed, cohort: Cohort) -> int:
+    """Returns the cohort's ready replicas, less those whose removal has yet to be observed."""
+    return min(_ready(observed, cohort), cohort.count)
 
 
 def _is_proven(observed: Observed, cohort: Cohort) -> bool:
