@@ -88,6 +88,16 @@ def test_a_restart_lets_pods_of_an_old_contract_give_up_their_gpus_as_the_spec_a
     assert not any(pod in world.all("Pod") for pod in old)
 
 
+@pytest.mark.parametrize("surge", [0, 1])
+def test_an_upgrade_that_lacks_gpus_says_that_only_a_restart_stops_an_old_replica(surge):
+    _, world = restored("single-node")
+    world.change(rollout={"maxSurge": surge}).run_pods("unschedulable")
+    assert world.reason == "InsufficientGpus"
+    message = world.status.condition("Ready").message
+    assert "the old replicas serve on" in message
+    assert "shardlift.dev/restart" in message
+
+
 def test_an_upgrade_in_the_middle_of_a_failing_rollout_keeps_the_pods_that_answer():
     """Release 0.1 changed the template of its one Deployment, which kept the old pods meanwhile."""
     _, world = restored("single-node")

@@ -154,6 +154,10 @@ class Observed:
         older = order[: order.index(last_good)] if last_good in order else []
         return revision is not None and revision in (last_good, *older)
 
+    def is_upgrade(self, revision: str) -> bool:
+        """Whether this revision is replacing one of the same spec and another contract version."""
+        return revision in self.revisions and self.revisions[revision].replaces in self.revisions
+
     def stored(self, folder: WeightFolder) -> Shards | None:
         """Returns what the store has in this folder, or None until the store has answered."""
         return self.shards.get(folder.degree) if folder.degree else self.copies.get(folder.artifact)

@@ -33,6 +33,7 @@ from shardlift_operator.controller.plan.unready import (
     silence_of,
 )
 from shardlift_operator.controller.render.claim import claim_in
+from shardlift_operator.controller.render.metadata import RESTART_ANNOTATION
 from shardlift_operator.controller.render.objects import (
     GROUP_LABEL,
     IN_POOL,
@@ -156,6 +157,13 @@ def _recorded_evictions(observed: Observed, cohort: Cohort) -> Iterator[OngoingP
         yield OngoingProblem(problem, to_seconds(said.last_transition_time))
 
 
+def _way_to_allow_gap(observed: Observed, cohort: Cohort) -> str:
+    """Returns what the user must do so that an old replica stops before the cohort's starts."""
+    if observed.is_upgrade(cohort.revision):
+        return f"set rollout.maxSurge: 0 and a new value of the annotation {RESTART_ANNOTATION}"
+    return "set rollout.maxSurge: 0"
+
+
 def _gpu_shortage(observed: Observed, cohort: Cohort) -> Problem:
     spec, status = observed.deployment.spec, observed.deployment.status
     each, resource = spec.parallelism.gpus, spec.gpu.resource
@@ -167,9 +175,9 @@ def _gpu_shortage(observed: Observed, cohort: Cohort) -> Problem:
     replacing = any(r.ready and r.revision != cohort.revision for r in observed.replicas)
     if cohort.role == "candidate":
         need, ways = f"the gate's candidate needs {each} spare", "remove rollout.gate"
-    elif replacing and spec.rollout.max_surge:
+    elif replacing and (spec.rollout.max_surge or observed.is_upgrade(cohort.revision)):
         need = f"the old replicas serve on, since the update needs {each} spare"
-        ways = "set rollout.maxSurge: 0 to stop an old replica first"
+        ways = f"{_way_to_allow_gap(observed, cohort)} to stop an old replica first"
     else:
         need = f"{desired} replicas of {each} each need {desired * each}"
         ways = "lower the replica count, or share a GPU with gpu.fraction"
@@ -204,10 +212,11 @@ def _pool_problems(observed: Observed, cohort: Cohort, now: float) -> Iterator[O
         )
     if len(replicas) < cohort.count and now - since > _POOL_WAIT_SECONDS:
         replacing = any(r.in_pool and r.revision != cohort.revision for r in observed.replicas)
+        way = _way_to_allow_gap(observed, cohort)
         message = (
             f"no pod of the EnginePool {pool.metadata.name} is available: it has "
             f"{pool.status.ready_replicas} ready. See its status, raise its replicas, "
-            + ("set rollout.maxSurge: 0" if replacing else "lower its other models' minReplicas")
+            + (way if replacing else "lower its other models' minReplicas")
             + ", or set poolRef.overflow: true."
         )
         yield OngoingProblem(Problem(reason=POOL_FULL, message=message), since)

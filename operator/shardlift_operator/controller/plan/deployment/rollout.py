@@ -80,7 +80,7 @@ def _limits(observed: Observed, revision: Revision) -> tuple[int, int]:
     A rollout that an upgrade of the operator has begun leaves no gap, since nobody chose its time.
     """
     rules = observed.deployment.spec.rollout
-    if revision.replaces in observed.revisions:
+    if observed.is_upgrade(revision.name):
         return max(rules.max_surge, 1), 0
     return rules.max_surge, rules.unavailable
 
