@@ -55,7 +55,10 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
     )
     earlier = [observed.cohort(name, "engine") for name in names]
     keepable = [(cohort, _staying(observed, cohort)) for cohort in earlier]
-    keepable += [(c, c.count) for c in earlier if observed.may_have_served(c.revision)]
+    # An upgrade replaces a pool's pods too. A replica that has lost its pod must not take a new
+    # one, which might leave none for its successor.
+    if not (revision.pool and observed.is_upgrade(revision.name)):
+        keepable += [(c, c.count) for c in earlier if observed.may_have_served(c.revision)]
     if failing and last_good:
         keepable.append((observed.cohort(last_good, "engine"), count))
     kept: dict[Cohort, int] = {}
