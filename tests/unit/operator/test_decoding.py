@@ -47,3 +47,9 @@ def test_a_huge_object_keeps_its_identity_its_marks_and_its_small_fields():
     assert kept["metadata"]["annotations"]["shardlift.dev/owner"] == "ModelDeployment/a"
     assert (kept["metadata"]["name"], kept["spec"]) == ("a", {"replicas": 2})
     assert decode(bounded(kept)) == kept
+
+
+def test_the_largest_routes_that_the_api_server_stores_are_kept():
+    routes = '"adapter",' * ((1 << 20) // 10)
+    item = {"kind": "ConfigMap", "metadata": {"name": "a"}, "data": {"routes.json": routes}}
+    assert decode(bounded(item)).get("data", {}).keys() == {"routes.json"}

@@ -18,6 +18,8 @@ from shardlift_operator.controller.render.objects import MANAGED_BY_LABEL, Objec
 RESOURCE_PART_BYTES = SPEC_BYTES + (16 << 10)
 """The size limit of a custom resource's spec, and of its status. It allows for CRD defaults."""
 CHILD_PART_BYTES = SPEC_BYTES + (256 << 10)
+_CONFIG_PART_BYTES = 2 << 20
+"""Room for the 1 MiB that a ConfigMap can hold, once the quotes of JSON in it are escaped."""
 OMITTED = "omitted"
 """The key in `metadata` under which `bounded` lists the top-level fields that it has cut down.
 
@@ -83,6 +85,8 @@ def bounded(item: Object) -> bytes:
         metadata[name] = _smallest(metadata[name], _LABELS_BYTES)
     item["metadata"] = metadata = _smallest(metadata, 3 * _LABELS_BYTES)
     limit = RESOURCE_PART_BYTES if item.get("apiVersion") == API_VERSION else CHILD_PART_BYTES
+    if item.get("kind") == "ConfigMap":
+        limit = _CONFIG_PART_BYTES
     for name, part in item.items():
         if (size := len(to_json(part))) > limit:
             fields = part if isinstance(part, dict) else {}
