@@ -10,6 +10,7 @@ from shardlift_operator.api.settings import Settings
 from shardlift_operator.controller.plan.deployment.workloads import DELETION_COST, HOLD_SECONDS
 from shardlift_operator.controller.render.objects import REVISION_LABEL, annotation, label, name_of
 from shardlift_operator.controller.render.service import service_target
+from shardlift_operator.controller.runtime.cache import key_of
 from tests.support.fake_api import Fault
 from tests.support.manifests import merged
 from tests.support.world import SETTINGS, TWO_NODES, World
@@ -89,6 +90,14 @@ def test_a_new_spec_at_zero_is_started_once():
     world.advise(0)
     world.run_pods().change(model={"maxLength": 99})
     assert (world.status.desired_replicas, world.reason) == (1, "Starting")
+
+
+def test_an_edit_does_not_lead_the_service_back_to_a_replica_that_was_just_removed():
+    world = World(scaling={"minReplicas": 0}).settle()
+    world.advise(0)
+    world.api.remove = lambda item: world.api.objects.pop(key_of(item))  # its pod lingers
+    world.change(model={"maxLength": 99})
+    assert (world.status.ready_replicas, front(world)) == (1, "activator")
 
 
 def test_a_suspended_deployment_is_left_alone():

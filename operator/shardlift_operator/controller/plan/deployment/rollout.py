@@ -104,6 +104,12 @@ def _staying(observed: Observed, cohort: Cohort) -> int:
     return min(_ready(observed, cohort), cohort.count)
 
 
+def any_replica_stays(observed: Observed) -> bool:
+    """Whether any ready replica is one that its workload still asks for."""
+    running = filter(None, {label(each, REVISION_LABEL) for each in observed.workloads("engine")})
+    return any(_staying(observed, observed.cohort(name, "engine")) for name in running)
+
+
 def _is_proven(observed: Observed, cohort: Cohort) -> bool:
     last_good = observed.deployment.status.ready_revision
     return cohort.revision == last_good or _ready(observed, cohort) > 0

@@ -13,6 +13,7 @@ from shardlift_operator.contract.proxy import Route
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.proxy_sharing import may_share_proxy
 from shardlift_operator.controller.plan.deployment.replicas import any_ready, pod_address
+from shardlift_operator.controller.plan.deployment.rollout import any_replica_stays
 from shardlift_operator.controller.plan.proxy_membership import ProxyView, RouteRequest
 from shardlift_operator.controller.render.naming import (
     child_name,
@@ -59,7 +60,7 @@ def plan_traffic(observed: Observed, revision: Revision, desired: int) -> Traffi
     deployment, pools = observed.deployment, observed.pool_names
     role, current = observed.proxy_role, _current_target(observed)
     requests, proxy = _choose_proxy(observed, revision, role)
-    answering = desired > 0 and any(r.ready and not r.in_pool for r in observed.replicas)
+    answering = desired > 0 and any_replica_stays(observed)
     needs_proxy = role == "router" or bool(pools) or not answering
     is_held = _leads_to_proxy(observed)
 
