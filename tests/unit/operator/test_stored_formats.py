@@ -98,6 +98,15 @@ def test_an_upgrade_that_lacks_gpus_says_that_only_a_restart_stops_an_old_replic
     assert "shardlift.dev/restart" in message
 
 
+def test_a_gate_does_not_evaluate_the_same_model_again_for_a_new_contract():
+    _, world = restored("single-node")
+    before = world.status.revision
+    world.change(rollout={"gate": {"tasks": ["gsm8k"], "thresholds": [{"task": "gsm8k", "metric": "exact_match", "min": 0.5}]}})
+    assert (world.settle().reason, world.all("ModelEvaluation")) == ("Ready", [])
+    assert world.status.ready_revision != before
+    assert world.change(model={"maxLength": 99}).reason == "Evaluating"
+
+
 def test_an_upgrade_in_the_middle_of_a_failing_rollout_keeps_the_pods_that_answer():
     """Release 0.1 changed the template of its one Deployment, which kept the old pods meanwhile."""
     _, world = restored("single-node")

@@ -15,6 +15,8 @@ class RouteRequest:
 
     proxy: ProxySpec
     route: Route
+    earlier_proxy: str | None = None
+    """The name of another proxy, which is to keep the deployment's route for the time being."""
 
 
 @dataclass(frozen=True)
@@ -22,11 +24,11 @@ class Membership:
     """What a deployment's latest plan asks of the shared proxies."""
 
     requests: tuple[RouteRequest, ...] | None = None
-    """The routes that it needs. None leaves those that it has as they are."""
+    """The routes that the deployment needs. None leaves its present routes as they are."""
     starting: Mapping[str, float] = field(default_factory=dict)
     """The creation time of each starting replica, by address."""
     suspended: bool = False
-    """Whether it is suspended at zero replicas, so that its requests must be refused."""
+    """Whether the deployment is suspended at zero replicas, so that requests must be refused."""
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,9 @@ def plan_gate(
     """
     deployment, task = observed.deployment, observed.deployment.spec.model.task
     gate, decided = deployment.spec.rollout.gate, deployment.status.gate
-    if gate is None or revision.name == deployment.status.revision:
+    # A revision that only changes the contract version has the weights and engine that serve now.
+    is_serving = deployment.status.revision in filter(None, (revision.name, revision.replaces))
+    if gate is None or is_serving:
         return PlanPart()
     if task != "Generate":
         message = (

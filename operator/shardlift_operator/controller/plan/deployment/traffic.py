@@ -6,7 +6,7 @@ opened the deployment's port. It never selects a pool's pods, which change model
 endpoints are updated: with a pool, the activator stays in the request path.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from shardlift.contract.layout import HTTP_PORT
 from shardlift_operator.contract.proxy import Route
@@ -64,11 +64,16 @@ def plan_traffic(observed: Observed, revision: Revision, desired: int) -> Traffi
     needs_proxy = role == "router" or bool(pools) or not answering
     is_held = _leads_to_proxy(observed)
 
+    earlier = _earlier_proxy(observed, revision, proxy) if requests else None
+    if requests and earlier:
+        requests = tuple(replace(each, earlier_proxy=earlier.name) for each in requests)
+    usable = earlier or proxy
+
     target = replicas = own_pods(deployment, "engine")
-    if needs_proxy and proxy and proxy.target and proxy.is_open:
-        target = proxy.target
+    if needs_proxy and usable and usable.target and usable.is_open:
+        target = usable.target
     elif needs_proxy and current and is_held:
-        target = current  # the proxy is right, or else nothing better can take the requests yet
+        target = current  # stay on the current proxy until the wanted one has opened the port
 
     children = [*_replica_services(observed, role), main_service(deployment, target)]
     if target != replicas and not target.proxy:
@@ -93,6 +98,21 @@ def _choose_proxy(
     spec = proxy_spec(deployment, role, revision.api_key, is_pooled=is_pooled, may_share=may_share)
     route = _route(observed, revision, None if may_share else HTTP_PORT)
     return (RouteRequest(spec, route),), observed.proxies.get(spec.name)
+
+
+def _earlier_proxy(
+    observed: Observed, revision: Revision, wanted: ProxyView | None
+) -> ProxyView | None:
+    """Returns the proxy that the deployment is leaving, while the wanted one cannot take over.
+
+    The wanted proxy may fail to start. Or it checks a new API key, which no ready replica accepts.
+    """
+    last_good = observed.revisions.get(observed.deployment.status.ready_revision or "", revision)
+    if wanted and wanted.is_open and last_good.api_key == revision.api_key:
+        return None
+    others = (view for view in observed.proxies.values() if view.is_open and view is not wanted)
+    current = _current_target(observed)
+    return max(others, key=lambda view: view.target == current, default=None)
 
 
 def _route(observed: Observed, revision: Revision, port: int | None) -> Route:
@@ -121,7 +141,8 @@ def _replica_services(observed: Observed, role: ProxyRole | None) -> list[Object
     """Returns the Services through which proxies reach the replicas.
 
     The headless one lists the replicas. It is never removed, since gateways use it too. The other
-    is for a proxy that cannot reach the replicas one by one. It could not lead to a pool's pods.
+    is for a proxy that cannot reach the replicas one by one. A pooled deployment has no such
+    Service, since no selector can follow a pool's pods.
     """
     deployment, name = observed.deployment, observed.deployment.metadata.name
     services = []

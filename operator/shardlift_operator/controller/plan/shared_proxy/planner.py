@@ -37,7 +37,7 @@ class ProxyMember:
 
 @dataclass(frozen=True)
 class ProxyPlan:
-    """A shared proxy's objects and the changes to its pods, with the meanings of `Plan`'s."""
+    """A shared proxy's objects and the changes to its pods. Each field is as in `Plan`."""
 
     children: tuple[Object, ...] = ()
     pod_annotations: tuple[AnnotationPatch, ...] = ()
@@ -57,7 +57,11 @@ def plan_proxy(
         for request in wish or ()
         if request.proxy.name == owner.metadata.name
     }
-    undecided = {name for name, wish in wishes.items() if wish is None}
+    undecided = {
+        name
+        for name, wish in wishes.items()
+        if wish is None or any(request.earlier_proxy == owner.metadata.name for request in wish)
+    }
     requested = {name: request.route for name, request in requests.items()}
     leaving = dict(_routes_to_pools(observed, members))
     routes, next_port = plan_routes(observed, leaving | requested, undecided, now)

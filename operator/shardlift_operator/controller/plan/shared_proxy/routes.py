@@ -21,9 +21,9 @@ def plan_routes(
 ) -> tuple[list[Route], int]:
     """Returns the proxy's routes, and the port for the next deployment to join.
 
-    `requested` has the routes that deployments ask for. One has a port only if its proxy is not
-    shared. A stored route that nobody asks for stays while its deployment is `undecided`, or while
-    a Service still leads to it.
+    `requested` has the routes that deployments ask for. Such a route names a port only for a
+    proxy that is not shared. A stored route that nobody asks for stays while a Service leads to it,
+    or while its deployment is `undecided`: not yet planned, or not yet able to use another proxy.
     """
     kept = undecided | observed.service_ports.keys()
     routes = {name: route for name, route in observed.routes.items() if name in kept}
