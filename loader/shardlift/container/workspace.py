@@ -16,7 +16,7 @@ from shardlift.contract.pod_state import AssignedEngine
 from shardlift.contract.record import Record
 
 SHARDS_NAME, COPY_NAME, DRAFT_NAME = "model", "checkpoint", "draft"
-"""Folders in the run folder. The last two also name their streams."""
+"""Folders in the run folder. COPY_NAME and DRAFT_NAME also name the loader's weight streams."""
 ENGINES_NAME = "engines"
 """In a pool's pod, the folder in the run and scratch volumes that has a folder for each engine."""
 
@@ -40,7 +40,7 @@ class Workspace(Record):
     """Whether this is the workspace of one engine among several, in a pool's pod."""
 
     def of(self, identity: AssignedEngine) -> "Workspace":
-        """Returns one engine's workspace. An ordinary pod's engine has that of the whole pod."""
+        """Returns one engine's workspace. Outside a pool, that is the pod's own workspace."""
         if identity.engine is None:
             return self
         own = Path(ENGINES_NAME, str(identity.serial))

@@ -70,7 +70,7 @@ class EngineState(Record):
 class AssignedEngine(Record):
     """The engine that the launcher considers to be assigned.
 
-    The defaults stand for an ordinary pod's engine, or for none in a pool's pod that is free.
+    The default value means the only engine in an ordinary pod, and no engine in a pool's pod.
     """
 
     engine: EngineName | None = None

@@ -20,7 +20,7 @@ from shardlift.contract.layout import LIVE_PATH, READY_PATH
 from shardlift.contract.tasks import TASK_VARIABLE
 from shardlift.errors import ShardliftError
 from shardlift.launcher.cache_key import describe_host
-from shardlift.launcher.pod import Pod
+from shardlift.launcher.pod import PodLauncher
 from shardlift.launcher.pool.importer import Importer
 
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -29,7 +29,7 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 def launch(task: PodTask, workspace: Workspace) -> None:
     """Runs the pod until it has drained. Raises ShardliftError if its container must fail."""
     with Importer() if isinstance(task, PoolTask) else contextlib.nullcontext() as importer:
-        pod = Pod(task, workspace, importer)
+        pod = PodLauncher(task, workspace, importer)
         signal.signal(signal.SIGTERM, lambda *_: pod.terminate())
         # A second Ctrl-C ends the drain without waiting for open streams.
         signal.signal(signal.SIGINT, lambda *_: pod.terminate(hurried=pod.terminating))
@@ -41,7 +41,7 @@ def launch(task: PodTask, workspace: Workspace) -> None:
         pod.run()
 
 
-def _serve_probes(pod: Pod, port: int) -> None:
+def _serve_probes(pod: PodLauncher, port: int) -> None:
     def readiness() -> tuple[int, str]:
         now = pod.published
         return (200 if now.ready else 503), now.presence.model_dump_json(exclude_none=True)
@@ -54,7 +54,7 @@ def _serve_probes(pod: Pod, port: int) -> None:
     serve_in_background(port, routes, pod.published_changes)
 
 
-def _relay_to_awake_engine(pod: Pod, port: int) -> None:
+def _relay_to_awake_engine(pod: PodLauncher, port: int) -> None:
     """Serves /metrics and /health at the pod's usual port, since a pool's engines have others."""
 
     def ask_engine(path: str) -> tuple[int, str]:

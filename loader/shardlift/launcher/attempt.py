@@ -23,7 +23,7 @@ from shardlift.launcher.adapters import Adapters, AssignedAdapters
 from shardlift.launcher.cache_key import cache_environment, cache_key
 from shardlift.launcher.drain import drain
 from shardlift.launcher.engine_log import EngineLog
-from shardlift.launcher.group import GroupMessage, Membership
+from shardlift.launcher.group import GroupMembership, GroupMessage
 from shardlift.launcher.group_setup import join_group, start_ray
 from shardlift.launcher.health import VllmEndpoint
 from shardlift.launcher.loader_files import LoaderFiles
@@ -44,7 +44,7 @@ class Running:
     supervisor: Supervisor
     status: LauncherStatus
     traffic: TrafficState
-    group: Membership
+    group: GroupMembership
     endpoint: VllmEndpoint
     adapters: Adapters
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shardlift.container.traffic import TrafficState
 from shardlift.contract.layout import DEREGISTRATION_VARIABLE
-from shardlift.launcher.group import GroupMessage, Membership
+from shardlift.launcher.group import GroupMembership, GroupMessage
 from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.supervision import Supervisor
 
@@ -24,7 +24,7 @@ def _deregistration_seconds(default: float) -> float:
 
 def drain(
     traffic: TrafficState,
-    group: Membership,
+    group: GroupMembership,
     status: LauncherStatus,
     supervisor: Supervisor,
     *,

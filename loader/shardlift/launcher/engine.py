@@ -25,7 +25,7 @@ _POLL_SECONDS: dict[Goal, float] = {"Serve": 0.05, "Vacate": 0.005, "Sleep": 0.5
 log = logging.getLogger(__name__)
 
 
-class Engine:
+class PodEngine:
     """One model's vLLM in this pod.
 
     The pod's main thread sets the engine's goal and assignment, and the engine's own thread works

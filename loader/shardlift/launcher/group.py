@@ -34,7 +34,7 @@ class GroupMessage(Record):
     ray_token: str | None = Field(default=None, repr=False)
 
 
-class Membership:
+class GroupMembership:
     """The group's state as this pod knows it. This base class serves for a replica of one pod."""
 
     def __init__(self, node: int = 0, address: str = "", fallback: str | None = None) -> None:
@@ -91,7 +91,7 @@ class Membership:
         )
 
 
-class GroupLeader(Membership):
+class GroupLeader(GroupMembership):
     """Pod 0's side of the group. It accepts the followers, and tells them when all have joined."""
 
     def __init__(self, group: Group, port: int, address: str, fallback: str | None) -> None:
@@ -153,7 +153,7 @@ class GroupLeader(Membership):
         return True
 
 
-class GroupFollower(Membership):
+class GroupFollower(GroupMembership):
     """A follower's side of the group. It keeps connecting to the leader until the group forms."""
 
     def __init__(

@@ -8,20 +8,20 @@ from shardlift.container.placement import node_index, workers_per_node
 from shardlift.contract.layout import GROUP_PORT
 from shardlift.contract.tasks import ServeTask
 from shardlift.launcher.environment import own_address
-from shardlift.launcher.group import GroupFollower, GroupLeader, GroupMessage, Membership
+from shardlift.launcher.group import GroupFollower, GroupLeader, GroupMembership, GroupMessage
 from shardlift.launcher.ray_node import TOKEN_VARIABLE, RayNode
 from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.supervision import Supervisor, Terminated
 
 
-def join_group(task: ServeTask, status: LauncherStatus, supervisor: Supervisor) -> Membership:
+def join_group(task: ServeTask, status: LauncherStatus, supervisor: Supervisor) -> GroupMembership:
     """Waits until all pods of the replica are connected, and returns this pod's view of the group.
 
     From this call on, whatever ends another pod's attempt also ends this pod's.
     """
     node, address, fallback = node_index(task), own_address(task), status.state.fallback
     if task.group is None:
-        return Membership(address=address or "127.0.0.1", fallback=fallback)
+        return GroupMembership(address=address or "127.0.0.1", fallback=fallback)
     group = (
         GroupFollower(task.group, GROUP_PORT, node, address, fallback)
         if node
@@ -53,7 +53,11 @@ def join_group(task: ServeTask, status: LauncherStatus, supervisor: Supervisor) 
 
 
 def start_ray(
-    task: ServeTask, group: Membership, folder: Path, env: Mapping[str, str], supervisor: Supervisor
+    task: ServeTask,
+    group: GroupMembership,
+    folder: Path,
+    env: Mapping[str, str],
+    supervisor: Supervisor,
 ) -> None:
     """Starts this pod's Ray node, and waits until it is up.
 

@@ -1,7 +1,8 @@
 """The launcher's main loop, which makes the pod's engines match its assignment.
 
-The loop gives each engine its goal, starts the assigned engine if it is missing, and publishes the
-pod's state. All of this runs on the main thread. Other threads only read the results.
+The loop gives each engine a goal (Serve, Vacate, Sleep or End), starts the assigned engine if it is
+missing, and publishes the pod's state. All of this runs on the main thread. Other threads only read
+the results.
 
 An ordinary pod's assignment never changes, so it has one engine, and the pod ends with that engine.
 """
@@ -20,7 +21,7 @@ from shardlift.contract.assignments import EngineFailure, EngineName, PoolState,
 from shardlift.contract.pod_state import AssignedEngine
 from shardlift.contract.reports import Problem
 from shardlift.errors import ShardliftError
-from shardlift.launcher.engine import Engine
+from shardlift.launcher.engine import PodEngine
 from shardlift.launcher.engine_log import lacked_free_memory
 from shardlift.launcher.health import VllmEndpoint
 from shardlift.launcher.pool.fixed_paths import FixedPaths
@@ -49,18 +50,18 @@ class Published:
     """The address of the engine that is serving, if there is one."""
 
 
-class Pod:
+class PodLauncher:
     """Holds a pod's engines, and runs the loop that manages them."""
 
     def __init__(self, task: PodTask, workspace: Workspace, importer: Importer | None) -> None:
-        """Without an `importer`, an engine imports vLLM itself."""
+        """`importer` forks engines that have vLLM imported. Without it, each imports vLLM."""
         self._workspace, self._importer = workspace, importer
         self._most_parked = task.parked if isinstance(task, PoolTask) else 0
         self._assignments = Assignments(task, workspace.assignment)
         self._folders = Folders(workspace)
         self._assignment: Assignment | None = None
         self._identity = AssignedEngine()
-        self._engines: list[Engine] = []
+        self._engines: list[PodEngine] = []
         """The pod's engines, the least recently used first."""
         self._failures: dict[EngineName, EngineFailure] = {}
         self._why_not_woken: str | None = None
@@ -126,7 +127,7 @@ class Pod:
             engine.assignment = assignment
             self._changes.announce()
 
-    def _assigned(self) -> Engine | None:
+    def _assigned(self) -> PodEngine | None:
         return next((each for each in self._engines if each.identity == self._identity), None)
 
     def _set_goals(self) -> None:
@@ -147,13 +148,13 @@ class Pod:
             return False
         return all(engine.snapshot(assigned=False).is_parked for engine in self._engines)
 
-    def _start(self, assignment: Assignment) -> Engine:
+    def _start(self, assignment: Assignment) -> PodEngine:
         own, fork, parking = self._workspace.of(self._identity), None, Parking()
         if self._importer and (platform := self._importer.platform):
             own = own.model_copy(update={"http_port": self._free_port()})
             fork = self._importer.fork if platform.forks else None
             parking = Parking(allowed=self._most_parked > 0, offloads=platform.sleeps)
-        return Engine(
+        return PodEngine(
             assignment,
             self._identity,
             own,
@@ -169,7 +170,7 @@ class Pod:
         ports = itertools.count(self._workspace.first_engine_port)
         return next(port for port in ports if port not in taken)
 
-    def _note_end(self, engine: Engine) -> None:
+    def _note_end(self, engine: PodEngine) -> None:
         """Handles an engine's end, which also ends an ordinary pod, with the engine's error."""
         name, error = engine.identity.engine, engine.error
         if name is None:
@@ -180,7 +181,7 @@ class Pod:
         elif error:
             self._recover(engine, name, _problem(error))
 
-    def _recover(self, engine: Engine, name: EngineName, problem: Problem) -> None:
+    def _recover(self, engine: PodEngine, name: EngineName, problem: Problem) -> None:
         """Handles the failure of a pool's engine. A failure to serve delays the next start."""
         log.warning("%s has ended: %s", name.deployment, problem.message)
         if engine.parking.asleep and engine.identity == self._identity:
@@ -188,7 +189,7 @@ class Pod:
         if engine.parking.asleep or engine.goal != "Serve":
             return  # if the model is assigned, a new engine starts at once
         if self._engines and lacked_free_memory(problem):
-            # the least recently used: even parked, it holds GPU memory for its CUDA context
+            # End the least recently used engine, since even a parked one holds some GPU memory.
             self._engines[0].aim("End")
             return
         engine.status.update(failure=problem)

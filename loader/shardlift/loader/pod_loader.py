@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class PodLoader:
-    """Keeps an `EngineLoader` for each engine of the pod, and runs that of the assigned engine."""
+    """Keeps an `EngineLoader` for each engine of the pod, and runs only the assigned engine's."""
 
     def __init__(self, task: PodTask, workspace: Workspace, started_at: float) -> None:
         """Begins to fetch for the pod's assignment, if it has one."""

@@ -34,7 +34,7 @@ from shardlift.vllm_model.inventory import stored_tensors
 _DIRTY_BYTES = 256 << 20
 
 
-class _Copy(NamedTuple):
+class _RecordedCopy(NamedTuple):
     source: str
     of: torch.Tensor
     to: torch.Tensor
@@ -54,7 +54,7 @@ class RankFile(TensorIndex):
         """The tensors that start with the value that the model was built with. Others start as
         zeros.
         """
-        self._copies: dict[str, dict[Region, _Copy]] = defaultdict(dict)
+        self._copies: dict[str, dict[Region, _RecordedCopy]] = defaultdict(dict)
         self._targets_of: dict[str, list[str]] = defaultdict(list)
         self._contents: dict[str, tuple[int, torch.Tensor]] = {}
         """The tensors that have real bytes: each one's offset in the values file, and the bytes."""
@@ -92,7 +92,7 @@ class RankFile(TensorIndex):
             return False
         copies, region = self._copies[target], region_of(to)
         copies.pop(region, None)  # This keeps the copies in the order of writing.
-        copies[region] = _Copy(source, of.detach(), to.detach())
+        copies[region] = _RecordedCopy(source, of.detach(), to.detach())
         self._targets_of[source].append(target)
         return True
 

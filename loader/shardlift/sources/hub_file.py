@@ -82,7 +82,7 @@ class HubFile(OpenFile):
             if not link:
                 self._redirects = len(response.history)
                 self._link = None if self._redirects else self._url
-            return _Body(self._blocks(response), start - first, end - start, stack.pop_all())
+            return _HubStream(self._blocks(response), start - first, end - start, stack.pop_all())
 
     def _link_for_any_range(self) -> str:
         """Returns a link that serves every range, by following redirects without a Range header.
@@ -163,7 +163,7 @@ class HubFile(OpenFile):
             raise Interrupted(type(error).__name__, final_error) from error
 
 
-class _Body(RangeStream):
+class _HubStream(RangeStream):
     def __init__(
         self, blocks: Iterator[bytes], skip: int, size: int, response: contextlib.ExitStack
     ) -> None:

@@ -56,7 +56,7 @@ class InertUnpickler(pickle.Unpickler):
         return pid
 
 
-class _RangedFile(io.RawIOBase):
+class _LazyFile(io.RawIOBase):
     """A file of a source, of which only what is asked for is fetched."""
 
     def __init__(self, snapshot: SourceSnapshot, path: str) -> None:
@@ -82,7 +82,7 @@ class _RangedFile(io.RawIOBase):
 def saved_shapes(snapshot: SourceSnapshot, path: str) -> dict[str, tuple[int, ...]]:
     """Returns the shapes of the tensors in a torch.save file, or none if it has another form."""
     try:
-        archive = zipfile.ZipFile(_RangedFile(snapshot, path))
+        archive = zipfile.ZipFile(_LazyFile(snapshot, path))
         name = next(name for name in archive.namelist() if name.endswith("/data.pkl"))
         with archive.open(name) as description:
             saved = InertUnpickler(description.read(MAX_LISTING_BYTES), path).load()

@@ -28,7 +28,7 @@ class KeyToPath(Schema):
     """The path of the entry's file, relative to the volume."""
 
 
-class _Files(Schema):
+class _KeyedFiles(Schema):
     items: list[KeyToPath] = Field(default_factory=list, max_length=32)
     """The entries that become files. By default all do, each named after its key."""
     default_mode: Annotated[int, Field(ge=0, le=0o777)] | None = None
@@ -37,11 +37,11 @@ class _Files(Schema):
     """Whether the pod may start if the ConfigMap or Secret is missing."""
 
 
-class ConfigMapVolume(_Files, NameRef):
+class ConfigMapVolume(_KeyedFiles, NameRef):
     pass
 
 
-class SecretVolume(_Files):
+class SecretVolume(_KeyedFiles):
     secret_name: ObjectName
     """The name of the Secret, which must be in the same namespace."""
 

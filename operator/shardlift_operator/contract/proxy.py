@@ -122,7 +122,7 @@ class ProxyTask(Record):
     keeps_connections: bool = True
     """Whether clients' connections are kept alive.
 
-    It is false for an activator, which leaves the data path once a replica is ready.
+    It is false for an activator outside a pool, which gets no requests once a replica is ready.
     """
     drain_seconds: float = 120
     """How long held and running requests get to finish, after SIGTERM and `unroute_seconds`."""

@@ -15,7 +15,7 @@ KEY_HEADERS = ("authorization", "x-api-key")
 
 
 class Caller(ABC):
-    """The sender of a request. Unless it is one of a gateway's, its API key is passed on."""
+    """The sender of a request. Its API key goes to the replica, unless it is a gateway's key."""
 
     def __init__(self, catalog: Catalog, request: web.BaseRequest) -> None:
         self.credentials = credentials(request)

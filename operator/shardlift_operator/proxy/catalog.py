@@ -198,7 +198,7 @@ class Catalog:
         if backend.is_removed or (pinned and pinned not in backend.replicas):
             return True
         if (model := self.routes.models.get(name)) is None:
-            # The target of a removed alias can still answer, and a removed adapter cannot.
+            # A request for a removed alias keeps its backend. Any other name is routed again.
             return self._is_gateway and not constraints.is_alias
         if model.alias != constraints.is_alias:
             return True

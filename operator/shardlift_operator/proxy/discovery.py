@@ -71,7 +71,7 @@ class _Poll:
                 await asyncio.wait_for(self._poll_requested.wait(), idle - in_use)
 
 
-class _Lookup(_Poll):
+class _DnsPoll(_Poll):
     """Resolves one host name repeatedly."""
 
     def __init__(self, host: str, on_change: Callable[[], None]) -> None:
@@ -149,7 +149,7 @@ class Discovery:
         self._session = session
         self._ready_port = ready_port
         self._followers: list[Follower] = []
-        self._lookups: dict[str, _Lookup] = {}
+        self._lookups: dict[str, _DnsPoll] = {}
         self._watches: dict[str, _Watch] = {}
         self._outdated: dict[Follower, None] = {}
         self._pending_sync: asyncio.Handle | None = None
@@ -162,7 +162,7 @@ class Discovery:
             self._lookups.pop(host).task.cancel()
         for host, interested in wanted.items():
             if host not in self._lookups:
-                self._lookups[host] = _Lookup(host, self._sync_watches_soon)
+                self._lookups[host] = _DnsPoll(host, self._sync_watches_soon)
             self._lookups[host].followers = interested
         self._sync_watches()
 

@@ -62,7 +62,7 @@ class QueuedRequest:
 
 
 @dataclass
-class _Caller:
+class _CallerQueues:
     queues: dict[RequestConstraints, deque[QueuedRequest]] = field(default_factory=dict)
     in_flight: int = 0
     last_start: int = 0
@@ -72,8 +72,8 @@ class FairQueue:
     """The queued requests of one backend, by key and then by their constraints."""
 
     def __init__(self) -> None:
-        self._callers: dict[str, _Caller] = {}
-        self._waiting: dict[str, _Caller] = {}
+        self._callers: dict[str, _CallerQueues] = {}
+        self._waiting: dict[str, _CallerQueues] = {}
         self.queued_constraints: Counter[RequestConstraints] = Counter()
         """How many queued requests have each set of constraints."""
 
@@ -98,7 +98,7 @@ class FairQueue:
 
     def add(self, request: QueuedRequest) -> None:
         """Queues a request. One that is queued again goes ahead of all that arrived after it."""
-        caller = self._waiting[request.key] = self._callers.setdefault(request.key, _Caller())
+        caller = self._waiting[request.key] = self._callers.setdefault(request.key, _CallerQueues())
         queue = caller.queues.setdefault(constraints := request.constraints, deque())
         self.queued_constraints[constraints] += 1
         if not queue or queue[-1].number < request.number:

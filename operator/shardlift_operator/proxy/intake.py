@@ -21,6 +21,8 @@ from shardlift_operator.proxy.request_record import RequestRecord
 
 
 class Intake:
+    """Reads request bodies into memory, within the proxy's limits."""
+
     def __init__(self, task: ProxyTask, shared: ProxyContext) -> None:
         self._shared = shared
         self._limit = task.max_body_bytes

@@ -21,6 +21,8 @@ from shardlift_operator.proxy.request_record import RequestRecord
 
 
 class ModelProxy:
+    """Handles the requests for one deployment, in an activator or a router."""
+
     def __init__(
         self,
         catalog: Catalog,

@@ -23,6 +23,8 @@ log = logging.getLogger("shardlift.proxy")
 
 
 class RoutePorts:
+    """Opens a port for each route, and drains and closes the ports of removed routes."""
+
     def __init__(
         self, task: ProxyTask, catalog: Catalog, root: RootHandler, limit: ConnectionLimit
     ) -> None:

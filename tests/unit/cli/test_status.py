@@ -38,6 +38,8 @@ def status(monkeypatch, capsys):
     for (kind, name), found in STATUSES.items():
         metadata = {"name": name, "namespace": "team"}
         api.add({"kind": kind, "metadata": metadata, "spec": {}, "status": found})
+    metadata, spec = {"name": "pooled", "namespace": "team"}, {"poolRef": {"name": "shared"}}
+    api.add({"kind": "ModelDeployment", "metadata": metadata, "spec": spec})
 
     async def connect():
         return SimpleNamespace(get=api.get, list=api.list, close=lambda: asyncio.sleep(0))
@@ -59,6 +61,7 @@ def status(monkeypatch, capsys):
         ("answers", "###############............... 4 done and 1 failed of 10 rows"),
         ("modelbatch.shardlift.dev/answers", "s3://store/run.html"),
         ("modelbatches/answers", "kubectl logs -n team -l shardlift.dev/batch=answers"),
+        ("pooled", "kubectl logs -n team -l shardlift.dev/pool=shared"),
     ],
 )
 def test_every_kind_is_shown_under_any_name_that_kubectl_takes(status, reference, words):

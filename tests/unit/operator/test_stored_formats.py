@@ -101,7 +101,14 @@ def test_an_upgrade_that_lacks_gpus_says_that_only_a_restart_stops_an_old_replic
 def test_a_gate_does_not_evaluate_the_same_model_again_for_a_new_contract():
     _, world = restored("single-node")
     before = world.status.revision
-    world.change(rollout={"gate": {"tasks": ["gsm8k"], "thresholds": [{"task": "gsm8k", "metric": "exact_match", "min": 0.5}]}})
+    world.change(
+        rollout={
+            "gate": {
+                "tasks": ["gsm8k"],
+                "thresholds": [{"task": "gsm8k", "metric": "exact_match", "min": 0.5}],
+            }
+        }
+    )
     assert (world.settle().reason, world.all("ModelEvaluation")) == ("Ready", [])
     assert world.status.ready_revision != before
     assert world.change(model={"maxLength": 99}).reason == "Evaluating"

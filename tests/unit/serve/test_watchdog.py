@@ -16,7 +16,7 @@ from shardlift.contract import heartbeats
 from shardlift.contract.heartbeats import Heartbeat
 from shardlift.contract.reports import ENGINE_HUNG
 from shardlift.errors import ShardliftError
-from shardlift.launcher.group import Membership
+from shardlift.launcher.group import GroupMembership
 from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.watchdog.progress import ProgressCheck
 from shardlift.launcher.watchdog.signs import Signs
@@ -168,7 +168,7 @@ def test_a_stall_turns_the_replica_unready_and_a_hang_kills_the_server(open_sign
     signs, status, killed = open_signs(), LauncherStatus(Workspace(run=tmp_path), 0), []
     server = SimpleNamespace(health_answers=lambda: signs.now, kill=lambda: killed.append(True))
     hear(signs, Heartbeat(role="Server", pid=-1, stalled_seconds=99), after=99)  # a slow start
-    check = ProgressCheck(signs, server, Membership(), status, is_excused=lambda: False)
+    check = ProgressCheck(signs, server, GroupMembership(), status, is_excused=lambda: False)
     check()
     status.set_ready(True)
 

@@ -17,7 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class Parking:
-    """One engine's sleep. The methods that take `running` belong to the engine's own thread."""
+    """Puts one engine to sleep, and wakes it.
+
+    Only the engine's own thread may call the methods that take `running`.
+    """
 
     def __init__(self, *, allowed: bool = False, offloads: bool = False) -> None:
         """`offloads` says that the platform's sleep moves the weights to host memory."""

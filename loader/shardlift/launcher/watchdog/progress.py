@@ -6,7 +6,7 @@ from collections.abc import Callable
 from shardlift.contract.heartbeats import BEAT_SECONDS
 from shardlift.contract.reports import ENGINE_HUNG
 from shardlift.errors import ShardliftError
-from shardlift.launcher.group import GroupMessage, Membership
+from shardlift.launcher.group import GroupMembership, GroupMessage
 from shardlift.launcher.server import VllmProcesses
 from shardlift.launcher.status import LauncherStatus
 from shardlift.launcher.watchdog.signs import Signs
@@ -28,7 +28,7 @@ class ProgressCheck:
         self,
         signs: Signs,
         server: VllmProcesses,
-        group: Membership,
+        group: GroupMembership,
         status: LauncherStatus,
         is_excused: Callable[[], bool],
     ) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Occupant:
-    """A folder in the cache, as the choice of what to evict sees it."""
+    """A cached folder's size and last use, for choosing what to evict."""
 
     name: str
     reservation: int | None

@@ -146,7 +146,7 @@ class CacheVolume:
             self._call(chunk.request, chunk.lock.release)
 
     def _call(self, request: CacheRequest, work: Callable[[], Result]) -> Result | None:
-        """Returns the result of `work`, or None if it fails. That ends the request's caching."""
+        """Returns the result of `work`, or None if it fails, after which no more is cached."""
         try:
             return self._deadline.call(work)
         except TooSlow:

@@ -98,7 +98,7 @@ class RangedFile(OpenFile):
         except BaseException:
             connection.close()
             raise
-        return _Body(connection, end - start, headers, self._version_header)
+        return _ResponseStream(connection, end - start, headers, self._version_header)
 
     def _check(
         self, request: SignedRequest, status: int, headers: dict[str, str], start: int, end: int
@@ -147,7 +147,7 @@ class RangedFile(OpenFile):
         return request
 
 
-class _Body(RangeStream):
+class _ResponseStream(RangeStream):
     def __init__(
         self, connection: StoreConnection, size: int, headers: dict[str, str], version_header: str
     ) -> None:

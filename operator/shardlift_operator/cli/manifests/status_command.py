@@ -127,7 +127,9 @@ async def _report(
             status_kind: Any = kind.model_fields["status"].annotation
             # Unknown fields are ignored, since the operator may be newer than this command.
             status = status_kind.model_validate(found.get("status", {}), extra="ignore")
-            logs = log_command(kind.__name__, namespace, name)
+            # A pooled model's replicas run in its pool's pods.
+            pool = (found["spec"].get("poolRef") or {}).get("name")
+            logs = log_command("EnginePool" if pool else kind.__name__, namespace, pool or name)
             generation = found["metadata"]["generation"]
             warning = await operator.warning()
             return describe_status(f"{namespace}/{name}", generation, status, logs, warning)

@@ -37,7 +37,7 @@ class Document:
         return int(mark.line) + 1
 
 
-class _Loader(yaml.SafeLoader):
+class _UniqueKeyLoader(yaml.SafeLoader):
     """A YAML loader that refuses duplicate keys."""
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
@@ -53,7 +53,7 @@ class _Loader(yaml.SafeLoader):
 
 
 for _tag in ("timestamp", "value", "binary"):  # JSON has no such types
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+    _UniqueKeyLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
 
 
 def read_file(file: str) -> list[Document]:
@@ -101,7 +101,7 @@ def _decode(content: bytes, name: str) -> str:
 
 
 def _documents(text: str) -> Iterator[Document]:
-    loader, allowance = _Loader(text), iter(range(_MAX_VALUES))
+    loader, allowance = _UniqueKeyLoader(text), iter(range(_MAX_VALUES))
     while loader.check_node():
         node = loader.get_node()
         assert node

@@ -6,7 +6,7 @@ from typing import Literal
 from shardlift.contract.reports import Problem
 from shardlift_operator.api.base import Status
 from shardlift_operator.api.pods import KeyRef
-from shardlift_operator.controller.plan.proxy_membership import Membership
+from shardlift_operator.controller.plan.proxy_membership import ProxyMembership
 from shardlift_operator.controller.render.objects import Object
 
 
@@ -81,7 +81,7 @@ class Plan:
     random_secrets: tuple[KeyRef, ...] = ()
     """Secrets to create with a random value, unless they exist. The operator cannot read them."""
     pod_deletions: tuple[Object, ...] = ()
-    membership: Membership | None = None
+    membership: ProxyMembership | None = None
     """What a ModelDeployment asks of the shared activators and routers."""
     requeue: float | None = None
     """Seconds until the next reconciliation, to notice changes that no watch reports."""

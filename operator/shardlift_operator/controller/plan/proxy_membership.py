@@ -20,7 +20,7 @@ class RouteRequest:
 
 
 @dataclass(frozen=True)
-class Membership:
+class ProxyMembership:
     """What a deployment's latest plan asks of the shared proxies."""
 
     requests: tuple[RouteRequest, ...] | None = None

@@ -44,7 +44,10 @@ class Cohort:
 
 
 def replicas_asked(workload: Object) -> int:
-    """Returns how many replicas a workload asks for: its claim's count, its own, or 1 group."""
+    """Returns how many replicas a workload asks for.
+
+    That is a pool claim's count, a Deployment's `spec.replicas`, or 1 for a StatefulSet.
+    """
     if claim := claim_in(workload):
         return claim.count
     return int(workload["spec"]["replicas"]) if workload["kind"] == "Deployment" else 1

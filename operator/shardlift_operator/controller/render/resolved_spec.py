@@ -28,7 +28,7 @@ from shardlift_operator.controller.render.weight_folder import WeightFolder
 _LORA_RANKS = (64, 128, 256, 320, 512)
 """The maximum LoRA ranks that vLLM accepts, starting at one that nearly every adapter fits."""
 _FLAGS_IN_STORED_NAMES = ((), ("--enable-scale-out",))
-"""The extra flags that a stored revision's name may cover. Some with PrefixAware have this one."""
+"""The vLLM flags that earlier releases hashed into the names of PrefixAware revisions, or none."""
 
 
 def _layout_arguments(deployment: ModelDeployment, defaults: Sequence[str] = ()) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class ResolvedSpec:
     def lora(self) -> Lora | None:
         """The pods' settings for loading adapters at run time. If None, adapters are in the task.
 
-        Settings that suffice are kept: a running revision's, or else a stored one's.
+        A running or stored revision's settings are reused if they cover the adapters.
         """
         needed = self._needed_lora
         stored = (each.lora for each in self.revisions.values() if self._can_load_at_run_time)
@@ -124,7 +124,7 @@ class ResolvedSpec:
         """Returns the two names that a revision of this spec can have.
 
         The first is the spec's digest. The second is for a revision that replaces it if the model
-        later turns out to be sliceable, or not to be.
+        later changes between being served from shards and from a copy.
         """
         spec, draft, (model, *rest) = self.deployment.spec, self.model.draft, self._chosen
         adapters = {name: pinned.identity for name, pinned in self.model.adapters.items()}

@@ -1,7 +1,8 @@
 """Builds the activators and routers, each of which is shared by deployments of one namespace.
 
-Deployments share a proxy when they would give it the same pods. So a proxy is named after a digest
-of its `ProxySpec`, and all that differs between its deployments is in their routes.
+Deployments share a proxy if they agree on every setting that goes into its pod template. So a proxy
+is named after a digest of its `ProxySpec`, and all that differs between its deployments is in their
+routes.
 """
 
 import math
@@ -51,7 +52,7 @@ _WAKING_LIMITS = {
 
 
 class ProxySpec(Schema):
-    """All that a deployment decides about the pods of its activator or router."""
+    """The settings of a deployment that go into the pod template of its activator or router."""
 
     role: ProxyRole
     only_wakes: bool = False

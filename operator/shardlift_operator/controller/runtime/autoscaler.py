@@ -55,7 +55,7 @@ class _State:
 
 
 @dataclass
-class _Proxy:
+class _ProxyPoll:
     """The long poll of one proxy pod, and its latest result."""
 
     listening: asyncio.Task[NoReturn] = field(init=False)
@@ -83,7 +83,7 @@ class Autoscaler:
         self._session = session
         self._queue = queue
         self._states: dict[Key, _State] = {}
-        self._proxies: dict[Key, dict[str, _Proxy]] = {}
+        self._proxies: dict[Key, dict[str, _ProxyPoll]] = {}
         """The polled proxies, by their owner, and then by address."""
         self._held: Counter[Key] = Counter()
         self._loads: dict[tuple[str, str], Load] = {}
@@ -150,7 +150,7 @@ class Autoscaler:
             proxy.listening.cancel()
             self._count(proxy, {})
         for address in addresses - proxies.keys():
-            proxy = proxies[address] = _Proxy()
+            proxy = proxies[address] = _ProxyPoll()
             proxy.listening = asyncio.create_task(self._listen(owner, proxy, address))
         if not proxies:
             del self._proxies[owner]
@@ -259,7 +259,7 @@ class Autoscaler:
         elif earlier is None or earlier.decision.problem != decision.problem:
             self._queue.add(key)
 
-    async def _listen(self, owner: Key, proxy: _Proxy, address: str) -> NoReturn:
+    async def _listen(self, owner: Key, proxy: _ProxyPoll, address: str) -> NoReturn:
         tag = None
         while True:
             earlier = _plan_inputs(proxy)
@@ -273,7 +273,7 @@ class Autoscaler:
                     self._decide(key, state)
             await asyncio.sleep(0.05 if tag else 0.5)
 
-    def _count(self, proxy: _Proxy, held: dict[Key, int]) -> set[Key]:
+    def _count(self, proxy: _ProxyPoll, held: dict[Key, int]) -> set[Key]:
         """Records what a proxy holds, and returns the deployments whose number has changed."""
         changed = {key for key, _ in held.items() ^ proxy.held.items()}
         self._held += Counter(held)
@@ -282,7 +282,7 @@ class Autoscaler:
         return changed
 
 
-def _plan_inputs(proxy: _Proxy) -> object:
+def _plan_inputs(proxy: _ProxyPoll) -> object:
     """Returns the part of a proxy's state on which its owner's plan depends."""
     demand = proxy.demand or Demand()
     return (

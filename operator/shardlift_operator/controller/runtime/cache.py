@@ -63,7 +63,7 @@ def owner_of(item: Object) -> Key | None:
 
 
 def _readers_of(item: Object) -> tuple[Key, ...]:
-    """Returns those that list the object as a child.
+    """Returns the resources whose reconciliations read this object.
 
     They are its owner, a pool that it claims and, for a Service, the shared proxy that it selects.
     """

@@ -49,7 +49,7 @@ class _ResourceState:
 
 
 @dataclass
-class _Step:
+class _AppliedPlan:
     """One plan, and the results of its writes."""
 
     plan: Plan
@@ -173,7 +173,7 @@ class Controller:
 
     async def _step(
         self, key: Key, parsed: ParsedResource, state: _ResourceState, now: float, started: float
-    ) -> _Step:
+    ) -> _AppliedPlan:
         """Makes one plan and sends its writes.
 
         `started` is the thread's CPU time when the computing for this step began. The work queue
@@ -201,7 +201,9 @@ class Controller:
         state.status.note(resource, plan, now)
         return step
 
-    def _plan(self, key: Key, resource: Resource, problems: KnownProblems, now: float) -> _Step:
+    def _plan(
+        self, key: Key, resource: Resource, problems: KnownProblems, now: float
+    ) -> _AppliedPlan:
         """Runs the planner. If it raises, plans again as for a spec that cannot be used."""
         reconciler, problem = self._reconcilers[key.kind], problems.spec
         if isinstance(resource, reconciler.kind):
@@ -211,8 +213,8 @@ class Controller:
                 with self._context.planning(key, problems):
                     plan = reconciler.plan(resource, children, now)
                 if plan.children is None:
-                    return _Step(plan, ChildChanges(), problem)
-                return _Step(plan, changes_for(resource, plan.children, children), problem)
+                    return _AppliedPlan(plan, ChildChanges(), problem)
+                return _AppliedPlan(plan, changes_for(resource, plan.children, children), problem)
             except Exception as error:
                 log.exception("cannot plan %s", "/".join(key))
                 if problem is None:
@@ -221,14 +223,14 @@ class Controller:
                     )
         assert problem
         plan = verdict_only_plan(resource.status, Verdict.stalled(problem))
-        return _Step(plan, ChildChanges(), problem, planned=False)
+        return _AppliedPlan(plan, ChildChanges(), problem, planned=False)
 
 
 def _refused(failures: WriteFailures, now: float) -> tuple[Object, ...]:
     return tuple(f.child for f in failures.to_report(now) if f.refused and f.verb == "write")
 
 
-def _verdict(step: _Step, failures: list[WriteFailure]) -> Verdict:
+def _verdict(step: _AppliedPlan, failures: list[WriteFailure]) -> Verdict:
     """Returns the plan's verdict, unless a problem with the spec or a failed write overrides it."""
     verdict = step.plan.verdict
     if step.spec_problem:

@@ -75,6 +75,8 @@ def _is_final(report: ReplicaReport | None, pod: Object, observed: Observed) -> 
 
 
 class DeploymentReconciler:
+    """Gathers a ModelDeployment's observed state, and calls its planner."""
+
     kind = ModelDeployment
 
     def __init__(

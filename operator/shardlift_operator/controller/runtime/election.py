@@ -44,6 +44,8 @@ def _has_ended(pod: Object) -> bool:
 
 
 class Election:
+    """Acquires and renews the Lease, and says whether this operator holds it."""
+
     def __init__(
         self, api: Kubernetes, settings: LeaseSettings, namespaces: Sequence[str] = ()
     ) -> None:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class _Slot(Generic[Answer]):
+class _CachedAnswer(Generic[Answer]):
     answer: Answer | None = None
     asked_at: float = float("-inf")
     used_at: float = 0.0
@@ -37,7 +37,7 @@ class Lookup(Generic[Question, Answer]):
         """`ask` returns None when it learns nothing. The previous answer is then kept."""
         self._ask = ask
         self._notify = notify
-        self._slots: dict[Question, _Slot[Answer]] = {}
+        self._slots: dict[Question, _CachedAnswer[Answer]] = {}
         self._swept_at: float | None = None
 
     def known(self, question: Question) -> Answer | None:
@@ -50,7 +50,7 @@ class Lookup(Generic[Question, Answer]):
 
     async def prime(self, question: Question) -> None:
         """Asks the question and waits, so that the first `peek` has an answer."""
-        await self._renew(question, self._slots.setdefault(question, _Slot()))
+        await self._renew(question, self._slots.setdefault(question, _CachedAnswer()))
 
     def peek(self, question: Question, asker: Key, max_age: float) -> Answer | None:
         """Returns the cached answer at once, and starts a refresh if it is `max_age` seconds old.
@@ -63,7 +63,7 @@ class Lookup(Generic[Question, Answer]):
         elif now - self._swept_at > _UNUSED_SECONDS:
             self._slots = {q: s for q, s in self._slots.items() if s.used_at > self._swept_at}
             self._swept_at = now
-        slot = self._slots.setdefault(question, _Slot())
+        slot = self._slots.setdefault(question, _CachedAnswer())
         slot.used_at = now
         slot.askers.add(asker)
         if slot.task is None and now - slot.asked_at >= max_age:
@@ -71,7 +71,7 @@ class Lookup(Generic[Question, Answer]):
             slot.task = asyncio.create_task(self._renew(question, slot))
         return slot.answer
 
-    async def _renew(self, question: Question, slot: _Slot[Answer]) -> None:
+    async def _renew(self, question: Question, slot: _CachedAnswer[Answer]) -> None:
         try:
             answer = await self._ask(question)
         except Exception:

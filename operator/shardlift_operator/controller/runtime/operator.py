@@ -64,7 +64,7 @@ async def _until_one_ends(*loops: Awaitable[object]) -> None:
 
 
 async def _with_advice(watching: Awaitable[object]) -> None:
-    """Awaits a watch task, and leading an unexpected exception into an error with advice."""
+    """Awaits a watch task, and turns an unexpected exception into an error with advice."""
     try:
         await watching
     except ShardliftError:

@@ -24,7 +24,7 @@ _LEAST_SECONDS = 0.02
 """The shortest pause between two polls of a pod, however fast the pod answers."""
 
 
-class _Pod(NamedTuple):
+class _PodAddress(NamedTuple):
     name: str
     address: str
 
@@ -35,7 +35,9 @@ class PoolReconciler:
     def __init__(self, context: ControllerContext, session: aiohttp.ClientSession) -> None:
         self._context = context
         self._session = session
-        self._listeners: defaultdict[Key, dict[_Pod, asyncio.Task[NoReturn]]] = defaultdict(dict)
+        self._listeners: defaultdict[Key, dict[_PodAddress, asyncio.Task[NoReturn]]] = defaultdict(
+            dict
+        )
         self._states: defaultdict[Key, dict[str, PoolState | None]] = defaultdict(dict)
         """Each pod's state: None if the pod does not answer, and absent until it is polled."""
         self._changed_at: defaultdict[Key, dict[str, float]] = defaultdict(dict)
@@ -47,7 +49,7 @@ class PoolReconciler:
     def plan(self, resource: EnginePool, children: list[Object], now: float) -> Plan:
         key = resource_key(resource)
         ready = (pod for pod in live_pods(children, "pool") if true_condition(pod, "Ready"))
-        self._listen_to(key, {_Pod(name_of(p), at) for p in ready if (at := pod_address(p))})
+        self._listen_to(key, {_PodAddress(name_of(p), at) for p in ready if (at := pod_address(p))})
         states = self._states[key]
         observed = ObservedPool(
             resource,
@@ -75,7 +77,7 @@ class PoolReconciler:
         self._states.pop(key, None)
         self._changed_at.pop(key, None)
 
-    def _listen_to(self, key: Key, pods: set[_Pod]) -> None:
+    def _listen_to(self, key: Key, pods: set[_PodAddress]) -> None:
         listeners = self._listeners[key]
         for pod in listeners.keys() - pods:
             listeners.pop(pod).cancel()
@@ -84,7 +86,7 @@ class PoolReconciler:
         for pod in pods - listeners.keys():
             listeners[pod] = asyncio.create_task(self._listen(key, pod))
 
-    async def _listen(self, key: Key, pod: _Pod) -> NoReturn:
+    async def _listen(self, key: Key, pod: _PodAddress) -> NoReturn:
         states, version = self._states[key], None
         while True:
             state, version = await next_pool_state(self._session, pod.address, version)

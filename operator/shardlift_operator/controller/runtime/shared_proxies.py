@@ -1,8 +1,8 @@
-"""Reconciles the shared activators and routers, and stands between them and their deployments.
+"""Reconciles the shared activators and routers.
 
 A shared proxy has no custom resource, and so no status: its problems go into the conditions of its
-deployments. What those ask of it is kept in memory. Until a deployment has been planned, as after a
-restart of the operator, its routes are left as they are stored.
+deployments. The deployments' requests for routes are kept in memory. Until a deployment has been
+planned, as after a restart of the operator, its routes are left as they are stored.
 """
 
 import logging
@@ -14,7 +14,7 @@ from shardlift.contract.reports import Problem
 from shardlift_operator.controller.plan.changes import changes_for, may_delete
 from shardlift_operator.controller.plan.deployment.plan_part import soonest
 from shardlift_operator.controller.plan.deployment.replicas import pod_address
-from shardlift_operator.controller.plan.proxy_membership import Membership, ProxyView
+from shardlift_operator.controller.plan.proxy_membership import ProxyMembership, ProxyView
 from shardlift_operator.controller.plan.shared_proxy.observed import ObservedProxy
 from shardlift_operator.controller.plan.shared_proxy.planner import ProxyMember, plan_proxy
 from shardlift_operator.controller.plan.shared_proxy.views import proxy_views
@@ -45,16 +45,18 @@ class _ProxyState:
 
 
 class SharedProxies:
+    """Passes deployments' requests for routes to their proxies, and the proxies' state back."""
+
     def __init__(
         self, context: ControllerContext, autoscaler: Autoscaler, is_leader: Callable[[], bool]
     ) -> None:
         self._context = context
         self._autoscaler = autoscaler
         self._is_leader = is_leader
-        self._memberships: dict[Key, Membership] = {}
+        self._memberships: dict[Key, ProxyMembership] = {}
         self._states: defaultdict[str, dict[Key, _ProxyState]] = defaultdict(dict)
         """The known proxies, by namespace."""
-        # Otherwise a deployment that is planned before its proxy would take the proxy for gone.
+        # Otherwise a deployment that is planned first would conclude that its proxy is missing.
         for key in context.cache.owners(SHARED_PROXY):
             self._publish(key, self._state_of(key))
 
@@ -63,7 +65,7 @@ class SharedProxies:
         name, states = deployment.name, self._states.get(deployment.namespace, {})
         return {key.name: state.views[name] for key, state in states.items() if name in state.views}
 
-    def update(self, deployment: Key, membership: Membership | None) -> None:
+    def update(self, deployment: Key, membership: ProxyMembership | None) -> None:
         """Records what a deployment asks of the proxies. None forgets what it asked."""
         if membership and membership == self._memberships.get(deployment):
             return

@@ -70,10 +70,10 @@ class RunState(Record):
 def run_batch(task: BatchTask, show: Callable[[RowCounts], None]) -> RowCounts:
     """Runs or resumes a batch, and returns its final counts. `show` is called with its progress."""
     with tempfile.TemporaryDirectory(prefix="shardlift-batch-") as scratch:
-        return _Run(task, Path(scratch), show).complete()
+        return _BatchRunner(task, Path(scratch), show).complete()
 
 
-class _Run:
+class _BatchRunner:
     def __init__(self, task: BatchTask, scratch: Path, show: Callable[[RowCounts], None]) -> None:
         self._task, self._scratch, self._show = task, scratch, show
         self._files = output_files(task.mode, task.output)

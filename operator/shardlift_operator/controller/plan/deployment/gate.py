@@ -42,7 +42,7 @@ def plan_gate(
     deployment, task = observed.deployment, observed.deployment.spec.model.task
     gate, decided = deployment.spec.rollout.gate, deployment.status.gate
     # A revision that only changes the contract version has the weights and engine that serve now.
-    is_serving = deployment.status.revision in filter(None, (revision.name, revision.replaces))
+    is_serving = deployment.status.revision in (revision.name, revision.replaces or "")
     if gate is None or is_serving:
         return PlanPart()
     if task != "Generate":

@@ -31,7 +31,7 @@ _LONGEST_REPORT_DELAY = 60
 
 
 @dataclass(frozen=True)
-class _Health:
+class _HealthFacts:
     """The facts from which the conditions are derived."""
 
     wanted: Cohort
@@ -66,13 +66,13 @@ def plan_health(
     last_good = wanted.revision if updated else status.ready_revision
     sleeps = observed.deployment.spec.scaling.min_replicas == 0
     proxy = traffic.proxy
-    # A proxy that is never heard wakes nothing, and the Service is never switched to it.
+    # A proxy that the operator cannot reach wakes nothing, and no Service is switched to it.
     unheard = proxy.unheard if proxy and (sleeps or not traffic.uses_proxy) else None
     unreachable = OngoingProblem(unheard, now) if unheard else None
     since = (status.unanswered_since or to_timestamp(now)) if wanted.count and not ready else None
     needs_proxy = all(replica.in_pool for replica in ready) and (ready or not wanted.count)
     step = awaited_step(observed, wanted)
-    health = _Health(
+    health = _HealthFacts(
         wanted,
         ready=len(ready),
         updated=len(updated),
@@ -142,7 +142,7 @@ def starts_fail(findings: Iterable[Finding]) -> bool:
     return any(f.type == "Degraded" and f.holds and f.reason not in past for f in findings)
 
 
-def _verdict(health: _Health, ongoing: OngoingProblem | None, now: float) -> Verdict:
+def _verdict(health: _HealthFacts, ongoing: OngoingProblem | None, now: float) -> Verdict:
     desired, asleep = health.wanted.count, health.wakes and health.proven
     phase = "Updating" if health.ready > health.updated else "Starting"
     if asleep and desired == 0:
@@ -162,7 +162,7 @@ def _verdict(health: _Health, ongoing: OngoingProblem | None, now: float) -> Ver
     return Verdict("Reconciling", phase, phase, message)
 
 
-def _available(health: _Health, verdict: Verdict) -> Finding:
+def _available(health: _HealthFacts, verdict: Verdict) -> Finding:
     if health.ready and not health.cut_off:
         return Finding("Available", True, "Answering")
     if problem := health.cut_off or (health.timed_out if health.wakes else None):
@@ -187,7 +187,7 @@ def _timed_out(observed: Observed, step: str, waited: float) -> Problem | None:
 
 
 def _never_ready(
-    observed: Observed, health: _Health, ongoing: OngoingProblem | None, now: float
+    observed: Observed, health: _HealthFacts, ongoing: OngoingProblem | None, now: float
 ) -> Problem | None:
     """Returns why the model was scaled to zero before any of its starting replicas became ready.
 

@@ -42,7 +42,7 @@ from shardlift_operator.controller.plan.deployment.workloads import (
 )
 from shardlift_operator.controller.plan.deregistration import deregistration_updates
 from shardlift_operator.controller.plan.diagnose import pods_to_clear
-from shardlift_operator.controller.plan.proxy_membership import Membership
+from shardlift_operator.controller.plan.proxy_membership import ProxyMembership
 from shardlift_operator.controller.render.budget import disruption_budget
 from shardlift_operator.controller.render.metadata import as_query, restart_token
 from shardlift_operator.controller.render.naming import main_name, service_url
@@ -112,7 +112,7 @@ def plan_deployment(observed: Observed, settings: Settings, now: float) -> Plan:
             *half_scheduled_pods(observed, now),
             *pods_to_clear(deployment, observed.objects),
         ),
-        membership=Membership(part.route_requests, starting_addresses(observed)),
+        membership=ProxyMembership(part.route_requests, starting_addresses(observed)),
         requeue=part.requeue,
     )
 
@@ -146,7 +146,10 @@ def _prepare(observed: Observed, settings: Settings, now: float) -> _Prepared:
 
 
 def _serving(observed: Observed, approved: Revision | None) -> Revision | None:
-    """Returns the newest revision that has a workload or else the newest that may get one."""
+    """Returns the newest revision that has a workload.
+
+    If none has, it returns the one that served last, preferring one whose workload was not refused.
+    """
     status = observed.deployment.status
     known = {**observed.revisions, **({approved.name: approved} if approved else {})}
     earlier = [known[name] for name in (status.revision, status.ready_revision) if name in known]
@@ -176,7 +179,7 @@ def _offer(
     if not has_prerequisites(observed, revision) or _is_refused(observed, revision):
         return part
     if revision.pool and not first and not reaches_pool(observed, revision.pool):
-        # The old replicas would give way to ones that no request could reach.
+        # Until the proxy routes to the pool, no request could reach the new replicas.
         return part + PlanPart(requeue=_PROXY_SECONDS)
     cohort = Cohort(revision.name, "engine", 1)
     if not first and any(replica.ready for replica in observed.replicas_of(cohort)):

@@ -120,8 +120,8 @@ def pooled_workload(observed: Observed, cohort: Cohort, revision: Revision, now:
         minimum=min(count, observed.minimum_replicas),
         elsewhere=min(answering, overflow),
         stranded=not overflow or bool(is_stuck),
-        # A new claim's serial starts from the current time, so that no pod that was taken from an
-        # earlier claim has a matching token.
+        # A new claim's serial starts from the current time, so that a pod that was preempted
+        # from an earlier claim does not count as lost by this one.
         serial=earlier.serial + bool(_losses(observed, earlier)) if earlier else int(now),
         task=revision.task.model_copy(update={"adapters": observed.adapters(revision)}),
     )

@@ -87,7 +87,7 @@ def pod_problems(observed: Observed, pod: Object) -> list[Problem]:
 
 
 def _killed_for_freezing(observed: Observed, pod: Object) -> Problem | None:
-    """Returns a problem if the liveness probe killed the pod over the hang in the status."""
+    """Returns a problem if the liveness probe killed the pod for the hang in `lastHang`."""
     hang, killed = observed.deployment.status.last_hang, killed_at(pod)
     if not (hang and killed) or (hang.pod, hang.reason) != (name_of(pod), UNRESPONSIVE):
         return None

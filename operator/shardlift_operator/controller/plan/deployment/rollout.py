@@ -78,7 +78,7 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
 
 
 def _limits(observed: Observed, revision: Revision) -> tuple[int, int]:
-    """Returns how many replicas above the count may run, and how many below it may be ready.
+    """Returns `maxSurge` and `maxUnavailable` for the rollout of this revision.
 
     A rollout that an upgrade of the operator has begun leaves no gap, since nobody chose its time.
     """
@@ -91,8 +91,8 @@ def _limits(observed: Observed, revision: Revision) -> tuple[int, int]:
 def _ready(observed: Observed, cohort: Cohort) -> int:
     """Returns how many ready replicas would be lost with the cohort's workloads.
 
-    A pod counts for the Deployment that owns it. The two can differ in revision, since a
-    Deployment keeps its old pods for a while after its template has been changed.
+    A pod counts for the Deployment that owns it. The pod's revision label can differ from the
+    Deployment's, which keeps its old pods for a while after its template has been changed.
     """
     owners = {name_of(each): label(each, REVISION_LABEL) for each in observed.own("Deployment")}
     revisions = (owners.get(r.owner, r.revision) for r in observed.replicas if r.ready)

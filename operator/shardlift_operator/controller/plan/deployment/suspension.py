@@ -11,7 +11,7 @@ from shardlift_operator.controller.plan.deployment.hangs import plan_hangs
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.replica_problems import cohort_problem
 from shardlift_operator.controller.plan.deployment.traffic import starting_addresses
-from shardlift_operator.controller.plan.proxy_membership import Membership
+from shardlift_operator.controller.plan.proxy_membership import ProxyMembership
 from shardlift_operator.controller.render.replicas import replicas_asked
 
 _POLL_SECONDS = 2
@@ -36,7 +36,7 @@ def plan_suspension(observed: Observed, now: float) -> Plan:
     )
     plan = replace(
         verdict_only_plan(status, verdict),
-        membership=Membership(starting=starting_addresses(observed), suspended=asleep),
+        membership=ProxyMembership(starting=starting_addresses(observed), suspended=asleep),
     )
     if status.revision is None:
         return plan

@@ -12,7 +12,7 @@ from shardlift_operator.controller.plan.pod_notifications import (
     notification_of,
     refresh_annotations,
 )
-from shardlift_operator.controller.plan.proxy_membership import Membership
+from shardlift_operator.controller.plan.proxy_membership import ProxyMembership
 from shardlift_operator.controller.plan.shared_proxy.observed import ObservedProxy
 from shardlift_operator.controller.plan.shared_proxy.routes import plan_routes
 from shardlift_operator.controller.render.objects import Object
@@ -31,7 +31,7 @@ class ProxyMember:
     """An existing ModelDeployment that uses a shared proxy, or asks to."""
 
     uid: str
-    membership: Membership | None
+    membership: ProxyMembership | None
     """None until this operator has planned the deployment."""
 
 
@@ -50,7 +50,7 @@ def plan_proxy(
 ) -> ProxyPlan:
     """Returns the plan, which has no children once no deployment needs the proxy."""
     owner = observed.owner
-    wishes = {name: each.membership and each.membership.requests for name, each in members.items()}
+    wishes = {name: m.membership.requests if m.membership else None for name, m in members.items()}
     requests = {
         name: request
         for name, wish in wishes.items()
