@@ -38,3 +38,11 @@ def test_a_model_whose_new_activator_cannot_start_still_sleeps_behind_the_old_on
     assert proxy_in_use(world) == old
     assert world.run_pods("crashing").status.ready_replicas == 0
     assert world.status.condition("Available").reason == "WakesOnRequest"
+
+
+def test_a_suspended_model_whose_route_is_lost_says_so_until_it_is_resumed():
+    world = World(routing={"policy": "LeastLoaded"}).settle().change(suspend=True)
+    world.remove(world.one("ConfigMap"))
+    available = world.reconcile().status.condition("Available")
+    assert (available.status, available.reason) == ("False", "ProxyPortClosed")
+    assert world.change(suspend=False).settle().status.is_true("Available")

@@ -10,7 +10,7 @@ from shardlift_operator.controller.plan.conditions import degraded, verdict_only
 from shardlift_operator.controller.plan.deployment.hangs import plan_hangs
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.replica_problems import cohort_problem
-from shardlift_operator.controller.plan.deployment.traffic import starting_addresses
+from shardlift_operator.controller.plan.deployment.traffic import lost_route, starting_addresses
 from shardlift_operator.controller.plan.proxy_membership import ProxyMembership
 from shardlift_operator.controller.render.replicas import replicas_asked
 
@@ -49,6 +49,9 @@ def plan_suspension(observed: Observed, now: float) -> Plan:
     available = Finding("Available", True, "Answering")
     if asleep:
         available = Finding("Available", False, "Suspended", message)
+    elif lost := lost_route(observed):
+        advice = f"{lost.message}. Set spec.suspend to false, so that the route is written again."
+        available = Finding("Available", False, lost.reason, advice)
     elif not ready:
         available = Finding("Available", False, "NoReplica", "no replica answers")
     fresh = {each.type: each for each in (available, degraded(problem or hang))}

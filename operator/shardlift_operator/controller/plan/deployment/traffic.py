@@ -9,6 +9,7 @@ endpoints are updated: with a pool, the activator stays in the request path.
 from dataclasses import dataclass, replace
 
 from shardlift.contract.layout import HTTP_PORT
+from shardlift.contract.reports import Problem
 from shardlift_operator.contract.proxy import Route
 from shardlift_operator.controller.plan.deployment.observed import Observed
 from shardlift_operator.controller.plan.deployment.proxy_sharing import may_share_proxy
@@ -184,6 +185,16 @@ def _leads_to_proxy(observed: Observed) -> bool:
     view = observed.proxies.get(target.proxy)
     # While a lost ConfigMap is being written again, the pods go on with the routes that they have.
     return view is not None and view.is_up and view.target in (target, None)
+
+
+def lost_route(observed: Observed) -> Problem | None:
+    """Returns a problem if the Service leads to a shared proxy that has no route for it."""
+    current = _current_target(observed)
+    view = observed.proxies.get(current.proxy or "") if current else None
+    if view is None or view.route:
+        return None
+    message = f"the proxy {view.name} has lost this model's route, and refuses its connections"
+    return Problem(reason="ProxyPortClosed", message=message)
 
 
 def reaches_pool(observed: Observed, pool: str) -> bool:
