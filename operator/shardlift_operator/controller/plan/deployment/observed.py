@@ -168,6 +168,11 @@ class Observed:
         labels = (*roles, "reserve") if "engine" in roles else roles
         return self.own("Deployment", *labels) + self.own("StatefulSet", *labels)
 
+    @cached_property
+    def running_revisions(self) -> set[str]:
+        """The names of the revisions that have a workload of engines."""
+        return set(filter(None, (label(w, REVISION_LABEL) for w in self.workloads("engine"))))
+
     def cohort(self, revision: str, role: Role) -> Cohort:
         """Returns the cohort of this revision and role, at its workloads' current count."""
         workloads = self.workloads_of(Cohort(revision, role, 0))

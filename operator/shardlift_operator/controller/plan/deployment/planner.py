@@ -153,9 +153,12 @@ def _serving(observed: Observed, approved: Revision | None) -> Revision | None:
     status = observed.deployment.status
     known = {**observed.revisions, **({approved.name: approved} if approved else {})}
     earlier = [known[name] for name in (status.revision, status.ready_revision) if name in known]
-    running = {label(each, REVISION_LABEL) for each in observed.workloads("engine")}
     choices = [
-        *(each for each in (approved, *earlier) if each and each.name in running),
+        *(
+            each
+            for each in (approved, *earlier)
+            if each and each.name in observed.running_revisions
+        ),
         *sorted(earlier, key=lambda each: _is_refused(observed, each)),
     ]
     return choices[0] if choices else None

@@ -49,10 +49,8 @@ def plan_cohorts(observed: Observed, revision: Revision, count: int, failing: bo
     current = observed.cohort(revision.name, "engine")
     needed = count - (0 if failing else gap) - _staying(observed, current)
 
-    running = {label(each, REVISION_LABEL) for each in observed.workloads("engine")}
-    names = sorted(
-        filter(None, running - {revision.name}), key=lambda name: (name != last_good, name)
-    )
+    others = observed.running_revisions - {revision.name}
+    names = sorted(others, key=lambda name: (name != last_good, name))
     earlier = [observed.cohort(name, "engine") for name in names]
     keepable = [(cohort, _staying(observed, cohort)) for cohort in earlier]
     # An upgrade replaces a pool's pods too. A replica that has lost its pod must not take a new
@@ -106,8 +104,8 @@ def _staying(observed: Observed, cohort: Cohort) -> int:
 
 def any_replica_stays(observed: Observed) -> bool:
     """Whether any ready replica is one that its workload still asks for."""
-    running = filter(None, {label(each, REVISION_LABEL) for each in observed.workloads("engine")})
-    return any(_staying(observed, observed.cohort(name, "engine")) for name in running)
+    cohorts = (observed.cohort(name, "engine") for name in observed.running_revisions)
+    return any(_staying(observed, cohort) for cohort in cohorts)
 
 
 def _is_proven(observed: Observed, cohort: Cohort) -> bool:

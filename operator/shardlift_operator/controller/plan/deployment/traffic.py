@@ -171,6 +171,12 @@ def _current_target(observed: Observed) -> Destination | None:
     return destination_of(found) if found else None
 
 
+def _current_proxy(observed: Observed) -> ProxyView | None:
+    """Returns the shared proxy whose pods the deployment's Service selects, if there is one."""
+    current = _current_target(observed)
+    return observed.proxies.get(current.proxy or "") if current else None
+
+
 def _leads_to_proxy(observed: Observed) -> bool:
     """Whether the Service leads to the deployment's port on a proxy that has a ready pod.
 
@@ -189,8 +195,7 @@ def _leads_to_proxy(observed: Observed) -> bool:
 
 def lost_route(observed: Observed) -> Problem | None:
     """Returns a problem if the Service leads to a shared proxy that has no route for it."""
-    current = _current_target(observed)
-    view = observed.proxies.get(current.proxy or "") if current else None
+    view = _current_proxy(observed)
     if view is None or view.route:
         return None
     message = f"the proxy {view.name} has lost this model's route, and refuses its connections"
@@ -199,9 +204,8 @@ def lost_route(observed: Observed) -> Problem | None:
 
 def reaches_pool(observed: Observed, pool: str) -> bool:
     """Whether every request to the Service passes through a proxy that looks in this pool."""
-    current = _current_target(observed)
-    view = observed.proxies.get(current.proxy or "") if current else None
-    if view is None or view.route is None or view.target != current:
+    view = _current_proxy(observed)
+    if view is None or view.route is None or view.target != _current_target(observed):
         return False
     return view.is_current and _pool_host(observed, pool) in view.route.pool_hosts
 
