@@ -41,8 +41,8 @@ def load_shard(
     file = retry_through_outage(lambda: open_file(location, manifest, entry.path))
     with show_progress(f"Load {entry.path}", entry.size) as advance:
         if target.type == "cpu":
-            return _load_in_place(file, cut_file(entry, manifest.chunk_size), advance)
-        header = parse_header(fetch_header(file, entry, manifest.chunk_size), file.uri, file.size)
+            return _load_in_place(file, entry.size, cut_file(entry, manifest.chunk_size), advance)
+        header = parse_header(fetch_header(file, entry, manifest.chunk_size), file.uri, entry.size)
         tensors = {
             name: torch.empty(tensor.shape, dtype=_dtype(tensor.dtype), device=target)
             for name, tensor in header.tensors.items()
@@ -83,20 +83,20 @@ class _Cursor:
 
 
 def _load_in_place(
-    file: OpenFile, spans: list[ChunkSpan], on_bytes: Callable[[int], None]
+    file: OpenFile, size: int, spans: list[ChunkSpan], on_bytes: Callable[[int], None]
 ) -> dict[str, torch.Tensor]:
     """Downloads a shard into one memory mapping, and returns its tensors as views of it."""
     try:
-        memory = allocate(file.size)
+        memory = allocate(size)
     except OSError:
         raise ShardliftError(
-            f"{file.uri} has {file.size} bytes, more than this machine's memory. Load a rank of "
+            f"{file.uri} holds {size} bytes, more than this machine's memory. Load a rank of "
             "a higher degree.",
             "OutOfMemory",
         ) from None
     sink = MemorySink(memoryview(memory))
     fetch_all(((file, span, sink) for span in spans), on_bytes)
-    header = parse_header(memory[: header_size(memory[:8], file.uri)], file.uri, file.size)
+    header = parse_header(memory[: header_size(memory[:8], file.uri)], file.uri, size)
     tensors = {}
     for name, entry in header.tensors.items():
         dtype = _dtype(entry.dtype)

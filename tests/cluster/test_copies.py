@@ -25,7 +25,7 @@ def test_a_replica_that_cannot_use_its_shards_gets_a_copy_that_is_mended_when_da
     assert len(jobs_created(cluster, kube, "-checkpoint-")) == 2
 
     files = bucket.keys(copy.removeprefix(f"{bucket.uri}/"))
-    (key,) = (file for file in files if file.endswith(".safetensors"))
+    (key,) = (file for file in files if file.endswith(".safetensors.compressed"))
     sound = bucket.read(key)
     bucket.write(key, sound[:-9] + bytes([sound[-9] ^ 1]) + sound[-8:])
     (name,) = (pod["metadata"]["name"] for pod in pods(kube))

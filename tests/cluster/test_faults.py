@@ -61,7 +61,9 @@ def test_shards_are_made_once_whoever_races_and_whenever_the_operator_dies(clust
     assert pod["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] == "2"
 
     # Shards that vanish are made again, for the replica that needs them.
-    lost = shards["uri"].removeprefix(f"{cluster.bucket.uri}/") + "/rank-00001.safetensors"
+    lost = (
+        shards["uri"].removeprefix(f"{cluster.bucket.uri}/") + "/rank-00001.safetensors.compressed"
+    )
     content = cluster.bucket.read(lost)
     cluster.bucket.delete(lost)
     kube.patch("sld", "chat", {"spec": {"scaling": {"minReplicas": 2}}})

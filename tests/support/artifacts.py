@@ -4,6 +4,9 @@ import math
 import random
 import shutil
 
+import numpy as np
+
+from shardlift.artifact.compression import compress
 from shardlift.artifact.header import DTYPE_BITS, header_size, write_header
 from shardlift.artifact.manifest import MANIFEST_NAME, CopyManifest, Manifest, Shard, header_name
 from shardlift.contract.model import COPY_FOLDER, Degree, Source, shard_name
@@ -50,6 +53,38 @@ def random_artifact(root, tensor=1, pipeline=1, tensors=TENSORS, chunk_size=SMAL
     )
     (folder / MANIFEST_NAME).write_bytes(manifest.to_bytes())
     return manifest
+
+
+def weight_bytes(size, seed=0):
+    """Returns bytes with the statistics of bfloat16 weights."""
+    values = np.random.default_rng(seed).standard_normal(size // 2, np.float32) * 0.02
+    return (values.view(np.uint32) >> 16).astype("<u2").tobytes()
+
+
+def compressed_artifact(root, tensor=1, chunks=40, seed=0):
+    """Writes a degree of compressed shards under `root`, and returns each shard's plain bytes.
+
+    In the middle of each shard are chunks of noise, which stay plain. Its size is odd.
+    """
+    half, noise = chunks // 2 * SMALL_CHUNK, 3 * SMALL_CHUNK
+    tensors = [("first", "BF16", (half // 2,)), ("noise", "I16", (noise // 2,))]
+    tensors += [("second", "BF16", (half // 2,)), ("mask", "U8", (33,))]
+    manifest = random_artifact(root, tensor, tensors=tensors, seed=seed)
+    folder, plain, files = root / manifest.folder, {}, [manifest.file("config.json")]
+    for number, path in enumerate(manifest.weight_files):
+        data, header = bytearray((folder / path).read_bytes()), len(write_header(tensors))
+        for start in (header, header + half + noise):
+            data[start : start + half] = weight_bytes(half, [seed, number, start])
+        (folder / path).write_bytes(data)
+        view, plain[path] = memoryview(data), bytes(data)
+        stored = [compress(view[at : at + SMALL_CHUNK]) for at in range(0, len(data), SMALL_CHUNK)]
+        entry = describe_file(folder / path, path, SMALL_CHUNK)
+        files.append(entry.model_copy(update={"stored_sizes": tuple(map(len, stored))}))
+        (folder / files[-1].stored_path).write_bytes(b"".join(stored))
+        (folder / path).unlink()
+    manifest = manifest.model_copy(update={"format_version": 3, "files": tuple(files)})
+    (folder / MANIFEST_NAME).write_bytes(manifest.to_bytes())
+    return plain
 
 
 def flip_byte(file, offset):

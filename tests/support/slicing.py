@@ -38,6 +38,7 @@ def cut(
     pipeline=1,
     rank=None,
     verify=False,
+    compress=False,
     dtype="float32",
     scratch_bytes=None,
     **settings,
@@ -55,11 +56,12 @@ def cut(
             Scratch(Path(scratch), scratch_bytes),
             rank,
             verify=verify,
+            compress=compress,
         )
     return artifact
 
 
-def copy(slicer, source, artifact, *, verify=False, **settings):
+def copy(slicer, source, artifact, *, verify=False, compress=False, **settings):
     with tempfile.TemporaryDirectory() as scratch:
         origin, chosen = Source(uri=str(source)), ModelSettings(**settings)
         copy_checkpoint(
@@ -69,6 +71,7 @@ def copy(slicer, source, artifact, *, verify=False, **settings):
             slicer,
             Scratch(Path(scratch), 0 if slicer is None else None),
             verify=verify,
+            compress=compress,
         )
     return artifact
 

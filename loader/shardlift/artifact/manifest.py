@@ -1,10 +1,11 @@
 """Manifests, which list the files and checksums of a degree's shards or of a checkpoint's copy."""
 
 import json
+from collections.abc import Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import Annotated, ClassVar, Self, TypeVar
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, ValidationError, model_validator
 
 from shardlift.artifact.paths import is_contained
 from shardlift.contract.model import (
@@ -22,6 +23,7 @@ from shardlift.errors import ShardliftError
 MANIFEST_NAME = "manifest.json"
 CHUNK_SIZE = 4 << 20
 MAX_MANIFEST_BYTES = 32 << 20
+COMPRESSED_SUFFIX = ".compressed"
 
 
 def header_name(weight_file: str) -> str:
@@ -36,10 +38,24 @@ def _contained(path: str) -> str:
 
 
 class FileEntry(Record):
+    """One file of a manifest. Its path, size and checksums are those of the plain file."""
+
     path: Annotated[str, AfterValidator(_contained)]
     size: int = Field(ge=0)
     checksums: tuple[Annotated[str, Field(pattern="^[0-9a-f]{16}$")], ...] = Field(fail_fast=True)
     """The XXH3-64 of each chunk, in hexadecimal."""
+    stored_sizes: tuple[PositiveInt, ...] | None = Field(default=None, fail_fast=True)
+    """For a file that is stored compressed, each chunk's size in the store. A chunk that has its
+    plain size there is stored plain.
+    """
+
+    @property
+    def stored_path(self) -> str:
+        return self.path + COMPRESSED_SUFFIX if self.stored_sizes else self.path
+
+    @property
+    def stored_size(self) -> int:
+        return sum(self.stored_sizes) if self.stored_sizes else self.size
 
 
 class ShardPart(Record):
@@ -73,6 +89,8 @@ class FileList(Record):
     """The base of both kinds of manifest: a folder's files, and what they were made from."""
 
     newest_version: ClassVar[int]
+    compressed_version: ClassVar[int]
+    """The first format version that has compressed files."""
     format_version: int = 1
     source: Source
     settings: ModelSettings = ModelSettings()
@@ -104,26 +122,46 @@ class FileList(Record):
             "NotFound",
         )
 
+    @classmethod
+    def version_for(cls, files: Iterable[FileEntry]) -> int:
+        """Returns the oldest format version that can list `files`, for earlier releases to read."""
+        return cls.compressed_version - (not any(entry.stored_sizes for entry in files))
+
+    def lost_files(self, sizes: Mapping[str, int]) -> list[str]:
+        """Returns the stored files that a listing of the folder lacks, or has at another size."""
+        return [e.stored_path for e in self.files if sizes.get(e.stored_path) != e.stored_size]
+
     def to_bytes(self) -> bytes:
         return self.model_dump_json(exclude_none=True).encode() + b"\n"
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
         paths = {entry.path for entry in self.files}
-        if len(paths) < len(self.files):
+        if min(len(paths), len({entry.stored_path for entry in self.files})) < len(self.files):
             raise ValueError("a file is listed twice")
         for entry in self.files:
             if len(entry.checksums) != -(-entry.size // self.chunk_size):
                 raise ValueError(f"{entry.path} does not have one checksum for each chunk")
+            if entry.stored_sizes and not _fits_its_chunks(entry, self.chunk_size):
+                raise ValueError(f"the stored sizes of {entry.path} do not fit its chunks")
             if any(str(folder) in paths for folder in PurePosixPath(entry.path).parents):
                 raise ValueError(f"{entry.path} lies inside another file")
         return self
 
 
+def _fits_its_chunks(entry: FileEntry, chunk_size: int) -> bool:
+    """Returns whether each chunk has a stored size, and none exceeds its plain size."""
+    stored, starts = entry.stored_sizes or (), range(0, entry.size, chunk_size)
+    return len(stored) == len(starts) and all(
+        size <= min(chunk_size, entry.size - start)
+        for size, start in zip(stored, starts, strict=True)
+    )
+
+
 class CopyManifest(FileList):
     """The manifest of an unsliced copy of a checkpoint, which vLLM's own weight loading reads."""
 
-    newest_version = 1
+    newest_version = compressed_version = 2
     weights: tuple[str, ...] = Field(min_length=1, fail_fast=True)
     """The safetensors files, in the order in which they are read."""
     ignored: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
@@ -148,7 +186,7 @@ class CopyManifest(FileList):
 class Manifest(FileList):
     """The manifest of one degree's shards."""
 
-    newest_version = 2
+    newest_version = compressed_version = 3
     degree: Degree
     dtype: str
     vllm_version: str

@@ -11,7 +11,13 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from shardlift.contract import layout
-from shardlift.contract.assignments import ASSIGNMENT_DIR, ASSIGNMENT_NAME, FIRST_ENGINE_PORT
+from shardlift.contract.assignments import (
+    ASSIGNMENT_DIR,
+    ASSIGNMENT_NAME,
+    FIRST_ENGINE_PORT,
+    PREFETCH_DIR,
+    PREFETCH_NAME,
+)
 from shardlift.contract.pod_state import AssignedEngine
 from shardlift.contract.record import Record
 
@@ -31,6 +37,7 @@ class Workspace(Record):
     scratch: Path = Path(layout.SCRATCH_DIR)
     node_cache: Path = Path(layout.NODE_CACHE_DIR)
     assignment: Path = Path(ASSIGNMENT_DIR, ASSIGNMENT_NAME)
+    prefetch_list: Path = Path(PREFETCH_DIR, PREFETCH_NAME)
     http_port: int = layout.HTTP_PORT
     first_engine_port: int = FIRST_ENGINE_PORT
     report_port: int = layout.REPORT_PORT

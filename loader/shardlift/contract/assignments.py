@@ -10,12 +10,15 @@ from collections.abc import Iterable
 
 from pydantic import ConfigDict
 
+from shardlift.contract.model import Degree
 from shardlift.contract.record import Record
 from shardlift.contract.reports import Problem, StartKind
 from shardlift.contract.tasks import Adapter, ServeTask
 
 ASSIGNMENT_DIR, ASSIGNMENT_NAME = "/shardlift/assignment", "assignment.json"
 """The file is empty in a pool's pod that is free."""
+PREFETCH_DIR, PREFETCH_NAME = "/shardlift/prefetch", "prefetch.json"
+"""The file with a `PrefetchList`, in the loader of a pool that has a node cache."""
 POOL_PATH = "/pool"
 """The path on the ready port at which a pool's pod serves its PoolState."""
 FIRST_ENGINE_PORT = 8100
@@ -37,6 +40,22 @@ class PoolTask(Record):
     """The largest number of engines that are kept asleep."""
     buffer_bytes: int = 1 << 30
     node_cache_bytes: int | None = None
+
+
+class PrefetchFolder(Record):
+    """The stored weights of a model that may wake in a pool."""
+
+    artifact: str
+    is_source: bool = False
+    """Whether the artifact is ready-made, and so is read as a source is."""
+    degree: Degree | None = None
+    """None for the copy of the checkpoint."""
+
+
+class PrefetchList(Record):
+    """What a pool's pods put in their node cache ahead of need, in order."""
+
+    folders: tuple[PrefetchFolder, ...] = ()
 
 
 class EngineName(Record):

@@ -33,6 +33,7 @@ class PreprocessTask(Record):
     """False makes the verified copy of the checkpoint instead of a degree."""
     verify: bool = False
     """Whether to read existing output in full, and make it again if a checksum fails."""
+    compress: bool = True
     scratch_bytes: int | None = None
     """The most bytes of the scratch volume that tensors may use."""
 

@@ -79,6 +79,11 @@ class Channel:
         with self._changed:
             return next((error for n, error in self._failures.items() if n in self._wanted), None)
 
+    @property
+    def is_fetching(self) -> bool:
+        """Whether a piece is on its way. If not, the buffer is full or the stream has arrived."""
+        return bool(self._in_flight)
+
     def progress(self) -> tuple[int, float, float | None]:
         """Returns the bytes that have arrived, and when the latest transfer began and ended."""
         with self._changed:

@@ -23,13 +23,14 @@ from shardlift.transfer.fetcher import Fetcher
 from shardlift.transfer.files import explained
 from shardlift.transfer.location import Location
 from shardlift.transfer.spans import SPAN_BYTES, cut_file
-from shardlift.transfer.streams import unreachable
+from shardlift.transfer.streams import OpenFile, unreachable
 
 _SLOTS_WANTED = 64
 """The number of slots to aim for. Each request in flight needs a slot, so a small buffer is cut
 into smaller slots.
 """
 _RETRY_SECONDS = 0.5
+_FULL_POLL_SECONDS = 0.1
 _REPORT_AFTER_SECONDS = 3.0
 """How long the store's errors must last before they are reported as a problem."""
 
@@ -98,6 +99,7 @@ class _OpenStream:
         checksums = "".join("".join(entry.checksums) for entry in self._entries)
         self.digest = xxhash.xxh3_128_hexdigest(checksums.encode())
         self.problem: ShardliftError | None = None
+        self.files: Sequence[OpenFile] = ()
         self._opening = threading.Lock()
         self._header: bytes | None = None
 
@@ -110,8 +112,8 @@ class _OpenStream:
                     files = retrieval.open_files(stream.location, stream.manifest, stream.paths)
                     self.channel.start(files)
                     header = fetch_header(files[0], self._entries[0], chunk_size, retrieval)
-                    parse_header(header, files[0].uri, files[0].size)
-                    self._header, self.problem = header, None
+                    parse_header(header, files[0].uri, self._entries[0].size)
+                    self.files, self._header, self.problem = files, header, None
                 except ShardliftError as error:
                     self.problem = error
                     if not error.transient or self._closed.wait(_RETRY_SECONDS):
@@ -150,7 +152,8 @@ class Feed:
             self._run_dir.mkdir(parents=True, exist_ok=True)
             self._listener = listen(self._run_dir / FEED_SOCKET)
         for stream in self._streams.values():
-            _in_background(self._prefetch, stream)
+            _in_background(self._fill_buffer, stream)
+        _in_background(self._fill_cache)
         self._acceptor = _in_background(self._accept)
         return self
 
@@ -182,9 +185,30 @@ class Feed:
         for slot in self._buffer_dir.glob(f"{SLOT_PREFIX}*"):
             slot.unlink(missing_ok=True)
 
-    def _prefetch(self, stream: _OpenStream) -> None:
+    def _fill_buffer(self, stream: _OpenStream) -> None:
         with contextlib.suppress(ShardliftError):  # `progress` reports the error
             stream.open(self._retrieval)
+
+    def _fill_cache(self) -> None:
+        """Goes on downloading into the node cache, if there is one, whenever the buffer is full.
+
+        The buffer stays full for as long as the kubelet is pulling the engine's image.
+        """
+        streams = self._streams.values()
+
+        def wait_until_full() -> bool:
+            while any(stream.channel.is_fetching for stream in streams):
+                if self._fetcher.closed.wait(_FULL_POLL_SECONDS):
+                    return False
+            has_ended = all(stream.channel.progress()[2] for stream in streams)
+            return not (has_ended or self._fetcher.closed.is_set())
+
+        # The streams meet the same error once they get that far, and report it.
+        with contextlib.suppress(ShardliftError):
+            for stream in streams:
+                stream.open(self._retrieval)
+            files = [file for stream in streams for file in stream.files]
+            self._retrieval.prefetch(files, wait_until_full)
 
     def _accept(self) -> None:
         while not self._fetcher.closed.is_set():

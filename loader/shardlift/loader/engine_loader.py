@@ -21,7 +21,6 @@ from shardlift.loader.adapters import AdapterFolders
 from shardlift.loader.fetches import WAITING_FOR_COPY, Fetches
 from shardlift.loader.model_folders import fill_model_folder
 from shardlift.loader.node_cache.cache import NodeCache
-from shardlift.loader.node_cache.volume import CacheVolume
 from shardlift.loader.report import TransferProgress, replica_report
 from shardlift.loader.streams import StoredWeights, plan_streams
 from shardlift.transfer.artifacts import FROM_STORE, read_copy_manifest, read_manifest
@@ -31,18 +30,6 @@ from shardlift.transfer.location import Location
 from shardlift.transfer.progress import format_transfer
 
 log = logging.getLogger(__name__)
-
-
-def _open_node_cache(task: ServeTask, workspace: Workspace) -> NodeCache | None:
-    if not task.node_cache_bytes:
-        return None
-    volume = CacheVolume(
-        workspace.node_cache,
-        task.node_cache_bytes,
-        node_disk=workspace.scratch,
-        buffer_bytes=task.buffer_bytes,
-    )
-    return NodeCache(volume)
 
 
 class EngineLoader:
@@ -65,7 +52,7 @@ class EngineLoader:
         self._feeding: tuple[Weights, int] | None = None
         self._streaming = contextlib.ExitStack()
         self._transfer = TransferProgress()
-        self._node_cache = _open_node_cache(task, workspace)
+        self._node_cache = NodeCache(task, workspace) if task.node_cache_bytes else None
         self._retrieval = self._node_cache or FROM_STORE
 
     def reconcile(self, adapters: Collection[Adapter]) -> bool:

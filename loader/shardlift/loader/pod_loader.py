@@ -8,13 +8,17 @@ credentials read.
 import importlib
 import logging
 import time
+from functools import partial
 
 from shardlift.container.assignment import Assignment, Assignments, PodTask
 from shardlift.container.workspace import Workspace
+from shardlift.contract.assignments import PoolTask
 from shardlift.contract.pod_state import AssignedEngine
 from shardlift.contract.reports import ReplicaReport
 from shardlift.errors import ShardliftError
 from shardlift.loader.engine_loader import EngineLoader
+from shardlift.loader.node_cache.cache import NodeCache
+from shardlift.loader.pool_prefetch import PoolPrefetcher
 
 _COLD_START_POLL_SECONDS, _WARM_START_POLL_SECONDS = 0.03, 0.01
 """A cold start needs the CPU for its imports, whereas a warm start is waiting for the loader."""
@@ -32,7 +36,12 @@ class PodLoader:
         self._assignments = Assignments(task, workspace.assignment)
         self._loaders: dict[AssignedEngine, EngineLoader] = {}
         self._current: tuple[Assignment | None, EngineLoader | None] = (None, None)
+        self._is_starting = False
+        self._prefetcher: PoolPrefetcher | None = None
         self.reconcile()
+        if isinstance(task, PoolTask) and task.node_cache_bytes:
+            new_cache = partial(NodeCache, task, workspace, may_evict=False)
+            self._prefetcher = PoolPrefetcher(workspace, new_cache, lambda: self._is_starting)
         if not self._loaders:  # the pod has time to spare before its first model
             importlib.import_module(_NEEDED_BY_MOST_STARTS)
 
@@ -45,7 +54,9 @@ class PodLoader:
             last.suspend()
         self._forget_ended()
         if assignment is None or (loader and loader.reconcile(assignment.task.adapters)):
+            self._is_starting = False
             return self._assignments.poll_seconds
+        self._is_starting = True
         return _WARM_START_POLL_SECONDS if assignment.engine else _COLD_START_POLL_SECONDS
 
     def current_error(self) -> ShardliftError | None:
@@ -62,6 +73,8 @@ class PodLoader:
 
     def close(self) -> None:
         """Stops streaming and all retries."""
+        if self._prefetcher:
+            self._prefetcher.close()
         for loader in self._loaders.values():
             loader.end()
 

@@ -22,10 +22,22 @@ def preprocess_degree(task: PreprocessTask) -> None:
     shutil.rmtree(scratch.folder, ignore_errors=True)  # what this container left before a restart
     slicer = Slicer(POD_SOCKET)
     source, artifact, settings = task.source, task.artifact, task.settings
+    verify, compress = task.verify, task.compress
     if task.sliced:
-        preprocess(source, artifact, [task.degree], settings, slicer, scratch, verify=task.verify)
+        preprocess(
+            source,
+            artifact,
+            [task.degree],
+            settings,
+            slicer,
+            scratch,
+            verify=verify,
+            compress=compress,
+        )
     else:
-        copy_checkpoint(source, artifact, settings, slicer, scratch, verify=task.verify)
+        copy_checkpoint(
+            source, artifact, settings, slicer, scratch, verify=verify, compress=compress
+        )
 
 
 if __name__ == "__main__":

@@ -40,6 +40,7 @@ def preprocess(
     only_rank: int | None = None,
     *,
     verify: bool = False,
+    compress: bool = False,
 ) -> None:
     """Makes those of the degrees that the artifact lacks.
 
@@ -61,10 +62,11 @@ def preprocess(
         _check_same_model(location, manifest, origin, facts, settings)
     copied = _read_copy(location, origin) if has_copy(location) else None
     origin = _as_recorded(origin, [*published.values(), copied])
+    identity = _claimed_as(model, origin)
 
     staged = planner = None
     for degree in dict.fromkeys(degrees):
-        pending = PendingDegree(location, degree, origin, settings, _claimed_as(model, origin))
+        pending = PendingDegree(location, degree, origin, settings, identity, compress=compress)
         if degree in published and pending.keep_if_whole(published[degree], verify=verify):
             continue
         # This fails before any work is done if a different run has claimed the folder.
@@ -77,7 +79,7 @@ def preprocess(
         except ShardliftError as error:
             if error.reason == UNSLICEABLE and isinstance(model, Checkpoint):
                 log.info("%s It is copied instead.", error)
-                copy = PendingCopy(location, origin, settings, _claimed_as(model, origin))
+                copy = PendingCopy(location, origin, settings, identity, compress=compress)
                 if not _has_copy(location, copy, origin, verify=verify):
                     copy.make(staged)
             # A concurrent run that finishes first removes the pending folder that this run uses.
@@ -95,6 +97,7 @@ def copy_checkpoint(
     scratch: Scratch,
     *,
     verify: bool = False,
+    compress: bool = False,
 ) -> None:
     """Gives the artifact a verified copy of the checkpoint, unless it has one."""
     location, model = open_location(artifact), open_model(source)
@@ -102,7 +105,7 @@ def copy_checkpoint(
     for degree in list_degrees(location):
         if manifest := _unless_damaged(partial(read_manifest, location, degree)):
             _check_same_source(location, manifest, origin)
-    copy = PendingCopy(location, origin, settings, _claimed_as(model, origin))
+    copy = PendingCopy(location, origin, settings, _claimed_as(model, origin), compress=compress)
     if not _has_copy(location, copy, origin, verify=verify):
         copy.make(StagedModel(model, slicer, scratch, with_code=settings.trust_remote_code))
 

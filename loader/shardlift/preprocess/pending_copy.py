@@ -20,9 +20,15 @@ class PendingCopy(PendingFolder):
     """The copy's folder while it is being written."""
 
     def __init__(
-        self, artifact: Location, source: Source, settings: ModelSettings, identity: str | None
+        self,
+        artifact: Location,
+        source: Source,
+        settings: ModelSettings,
+        identity: str | None,
+        *,
+        compress: bool,
     ) -> None:
-        super().__init__(artifact, COPY_FOLDER, source, settings, identity)
+        super().__init__(artifact, COPY_FOLDER, source, settings, identity, compress=compress)
 
     def make(self, staged: StagedModel) -> None:
         """Uploads each weight file, its header and the small files, and then the manifest."""
@@ -35,10 +41,11 @@ class PendingCopy(PendingFolder):
             outputs.append(_leading_bytes(number, file.header_size, header_name(name)))
             if skipped := staged.weights.ignored.get(file.entry.path):
                 ignored[name] = tuple(sorted(skipped))
-        self.add_outputs(self.claim(""), outputs, staged)
+        self.add_outputs("", outputs, staged)
         finished = self.finished([output.path for output in outputs])
         if not self.is_published():
             manifest = CopyManifest(
+                format_version=CopyManifest.version_for(finished.values()),
                 source=self._source,
                 settings=self._settings,
                 files=(*finished.values(), *self.upload_all(staged.original_files())),

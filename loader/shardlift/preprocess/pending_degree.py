@@ -25,8 +25,10 @@ class PendingDegree(PendingFolder):
         source: Source,
         settings: ModelSettings,
         identity: str | None,
+        *,
+        compress: bool,
     ) -> None:
-        super().__init__(artifact, degree.folder, source, settings, identity)
+        super().__init__(artifact, degree.folder, source, settings, identity, compress=compress)
         self.degree = degree
 
     def make(self, ranks: Sequence[PlannedRank], staged: StagedModel, only: int | None) -> None:
@@ -39,7 +41,7 @@ class PendingDegree(PendingFolder):
         ours = [
             output for rank in ranks if only in (None, rank.job.rank) for output in rank.outputs
         ]
-        self.add_outputs(self.claim(first.sliced.vllm_version), ours, staged)
+        self.add_outputs(first.sliced.vllm_version, ours, staged)
         paths = [output.path for rank in ranks for output in rank.outputs]
         finished = self.finished(paths)
         if not self.is_published():
@@ -51,7 +53,7 @@ class PendingDegree(PendingFolder):
                 join_origins([each for rank in ranks for each in rank.origins], file)
             small = staged.files_to_ship(untied=any(rank.sliced.untied for rank in ranks))
             manifest = Manifest(
-                format_version=Manifest.newest_version,
+                format_version=Manifest.version_for(finished.values()),
                 source=self._source,
                 settings=self._settings,
                 degree=self.degree,

@@ -5,16 +5,18 @@ The files are written in this order:
     pending/claim.json          what is being made; written first, and only if absent
     pending/source-N.json       proof that a source file matched its hash, so it is read only once
     pending/NAME.upload.json    the journal of a file's upload, from which a later run resumes
-    NAME.safetensors            completed once every source file is verified
+    NAME.safetensors            or NAME.safetensors.compressed; completed once the source is verified
     pending/NAME.json           that file's receipt, with its checksums
     config.json, ...
     manifest.json               written once every file has a receipt; then pending/ is removed
 
 Runs with the same claim write the same bytes, so they may overlap, share the files between them or
-take over from each other. A run with another claim is refused.
+take over from each other. A run with another claim is refused. Whether the folder is
+compressed is settled by the run that claims it.
 """
 
 import contextlib
+import dataclasses
 import logging
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -23,7 +25,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from shardlift.artifact.manifest import MANIFEST_NAME, FileEntry, FileList
+from shardlift.artifact.manifest import COMPRESSED_SUFFIX, MANIFEST_NAME, FileEntry, FileList
 from shardlift.contract.identity import stamp_of
 from shardlift.contract.model import ModelSettings, Source
 from shardlift.contract.record import Record
@@ -31,12 +33,12 @@ from shardlift.errors import ShardliftError
 from shardlift.preprocess.output import Journal, Output, OutputUpload
 from shardlift.preprocess.staged_model import StagedModel
 from shardlift.preprocess.upload_parts import stream_parts
-from shardlift.sources.artifact_source import lost_files
 from shardlift.sources.chunk_reader import ChunkReader
 from shardlift.sources.weight_files import Proof
 from shardlift.transfer.artifacts import describe_file, verify_files
 from shardlift.transfer.location import Location
 from shardlift.transfer.progress import show_progress
+from shardlift.transfer.uploads import UNEQUAL_PARTS
 
 _PENDING = "pending/"
 _CLAIM = f"{_PENDING}claim.json"
@@ -51,11 +53,13 @@ log = logging.getLogger(__name__)
 class FolderClaim(Record):
     """What a pending folder is being made from: the source, the settings and the vLLM version."""
 
-    format_version: int = 1
+    format_version: int = 2
     identity: str | None
     settings: ModelSettings
     vllm_version: str
     """Empty for a copy, which is made without vLLM."""
+    compressed: bool = False
+    """Whether the weights are stored compressed. Since version 2."""
 
 
 class Receipt(Record):
@@ -78,11 +82,13 @@ class PendingFolder:
         source: Source,
         settings: ModelSettings,
         identity: str | None,
+        *,
+        compress: bool,
     ) -> None:
         """`source` goes into the manifest, and `identity` into the claim."""
         self.folder = artifact.child(name)
         self._artifact, self._source, self._settings = artifact, source, settings
-        self._identity = identity
+        self._identity, self._compress = identity, compress
         self._saved: dict[str, Record] = {}
 
     def is_published(self) -> bool:
@@ -95,7 +101,7 @@ class PendingFolder:
         a manifest is made again.
         """
         sizes = {entry.path: entry.size for entry in self.folder.list()}
-        lost = lost_files(manifest, sizes) if manifest else [MANIFEST_NAME]
+        lost = manifest.lost_files(sizes) if manifest else [MANIFEST_NAME]
         damage = f"{self.folder.uri}/{lost[0]} is missing or damaged." if lost else None
         if manifest and verify and not damage:
             try:
@@ -124,33 +130,49 @@ class PendingFolder:
         return {
             path: receipt.file
             for path, receipt in found.items()
-            if receipt and receipt.claim == claim and sizes.get(path) == receipt.file.size
+            if receipt
+            and receipt.claim == claim
+            and sizes.get(receipt.file.stored_path) == receipt.file.stored_size
         }
 
     def claim(self, vllm_version: str) -> FolderClaim:
-        """Claims the folder, or joins an equal claim. It raises an error if the claim differs."""
-        claim = FolderClaim(
-            identity=self._identity, settings=self._settings, vllm_version=vllm_version
+        """Claims the folder, or joins an equal claim, and returns the claim that stands.
+
+        It raises an error if another run is making something else there.
+        """
+        ours = FolderClaim(
+            identity=self._identity,
+            settings=self._settings,
+            vllm_version=vllm_version,
+            compressed=self._compress,
         )
         self._standing_claim()
-        self._write_once(_CLAIM, claim.model_dump_json().encode())
-        self._check_claim(self._read(_CLAIM, FolderClaim) or claim, vllm_version)
+        self._write_once(_CLAIM, ours.model_dump_json().encode())
+        claim = self._read(_CLAIM, FolderClaim) or ours
+        self._check_claim(claim, vllm_version)
         return claim
 
     def add_outputs(
-        self, claim: FolderClaim, outputs: Sequence[Output], staged: StagedModel
+        self, vllm_version: str, outputs: Sequence[Output], staged: StagedModel
     ) -> None:
-        """Uploads the outputs. Afterwards each has a receipt, or the folder is published."""
+        """Claims the folder and uploads the outputs.
+
+        Afterwards each has a receipt, or the folder is published.
+        """
         for attempts_left in reversed(range(_ATTEMPTS)):
+            claim = self.claim(vllm_version)
             finished = self.finished(output.path for output in outputs)
             if self.is_published():  # checked after claiming, since publishing removes the claim
                 return
+            left = [_as_claimed(each, claim) for each in outputs if each.path not in finished]
             try:
-                self._make(claim, [each for each in outputs if each.path not in finished], staged)
+                self._make(claim, left, staged)
                 return
             except ShardliftError as error:
-                if error.reason not in _ENDED_BY_ANOTHER_RUN or not attempts_left:
+                if error.reason not in (*_ENDED_BY_ANOTHER_RUN, UNEQUAL_PARTS) or not attempts_left:
                     raise
+                if error.reason == UNEQUAL_PARTS:
+                    self._start_over_plain()
 
     def upload_all(self, files: Mapping[str, Path]) -> list[FileEntry]:
         for path, file in files.items():
@@ -173,6 +195,15 @@ class PendingFolder:
             self.folder.delete(entry.path)
         self._saved.clear()
 
+    def _start_over_plain(self) -> None:
+        """Discards what was written compressed, for a store that needs parts of one size."""
+        log.info("%s takes only parts of equal size, so it is written plain", self.folder.uri)
+        self._compress = False
+        self.tidy()
+        for entry in self.folder.list():
+            if entry.path.endswith(COMPRESSED_SUFFIX):
+                self.folder.delete(entry.path)
+
     def _make(self, claim: FolderClaim, outputs: Sequence[Output], staged: StagedModel) -> None:
         reader, notes = staged.reader, {entry.path for entry in self.folder.list(_PENDING)}
         for number, file in enumerate(reader.files):
@@ -180,7 +211,7 @@ class PendingFolder:
                 file.accept(proof)
         uploads = []
         for output in outputs:
-            path = _journal(output.path)
+            path = _journal(output.stored_path)
             journal = self._recall(path, Journal) if path in notes else None
             uploads.append(OutputUpload(self.folder, output, journal))
             # Save the journal at once, or a kill would leave an upload that nobody knows of.
@@ -217,7 +248,7 @@ class PendingFolder:
         notes: dict[str, Record | None] = {
             _proof(n): reader.files[n].proof() for n in proven if _proof(n) not in self._saved
         }
-        notes |= {_journal(each.output.path): each.journal(proven) for each in uploads}
+        notes |= {_journal(each.output.stored_path): each.journal(proven) for each in uploads}
         for path, note in notes.items():
             if note and note != self._saved.get(path):
                 self.folder.write(path, note.model_dump_json().encode())
@@ -273,6 +304,11 @@ class PendingFolder:
             if error.reason != "NotFound":
                 raise
             return None
+
+
+def _as_claimed(output: Output, claim: FolderClaim) -> Output:
+    is_weights = output.path.endswith(".safetensors")
+    return dataclasses.replace(output, compressed=claim.compressed and is_weights)
 
 
 def _proof(number: int) -> str:

@@ -30,7 +30,7 @@ def stream_parts(
 ) -> None:
     """Uploads every missing part, and verifies every source file.
 
-    `on_part` is called with the size of each part that has been uploaded.
+    `on_part` is called with the plain size of each part that has been uploaded.
     """
     steps = _steps(reader, uploads)
     uses = [chunk for step in steps for chunk in step.chunks]

@@ -7,14 +7,14 @@ import re
 import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from shardlift.artifact.header import TensorEntry
-from shardlift.artifact.manifest import MANIFEST_NAME, FileList, Manifest
+from shardlift.artifact.manifest import COMPRESSED_SUFFIX, MANIFEST_NAME, Manifest
 from shardlift.contract.identity import is_qualified, qualified
 from shardlift.contract.model import Degree
 from shardlift.errors import ShardliftError
@@ -34,6 +34,7 @@ from shardlift.transfer.location import Location
 log = logging.getLogger(__name__)
 
 NOT_INVERTIBLE = "NotInvertible"
+_FIRST_SHARD = "rank-00000.safetensors"
 _DEGREE_MANIFEST = re.compile(rf"tp\d+(-pp\d+)?/{MANIFEST_NAME}")
 
 
@@ -149,7 +150,8 @@ class ArtifactSource:
 def find_artifact_source(snapshot: SourceSnapshot) -> ArtifactSource | None:
     """Returns the artifact that a source holds, or None if it holds no published degree."""
     entries, location = snapshot.entries, snapshot.files
-    if MANIFEST_NAME in entries and "rank-00000.safetensors" in entries:
+    first_shard = {_FIRST_SHARD, _FIRST_SHARD + COMPRESSED_SUFFIX}
+    if MANIFEST_NAME in entries and not first_shard.isdisjoint(entries):
         raise ShardliftError(
             f"{snapshot.uri} is one degree of an artifact. Name the folder above it.",
             "InvalidSource",
@@ -165,7 +167,7 @@ def find_artifact_source(snapshot: SourceSnapshot) -> ArtifactSource | None:
     for degree in list_degrees(location):
         manifest, inside = read_manifest(location, degree), f"{degree.folder}/"
         sizes = {p.removeprefix(inside): e.size for p, e in entries.items() if p.startswith(inside)}
-        if paths := lost_files(manifest, sizes):
+        if paths := manifest.lost_files(sizes):
             lost += [inside + path for path in paths]
         else:
             whole.append(manifest)
@@ -176,11 +178,6 @@ def find_artifact_source(snapshot: SourceSnapshot) -> ArtifactSource | None:
             "DamagedArtifact",
         )
     return ArtifactSource(snapshot, location, tuple(whole)) if whole else None
-
-
-def lost_files(manifest: FileList, sizes: Mapping[str, int]) -> list[str]:
-    """Returns the manifest's files that a listing of its folder lacks, or has at another size."""
-    return [entry.path for entry in manifest.files if sizes.get(entry.path) != entry.size]
 
 
 def _list_file(path: Path) -> dict[str, TensorEntry]:

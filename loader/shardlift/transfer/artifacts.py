@@ -31,7 +31,7 @@ from shardlift.transfer.location import Location
 from shardlift.transfer.retry import retry_through_outage
 from shardlift.transfer.sinks import MemorySink, Sink
 from shardlift.transfer.span_reader import damaged
-from shardlift.transfer.spans import ChunkSpan, cut_file, leading_span
+from shardlift.transfer.spans import ChunkSpan, cut_file, whole_file
 from shardlift.transfer.streams import OpenFile
 
 _DEGREE_FOLDER = re.compile(r"tp([1-9][0-9]{0,4})(?:-pp([2-9]|[1-9][0-9]{1,4}))?")
@@ -100,8 +100,9 @@ def describe_file(file: Path, path: str, chunk_size: int = CHUNK_SIZE) -> FileEn
 
 
 def open_file(location: Location, manifest: FileList, path: str) -> OpenFile:
-    """Opens a file that the manifest lists. A missing file or a wrong size is DamagedArtifact."""
-    expected, inside = manifest.file(path).size, f"{manifest.folder}/{path}"
+    """Opens the stored form of a manifest's file. If it is gone or resized, it is damaged."""
+    entry = manifest.file(path)
+    expected, inside = entry.stored_size, f"{manifest.folder}/{entry.stored_path}"
     try:
         file = location.open(inside)
     except ShardliftError as error:
@@ -129,6 +130,12 @@ class ArtifactReader:
         """Returns a new fetcher for the files that `open_files` returns."""
         return Fetcher(on_bytes)
 
+    def prefetch(self, files: Sequence[OpenFile], wait_for_turn: Callable[[], bool]) -> None:
+        """Downloads files that `open_files` returned into the reader's cache, if it has one.
+
+        `wait_for_turn` is called before each chunk. It may block, and returns False to stop.
+        """
+
 
 FROM_STORE = ArtifactReader()
 
@@ -139,7 +146,7 @@ def fetch_header(
     """Returns a shard's verified header with its length prefix, as `parse_header` takes it."""
 
     def fetch(size: int) -> bytearray:
-        span = leading_span(entry, chunk_size, size)
+        span = whole_file(entry, chunk_size).part(0, size)
         data = bytearray(span.size)
         fetch_all([(file, span, MemorySink(memoryview(data)))], None, retrieval.fetcher)
         return data

@@ -1,7 +1,7 @@
 """A pool of threads that fetches spans in parallel, and adapts its size to the throughput.
 
-The threads hold the GIL only between pieces of data: receiving, decrypting, hashing and writing all
-release it.
+The threads hold the GIL only between pieces of data: receiving, decrypting, decompressing, hashing
+and writing all release it.
 """
 
 import mmap
@@ -13,7 +13,7 @@ from concurrent.futures import Future
 from typing import Self
 
 from shardlift.transfer.sinks import Sink
-from shardlift.transfer.span_reader import PIECE_BYTES, FetchMonitor, SpanReader
+from shardlift.transfer.span_reader import FetchMonitor, SpanReader
 from shardlift.transfer.spans import ChunkSpan
 from shardlift.transfer.streams import Interrupted, OpenFile, Throttled
 from shardlift.transfer.throughput import Concurrency, Pace
@@ -100,10 +100,12 @@ class Fetcher(FetchMonitor):
             thread.start()
 
     def _work(self, reader: SpanReader, future: Future[None]) -> None:
-        scratch = memoryview(mmap.mmap(-1, PIECE_BYTES, flags=mmap.MAP_PRIVATE))
+        scratch = memoryview(b"")
         while True:
             if future.set_running_or_notify_cancel():
                 try:
+                    if len(scratch) < (size := reader.scratch_bytes):
+                        scratch = memoryview(mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE))
                     reader.run(scratch)
                 except Exception as error:
                     future.set_exception(error)

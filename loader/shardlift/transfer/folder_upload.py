@@ -1,22 +1,24 @@
 """A multipart upload into a folder.
 
-Parts are written at their offsets in a hidden file, which is renamed at the end. A second file
-lists each part with its checksum, and a part counts as uploaded only if its bytes match. So no part
-has to be synced, and neither a kill nor a power cut can make a partial one look complete.
+Parts are written at their offsets in a hidden file, which is renamed at the end. If that leaves gaps
+between them, they are copied to a new file instead. A second file lists each part with its
+checksum, and a part counts as uploaded only if its bytes match. So no part has to be synced, and
+neither a kill nor a power cut can make a partial one look complete.
 """
 
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import xxhash
 
-from shardlift.transfer.files import PARTIAL_NAME, explained
+from shardlift.transfer.files import PARTIAL_NAME, atomic_file, explained
 from shardlift.transfer.uploads import Upload, UploadBody, no_such_upload
 
 PART_LIST_SUFFIX = ".parts"
@@ -55,24 +57,46 @@ class FolderUpload(Upload):
             with self._part_list.open("a") as part_list:  # a torn line spoils no other
                 part_list.write(f"\nv1 {number} {start} {len(body)} {checksum.hexdigest()}\n")
 
+    def _listed(self) -> dict[int, tuple[int, int, str]]:
+        """Returns the offset, size and checksum of each part in the list, by its number."""
+        lines = self._part_list.read_bytes() if self._part_list.exists() else b""
+        return {
+            int(number): (int(start), int(size), checksum.decode())
+            for number, start, size, checksum in _PART.findall(lines)
+        }
+
     def _parts(self) -> dict[int, int]:
         with self._opened() as partial:
-            lines = self._part_list.read_bytes() if self._part_list.exists() else b""
-            listed = {int(number): rest for number, *rest in _PART.findall(lines)}
             return {
-                number: int(size)
-                for number, (start, size, checksum) in listed.items()
-                if _checksum(partial, int(start), int(size)) == checksum.decode()
+                number: size
+                for number, (start, size, checksum) in self._listed().items()
+                if _checksum(partial, start, size) == checksum
             }
 
     def _complete(self, sizes: list[int]) -> None:
         with self._opened() as partial:
+            listed, numbers = self._listed(), range(1, len(sizes) + 1)
+            if not listed.keys() >= set(numbers):  # another run is completing the upload
+                raise no_such_upload(self.uri)
+            starts = [listed[number][0] for number in numbers]
+            if starts != list(itertools.accumulate(sizes[:-1], initial=0)):
+                self._join(partial, zip(starts, sizes, strict=True))
+                return
             partial.truncate(sum(sizes))
             # Sync, so that a power cut cannot keep a later manifest and lose the bytes it lists.
             os.fsync(partial.fileno())
         with explained(self._file):
             self._part_list.unlink(missing_ok=True)
             self._partial.replace(self._file)
+
+    def _join(self, partial: BinaryIO, parts: Iterable[tuple[int, int]]) -> None:
+        """Ends the upload by copying the parts, each an offset and a size, to the file."""
+        with atomic_file(self._file) as joined, joined.open("wb") as target:
+            for start, size in parts:
+                target.writelines(_pieces(partial, start, size))
+            target.flush()
+            os.fsync(target.fileno())
+        self.abort()
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
@@ -83,10 +107,15 @@ class FolderUpload(Upload):
                 yield partial
 
 
-def _checksum(file: BinaryIO, start: int, size: int) -> str:
-    checksum = xxhash.xxh3_64()
+def _pieces(file: BinaryIO, start: int, size: int) -> Iterator[bytes]:
     file.seek(start)
     while data := file.read(min(size, _COPY_BYTES)):
-        checksum.update(data)
+        yield data
         size -= len(data)
+
+
+def _checksum(file: BinaryIO, start: int, size: int) -> str:
+    checksum = xxhash.xxh3_64()
+    for data in _pieces(file, start, size):
+        checksum.update(data)
     return checksum.hexdigest()

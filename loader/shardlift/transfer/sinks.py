@@ -9,6 +9,7 @@ from pathlib import Path
 
 from shardlift.transfer.files import explain_os_error, explained
 from shardlift.transfer.memory import back_with_huge_pages
+from shardlift.transfer.spans import FileChunk
 
 
 class Sink:
@@ -20,6 +21,9 @@ class Sink:
     def window(self, offset: int, scratch: memoryview) -> memoryview:
         """Returns the memory that is to receive `len(scratch)` bytes from `offset` in the file."""
         return scratch
+
+    def arrived(self, chunk: FileChunk) -> None:
+        """Is told that a chunk has arrived as the store has it, before it is decompressed."""
 
     def commit(self, offset: int, data: memoryview) -> None:
         """Stores bytes that have arrived in the memory that `window` returned."""

@@ -1,9 +1,10 @@
-"""Reads one span, verifying each chunk as it arrives and resuming after a failure."""
+"""Reads one span, decompressing and verifying each chunk as it arrives, and resuming after failures."""
 
 import contextlib
 import threading
 import time
 from abc import ABC, abstractmethod
+from collections import deque
 from concurrent.futures import CancelledError
 
 import xxhash
@@ -11,7 +12,7 @@ import xxhash
 from shardlift.errors import ShardliftError
 from shardlift.transfer import retry
 from shardlift.transfer.sinks import Sink
-from shardlift.transfer.spans import ChunkSpan
+from shardlift.transfer.spans import ChunkSpan, FileChunk
 from shardlift.transfer.streams import (
     Interrupted,
     OpenFile,
@@ -64,15 +65,24 @@ class SpanReader:
 
     def __init__(self, monitor: FetchMonitor, file: OpenFile, span: ChunkSpan, sink: Sink) -> None:
         self._monitor, self._file, self._span, self._sink = monitor, file, span, sink
-        self._position = self._chunk_start = span.start
         self._bad_reads = self._restarts = 0
 
+    @property
+    def scratch_bytes(self) -> int:
+        """The size of the memory that `run` needs. A compressed chunk is restored in one piece."""
+        return self._span.chunk_size if self._span.stored_bounds else PIECE_BYTES
+
     def run(self, scratch: memoryview) -> None:
+        self._chunks = deque(self._span.chunks)
+        if not self._chunks:
+            return
+        # Both are offsets in the file as the store has it.
+        self._position, self._end = self._chunks[0].stored_start, self._chunks[-1].stored_end
         self._sink.prepare(self._span.start, self._span.end)
         self._hash = xxhash.xxh3_64()
         failures, timeout, advanced_at = 0, STALL_SECONDS, time.monotonic()
         paused = 0.0
-        while self._position < self._span.end:
+        while self._chunks:
             before, asked_at = self._position, time.monotonic()
             try:
                 self._request(scratch, timeout)
@@ -93,55 +103,73 @@ class SpanReader:
 
     def _request(self, scratch: memoryview, timeout: float) -> None:
         """Makes one request for the rest of the span. Returns early if a new request is needed."""
-        monitor, start, end = self._monitor, self._position, self._span.end
+        monitor, start, end = self._monitor, self._position, self._end
         asked_at = time.monotonic()
         with contextlib.closing(self._file.stream(start, end, timeout)) as stream:
             answered_at = heard_at = time.monotonic()
             while self._position < end:
                 if monitor.closed.is_set():
                     raise CancelledError
-                chunk_end = min(self._chunk_start + self._span.chunk_size, end)
-                count = self._take_piece(stream, scratch[: chunk_end - self._position])
+                chunk = self._chunks[0]
+                take = self._take_compressed_piece if chunk.is_compressed else self._take_piece
+                count = take(stream, chunk, scratch)
+                self._position += count
                 now = time.monotonic()
                 if count:
                     heard_at = now
                     monitor.received(count, now)
                 elif now - heard_at > timeout:
                     raise Interrupted("the connection stalled")
-                if self._position == chunk_end and not self._accept_chunk():
+                if self._position == chunk.stored_end and not self._accept_chunk(chunk, scratch):
                     return
                 if self._straggles(start, now - answered_at):
                     return
         monitor.answered(answered_at - asked_at, end - start, heard_at - answered_at)
 
-    def _take_piece(self, stream: RangeStream, scratch: memoryview) -> int:
-        window = self._sink.window(self._position, scratch)
+    def _take_piece(self, stream: RangeStream, chunk: FileChunk, scratch: memoryview) -> int:
+        """Receives, hashes and stores the next piece of a plain chunk, and returns its size."""
+        offset = chunk.start + self._position - chunk.stored_start
+        wanted = min(chunk.stored_end - self._position, PIECE_BYTES)
+        window = self._sink.window(offset, scratch[:wanted])
         piece = window[: stream.read_into(window)]
-        if self._span.checksums is not None:
+        if chunk.checksum:
             self._hash.update(piece)
         elif stream.version not in (None, self._file.version):
             raise changed(self._file.uri)
-        self._sink.commit(self._position, piece)
-        self._position += len(piece)
+        self._sink.commit(offset, piece)
         return len(piece)
 
-    def _accept_chunk(self) -> bool:
-        span, digest = self._span, self._hash.hexdigest()
-        self._hash.reset()
-        index = (self._chunk_start - span.start) // span.chunk_size
-        if span.checksums is None or span.checksums[index] == digest:
-            self._monitor.verified(self._position - self._chunk_start)
-            self._chunk_start, self._bad_reads = self._position, 0
+    def _take_compressed_piece(
+        self, stream: RangeStream, chunk: FileChunk, scratch: memoryview
+    ) -> int:
+        """Receives the next piece of a compressed chunk into the memory of the plain chunk."""
+        memory = self._sink.window(chunk.start, scratch[: chunk.size])
+        left = memory[self._position - chunk.stored_start : chunk.stored_size]
+        return stream.read_into(left[:PIECE_BYTES])
+
+    def _accept_chunk(self, chunk: FileChunk, scratch: memoryview) -> bool:
+        """Returns whether the chunk that has arrived is intact. If not, it is to be read again."""
+        self._sink.arrived(chunk)
+        if chunk.is_compressed:
+            memory = self._sink.window(chunk.start, scratch[: chunk.size])
+            if is_intact := restore(chunk, memory):
+                self._sink.commit(chunk.start, memory)
+        else:
+            is_intact = chunk.checksum in (None, self._hash.hexdigest())
+            self._hash.reset()
+        if is_intact:
+            self._monitor.verified(self._chunks.popleft().size)
+            self._bad_reads = 0
             return True
         self._bad_reads += 1
         if self._bad_reads == _READS_OF_A_BAD_CHUNK:
-            place = f"bytes {self._chunk_start} to {self._position - 1}"
+            place = f"bytes {chunk.stored_start} to {chunk.stored_end - 1}"
             raise damaged(self._file.uri, f"{place} do not match the manifest's checksum")
-        self._position = self._chunk_start
+        self._position = chunk.stored_start
         return False
 
     def _straggles(self, start: int, seconds: float) -> bool:
-        received, left = self._position - start, self._span.end - self._position
+        received, left = self._position - start, self._end - self._position
         slow = (
             self._file.remote
             and self._restarts < _RESTARTS_OF_A_STRAGGLER
@@ -149,6 +177,16 @@ class SpanReader:
         )
         self._restarts += slow
         return slow
+
+
+def restore(chunk: FileChunk, memory: memoryview) -> bool:
+    """Turns the stored chunk at the start of `memory` into the plain one, and verifies that."""
+    if chunk.is_compressed:
+        from shardlift.artifact.compression import decompress_in_place  # NumPy is slow to import
+
+        if not decompress_in_place(memory, chunk.stored_size):
+            return False
+    return xxhash.xxh3_64_hexdigest(memory) == chunk.checksum
 
 
 def damaged(uri: str, cause: str) -> ShardliftError:

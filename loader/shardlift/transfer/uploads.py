@@ -2,7 +2,7 @@
 
 Parts are numbered from 1. They may be sent in any order, from several threads, and more than once.
 An upload outlives its process, and any process that has its id can resume it. The limits here are
-the strictest among the stores, so that what works with one kind of store works with all.
+the strictest among the stores, but for `UNEQUAL_PARTS`.
 """
 
 from __future__ import annotations
@@ -25,6 +25,8 @@ MIN_PART_BYTES = 5 << 20
 """The smallest size of every part but the last."""
 MAX_PART_BYTES = 4000 << 20
 _USUAL_PART_BYTES = 16 << 20
+UNEQUAL_PARTS = "UnequalParts"
+"""The reason with which some stores, such as Cloudflare R2, refuse parts of different sizes."""
 
 
 class UploadBody(io.RawIOBase):
@@ -75,7 +77,11 @@ class Upload(ABC):
     def put(
         self, number: int, start: int, data: bytes | bytearray | memoryview | UploadBody
     ) -> None:
-        """Uploads the part at offset `start` of the file. The caller may then reuse `data`."""
+        """Uploads a part. The caller may then reuse `data`.
+
+        `start` is the part's offset in the file. If the sizes of earlier parts are not known yet,
+        it is the offset that the part would have if they all had their largest size.
+        """
         body = data if isinstance(data, UploadBody) else UploadBody.in_memory(data)
         if not (1 <= number <= MAX_PARTS and 0 < len(body) <= MAX_PART_BYTES):
             raise ValueError(f"no store takes a part {number} of {len(body)} bytes")

@@ -144,6 +144,10 @@ class Preprocess(Schema):
     """Further tensor-parallel degrees for which shards are made in advance. Serving does not wait
     for them.
     """
+    compress: bool = True
+    """Whether new shards and copies are stored compressed, without loss. What is already stored is
+    served as it is.
+    """
     resources: Resources = Resources()
     """The resource requests and limits of the preprocess Job's `slicer` container."""
     scratch: Quantity | None = None

@@ -29,6 +29,10 @@ def command(
         bool,
         typer.Option("--copy", help="Keep a verified copy of the checkpoint, which fits any GPU."),
     ] = False,
+    compress: Annotated[
+        bool,
+        typer.Option("--compress", help="Store the weights compressed without loss, as Jobs do."),
+    ] = False,
     tp_rank: Annotated[
         int | None,
         typer.Option(min=0, help="Make only this rank. The last to finish publishes the degree."),
@@ -93,9 +97,18 @@ def command(
         inspect_source(origin, settings, arguments)
         try:
             if degrees:
-                preprocess(origin, artifact, degrees, settings, slicer, new_scratch(), tp_rank)
+                preprocess(
+                    origin,
+                    artifact,
+                    degrees,
+                    settings,
+                    slicer,
+                    new_scratch(),
+                    tp_rank,
+                    compress=compress,
+                )
         except ShardliftError as error:
             if error.reason != UNSLICEABLE or not has_copy(open_location(artifact)):
                 raise
         if copy:
-            copy_checkpoint(origin, artifact, settings, slicer, new_scratch())
+            copy_checkpoint(origin, artifact, settings, slicer, new_scratch(), compress=compress)

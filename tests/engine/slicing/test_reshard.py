@@ -27,6 +27,14 @@ def test_resharding_equals_slicing_the_original(slicer, reference, tmp_path, hav
     assert rank_bytes(tmp_path / f"new/tp{want}") == rank_bytes(reference / f"tp{want}")
 
 
+def test_compressed_shards_reshard_like_plain_ones(pinned_slicer, llama, tmp_path):
+    source = cut(pinned_slicer, llama, tmp_path / "source", 2, dtype="bfloat16", compress=True)
+    assert len(list(source.glob("tp2/rank-*.compressed"))) == 2
+    resharded = cut(pinned_slicer, source, tmp_path / "resharded", 1, dtype="auto")
+    direct = cut(pinned_slicer, llama, tmp_path / "direct", 1, dtype="bfloat16")
+    assert rank_bytes(resharded / "tp1") == rank_bytes(direct / "tp1")
+
+
 def test_an_artifact_gains_a_degree_in_place_and_keeps_its_identity(
     pinned_slicer, reference, tmp_path
 ):

@@ -11,7 +11,7 @@ from sandbox.store import ACCESS_KEY, SECRET_KEY
 from shardlift.errors import ShardliftError
 from shardlift.transfer import retry
 from shardlift.transfer.factory import open_location
-from tests.support.artifacts import random_artifact
+from tests.support.artifacts import assert_holds, compressed_artifact, random_artifact
 from tests.support.faulty_store import Exchange
 
 pytestmark = pytest.mark.timeout(180)
@@ -235,3 +235,13 @@ def test_a_full_volume_says_so(tmp_path, program):
     assert (result.returncode, result.stdout) == (0, "")
     assert result.stderr.startswith("error: ") and "its volume is full" in result.stderr
     assert "Traceback" not in result.stderr
+
+
+@pytest.mark.parametrize("fault", [reset_halfway, flip_a_byte])
+def test_a_compressed_chunk_survives_a_fault_on_its_way(bucket, store, tmp_path, fault):
+    (plain,) = compressed_artifact(tmp_path / "artifact").values()
+    (tmp_path / "plain").write_bytes(plain)
+    uri = bucket.upload(tmp_path / "artifact", "model")
+    struck = store.inject(fault, times=2)
+    assert_holds(shardlift.load(uri), tmp_path / "plain")
+    assert len(struck) == 2

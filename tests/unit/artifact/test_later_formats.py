@@ -34,7 +34,7 @@ def test_each_opens_whole():
         ("checkpoint", lambda m: m.update(weights=["../other.safetensors"])),
         ("checkpoint", lambda m: m.update(weights=m["weights"] * 2)),
         ("checkpoint", lambda m: m["files"].pop()),
-        ("checkpoint", lambda m: m.update(formatVersion=2)),
+        ("checkpoint", lambda m: m.update(formatVersion=3)),
         ("tp1", lambda m: m["shards"][0]["mtp"].update(path="config.json")),
     ],
 )

@@ -37,7 +37,7 @@ def test_shards_are_numbered_stage_by_stage():
 def test_fields_of_a_later_release_are_ignored_and_a_later_format_is_refused():
     assert parse_manifest(changed(lambda m: m.update(new=1))) == parse_manifest(TEXT)
     with pytest.raises(ShardliftError, match="Upgrade Shardlift"):
-        parse_manifest(changed(lambda m: m.update(formatVersion=3, files=None)))
+        parse_manifest(changed(lambda m: m.update(formatVersion=4, files=None)))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from shardlift.artifact.manifest import parse_manifest
 from shardlift.errors import ShardliftError
 from shardlift.loader.node_cache import deadline, volume
 from shardlift.loader.node_cache.folders import ROOT_NAME, CachedFolder, cached_folders, folder_key
+from shardlift.transfer.spans import FileChunk
 from tests.support.artifacts import SMALL_CHUNK, flip_byte, random_artifact, write_copy
 from tests.support.node_cache import SHARD, digest_of, pod, start
 
@@ -208,7 +209,8 @@ def test_a_read_that_wakes_after_its_deadline_cannot_touch_the_buffer(disk, monk
     monkeypatch.setattr(deadline, "CALL_SECONDS", 0.5)
     cache = volume.CacheVolume(disk, 1 << 20, node_disk=disk, buffer_bytes=0)
     request, buffer = volume.CacheRequest("uri", CachedFolder(disk), 4, {0: 4}), bytearray(b"good")
-    chunk = volume.CacheChunk(request, 0, 0, xxhash.xxh3_64_hexdigest(b"late"), memoryview(buffer))
+    place = FileChunk(0, 4, 0, 4, xxhash.xxh3_64_hexdigest(b"late"))
+    chunk = volume.CacheChunk(request, 0, place, memoryview(buffer))
     os.mkfifo(chunk.path)
     before = set(threading.enumerate())
     assert not cache.read(chunk)

@@ -5,6 +5,7 @@ import contextlib
 
 import pytest
 
+from shardlift.contract.assignments import PREFETCH_DIR, PREFETCH_NAME, PrefetchList
 from shardlift_operator.controller.render.objects import ASSIGNMENT_ANNOTATION, annotation, name_of
 from tests.support.fake_api import Fault
 from tests.support.namespace import Namespace
@@ -232,3 +233,28 @@ async def test_what_a_running_pod_cannot_take_on_is_named(spec, field):
         pooled(team, "a", **spec)
         await until(lambda: team.reason_of("a") == "PoolConflict", "the conflict", seconds=20)
         assert team.status_of("a").condition("Stalled").message.startswith(field)
+
+
+@in_virtual_time
+async def test_a_pool_with_a_node_cache_lists_its_sleeping_models_for_its_loaders():
+    def listed():
+        configs = (each["data"] for each in team.api.all("ConfigMap"))
+        texts = [data[PREFETCH_NAME] for data in configs if PREFETCH_NAME in data]
+        return [PrefetchList.model_validate_json(text).folders for text in texts]
+
+    async with asleep("a") as team:
+        assert listed() == []
+        volumes = [{"name": "nvme", "hostPath": {"path": "/mnt"}}]
+        cache = {"volume": "nvme", "size": "1Gi"}
+        team.edit("EnginePool", "shared", pod={"volumes": volumes}, loader={"cache": cache})
+        await until(listed, "the list")
+        ((folder,),) = listed()
+        (shards,) = team.status_of("a").artifacts
+        assert f"{folder.artifact}/{folder.degree.folder}" == shards.uri
+
+        pods = (each["spec"]["template"]["spec"] for each in team.api.all("Deployment"))
+        (pod,) = (each for each in pods if PREFETCH_DIR in str(each))
+        assert PREFETCH_DIR in str(pod["initContainers"])
+
+        team.api.remove(team.stored("ModelDeployment", "a"))
+        await until(lambda: listed() == [()], "an empty list")

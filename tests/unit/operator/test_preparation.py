@@ -112,6 +112,16 @@ def test_a_moved_branch_is_picked_up_only_on_request():
     assert world.settle().status.revision != revision
 
 
+def test_jobs_compress_by_default_and_turning_that_off_replaces_nothing():
+    def compresses(**spec):
+        return task_of(World(**spec).inspect().one("Job", "preprocess"))["compress"]
+
+    assert (compresses(), compresses(preprocess={"compress": False})) == (True, False)
+    default, plain = World().settle(), World(preprocess={"compress": False}).settle()
+    assert plain.status.revision == default.status.revision
+    assert plain.status.artifacts == default.status.artifacts
+
+
 def disk_and_limit(world):
     job = world.one("Job", "preprocess")
     (container,) = job["spec"]["template"]["spec"]["containers"]

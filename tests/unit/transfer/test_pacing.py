@@ -4,8 +4,9 @@ import statistics
 
 import pytest
 
+from shardlift.artifact.manifest import FileEntry
 from shardlift.errors import ShardliftError
-from shardlift.transfer.spans import cut
+from shardlift.transfer.spans import cut_file
 from shardlift.transfer.throughput import (
     FIRST_CONNECTIONS,
     MAX_CONNECTIONS,
@@ -104,11 +105,11 @@ def test_a_request_is_given_up_only_for_a_clear_gain(received, left, seconds, st
 
 @pytest.mark.parametrize("size", [0, 1, 4096, 4097, 1_000_003])
 def test_spans_cover_a_file_once_and_carry_their_own_checksums(size):
-    checksums = tuple(map(str, range(-(-size // 4096))))
-    spans = cut(size, 4096, checksums, span_bytes=5 * 4096)
+    checksums = tuple(f"{number:016x}" for number in range(-(-size // 4096)))
+    spans = cut_file(FileEntry(path="file", size=size, checksums=checksums), 4096, 5 * 4096)
     assert [0, *(span.end for span in spans)] == [*(span.start for span in spans), size]
     assert sum((span.checksums for span in spans), ()) == checksums
-    assert all(span.checksums[0] == str(span.start // 4096) for span in spans)
+    assert all(span.checksums[0] == f"{span.start // 4096:016x}" for span in spans)
 
 
 @pytest.mark.parametrize("size", [1, 10_000 << 24, (10_000 << 24) + 1, 5 << 40])

@@ -872,6 +872,11 @@ spec:
                       type: integer
                     maxItems: 8
                     type: array
+                  compress:
+                    default: true
+                    description: Whether new shards and copies are stored compressed, without loss. What
+                      is already stored is served as it is.
+                    type: boolean
                   resources:
                     properties:
                       requests:

@@ -2,19 +2,23 @@
 
 Each span (a byte range of a file) is handled chunk by chunk. A chunk that the volume has is
 verified and used. A chunk that another pod is fetching is waited for. The other chunks are locked,
-fetched in runs of adjacent chunks, verified and written to the volume. Only those runs reach the
-connection pool, so the volume's speed never affects how that pool sizes itself.
+fetched in runs of adjacent chunks, and written to the volume as the store has them, so a compressed
+chunk stays compressed. Other pods see a chunk only after it has been verified.
 """
 
+import itertools
 import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from functools import partial
+from pathlib import Path
 
 from shardlift.artifact.manifest import FileList
+from shardlift.container.workspace import Workspace
+from shardlift.contract.assignments import PoolTask
 from shardlift.contract.reports import NodeCacheUse
+from shardlift.contract.tasks import ServeTask
 from shardlift.loader.node_cache.folders import CachedFolder, folder_key
 from shardlift.loader.node_cache.volume import CacheChunk, CacheRequest, CacheVolume
 from shardlift.transfer.artifacts import ArtifactReader
@@ -23,11 +27,13 @@ from shardlift.transfer.location import Location
 from shardlift.transfer.memory import allocate
 from shardlift.transfer.progress import format_size
 from shardlift.transfer.sinks import MemorySink, Sink
-from shardlift.transfer.spans import ChunkSpan
+from shardlift.transfer.spans import ChunkSpan, FileChunk, whole_file
 from shardlift.transfer.streams import OpenFile, RangeStream
 
 _SPANS_AT_ONCE = 64
 """A span holds a file descriptor for each of its chunks, and a process may have as few as 1024."""
+_PREFETCHED_AT_ONCE = 24
+"""Each chunk that is being prefetched takes memory outside the feed's buffer."""
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 0.2
 
 log = logging.getLogger(__name__)
@@ -36,10 +42,20 @@ log = logging.getLogger(__name__)
 class NodeCache(ArtifactReader):
     """Reads an artifact's files through the cache, and counts where the bytes came from."""
 
-    def __init__(self, volume: CacheVolume) -> None:
-        self.volume = volume
+    def __init__(
+        self, task: ServeTask | PoolTask, workspace: Workspace, *, may_evict: bool = True
+    ) -> None:
+        assert task.node_cache_bytes
+        self.volume = CacheVolume(
+            workspace.node_cache,
+            task.node_cache_bytes,
+            node_disk=workspace.scratch,
+            buffer_bytes=task.buffer_bytes,
+            may_evict=may_evict,
+        )
         self._counting = threading.Lock()
         self._cached = self._fetched = 0
+        self._prefetched: set[Path] = set()
 
     def open_files(
         self, location: Location, manifest: FileList, paths: Sequence[str]
@@ -51,15 +67,53 @@ class NodeCache(ArtifactReader):
         sizes = {place: file.size for place, file in files.items()}
         folder = CachedFolder(self.volume.root / folder_key(uri, manifest))
         request = CacheRequest(uri, folder, manifest.chunk_size, sizes)
-        return [_CachedFile(file, request, place) for place, file in files.items()]
+        return [
+            _CachedFile(file, request, place, whole_file(manifest.files[place], request.chunk_size))
+            for place, file in files.items()
+        ]
 
     def fetcher(self, on_bytes: Callable[[int], None] | None = None) -> Fetcher:
         return _CachingFetcher(self, on_bytes)
 
-    def count(self, *, cached: int = 0, fetched: int = 0) -> None:
+    def reserve(self, files: Sequence[OpenFile]) -> None:
+        """Reserves space for files that are to be prefetched. Reading any of them does so too."""
+        for file in files:
+            if isinstance(file, _CachedFile):
+                self.volume.admit(file.request)
+
+    def prefetch(self, files: Sequence[OpenFile], wait_for_turn: Callable[[], bool]) -> None:
+        # The files take turns, since a pod's ranks read theirs side by side.
+        cached = [file for file in files if isinstance(file, _CachedFile)]
+        columns = ([(file, chunk) for chunk in file.whole.chunks] for file in cached)
+        left = deque(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*columns))))
+
+        def work(fetcher: _CachingFetcher) -> None:
+            memory = memoryview(allocate(max(file.request.chunk_size for file in cached)))
+            try:
+                while wait_for_turn():
+                    file, place = left.popleft()
+                    chunk = CacheChunk(file.request, file.place, place, memory[: place.size])
+                    fetcher.prefetch(file, chunk)
+            except (IndexError, CancelledError):  # all chunks are taken, or another thread failed
+                return
+            finally:
+                left.clear()
+
+        with _CachingFetcher(self, None) as fetcher, ThreadPoolExecutor(_PREFETCHED_AT_ONCE) as run:
+            list(run.map(work, [fetcher] * min(_PREFETCHED_AT_ONCE, len(left))))
+
+    def note_prefetched(self, chunk: CacheChunk) -> None:
         with self._counting:
-            self._cached += cached
-            self._fetched += fetched
+            self._prefetched.add(chunk.path)
+
+    def count(self, chunk: CacheChunk, *, is_cached: bool) -> None:
+        """Counts a chunk that was delivered. One that this start prefetched came from the store."""
+        with self._counting:
+            if is_cached and chunk.path not in self._prefetched:
+                self._cached += len(chunk.memory)
+            else:
+                self._fetched += len(chunk.memory)
+            self._prefetched.discard(chunk.path)
 
     def finish(self) -> None:
         """Allows what was read to be evicted, and logs the totals.
@@ -82,16 +136,29 @@ class NodeCache(ArtifactReader):
 class _CachedFile(OpenFile):
     """A file in the store, with what locates its chunks in the cache.
 
-    `place` is the file's index in the manifest.
+    `place` is the file's index in the manifest, and `whole` is the span of all its chunks.
     """
 
-    def __init__(self, stored: OpenFile, request: CacheRequest, place: int) -> None:
-        self.stored, self.request, self.place = stored, request, place
+    def __init__(
+        self, stored: OpenFile, request: CacheRequest, place: int, whole: ChunkSpan
+    ) -> None:
+        self.stored, self.request, self.place, self.whole = stored, request, place, whole
         self.uri, self.size = stored.uri, stored.size
         self.version, self.remote = stored.version, stored.remote
 
     def stream(self, start: int, end: int, timeout: float) -> RangeStream:
         return self.stored.stream(start, end, timeout)
+
+
+class _CachingSink(MemorySink):
+    """Receives a run of chunks into memory, and writes each to the volume as it arrives."""
+
+    def __init__(self, memory: memoryview, run: Sequence[CacheChunk], volume: CacheVolume) -> None:
+        super().__init__(memory, run[0].place.start)
+        self._run, self._volume = {chunk.place.start: chunk for chunk in run}, volume
+
+    def arrived(self, chunk: FileChunk) -> None:
+        self._volume.write(self._run[chunk.start])
 
 
 class _CachingFetcher(Fetcher):
@@ -109,6 +176,12 @@ class _CachingFetcher(Fetcher):
                 return self._walkers.submit(self._deliver, file, span, sink)
         return super().submit(file, span, sink)
 
+    def prefetch(self, file: _CachedFile, chunk: CacheChunk) -> None:
+        """Caches a chunk, unless the volume has it, is being given it, or has no space for it."""
+        if self._volume.claim(chunk, self._advances) and chunk.lock:
+            self._cache.note_prefetched(chunk)
+            self._fetch(file, [chunk], chunk.memory)
+
     def close(self) -> None:
         with self._closing:
             super().close()
@@ -118,16 +191,16 @@ class _CachingFetcher(Fetcher):
         self._volume.admit(file.request)
         sink.prepare(span.start, span.end)
         memory = sink.window(span.start, memoryview(allocate(span.size)))
-        places = zip(range(0, span.size, span.chunk_size), span.checksums or (), strict=True)
-        chunk = partial(CacheChunk, file.request, file.place)
         left = deque(
-            chunk(span.start + at, checksum, memory[at : at + span.chunk_size])
-            for at, checksum in places
+            CacheChunk(file.request, file.place, at, memory[at.start - span.start :][: at.size])
+            for at in span.chunks
         )
         pause = _FIRST_PAUSE_SECONDS
         while left:
             if run := self._take_run(left):
-                self._fetch(file.stored, run, MemorySink(memory, span.start))
+                self._fetch(file, run, memory[run[0].place.start - span.start :])
+                for chunk in run:
+                    self._cache.count(chunk, is_cached=False)
             # No lock is held during this wait, so two pods can never wait for each other.
             elif left:
                 if self.closed.wait(pause):
@@ -144,9 +217,9 @@ class _CachingFetcher(Fetcher):
         run: list[CacheChunk] = []
         while left:
             if self._volume.read(left[0]):
-                size = len(left.popleft().memory)
-                self._cache.count(cached=size)
-                self.verified(size)
+                chunk = left.popleft()
+                self._cache.count(chunk, is_cached=True)
+                self.verified(len(chunk.memory))
                 if run:
                     break
             elif self._volume.claim(left[0], self._advances):
@@ -155,12 +228,11 @@ class _CachingFetcher(Fetcher):
                 break
         return run
 
-    def _fetch(self, file: OpenFile, run: list[CacheChunk], sink: Sink) -> None:
-        checksums = tuple(chunk.checksum for chunk in run)
-        span = ChunkSpan(run[0].start, run[-1].end, run[0].request.chunk_size, checksums)
+    def _fetch(self, file: _CachedFile, run: list[CacheChunk], memory: memoryview) -> None:
+        """Fetches adjacent chunks into `memory`, which starts at the first, and caches them."""
+        span = file.whole.part(run[0].place.start, run[-1].place.start + run[-1].place.size)
         try:
-            super().submit(file, span, sink).result()
-            self._cache.count(fetched=span.size)
+            super().submit(file.stored, span, _CachingSink(memory, run, self._volume)).result()
             for chunk in run:
                 self._volume.keep(chunk)
         finally:

@@ -5,7 +5,7 @@
       KEY/                  one degree or copy of an artifact; the unit of eviction
         room.json           the folder's origin, and the bytes reserved for each of its files
         pin                 locked by the pods that load the folder; its mtime is the last use
-        FILE-CHUNK          a chunk, named by its file's index in the manifest and its own index
+        FILE-CHUNK          a chunk as the store has it, named by its file's index and its own
         FILE-CHUNK.lock     held by the pod that is fetching that chunk
 
 Nothing here is trusted: a chunk is used only if it matches the manifest that the store gave.
@@ -52,7 +52,7 @@ def folder_key(uri: str, manifest: FileList) -> str:
     The name covers the URI because checksums can be forged: artifacts in different places must
     never share chunks.
     """
-    files = [(entry.path, entry.size, entry.checksums) for entry in manifest.files]
+    files = [(e.path, e.size, e.checksums, *(e.stored_sizes or ())) for e in manifest.files]
     return hashlib.sha256(json.dumps([uri, manifest.chunk_size, files]).encode()).hexdigest()[:32]
 
 
@@ -122,9 +122,15 @@ class CachedFolder:
             return Occupant(self.path.name, None, last_used, pinned)
         reserved, unwritten = sum(reservation.files.values()), 0
         if pinned:
-            chunks = sum(1 for name in os.listdir(self.path) if _CHUNK_NAME.fullmatch(name))
-            unwritten = max(reserved - chunks * reservation.chunk_size, 0)
+            unwritten = max(reserved - self._written_bytes(), 0)
         return Occupant(self.path.name, reserved, last_used, pinned, unwritten)
+
+    def _written_bytes(self) -> int:
+        written = 0
+        for name in filter(_CHUNK_NAME.fullmatch, os.listdir(self.path)):
+            with contextlib.suppress(FileNotFoundError):  # a pod has just found it damaged
+                written += (self.path / name).lstat().st_size
+        return written
 
     def delete(self, on_progress: Callable[[], None]) -> None:
         """Deletes the folder, and calls `on_progress` before each of its chunks."""

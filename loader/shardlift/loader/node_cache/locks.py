@@ -44,16 +44,20 @@ class Lock:
     advancing: Callable[[], bool]
     """Tells whether the holder is making progress. The lock is renewed only if so."""
 
-    def become(self, path: Path, data: memoryview) -> None:
-        """Writes `data` to the lock file, renames that file to `path`, and releases the lock.
-
-        A waiting pod therefore always finds either the lock or the data.
-        """
-        self.file.truncate(0)
+    def write(self, data: memoryview) -> None:
+        """Replaces the lock file's content with `data`."""
+        self.file.seek(0)
+        self.file.truncate()
         while data:
             data = data[self.file.write(data) :]
         # Dirty pages count against the container's memory limit.
         os.fdatasync(self.file.fileno())
+
+    def become(self, path: Path) -> None:
+        """Renames the lock file to `path`, and releases the lock.
+
+        A waiting pod therefore always finds either the lock or what was written to it.
+        """
         if _is_named(self.file, self.path):
             self.path.rename(path)
         self.file.close()

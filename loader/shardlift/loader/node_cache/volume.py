@@ -18,8 +18,6 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
-import xxhash
-
 from shardlift.container.memory import spare_memory
 from shardlift.contract.reports import Problem
 from shardlift.loader.node_cache import folders, problems
@@ -27,6 +25,8 @@ from shardlift.loader.node_cache.deadline import Deadline, Result, TooSlow
 from shardlift.loader.node_cache.eviction import plan_eviction, reserve_per_file
 from shardlift.loader.node_cache.folders import CachedFolder, CacheReservation
 from shardlift.loader.node_cache.locks import Lock, Locks
+from shardlift.transfer.span_reader import restore
+from shardlift.transfer.spans import FileChunk
 
 _LOCK_POLL_SECONDS = 0.02
 _OWN_MEMORY_BYTES = 128 << 20
@@ -45,9 +45,9 @@ class CacheRequest:
     folder: CachedFolder
     chunk_size: int
     sizes: Mapping[int, int]
-    """Each file's size, by the file's index in the manifest."""
+    """Each file's stored size, by the file's index in the manifest."""
     reservation: Mapping[int, int] = field(default_factory=dict)
-    """How many of each file's leading bytes the volume has reserved space for."""
+    """How many of each file's leading stored bytes the volume has reserved space for."""
 
 
 @dataclass
@@ -56,27 +56,30 @@ class CacheChunk:
 
     request: CacheRequest
     file: int
-    start: int
-    checksum: str
+    place: FileChunk
     memory: memoryview
     """The buffer that receives the chunk's bytes."""
     lock: Lock | None = None
     """Set while this loader fetches the chunk, if the chunk can be cached."""
-
-    @property
-    def end(self) -> int:
-        return self.start + len(self.memory)
+    is_written: bool = False
+    """Whether the lock's file holds the bytes that arrived last."""
 
     @property
     def path(self) -> Path:
-        return self.request.folder.chunk(self.file, self.start // self.request.chunk_size)
+        return self.request.folder.chunk(self.file, self.place.start // self.request.chunk_size)
 
 
 class CacheVolume:
     """Reserves space on the cache's volume, and reads and writes chunks there."""
 
-    def __init__(self, path: Path, size: int, *, node_disk: Path, buffer_bytes: int) -> None:
-        """`node_disk` is any folder on the disk that the kubelet watches."""
+    def __init__(
+        self, path: Path, size: int, *, node_disk: Path, buffer_bytes: int, may_evict: bool = True
+    ) -> None:
+        """`node_disk` is any folder on the disk that the kubelet watches.
+
+        Without `may_evict`, files get space only if they all fit beside what is there.
+        """
+        self._may_evict = may_evict
         self.problem: Problem | None = None
         self._path, self.root = path, path / folders.ROOT_NAME
         self._size, self._node_disk, self._buffer_bytes = size, node_disk, buffer_bytes
@@ -107,9 +110,17 @@ class CacheVolume:
 
     def read(self, chunk: CacheChunk) -> bool:
         """Fills the chunk's buffer if the volume has it intact, and returns whether it did."""
-        if data := self._call(chunk.request, lambda: self._read(chunk)):
-            chunk.memory[:] = data
-        return bool(data)
+        size = chunk.place.stored_size
+        data = self._call(chunk.request, lambda: self._read(chunk))
+        if data is None:
+            return False
+        if is_whole := len(data) == size:
+            chunk.memory[:size] = data
+        del data  # many threads may wait to decompress
+        if is_whole and restore(chunk.place, chunk.memory):
+            return True
+        self._call(chunk.request, partial(self._discard, chunk, "a checksum did not match"))
+        return False
 
     def claim(self, chunk: CacheChunk, advancing: Callable[[], bool]) -> bool:
         """Returns whether to fetch the chunk from the store. If not, another pod is fetching it.
@@ -117,7 +128,7 @@ class CacheVolume:
         A chunk that can be cached is locked until `keep` or `release`. Other pods wait for that
         lock for as long as `advancing` returns True.
         """
-        if chunk.end > chunk.request.reservation.get(chunk.file, 0):
+        if chunk.place.stored_end > chunk.request.reservation.get(chunk.file, 0):
             return True
 
         def is_coming() -> bool:
@@ -129,16 +140,22 @@ class CacheVolume:
 
         return not self._call(chunk.request, is_coming)
 
-    def keep(self, chunk: CacheChunk) -> None:
-        """Writes a fetched chunk to the volume, in place of its lock."""
+    def write(self, chunk: CacheChunk) -> None:
+        """Writes a chunk that has just arrived to its lock's file, where no other pod reads it."""
 
-        def write(lock: Lock) -> None:
-            if self._free() < len(chunk.memory):
+        def write(lock: Lock) -> bool:
+            if self._free() < chunk.place.stored_size:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            lock.become(chunk.path, chunk.memory)
+            lock.write(chunk.memory[: chunk.place.stored_size])
+            return True
 
         if chunk.lock:
-            self._call(chunk.request, partial(write, chunk.lock))
+            chunk.is_written = bool(self._call(chunk.request, partial(write, chunk.lock)))
+
+    def keep(self, chunk: CacheChunk) -> None:
+        """Puts a chunk that has been written and verified in place of its lock."""
+        if chunk.lock and chunk.is_written:
+            self._call(chunk.request, partial(chunk.lock.become, chunk.path))
 
     def release(self, chunk: CacheChunk) -> None:
         """Releases the chunk's lock. After a timeout, the lock is left to go stale instead."""
@@ -199,6 +216,9 @@ class CacheVolume:
         wanted = sum(max(size - held.get(file, 0), 0) for file, size in request.sizes.items())
         occupants = [each.survey() for each in folders.cached_folders(self.root)]
         plan = plan_eviction(occupants, wanted, size=self._size, free=self._free())
+        in_use = {each.name for each in occupants if each.reservation}
+        if not self._may_evict and (plan.shortfall or not in_use.isdisjoint(plan.evicted)):
+            return held
         for evicted in (CachedFolder(self.root / name) for name in plan.evicted):
             origin = evicted.reservation()
             log.info("evicting %s from the node cache", origin.uri if origin else evicted.path.name)
@@ -212,21 +232,22 @@ class CacheVolume:
         return files
 
     def _read(self, chunk: CacheChunk) -> bytes | None:
-        """Returns the chunk's verified bytes. A damaged chunk is deleted, to be fetched again."""
+        """Returns the chunk's unverified bytes, or None if the volume cannot give them."""
         try:
             with open(os.open(chunk.path, os.O_RDONLY | os.O_NOFOLLOW), "rb") as source:
-                data = source.read(len(chunk.memory))
-            if len(data) == len(chunk.memory) and xxhash.xxh3_64_hexdigest(data) == chunk.checksum:
-                return data
-            self._note(problems.damaged(chunk.request.uri, "a checksum did not match"))
+                return source.read(chunk.place.stored_size)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
-            if error.errno != errno.EACCES:
-                self._note(problems.damaged(chunk.request.uri, error.strerror))
+            self._discard(chunk, None if error.errno == errno.EACCES else error.strerror)
+            return None
+
+    def _discard(self, chunk: CacheChunk, damage: str | None) -> None:
+        """Deletes an unusable chunk, so that it is fetched again, and notes any damage."""
+        if damage:
+            self._note(problems.damaged(chunk.request.uri, damage))
         if chunk.request.reservation:
             chunk.path.unlink(missing_ok=True)
-        return None
 
 
 def _is_in_memory(path: Path) -> bool:

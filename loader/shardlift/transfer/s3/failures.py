@@ -18,7 +18,7 @@ from shardlift.transfer.streams import (
     unreachable,
     untrusted,
 )
-from shardlift.transfer.uploads import no_such_upload
+from shardlift.transfer.uploads import UNEQUAL_PARTS, no_such_upload
 
 _EXPIRED = ("ExpiredToken", "TokenRefreshRequired")
 _BUSY = ("RequestTimeout", "ConditionalRequestConflict", "OperationAborted", "InternalError")
@@ -82,6 +82,11 @@ def explain_answer(
         return unreachable(uri, "bytes were damaged on the way to it")
     if code == "NoSuchUpload":
         return no_such_upload(uri)
+    if code == "InvalidPart" and "same length" in said:
+        return ShardliftError(
+            f"the store takes only parts of equal size for {uri}. Turn compression off.",
+            UNEQUAL_PARTS,
+        )
     if status == 404:
         return not_found(uri)
     if status == 412:

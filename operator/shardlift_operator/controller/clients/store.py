@@ -6,7 +6,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from shardlift.artifact.manifest import MANIFEST_NAME, Manifest
+from shardlift.artifact.manifest import COMPRESSED_SUFFIX, MANIFEST_NAME, Manifest
 from shardlift.contract.model import CacheLayers, Degree, shard_name
 from shardlift.contract.reports import Problem
 from shardlift.errors import ShardliftError
@@ -18,7 +18,7 @@ from shardlift_operator.controller.render.naming import digest
 from shardlift_operator.controller.render.weight_folder import WeightFolder
 
 _REPAIRED_BY_A_JOB = ("DegreeMissing", "InvalidManifest", "DamagedArtifact")
-_PARSED_MANIFEST_BYTES = 2 << 20
+_PARSED_MANIFEST_BYTES = 3 << 20
 """The size of the largest manifest that is parsed, which is enough for 400 GB of weights.
 
 Tenants write manifests, and must not fill the operator's memory.
@@ -79,12 +79,13 @@ class ShardStore:
         if MANIFEST_NAME not in sizes:
             return Shards(present=False)
         if sizes[MANIFEST_NAME] > _PARSED_MANIFEST_BYTES:
-            return Shards(degree is None or _rank_files(degree) <= sizes.keys(), origin="")
+            present = {path.removesuffix(COMPRESSED_SUFFIX) for path in sizes}
+            return Shards(degree is None or _rank_files(degree) <= present, origin="")
         listing = digest(folder.uri, [(entry.path, entry.version) for entry in entries])
         if known := self._complete.get(listing):
             return known
         manifest = read_manifest(artifact, degree) if degree else read_copy_manifest(artifact)
-        if any(sizes.get(file.path) != file.size for file in manifest.files):
+        if manifest.lost_files(sizes):
             return Shards(present=False)
         caches = _caches(manifest) if isinstance(manifest, Manifest) else ()
         found = Shards(True, caches=caches, origin=manifest.source.uri[:_LONGEST_URI])

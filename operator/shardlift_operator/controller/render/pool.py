@@ -24,6 +24,7 @@ from shardlift_operator.controller.render.objects import (
 )
 from shardlift_operator.controller.render.placement import replica_placement
 from shardlift_operator.controller.render.pod_template import pod_template, scrape_annotations
+from shardlift_operator.controller.render.prefetch import prefetch_access
 from shardlift_operator.controller.render.replicas import NO_DEADLINE, labelled
 from shardlift_operator.controller.render.revision import Revision
 from shardlift_operator.controller.render.service import discovery_service
@@ -84,7 +85,7 @@ def _new_revision(pool: EnginePool, settings: Settings) -> Revision:
         settings.pods,
         spec.pod,
         serving_pod.engine_container(spec, settings.engine, wiring, needs),
-        serving_pod.loader_container(spec, settings, wiring, _DISK_BYTES),
+        serving_pod.loader_container(spec, settings, wiring + prefetch_access(pool), _DISK_BYTES),
         annotations=scrape_annotations(settings, layout.HTTP_PORT),
         spec=replica_placement(spec.pod, pods, None)
         | serving_pod.pod_fields(spec, _LONGEST_DRAIN_SECONDS),

@@ -102,6 +102,7 @@ def preprocess_job(
         settings=resolved.model_settings,
         sliced=folder.degree is not None,
         verify=repair > 0,
+        compress=spec.preprocess.compress,
         scratch_bytes=None if unlimited else scratch + _COMPUTED_BYTES,
     )
     if folder == resolved.draft:

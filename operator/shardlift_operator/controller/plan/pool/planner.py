@@ -58,6 +58,7 @@ from shardlift_operator.controller.render.pool import (
     pool_discovery,
     pool_revision,
 )
+from shardlift_operator.controller.render.prefetch import prefetch_config
 from shardlift_operator.controller.render.replica_template import stored_revision
 from shardlift_operator.controller.render.revision import revisions_in
 
@@ -129,6 +130,7 @@ def plan_pool(observed: ObservedPool, settings: Settings, now: float) -> Plan:
         "failures": failed_engines(pool, members, claims),
         "restart": restart_token(pool),
     }
+    tasks = (claim.task for claim in claims.values())
     return Plan(
         status=pool.status.model_copy(update=status),
         verdict=verdict,
@@ -137,6 +139,7 @@ def plan_pool(observed: ObservedPool, settings: Settings, now: float) -> Plan:
             pool_discovery(pool),
             pool_deployment(pool, revision),
             disruption_budget(pool, "pool"),
+            *([prefetch_config(pool, tasks)] if pool.spec.loader.cache else []),
         ),
         findings=(
             degraded(problem or silent_member(members, observed.unheard, now)),
