@@ -4,7 +4,7 @@
 
 The endpoint imitates a server that is busy generating: a fixed number of slots and a time for each
 answer. Both clients get the same concurrency, which is all of the slots and a queue behind them.
-The last line is JSON.
+It prints the table of docs/batch.md. The last line is JSON.
 """
 
 import argparse
@@ -38,7 +38,7 @@ class Result:
     """From the start of the client until its output is complete."""
     first_request_seconds: float
     peak_megabytes: float | None = None
-    """The proportional set size of all its processes together."""
+    """The largest resident set size of the client's process."""
 
     @property
     def whole_rate(self) -> float:
@@ -86,26 +86,17 @@ async def bare_client(url: str, rows: int, concurrency: int) -> None:
         await asyncio.gather(*(send(session) for _ in range(concurrency)))
 
 
-def megabytes(root: psutil.Process) -> float:
-    total = 0
-    with contextlib.suppress(psutil.Error):
-        for process in [root, *root.children(recursive=True)]:
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_full_info().pss
-    return total / 1e6
-
-
 def run_ours(url: str, source: Path, output: Path, concurrency: int) -> float:
-    """Returns the peak of its memory."""
+    """Runs `shardlift batch`, and returns its peak memory in megabytes."""
     command = [sys.executable, "-m", "shardlift_operator", "batch", str(source), str(output)]
     options = ["--endpoint", url, "--model", "busy", "--concurrency", str(concurrency)]
     peak = 0.0
     with subprocess.Popen([*command, *options], stdout=sys.stderr) as process:
         watched = psutil.Process(process.pid)
         while process.poll() is None:
-            peak = max(peak, megabytes(watched))
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(2)
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, watched.memory_info().rss / 1e6)
+            time.sleep(0.02)
     if process.returncode:
         raise SystemExit("shardlift batch failed")
     return peak
@@ -149,13 +140,16 @@ def main() -> None:
             measure(url, n, options.concurrency, first_request, ours=True) for n in options.rows
         ]
     print(f"bare client: {bare.whole_rate:.0f} rows/s over {bare.rows:,} rows")
+    print(
+        "| Rows | Whole run | Time before the first request "
+        "| Share of the bare client's rate, whole run | Share from the first request on "
+        "| Peak memory |\n|---|---|---|---|---|---|"
+    )
     for result in ours:
         print(
-            f"shardlift batch, {result.rows:,} rows: {result.seconds:.1f} s, of which "
-            f"{result.first_request_seconds:.1f} s before the first request; "
-            f"{result.whole_rate / bare.whole_rate:.0%} of the bare client's rate in all, "
-            f"{result.running_rate / bare.whole_rate:.0%} from the first request; "
-            f"{result.peak_megabytes:.0f} MB"
+            f"| {result.rows:,} | {result.seconds:.1f} s | {result.first_request_seconds:.1f} s "
+            f"| {result.whole_rate / bare.whole_rate:.0%} "
+            f"| {result.running_rate / bare.whole_rate:.0%} | {result.peak_megabytes:,.0f} MB |"
         )
     print(json.dumps({"bare": asdict(bare), "shardlift": [asdict(result) for result in ours]}))
 

@@ -82,8 +82,8 @@ class ModelBatchSpec(Spec):
     concurrency: int = Field(default=64, ge=1, le=4096)
     """The maximum number of requests in flight, summed over all replicas."""
     ray_address: Annotated[str, Field(max_length=512, pattern=r"^ray://[^\s@]+$")] | None = None
-    """The address of your own Ray cluster, as `ray://host:10001`. By default Ray runs inside the
-    Job.
+    """The address of a Ray cluster whose workers send the requests, as `ray://host:10001`. By
+    default the Job sends them itself, and uses no Ray.
     """
     schedule: Annotated[str, Field(max_length=128)] | None = None
     """A cron expression in UTC. The batch runs at once, and then again at these times."""

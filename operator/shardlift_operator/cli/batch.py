@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 _LOG_EVERY_SECONDS = 10
 _FIRST_CONTACT_SECONDS = 10
-_EXTRA_PACKAGES = ("ray", "faiss", "pyarrow", "jsonschema", "referencing", "numpy")
+_EXTRA_PACKAGES = ("faiss", "pyarrow", "jsonschema", "referencing", "numpy")
 
 log = logging.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def command(
     ] = 150,
     concurrency: Annotated[int, Option(min=1, max=4096, help="The most requests in flight.")] = 64,
     ray_address: Annotated[
-        str | None, Option(help="Your own Ray cluster: ray://HOST:10001.")
+        str | None, Option(help="Run on this Ray cluster, not in this process: ray://HOST:10001.")
     ] = None,
     wait: Annotated[
         float, Option(min=0, help="Seconds that the server may be unavailable during the run.")
@@ -81,9 +81,10 @@ def command(
         raise typer.BadParameter("--index, --template and --answer-schema belong to mode Generate")
     if mode is Mode.GENERATE and Path(output).is_dir():
         output = f"{output.rstrip('/')}/"
-    _require_extra()
+    _require_extra(("ray", *_EXTRA_PACKAGES) if ray_address else _EXTRA_PACKAGES)
     from shardlift_operator.jobs.batch.run import run_batch
     from shardlift_operator.jobs.batch.text import read_lines
+    from shardlift_operator.jobs.entry import exit_on_sigterm
 
     schema = "".join(read_lines(answer_schema, str(answer_schema))) if answer_schema else None
     task = BatchTask(
@@ -105,19 +106,20 @@ def command(
         wait_seconds=wait,
         first_wait_seconds=min(wait, _FIRST_CONTACT_SECONDS),
     )
+    exit_on_sigterm()
     with _bar() if sys.stderr.isatty() else _log_lines() as show:
         tally = run_batch(task, show)
     files = output_files(task.mode, task.output)
     print(f"{tally}. Wrote {files.uri(files.main)}; preview: {files.uri(files.preview)}")
 
 
-def _require_extra() -> None:
-    """Raises an error if the packages of the `workloads` extra are not installed."""
+def _require_extra(packages: tuple[str, ...]) -> None:
+    """Raises an error if these packages of the `workloads` extra are not installed."""
     from importlib.util import find_spec
 
     from shardlift.errors import ShardliftError
 
-    if missing := [name for name in _EXTRA_PACKAGES if find_spec(name) is None]:
+    if missing := [name for name in packages if find_spec(name) is None]:
         raise ShardliftError(
             f"batches need {', '.join(missing)}. Install Shardlift with its `workloads` extra",
             "ExtraMissing",

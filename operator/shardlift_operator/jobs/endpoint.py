@@ -7,8 +7,8 @@ import random
 import re
 import threading
 import time
-from collections import deque
 from collections.abc import Coroutine, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar
@@ -19,6 +19,7 @@ import aiohttp
 from shardlift.container.api_keys import ApiKeys
 from shardlift.errors import ShardliftError
 from shardlift_operator.jobs.upload import as_form
+from shardlift_operator.jobs.window import Window
 
 Json = dict[str, Any]
 Result = TypeVar("Result")
@@ -103,47 +104,12 @@ def base_url(url: str) -> str:
     )
 
 
-class Window:
-    """Bounds the requests in flight. Like TCP's congestion window, it halves on 429 and regrows."""
-
-    def __init__(self, ceiling: int) -> None:
-        self._ceiling = ceiling
-        self._size = float(ceiling)
-        self._used = 0
-        self._shrunk_at = 0.0
-        self._waiting: deque[asyncio.Future[None]] = deque()
-
-    async def enter(self, *, first: bool) -> None:
-        turn = asyncio.get_running_loop().create_future()
-        self._waiting.insert(0 if first else len(self._waiting), turn)
-        self._admit()
-        await turn
-
-    def leave(self) -> None:
-        self._used -= 1
-        self._admit()
-
-    def grow(self) -> None:
-        self._size = min(self._ceiling, self._size + 0.05)
-
-    def shrink(self, sent_at: float) -> None:
-        # Shrink once for a burst: ignore requests that were sent before the last shrink.
-        if sent_at >= self._shrunk_at:
-            self._size = max(1, min(self._size, self._used) / 2)
-            self._shrunk_at = time.monotonic()
-
-    def _admit(self) -> None:
-        while self._waiting and self._used < int(self._size):
-            if not (turn := self._waiting.popleft()).cancelled():
-                self._used += 1
-                turn.set_result(None)
-
-
 class EndpointClient:
     """A blocking, thread-safe client. All callers share one event loop and one concurrency limit.
 
     A request that the server rejects comes back as an EndpointReply. A problem that would fail
     every request alike (a wrong key, a missing model, a server that stays down) is raised.
+    Once the client has been closed, waiting and later calls raise CancelledError.
     """
 
     def __init__(self, server: EndpointConfig, concurrency: int) -> None:
@@ -153,6 +119,7 @@ class EndpointClient:
         self._turn = asyncio.Lock()
         self._failing_since: float | None = None
         self._accepted_key: str | None = None
+        self._closed, self._lock = False, threading.Lock()
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
@@ -162,7 +129,9 @@ class EndpointClient:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._wait(self._disconnect())
+        with self._lock:
+            self._closed = True
+        asyncio.run_coroutine_threadsafe(self._disconnect(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -201,7 +170,12 @@ class EndpointClient:
             )
 
     def _wait(self, work: Coroutine[Any, Any, Result]) -> Result:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        with self._lock:
+            if self._closed:
+                work.close()
+                raise CancelledError
+            future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        return future.result()
 
     async def _connect(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(

@@ -2,11 +2,13 @@ import asyncio
 import threading
 import time
 from collections import Counter
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 import pytest
 from aiohttp import web
 
 from sandbox.servers import free_port
+from sandbox.waiting import wait_for
 from shardlift.container.api_keys import ApiKeys
 from shardlift.errors import ShardliftError
 from shardlift_operator.jobs import endpoint as client
@@ -151,6 +153,17 @@ def test_a_wrong_key_or_model_stops_the_run(server):
     assert "hunter2" not in str(raised.value)
     assert ask(server.url, ["a"], api_keys=ApiKeys("wrong\nright\n"))[0].ok
     assert threading.active_count() == threads
+
+
+def test_closing_the_client_cancels_waiting_and_later_calls(server):
+    calls = [(CHAT, user_message("a"))]
+    server.intercept = lambda *_: asyncio.Event().wait()
+    with ThreadPoolExecutor() as threads:
+        with EndpointClient(EndpointConfig(server.url, MODEL), 1) as endpoint:
+            waiting = threads.submit(endpoint.post_all, calls)
+            wait_for(lambda: server.in_flight, "the request")
+        for call in (waiting, threads.submit(endpoint.post_all, calls)):
+            assert isinstance(call.exception(), CancelledError)
 
 
 @pytest.mark.parametrize("sooner", ["server", "client"])

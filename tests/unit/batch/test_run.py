@@ -1,5 +1,6 @@
-"""A run's bookkeeping, with its worker called directly. tests/workloads runs it on Ray."""
+"""Whole runs in the test's process. tests/workloads runs the command, also on Ray."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -12,7 +13,6 @@ from aiohttp import web
 from shardlift.errors import ShardliftError
 from shardlift_operator.contract.batch import BatchTask, RetrievalSettings, RowCounts
 from shardlift_operator.jobs.batch import run
-from tests.support.batches import without_ray
 from tests.support.scripted_endpoint import MODEL, error, scripted_endpoint
 
 STOPPED_RUN = Path(__file__).parent / "fixtures" / "stopped-run-v1"
@@ -33,7 +33,6 @@ def batch(server, tmp_path, monkeypatch):
         task = BatchTask(endpoint=server.url, model=MODEL, **paths | settings)
         return run.run_batch(task, lambda _: None)
 
-    monkeypatch.setattr(run, "answer_parts", without_ray)
     monkeypatch.chdir(tmp_path)
     return start
 
@@ -71,6 +70,24 @@ def test_rows_of_every_task_are_answered_and_previewed(batch):
     page = Path("out.html").read_text()
     for shown in ("Hi", "red fox", "1", "2  the red fox", "spoken"):
         assert f">{shown}</p>" in page
+
+
+def test_a_slow_row_holds_up_no_other_part_and_the_concurrency_is_kept(batch, server):
+    others_sent = asyncio.Event()
+
+    async def hold_the_first_row(_, body):
+        match body["messages"][0]["content"]:
+            case "0":
+                await others_sent.wait()
+            case "199":
+                others_sent.set()
+
+    server.intercept = hold_the_first_row
+    prompts = [str(number) for number in range(200)]
+    assert batch(prompts, concurrency=4).done == 200
+    assert server.most_in_flight <= 4
+    rows = map(json.loads, Path("out.jsonl").read_text().splitlines())
+    assert [row["response"]["body"]["choices"][0]["message"]["content"] for row in rows] == prompts
 
 
 def test_a_complete_batch_is_repeated_only_once_its_output_is_gone(batch, server):

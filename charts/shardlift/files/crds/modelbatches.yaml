@@ -311,8 +311,8 @@ spec:
                 maxLength: 512
                 pattern: ^ray://[^\s@]+$
                 type: string
-                description: The address of your own Ray cluster, as `ray://host:10001`. By default Ray
-                  runs inside the Job.
+                description: The address of a Ray cluster whose workers send the requests, as `ray://host:10001`.
+                  By default the Job sends them itself, and uses no Ray.
               schedule:
                 maxLength: 128
                 type: string

@@ -17,7 +17,7 @@ from shardlift_operator.controller.render.locations import resolve
 from shardlift_operator.controller.render.model_job import model_job
 from shardlift_operator.controller.render.naming import main_name, service_url
 from shardlift_operator.controller.render.objects import Object
-from shardlift_operator.controller.render.pod import empty_dir, task
+from shardlift_operator.controller.render.pod import task
 
 
 def output_uri(batch: ModelBatch, run: str, settings: Settings) -> str:
@@ -70,7 +70,6 @@ def batch_job(
         run=run,
     )
     wiring += task(work) + source_access(spec.secret_ref) + claim_access([spec.input])
-    wiring += empty_dir("shm", "/dev/shm", medium="Memory")  # for Ray's object store
     return model_job(batch, "batch", BATCH_COMMAND, wiring, settings, inputs)
 
 

@@ -14,7 +14,7 @@ from shardlift_operator.controller.render.placement import DO_NOT_EVICT
 from shardlift_operator.controller.render.pod import Container, Wiring, resources, user_variables
 from shardlift_operator.controller.render.pod_template import pod_template
 
-_REQUESTS = {"cpu": "500m", "memory": "1536Mi", "ephemeral-storage": "1Gi"}
+_MEMORY_REQUESTS = {"batch": "512Mi", "evaluation": "1536Mi"}
 _LIMITS = {"cpu": "4", "memory": "8Gi"}
 
 
@@ -27,12 +27,13 @@ def model_job(
     inputs: str,
 ) -> Object:
     spec = owner.spec
+    requests = {"cpu": "500m", "memory": _MEMORY_REQUESTS[role], "ephemeral-storage": "1Gi"}
     container = Container(
         role,
         settings.workloads_image,
         command,
         user_variables(spec.env) + store_access(settings.store) + wiring,
-        resources(_REQUESTS, _LIMITS, settings.pods.resources.get(role), spec.resources),
+        resources(requests, _LIMITS, settings.pods.resources.get(role), spec.resources),
     )
     template = pod_template(
         owner, role, settings.pods, spec.pod, container, annotations=DO_NOT_EVICT

@@ -1,1 +1,1 @@
-"""Offline inference on Ray Data: what `shardlift batch` and a ModelBatch run."""
+"""Offline inference: what `shardlift batch` and a ModelBatch run."""

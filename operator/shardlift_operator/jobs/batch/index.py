@@ -172,8 +172,12 @@ class Index:
 
     def search(self, queries: Sequence[Vectors], top_k: int) -> list[list[Json]]:
         """Returns the nearest chunks for each query, best first."""
+        import faiss
+
         if not queries:
             return []
+        # Many threads search at once. FAISS would give each of them a further thread per core.
+        faiss.omp_set_num_threads(1)
         scores, numbers = self._vectors.search(np.stack(queries), top_k)
         return [
             [

@@ -1,4 +1,4 @@
-"""A batch's checkpoints in the store: its requests in numbered parts, and each part's results.
+"""Divides a batch's requests into numbered parts, and stores each part's results as a checkpoint.
 
 A part's results appear whole or not at all, so whatever a killed run leaves behind can be trusted.
 """
@@ -95,7 +95,7 @@ class PartStore:
         self.location = location
 
     def stage(self, spool: Spool, parts: list[BatchPart]) -> None:
-        """Uploads the requests of those parts that are not in the store yet."""
+        """Uploads the requests of those parts that are not in the store yet, for Ray's workers."""
 
         def write(part: BatchPart) -> None:
             self.location.write(_path("requests", part.first_row), spool.read(part))
@@ -110,8 +110,7 @@ class PartStore:
         return [part for part in parts if _path("results", part.first_row) in present]
 
     def read_requests(self, first_row: int) -> list[BatchRequest]:
-        lines = self.location.read(_path("requests", first_row)).splitlines()
-        return [BatchRequest(**json.loads(line)) for line in lines]
+        return parse_requests(self.location.read(_path("requests", first_row)))
 
     def write_results(self, first_row: int, results: list[Json]) -> None:
         self.location.write(_path("results", first_row), b"".join(map(json_line, results)))
@@ -131,6 +130,10 @@ def clear_parts(folder: Location, name: str) -> None:
     """Removes the parts of this run, and of earlier runs with other input."""
     ours = (entry.path for entry in folder.list(f"{name}/") if _PART_PATH.fullmatch(entry.path))
     deque(_map_ahead(folder.delete, ours), maxlen=0)
+
+
+def parse_requests(lines: bytes) -> list[BatchRequest]:
+    return [BatchRequest(**json.loads(line)) for line in lines.splitlines()]
 
 
 def parse_results(lines: bytes) -> list[Json]:

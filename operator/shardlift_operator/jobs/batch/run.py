@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +26,7 @@ from shardlift_operator.contract.batch import (
 )
 from shardlift_operator.jobs.batch import index
 from shardlift_operator.jobs.batch.documents import read_documents
+from shardlift_operator.jobs.batch.in_process import answer_in_process
 from shardlift_operator.jobs.batch.parts import (
     BatchPart,
     PartStore,
@@ -35,12 +36,12 @@ from shardlift_operator.jobs.batch.parts import (
     parse_results,
     write_spool,
 )
-from shardlift_operator.jobs.batch.pipeline import Search, WorkerConfig, answer_parts
 from shardlift_operator.jobs.batch.preview import render_preview
 from shardlift_operator.jobs.batch.requests import RequestBuilder
 from shardlift_operator.jobs.batch.rows import read_rows
 from shardlift_operator.jobs.batch.text import invalid_input
 from shardlift_operator.jobs.batch.unique_ids import with_unique_ids
+from shardlift_operator.jobs.batch.worker import Search, WorkerConfig
 from shardlift_operator.jobs.endpoint import EndpointClient, EndpointConfig, Json, base_url
 
 log = logging.getLogger(__name__)
@@ -218,11 +219,20 @@ class _BatchRunner:
             log.info("Resuming after %d of %d rows", tally.done + tally.failed, tally.total)
             self._show(tally)
         if pending := sorted(set(parts) - set(answered), key=lambda part: part.first_row):
-            store.stage(spool, pending)
-            with closing(answer_parts(config, pending, self._task.ray_address)) as tallies:
+            with closing(self._answer_parts(config, store, spool, pending)) as tallies:
                 for more in tallies:
                     self._show(tally := tally.plus(more))
         return tally
+
+    def _answer_parts(
+        self, config: WorkerConfig, store: PartStore, spool: Spool, parts: list[BatchPart]
+    ) -> Generator[RowCounts, None, None]:
+        if not self._task.ray_address:
+            return answer_in_process(config, spool, parts)
+        from shardlift_operator.jobs.batch.ray_cluster import answer_on_ray  # Ray imports slowly
+
+        store.stage(spool, parts)
+        return answer_on_ray(config, parts, self._task.ray_address)
 
     def _publish_answers(self, store: PartStore, parts: list[BatchPart]) -> None:
         joined = self._scratch / "answers.jsonl"
