@@ -12,6 +12,16 @@ engine:
   args: []
   env: {}
 
+# A DaemonSet that keeps `engine.image` pulled, so that a new replica does not wait for the image.
+prePull:
+  enabled: false
+  extraImages: [] # further images to keep. Each needs `sh` and `sleep`
+  # The nodes. By default, all that have no taint.
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
 # Defaults for every pod, the operator's included. Replicas take up a change when their spec next
 # changes, or when they are restarted.
 pods:

@@ -26,7 +26,9 @@ from tests.support.world import SETTINGS, TWO_NODES, World
 def kube(tmp_path_factory):
     """An API server in which the chart is installed."""
     program = paths.installed(paths.CACHE / "oldest-kubernetes/kube-apiserver")
-    values = "--set=image=shardlift:1,store.uri=s3://models,operator.replicas=2"
+    values = (
+        "--set=image=shardlift:1,store.uri=s3://models,operator.replicas=2,prePull.enabled=true"
+    )
     chart = subprocess.check_output(["helm", "template", "shardlift", paths.CHART, values])
     with lone_api_server(program, tmp_path_factory.mktemp("kubernetes")) as kube:
         kube.run("create", "--filename=-", input=chart.decode())

@@ -2,7 +2,6 @@
 
 import shutil
 import ssl
-import subprocess
 
 import pytest
 import yaml
@@ -10,12 +9,7 @@ import yaml
 from sandbox.paths import CHART
 from shardlift_operator.api.settings import Settings
 from tests.support.company import Authority
-
-
-def helm_template(*options, chart=CHART):
-    required = ("--set=image=shardlift:1", "--set=store.uri=s3://models")
-    command = ["helm", "template", "shardlift", chart, *required, *options]
-    return subprocess.run(command, capture_output=True, text=True)
+from tests.support.helm import helm_template
 
 
 def installed(*options, chart=CHART):
