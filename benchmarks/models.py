@@ -1,4 +1,4 @@
-"""Checkpoints of random weights, with SmolLM2's tokenizer."""
+"""Made-up bfloat16 checkpoints, with the values of SmolLM2's weights and its tokenizer."""
 
 import json
 import math
@@ -7,23 +7,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from benchmarks.weights import RealWeights
 from sandbox import paths
 from shardlift.artifact.header import write_header
 
 _Shapes = Mapping[str, tuple[int, ...]]
 
 
-def random_llama(folder: Path, dtype: str, layers: int) -> Path:
-    """In the shape of Llama-3.2-1B. It has 4.3 GB with 16 layers of float32."""
-    config = _config(2048, 8192, layers, heads=32, kv_heads=8, torch_dtype=dtype)
+def made_up_llama(folder: Path, layers: int) -> Path:
+    """Writes a model in the shape of Llama-3.2-1B. It has 2.1 GB with 16 layers."""
+    config = _config(2048, 8192, layers, heads=32, kv_heads=8)
     return _write(folder, config, _feed_forward("mlp", config))
 
 
 def many_experts(folder: Path) -> Path:
     """A Qwen3 mixture with as many tensors as a model of a trillion parameters: 140,000."""
-    config = _config(128, 16, 61, heads=8, kv_heads=8, torch_dtype="bfloat16") | {
+    config = _config(128, 16, 61, heads=8, kv_heads=8) | {
         "architectures": ["Qwen3MoeForCausalLM"],
         "model_type": "qwen3_moe",
         "head_dim": 16,
@@ -41,9 +40,7 @@ def many_experts(folder: Path) -> Path:
     return _write(folder, config, rest)
 
 
-def _config(
-    hidden: int, inner: int, layers: int, *, heads: int, kv_heads: int, torch_dtype: str
-) -> dict[str, Any]:
+def _config(hidden: int, inner: int, layers: int, *, heads: int, kv_heads: int) -> dict[str, Any]:
     small: dict[str, Any] = json.loads(
         (paths.model_folder(paths.CHAT_MODEL) / "config.json").read_text()
     )
@@ -53,7 +50,6 @@ def _config(
         "num_hidden_layers": layers,
         "num_attention_heads": heads,
         "num_key_value_heads": kv_heads,
-        "torch_dtype": torch_dtype,
     }
 
 
@@ -67,7 +63,7 @@ def _feed_forward(name: str, config: Mapping[str, Any]) -> _Shapes:
 
 
 def _write(folder: Path, config: Mapping[str, Any], rest_of_layer: _Shapes) -> Path:
-    """A file for each layer."""
+    """Writes a checkpoint with one file for each layer."""
     small = paths.model_folder(paths.CHAT_MODEL)
     shutil.copytree(small, folder, ignore=shutil.ignore_patterns("*.safetensors", ".*"))
     (folder / "config.json").write_text(json.dumps(config))
@@ -87,18 +83,14 @@ def _write(folder: Path, config: Mapping[str, Any], rest_of_layer: _Shapes) -> P
         for n in range(config["num_hidden_layers"])
     ]
     parts.append({"embed_tokens": (config["vocab_size"], hidden), "norm": (hidden,)})
-    noise, stored = (
-        np.random.default_rng(0),
-        "BF16" if config["torch_dtype"] == "bfloat16" else "F32",
-    )
+    weights = RealWeights()
     index: dict[str, str] = {}
     for number, part in enumerate(parts, start=1):
         file = f"model-{number:05d}-of-{len(parts):05d}.safetensors"
         shapes = {f"model.{name}.weight": shape for name, shape in part.items()}
-        values = (noise.random(sum(map(math.prod, shapes.values())), np.float32) - 0.5) / 20
         with (folder / file).open("wb") as target:
-            target.write(write_header((name, stored, shape) for name, shape in shapes.items()))
-            target.write((values.view("<u2")[1::2] if stored == "BF16" else values).tobytes())
+            target.write(write_header((name, "BF16", shape) for name, shape in shapes.items()))
+            target.write(weights.take(sum(map(math.prod, shapes.values()))))
         index |= dict.fromkeys(shapes, file)
     (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": index}))
     return folder

@@ -11,34 +11,51 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmarks.cold_start.pods import baseline_pod, cached_pod, copy_pod, shardlift_pod
+from benchmarks import peers
+from benchmarks.cold_start.pods import (
+    RUNAI_FOLDER,
+    baseline_pod,
+    cached_pod,
+    copy_pod,
+    runai_pod,
+    shardlift_pod,
+)
 from benchmarks.cold_start.trial import Result, limit_link, make_service, time_start
-from benchmarks.cold_start.waking import WAKES, prepare_wakes, time_wake
-from benchmarks.models import random_llama
+from benchmarks.cold_start.waking import CACHE_CLAIM, WAKES, prepare_wakes, time_wake
+from benchmarks.models import made_up_llama
 from sandbox import chart
 from sandbox.cluster import Cluster
 from sandbox.lifecycle import running_cluster
-from sandbox.paths import CHAT_MODEL, model_folder, tool
+from sandbox.paths import CACHE, CHAT_MODEL, DEV_ENVIRONMENT, model_folder, tool
 
 _CALIBRATION_ROUNDS = 3
+_RUNAI = CACHE / "loader-peers/runai"
+_BOTO3 = ("boto3", "botocore", "s3transfer", "jmespath", "dateutil")
+"""What the streamer needs and vLLM's environment lacks."""
+_PEERS = ("baseline", "runai")
+_OPTIONAL = ("copy", "runai", "cached", *WAKES, "warmPlain")
 
 
 @dataclass(frozen=True)
 class Case:
     checkpoint: Callable[[Path], Path]
-    dtype: str
-    """The checkpoint's own, so that both contenders transfer the same number of bytes."""
+    contenders: tuple[str, ...]
+    """Those that race besides Shardlift's pod and the baseline."""
     arguments: tuple[str, ...] = ()
     limited: bool = False
-    """The link is slowed until the transfer takes as long as Shardlift's start on a free one."""
+    """Whether the link is slowed until the plain checkpoint's transfer takes as long as Shardlift's
+    start on a free link.
+    """
 
 
 CASES = {
-    "small": Case(lambda _: model_folder(CHAT_MODEL), "bfloat16"),
-    "compiled": Case(lambda _: model_folder(CHAT_MODEL), "bfloat16", ("--no-enforce-eager",)),
+    "small": Case(lambda _: model_folder(CHAT_MODEL), ("copy", "cold", "warm", "parked")),
+    "compiled": Case(
+        lambda _: model_folder(CHAT_MODEL), ("warm", "parked"), ("--no-enforce-eager",)
+    ),
     "large": Case(
-        partial(random_llama, dtype="float32", layers=16),
-        "float32",
+        partial(made_up_llama, layers=16),
+        ("runai", "copy", "cached", "warm", "warmCached", "warmPlain"),
         ("--max-num-seqs=16",),
         limited=True,
     ),
@@ -51,34 +68,50 @@ class Race:
     weight_bytes: int
 
 
+def _make_tools(folder: Path) -> Path:
+    """Fills a folder with the peers' programs, for their pods to mount."""
+    shutil.copytree(_RUNAI, folder / RUNAI_FOLDER)
+    shutil.copy(tool("s5cmd"), folder)
+    (packages,) = DEV_ENVIRONMENT.glob("lib/*/site-packages")
+    for name in _BOTO3:
+        shutil.copytree(packages / name, folder / RUNAI_FOLDER / name)
+    return folder
+
+
 def prepare(cluster: Cluster, name: str, folder: Path, without: list[str]) -> Race:
     case, kubectl = CASES[name], chart.make_tenant(cluster, name)
+    wanted = [each for each in case.contenders if each not in without]
     checkpoint = case.checkpoint(folder / name)
     uri = cluster.bucket.upload(checkpoint, f"{name}/checkpoint")
-    tools = folder / f"{name}-tools"
-    tools.mkdir()
-    shutil.copy(tool("s5cmd"), tools)
-    chart.make_claim(kubectl, "tools", tools)
-    model = {"source": "store://checkpoint", "dtype": case.dtype}
+    chart.make_claim(kubectl, "tools", _make_tools(folder / f"{name}-tools"))
+    (cache := folder / f"{name}-cache").mkdir()
+    chart.make_claim(kubectl, CACHE_CLAIM, cache)
+    cache.chmod(0o777)
+    model = {"source": "store://checkpoint", "dtype": "bfloat16"}
     spec = {"model": model, "engine": {"args": list(case.arguments)}}
     ours = shardlift_pod(kubectl, spec)
     make_service(kubectl)
-    theirs = baseline_pod(cluster, ours, uri, "tools", [f"--dtype={case.dtype}", *case.arguments])
+    theirs = baseline_pod(cluster, ours, uri, "tools", ["--dtype=bfloat16", *case.arguments])
     size = sum(file.stat().st_size for file in checkpoint.glob("*.safetensors"))
     pods = {"baseline": theirs, "shardlift": ours}
-    if "copy" not in without:
-        pods["copy"] = copy_pod(cluster, ours, uri)
-    if case.limited:
-        (cache := folder / f"{name}-cache").mkdir()
-        chart.make_claim(kubectl, "cache", cache)
-        cache.chmod(0o777)
-        pods["cached"] = cached_pod(ours, "cache", 2 * size)
+    optional_pods = {
+        "runai": partial(runai_pod, theirs, uri),
+        "copy": partial(copy_pod, cluster, ours, uri),
+        "cached": partial(cached_pod, ours, CACHE_CLAIM, 2 * size),
+    }
+    pods |= {each: make() for each, make in optional_pods.items() if each in wanted}
     starts: dict[str, Callable[[], Result]] = {
         each: partial(time_start, kubectl, pod) for each, pod in pods.items()
     }
-    if wakes := [each for each in WAKES if each not in without and not case.limited]:
+    if wakes := [each for each in WAKES if each in wanted]:
         prepare_wakes(kubectl, spec, wakes)
         starts |= {each: partial(time_wake, kubectl, each) for each in wakes}
+    if "warmPlain" in wanted:
+        # In the same namespace it would be given the compressed shards.
+        elsewhere = chart.make_tenant(cluster, f"{name}-plain")
+        cluster.bucket.upload(checkpoint, f"{elsewhere.namespace}/checkpoint")
+        prepare_wakes(elsewhere, spec | {"preprocess": {"compress": False}}, ["warm"])
+        starts["warmPlain"] = partial(time_wake, elsewhere, "warm")
     return Race(starts, size)
 
 
@@ -102,18 +135,21 @@ def measure(cluster: Cluster, race: Race, limited: bool, rounds: int) -> dict[st
         figures["freeLink"] = summarize(free)
         figures["linkMegabytesASecond"] = round(race.weight_bytes / seconds / 1e6)
         print(f"At {figures['linkMegabytesASecond']} MB/s:")
-        figures["fillingTheCache"] = summarize([run_round(race, ["cached"])["cached"]])
+    if "cached" in race.starts:
+        run_round(race, ["cached"])  # fills the cache
     order = list(race.starts)
     results = [run_round(race, order[::-1] if n % 2 else order) for n in range(rounds)]
     limit_link(cluster, None)
     figures |= {each: summarize([result[each] for result in results]) for each in order}
     ours = figures["shardlift"]
-    for each in order[1:]:
-        ratio = round(figures["baseline"]["median"] / figures[each]["median"], 2)
+    best_peer = min(figures[each]["median"] for each in _PEERS if each in figures)
+    for each in (each for each in order if each not in _PEERS):
+        ratio = round(best_peer / figures[each]["median"], 2)
         figures["speedUp" if each == "shardlift" else f"{each}SpeedUp"] = ratio
     if limited:
         longer = max(figures["freeLink"]["median"], ours["phases"]["transfer"])
         figures["overLongerPhase"] = round(ours["median"] / longer, 2)
+    if "cached" in race.starts:
         figures["cachedBytesFromStore"] = max(each["cached"].bytes_received for each in results)
     return figures
 
@@ -134,8 +170,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--model", choices=CASES, action="append")
-    parser.add_argument("--without", choices=("copy", *WAKES), action="append", default=[])
+    parser.add_argument("--without", choices=_OPTIONAL, action="append", default=[])
     options, figures = parser.parse_args(), {}
+    peers.install(peers.RUNAI, _RUNAI)
     with tempfile.TemporaryDirectory() as folder, running_cluster(nodes=1) as cluster:
         cluster.enter()
         chart.install_chart(cluster)

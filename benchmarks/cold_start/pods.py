@@ -6,6 +6,7 @@ import subprocess
 import sys
 from typing import Any
 
+from benchmarks.loader.settings import best_settings
 from sandbox import chart
 from sandbox.cluster import Cluster
 from sandbox.kubectl import Kubectl
@@ -15,6 +16,7 @@ from shardlift.contract.tasks import TASK_VARIABLE, ServeTask
 
 Spec = dict[str, Any]
 MODEL_NAME = "model"
+RUNAI_FOLDER = "runai"
 
 
 def shardlift_pod(kubectl: Kubectl, spec: Spec) -> Spec:
@@ -41,7 +43,8 @@ def shardlift_pod(kubectl: Kubectl, spec: Spec) -> Spec:
 def copy_pod(cluster: Cluster, ours: Spec, checkpoint: str) -> Spec:
     """The same pod as it is for a model that cannot be sliced: it streams the checkpoint's copy."""
     pod, task = _with_task(ours, sliced=False)
-    command = ["-m", "shardlift_operator", "preprocess", checkpoint, str(task.artifact), "--copy"]
+    command = ["-m", "shardlift_operator", "preprocess", checkpoint, str(task.artifact)]
+    command += ["--copy", "--compress"]
     environment = os.environ | cluster.bucket.store.environment
     subprocess.run([sys.executable, *command], env=environment, check=True)
     return pod
@@ -87,4 +90,27 @@ def baseline_pod(
     engine["command"] = ["vllm", "serve", "/model", f"--served-model-name={MODEL_NAME}"]
     engine["command"] += [*chart.chart_values(cluster)["engine"]["args"], *arguments]
     engine["readinessProbe"]["httpGet"] = {"port": HTTP_PORT, "path": "/health"}
+    return pod
+
+
+def runai_pod(baseline: Spec, checkpoint: str) -> Spec:
+    """Returns a pod in which `vllm serve` streams the checkpoint with Run:ai Model Streamer.
+
+    The streamer's packages are on the volume that has s5cmd.
+    """
+    pod = copy.deepcopy(baseline)
+    (download,), (engine,) = pod.pop("initContainers"), pod["containers"]
+    engine["command"][2] = checkpoint
+    engine["command"].append("--load-format=runai_streamer")
+    part_mib, clients, _ = best_settings("runai", "tls-link")
+    variables = {
+        "PYTHONPATH": f"/tools/{RUNAI_FOLDER}",
+        "RUNAI_STREAMER_S3_USE_VIRTUAL_ADDRESSING": 0,
+        "RUNAI_STREAMER_CHUNK_BYTESIZE": part_mib << 20,
+        "RUNAI_STREAMER_CONCURRENCY": clients,
+    }
+    own = [each for each in engine["env"] if each["name"] not in variables]
+    store = [each for each in download["env"] if each["name"].startswith("AWS_")]
+    engine["env"] = [*own, *store, *({"name": n, "value": str(v)} for n, v in variables.items())]
+    engine["envFrom"] = download.get("envFrom", [])
     return pod

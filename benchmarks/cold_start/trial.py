@@ -70,7 +70,7 @@ def time_start(kubectl: Kubectl, spec: Spec) -> Result:
             ignore=(OSError, HTTPException),
         )
         answered = time.time()
-        has_loader = "restartPolicy" in spec["initContainers"][0]
+        has_loader = any("restartPolicy" in each for each in spec.get("initContainers", ()))
         phases = _phases(kubectl, name, created, answered) if has_loader else {}
     finally:
         kubectl.run("delete", "pod", name, "--grace-period=1")

@@ -8,12 +8,21 @@ from sandbox.kubectl import Kubectl
 from sandbox.waiting import wait_for
 from shardlift_operator.api.base import API_VERSION
 
-WAKES = ("cold", "warm", "parked")
-"""Each is a deployment that can start in no other way."""
-_PARKED = {"warm": 0, "parked": 1}
+WAKES = {"cold": "Cold", "warm": "Warm", "parked": "Parked", "warmCached": "Warm"}
+"""The deployments that are woken, each with the only kind of start that it can have."""
+CACHE_CLAIM = "cache"
+_NODE_CACHE = {
+    "pod": {"volumes": [{"name": "cache", "persistentVolumeClaim": {"claimName": CACHE_CLAIM}}]},
+    "loader": {"cache": {"volume": "cache", "size": "20Gi"}},
+}
+_POOLS: dict[str, dict[str, Any]] = {
+    "warm": {"parked": 0},
+    "parked": {"parked": 1},
+    "warmCached": {"parked": 0, **_NODE_CACHE},
+}
 _QUIET_SECONDS = 3
-_POOL_ENGINE = {"resources": {"requests": {"cpu": "250m", "memory": "5Gi"}}}
-"""Less than the default, so that both pools and a racing pod fit on the node."""
+_POOL_ENGINE = {"resources": {"requests": {"cpu": "250m", "memory": "3Gi"}}}
+"""Less than the default, so that the pools and a racing pod fit on the node."""
 
 
 def _resource(kind: str, name: str, **spec: Any) -> dict[str, Any]:
@@ -24,10 +33,10 @@ def prepare_wakes(kubectl: Kubectl, spec: dict[str, Any], wakes: list[str]) -> N
     """Each model is started once, as every new revision is, and falls asleep."""
     kubectl.apply(_resource("ModelGateway", "llm"))
     scaling = {"minReplicas": 0, "idleSeconds": 5, "scaleDownDelaySeconds": 0}
-    for name in wakes:
-        pool = {}
-        if name in _PARKED:
-            kubectl.apply(_resource("EnginePool", name, parked=_PARKED[name], engine=_POOL_ENGINE))
+    for wake in wakes:
+        pool, name = {}, wake.lower()
+        if wake in _POOLS:
+            kubectl.apply(_resource("EnginePool", name, engine=_POOL_ENGINE, **_POOLS[wake]))
             pool = {"poolRef": {"name": name, "overflow": False}}
         kubectl.apply(_resource("ModelDeployment", name, scaling=scaling, **spec, **pool))
         kubectl.wait_ready("sld", name, timeout=1800)
@@ -41,14 +50,15 @@ def _wait_asleep(kubectl: Kubectl, name: str) -> None:
     time.sleep(_QUIET_SECONDS)
 
 
-def time_wake(kubectl: Kubectl, name: str) -> Result:
+def time_wake(kubectl: Kubectl, wake: str) -> Result:
+    name = wake.lower()
     url, earlier = kubectl.url("llm"), kubectl.get("sld", name)["status"].get("lastStart")
     asked = time.time()
     token = first_token(url, name)
     seconds = time.time() - asked
     found = kubectl.wait("sld", name, lambda found: found["status"]["lastStart"] != earlier)
     start = found["status"]["lastStart"]
-    if start["kind"].lower() != name:
+    if start["kind"] != WAKES[wake]:
         raise RuntimeError(f"the start of {name} was {start['kind']}")
     _wait_asleep(kubectl, name)
     return Result(seconds, token, 0, start["phases"])

@@ -10,42 +10,27 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks import peers
 from benchmarks.loader import report
 from benchmarks.loader.contenders import CONTENDERS, Job
-from benchmarks.loader.rank import write_artifact
-from benchmarks.loader.settings import CANDIDATES, Settings, best_settings, entrants
+from benchmarks.loader.rank import write_artifact, write_compressed
+from benchmarks.loader.settings import CANDIDATES, Settings, best_settings, entrants, is_compressed
 from benchmarks.loader.stores import BUCKET, STORES, serving
 from benchmarks.loader.trial import run_trial
 from sandbox.paths import CACHE, CHECKOUT
 
-PEERS = (
-    "runai-model-streamer==0.18.0",
-    "runai-model-streamer-s3==0.18.0",
-    "humanize==4.17.0",
-    "obstore==0.12.1",
-)
 PEERS_FOLDER = CACHE / "loader-peers" / sys.implementation.cache_tag
 _IMPORTED_AHEAD = (
     "boto3.s3.transfer",
     "obstore.store",
     "runai_model_streamer",
     "safetensors.torch",
+    "shardlift.artifact.compression",
     "shardlift.rank_tensors",
     "shardlift.transfer.s3.location",
 )
 _SEALED = "SHARDLIFT_BENCH_SEALED"
 _SCALING_BUFFER = 384 << 20
-
-
-def install_peers() -> None:
-    """Beside this Python's environment, whose torch and boto3 they share."""
-    marker = PEERS_FOLDER / "pins"
-    if not marker.exists() or marker.read_text() != str(PEERS):
-        install = ["uv", "pip", "install", "--quiet", "--no-deps", "--target", str(PEERS_FOLDER)]
-        subprocess.run(
-            [sys.executable, "-m", *install, "--python", sys.executable, *PEERS], check=True
-        )
-        marker.write_text(str(PEERS))
 
 
 def run_store(
@@ -59,7 +44,8 @@ def run_store(
     with serving(store, work / "store", work / store) as endpoint:
         for number in range(options.rounds):
             for name, settings in random.Random(number).sample(lineup, len(lineup)):
-                job = Job(endpoint, "rank", source, tmpfs, settings)
+                artifact = "compressed" if is_compressed(name, store) else "rank"
+                job = Job(endpoint, artifact, source, tmpfs, settings)
                 label = f"{name} {tuple(settings)}" if options.tune else name
                 report.record(options.results, store, label, run_trial(CONTENDERS[name], job))
 
@@ -90,6 +76,7 @@ def run(options: argparse.Namespace) -> None:
         tempfile.TemporaryDirectory(dir="/dev/shm") as tmpfs,
     ):
         source = write_artifact(Path(work, "store", BUCKET, "rank"), options.gigabytes)
+        write_compressed(source, Path(work, "store", BUCKET, "compressed"))
         for store in options.stores:
             if store == "scaling":
                 run_scaling(options, source, Path(work), Path(tmpfs, "out"))
@@ -109,7 +96,7 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="draw the results into this file")
     options = parser.parse_args()
     if options.stores and _SEALED not in os.environ:
-        install_peers()
+        peers.install(peers.RUNAI + peers.OBSTORE, PEERS_FOLDER)
         sealed = str(CHECKOUT / "sandbox/sealed")
         command = [sealed, sys.executable, "-m", "benchmarks.loader", *sys.argv[1:]]
         os.execve(sealed, command, os.environ | {_SEALED: "1"})

@@ -17,7 +17,7 @@ _BLUE, _GREY, _INK = "#2563c9", "#b4bac4", "#222831"
 
 def draw(results: Results, file: Path) -> None:
     stores = [store for store in STORES if "runai" in results.get(store, {})]
-    figure = Figure(figsize=(13, 3.9), layout="constrained")
+    figure = Figure(figsize=(14.5, 3.9), layout="constrained")
     panels = figure.subplots(
         len(_ROWS), len(stores), sharex=True, sharey="row", squeeze=False, height_ratios=(4, 3)
     )

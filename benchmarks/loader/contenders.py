@@ -172,4 +172,6 @@ CONTENDERS: dict[str, Contender] = {
     "pull": shardlift_pull,
     "sidecar": init_container,
     "s5cmd": s5cmd,
+    "load-compressed": shardlift_load,
+    "sidecar-compressed": init_container,
 }

@@ -1,12 +1,12 @@
-"""The artifact that every contender loads: one rank shaped like a Llama's, of random bytes."""
+"""The artifact that every contender loads: one rank shaped like a Llama's, of real weights."""
 
 import math
 from pathlib import Path
 
-import numpy as np
-
+from benchmarks.weights import RealWeights
+from shardlift.artifact.compression import compress
 from shardlift.artifact.header import write_header
-from shardlift.artifact.manifest import MANIFEST_NAME, Manifest, Shard
+from shardlift.artifact.manifest import CHUNK_SIZE, MANIFEST_NAME, Manifest, Shard, parse_manifest
 from shardlift.contract.model import Degree, Source
 from shardlift.transfer.artifacts import describe_file
 
@@ -23,11 +23,11 @@ _LAYER_BYTES = sum(2 * math.prod(shape) for shape in _LAYER.values())
 
 
 def write_artifact(root: Path, gigabytes: float) -> Path:
-    """Write whole layers up to at least that size, and return the rank's file."""
+    """Writes whole layers up to at least that size, and returns the rank's file."""
     layers = math.ceil(gigabytes * 1e9 / _LAYER_BYTES)
     file = root / "tp1" / SHARD
     file.parent.mkdir(parents=True)
-    noise = np.random.SFC64(0)
+    weights = RealWeights()
     with file.open("wb") as target:
         target.write(
             write_header(
@@ -37,7 +37,7 @@ def write_artifact(root: Path, gigabytes: float) -> Path:
             )
         )
         for _ in range(layers):
-            target.write(noise.random_raw(_LAYER_BYTES // 8).data)
+            target.write(weights.take(_LAYER_BYTES // 2))
     manifest = Manifest(
         source=Source(uri="hf://example/random"),
         degree=Degree(),
@@ -48,3 +48,16 @@ def write_artifact(root: Path, gigabytes: float) -> Path:
     )
     file.with_name(MANIFEST_NAME).write_bytes(manifest.to_bytes())
     return file
+
+
+def write_compressed(rank: Path, root: Path) -> None:
+    """Writes the artifact of the file `rank` again under `root`, compressed."""
+    manifest, sizes = parse_manifest(rank.with_name(MANIFEST_NAME).read_bytes()), []
+    (folder := root / manifest.folder).mkdir(parents=True)
+    with rank.open("rb") as source, (folder / SHARD).open("wb") as target:
+        while chunk := source.read(CHUNK_SIZE):
+            sizes.append(target.write(compress(memoryview(chunk))))
+    entry = manifest.file(SHARD).model_copy(update={"stored_sizes": tuple(sizes)})
+    (folder / SHARD).rename(folder / entry.stored_path)
+    changes = {"format_version": Manifest.version_for([entry]), "files": (entry,)}
+    (folder / MANIFEST_NAME).write_bytes(manifest.model_copy(update=changes).to_bytes())

@@ -14,12 +14,14 @@ Results = dict[str, dict[str, list[Trial]]]
 
 NAMES = {
     "load": "shardlift.load()",
+    "load-compressed": "shardlift.load(), compressed",
     "runai": "Run:ai Model Streamer",
     "obstore": "obstore",
     "boto3": "boto3 + safetensors",
     "socket": "bare socket",
     "pull": "shardlift pull",
     "sidecar": "Shardlift's init container",
+    "sidecar-compressed": "Shardlift's init container, compressed",
     "s5cmd": "s5cmd",
 }
 _COMPARED = (
@@ -45,7 +47,7 @@ def forget(file: Path, stores: Iterable[str]) -> None:
 
 
 def record(file: Path, store: str, name: str, trial: Trial) -> None:
-    print(f"{store:11}{name:22}{trial.speed:5.2f} GB/s", flush=True)
+    print(f"{store:11}{name:24}{trial.speed:5.2f} GB/s", flush=True)
     results = read(file)
     results.setdefault(store, {}).setdefault(name, []).append(trial)
     _write(file, results)

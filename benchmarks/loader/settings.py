@@ -27,12 +27,12 @@ _CANDIDATES = {
     "socket": ((16, 4), (16, 8)),
 }
 CANDIDATES = {name: [Settings(*one) for one in several] for name, several in _CANDIDATES.items()}
-_TUNED_ON = ("minio", "shaped", "stragglers", "tls", "tls-shaped")
+_TUNED_ON = ("minio", "shaped", "stragglers", "tls", "tls-shaped", "tls-link")
 _BEST = {
-    "runai": ((64, 1), (16, 1, 20), (8, 1, 20), (16, 1, 20), (16, 1, 20)),
-    "obstore": ((64, 4), (16, 48), (4, 96), (16, 24), (8, 64)),
-    "boto3": ((64, 4), (16, 24), (8, 24), (64, 4), (16, 24)),
-    "s5cmd": ((128, 4), (16, 24), (5, 64), (32, 48), (32, 48)),
+    "runai": ((64, 1), (16, 1, 20), (8, 1, 20), (16, 1, 20), (16, 1, 20), (16, 1)),
+    "obstore": ((64, 4), (16, 48), (4, 96), (16, 24), (8, 64), (16, 8)),
+    "boto3": ((64, 4), (16, 24), (8, 24), (64, 4), (16, 24), (32, 8)),
+    "s5cmd": ((128, 4), (16, 24), (5, 64), (32, 48), (32, 48), (32, 8)),
     "socket": ((16, 4),),
 }
 
@@ -46,4 +46,11 @@ def best_settings(contender: str, store: str) -> Settings:
 def entrants(store: str) -> list[str]:
     if store == "plain":
         return ["load", "socket"]
-    return ["load", "runai", "obstore", "boto3", "pull", "sidecar", "s5cmd"]
+    compressed = ["load-compressed", "sidecar-compressed"] if store in ("tls", "tls-shaped") else []
+    return ["load", "runai", "obstore", "boto3", "pull", "sidecar", "s5cmd", *compressed]
+
+
+def is_compressed(contender: str, store: str) -> bool:
+    """Whether the contender reads the compressed artifact, which only Shardlift can."""
+    is_ours = contender in ("load", "pull", "sidecar")
+    return contender.endswith("-compressed") or (is_ours and store == "tls-link")

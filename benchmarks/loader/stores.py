@@ -17,6 +17,7 @@ STORES = {
     "stragglers": "The same, 2% stragglers",
     "tls": "TLS",
     "tls-shaped": "TLS, 80 MB/s a connection",
+    "tls-link": "TLS, 250 MB/s in all",
     "plain": "nginx, unshaped",
 }
 
@@ -33,7 +34,9 @@ _SERVERS = {
     "stragglers": f"{_SHAPE} $rate;",
     "tls": _TLS,
     "tls-shaped": f"{_TLS} {_SHAPE} 80000000;",
+    "tls-link": _TLS,
 }
+_LINK_BYTES_A_SECOND = 250_000_000
 _NGINX = """
 daemon off; user root; worker_processes auto; pid nginx.pid; error_log stderr;
 events {{ worker_connections 4096; }}
@@ -81,8 +84,21 @@ def serving(store: str, root: Path, work: Path) -> Iterator[Endpoint]:
     )
     certificate = make_certificate(work) if secure else None
     nginx = [tool("nginx"), "-p", str(work), "-c", "nginx.conf"]
-    with running(nginx, work / "nginx.log", ready_url=f"http://127.0.0.1:{health}"):
+    link = _limited_loopback() if store == "tls-link" else contextlib.nullcontext()
+    with running(nginx, work / "nginx.log", ready_url=f"http://127.0.0.1:{health}"), link:
         yield Endpoint(f"http{'s' * secure}://127.0.0.1:{port}", certificate)
+
+
+@contextlib.contextmanager
+def _limited_loopback() -> Iterator[None]:
+    """Limits all traffic on loopback. The benchmark has a network namespace of its own."""
+    rate = f"{_LINK_BYTES_A_SECOND * 8}bit"
+    shaper = ("tbf", "rate", rate, "burst", "4mb", "latency", "20ms")
+    subprocess.run([tool("tc"), "qdisc", "add", "dev", "lo", "root", *shaper], check=True)
+    try:
+        yield
+    finally:
+        subprocess.run([tool("tc"), "qdisc", "del", "dev", "lo", "root"], check=True)
 
 
 def make_certificate(folder: Path) -> Path:

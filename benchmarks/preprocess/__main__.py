@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.models import many_experts, random_llama
+from benchmarks.models import made_up_llama, many_experts
 from benchmarks.preprocess import contenders
 from benchmarks.preprocess.contenders import Figures, s5cmd
 from sandbox import paths
@@ -30,6 +30,7 @@ def lineup(slicer: Slicer) -> tuple[dict[str, Contender], dict[str, Contender]]:
         "copy": partial(contenders.copy_through_memory, _LLAMA, _TARGET),
         "copyInTheStore": partial(contenders.copy_in_the_store, _LLAMA, _TARGET),
         **{f"tp{n}": partial(ours, _LLAMA, _TARGET, n, slicer) for n in _DEGREES},
+        "plainTp2": partial(ours, _LLAMA, _TARGET, 2, slicer, compress=False),
     }
     slow: dict[str, Contender] = {
         **{f"vllmTp{n}": partial(theirs, _LLAMA, _TARGET, n) for n in _DEGREES},
@@ -73,7 +74,7 @@ def main() -> None:
         turns = [*list(quick) * options.rounds, *slow]
         turns = [name for name in turns if name in (options.only or turns)]
         if turns != ["expertsTp2"]:
-            upload(partial(random_llama, dtype="bfloat16", layers=32), _LLAMA)
+            upload(partial(made_up_llama, layers=32), _LLAMA)
         if "expertsTp2" in turns:
             upload(many_experts, _EXPERTS)
         small = str(paths.model_folder(paths.CHAT_MODEL))

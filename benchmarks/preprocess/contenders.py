@@ -20,20 +20,32 @@ Figures = dict[str, float]
 _SAMPLE_SECONDS = 0.05
 
 
-def shardlift(source: str, target: str, degree: int, slicer: Slicer) -> Figures:
-    """The coordinator is a process of its own, and the slicer has imported vLLM."""
+def shardlift(
+    source: str, target: str, degree: int, slicer: Slicer, *, compress: bool = True
+) -> Figures:
+    """Preprocesses as a Job does, with a slicer that has already imported vLLM."""
     forking, scratch_bytes = multiprocessing.get_context("fork"), 0
     with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, forking) as pool:
-        run = pool.submit(_coordinate, source, target, degree, slicer.socket_path, Path(scratch))
+        run = pool.submit(
+            _coordinate, source, target, degree, slicer.socket_path, Path(scratch), compress
+        )
         while wait([run], _SAMPLE_SECONDS).not_done:
             scratch_bytes = max(scratch_bytes, folder_bytes(Path(scratch)))
         return run.result() | {"scratchMiB": scratch_bytes / 2**20}
 
 
-def _coordinate(source: str, target: str, degree: int, socket: Path, scratch: Path) -> Figures:
+def _coordinate(
+    source: str, target: str, degree: int, socket: Path, scratch: Path, compress: bool
+) -> Figures:
     started, degrees = time.perf_counter(), [Degree(tensor=degree)]
     preprocess(
-        Source(uri=source), target, degrees, ModelSettings(), Slicer(socket), Scratch(scratch)
+        Source(uri=source),
+        target,
+        degrees,
+        ModelSettings(),
+        Slicer(socket),
+        Scratch(scratch),
+        compress=compress,
     )
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return {"seconds": time.perf_counter() - started, "memoryMiB": peak}
