@@ -24,7 +24,7 @@ CLUSTER_rest := $(filter-out $(CLUSTER_vllm) $(CLUSTER_ray),$(wildcard tests/clu
 .PHONY: help setup setup-python check lint types layers docs format generate test test-slow test-models \
 	test-cuda-platform test-gpu lock image-test test-image-python demo soak \
 	bench bench-preprocess bench-cold-start bench-speed-ups bench-autoscale bench-scale bench-batch \
-	bench-proxy
+	bench-proxy bench-slicing
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z%-]+:.*## / { printf "%-18s %s\n", $$1, $$2 }' Makefile
@@ -124,6 +124,9 @@ bench-cold-start: setup ## A replica's start against `vllm serve`
 
 bench-speed-ups: setup ## What each of a start's speed-ups saves
 	@$(RUN) $(SEALED) "$(PYTHON)" -m benchmarks.speed_ups $(ARGS)
+
+bench-slicing: setup ## A start from shards against one from a copy, with several ranks
+	@$(RUN) $(SEALED) "$(PYTHON)" -m benchmarks.slicing $(ARGS)
 
 bench-autoscale: setup ## The autoscaler against its peers; TRACE names a trace of your own
 	@$(RUN) "$(PYTHON)" -m benchmarks.autoscale $(TRACE) $(ARGS)

@@ -10,7 +10,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.speed_ups.replica import time_start
+from benchmarks.replica import time_start
 from sandbox import paths
 from sandbox.cpu_engine import CPU_ARGUMENTS, CPU_ENVIRONMENT, LOOPBACK_ENVIRONMENT
 from shardlift.container.engine_python import ENGINE_PYTHON_VARIABLE
@@ -58,11 +58,12 @@ def measure(case: Case, folder: Path, rounds: int) -> dict[str, list[float]]:
         engine_args=() if case.compiles else CPU_ARGUMENTS,
     )
     variables = _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(map(str, _PYTHON_PATH))}
-    _, expected = time_start(task, folder / "pod", variables | {"WITHOUT": _COMPLETE})
+    expected = time_start(task, folder / "pod", variables | {"WITHOUT": _COMPLETE}).token
     found: dict[str, list[float]] = {name: [] for name in (_COMPLETE, *case.speed_ups)}
     for number in range(rounds):
         for name in random.Random(number).sample(list(found), len(found)):
-            seconds, token = time_start(task, folder / "pod", variables | {"WITHOUT": name})
+            start = time_start(task, folder / "pod", variables | {"WITHOUT": name})
+            seconds, token = start.seconds, start.token
             if token != expected:
                 raise RuntimeError(f"without {name} the token is {token!r}, not {expected!r}")
             print(f"  {name or 'complete':28} {seconds:6.2f} s", file=sys.stderr, flush=True)
