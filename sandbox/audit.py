@@ -1,4 +1,4 @@
-"""What service accounts have asked of the API server."""
+"""Reads the API server's audit log, which records the requests of service accounts."""
 
 import json
 from dataclasses import dataclass
@@ -8,10 +8,12 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Request:
+    """One request to the API server, as the audit log records it."""
+
     time: float
     user: str
     pod: str
-    """Whose token it was, if a pod's."""
+    """The pod whose token made the request, or an empty string."""
     verb: str
     resource: str
     subresource: str

@@ -1,4 +1,4 @@
-"""Gives each node a cgroup that it takes for the machine's root, on cgroup v1 or v2."""
+"""Gives each node its own cgroup, which the node sees as the root. Works on cgroup v1 and v2."""
 
 import contextlib
 import os
@@ -18,13 +18,19 @@ def is_v2(root: Path = ROOT) -> bool:
 
 
 def memberships(listing: str) -> dict[str, str]:
-    """From /proc/PID/cgroup: each hierarchy's controllers ("" for v2), and the process's path."""
+    """Parses /proc/PID/cgroup into the process's path in each hierarchy.
+
+    The keys are the hierarchies' controllers, or "" for v2.
+    """
     rows = (line.split(":", 2) for line in listing.splitlines())
     return {controllers: path.lstrip("/") for _, controllers, path in rows}
 
 
 def choose_parents(listing: str, root: Path = ROOT) -> list[Path]:
-    """Where a cluster's cgroups go: as near the caller's as can be, so its limits still apply."""
+    """Returns the cgroups under which a cluster's cgroups are made.
+
+    They are as near to the caller's as possible, so that its limits still apply.
+    """
     own = memberships(listing)
     if not is_v2(root):
         mounts = {root / name.removeprefix("name="): path for name, path in own.items() if name}
@@ -45,7 +51,7 @@ def choose_parents(listing: str, root: Path = ROOT) -> list[Path]:
 
 
 def join(clusters: Iterable[Path], node: str) -> None:
-    """Make a node's cgroup in each of its cluster's, and move this process there."""
+    """Makes a node's cgroup under each of the cluster's cgroups, and moves this process there."""
     for cluster in clusters:
         _make(cluster)
         if is_v2():
@@ -55,7 +61,10 @@ def join(clusters: Iterable[Path], node: str) -> None:
 
 
 def mount_as_root() -> None:
-    """In new mount and cgroup namespaces: mount /sys so that no cgroup above ours shows."""
+    """Remounts /sys so that this process's cgroup appears as the root.
+
+    The caller must be in new mount and cgroup namespaces.
+    """
     v2 = is_v2()
     hierarchies = [name for name in memberships(Path("/proc/self/cgroup").read_text()) if name]
     call("umount", "--recursive", "--lazy", "/sys")

@@ -1,4 +1,4 @@
-"""Shardlift's chart, installed for the embedded cluster."""
+"""Installs Shardlift's chart in the embedded cluster, and prepares namespaces for models."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,7 +32,10 @@ def chart_values(cluster: Cluster) -> dict[str, Any]:
 
 
 def make_tenant(cluster: Cluster, namespace: str) -> Kubectl:
-    """A namespace that enforces the `restricted` Pod Security level and can reach the store."""
+    """Creates a namespace for models, and returns a Kubectl for it.
+
+    The namespace enforces the `restricted` Pod Security level, and has the store's Secret.
+    """
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     kubectl = cluster.kubectl(namespace)
     kubectl.apply(
@@ -81,14 +84,14 @@ def restart_operator(cluster: Cluster) -> None:
 
 
 def operator_writes(cluster: Cluster, since: float = 0) -> list[Request]:
-    """Apart from those to its Lease."""
+    """Returns the operator's writes in the audit log, except those to its Lease."""
     operator = f"system:serviceaccount:{OPERATOR_NAMESPACE}:"
     requests = [each for each in cluster.audit(since) if each.resource != "leases"]
     return [each for each in requests if each.is_write and each.user.startswith(operator)]
 
 
 def make_claim(kubectl: Kubectl, name: str, folder: Path) -> str:
-    """Offer a host folder to a namespace's pods, and return its pvc:// source."""
+    """Creates a PersistentVolumeClaim for a host folder, and returns its pvc:// source."""
     folder.chmod(0o755)
     volume = f"{kubectl.namespace}-{name}"
     size = {"storage": "100Gi"}

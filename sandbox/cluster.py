@@ -1,4 +1,4 @@
-"""A cluster that is up: running things in it, and stopping and starting its parts."""
+"""Runs commands in a running cluster, and stops and starts its components."""
 
 import contextlib
 import os
@@ -36,7 +36,7 @@ _START_SECONDS = 300
 
 
 def bare_environment(layout: Layout) -> dict[str, str]:
-    """For the cluster's own processes, which inherit none of the caller's variables.
+    """Returns the environment of the cluster's processes, which inherit nothing from the caller.
 
     SANDBOX_KUBERNETES may name a folder with the programs of another Kubernetes release.
     """
@@ -52,11 +52,13 @@ def bare_environment(layout: Layout) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Cluster:
+    """A running embedded cluster. `init_pid` is the process that holds its namespaces."""
+
     layout: Layout
     init_pid: int
 
     address = ADDRESS
-    """Pods reach a server that listens here."""
+    """The address on which a test's own server must listen for pods to reach it."""
     prometheus_url = f"http://{PROMETHEUS_ADDRESS}"
 
     @property
@@ -65,12 +67,12 @@ class Cluster:
 
     @cached_property
     def bucket(self) -> Bucket:
-        """The chart's store. It answers a process that has entered the cluster."""
+        """The bucket that the chart uses as its store. It is reachable only after `enter()`."""
         return Bucket(Store(f"http://{STORE_ADDRESS}"), BUCKET)
 
     @property
     def environment(self) -> dict[str, str]:
-        """What points kubectl and helm at this cluster, and keeps their files in its folder."""
+        """The variables that point kubectl and helm at this cluster and at its folder."""
         folder = self.layout.folder
         return {
             "KUBECONFIG": str(self.kubeconfig),
@@ -80,19 +82,19 @@ class Cluster:
         }
 
     def enter(self) -> None:
-        """Move this thread, and all that it starts, into the cluster's network for good."""
+        """Moves this thread, and all that it starts, into the cluster's network permanently."""
         linux.join_network(self._network)
         os.environ.update(self.environment, PATH=f"{paths.TOOLS}:{os.environ['PATH']}")
         for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
             del os.environ[name]
 
     def in_network(self, work: Callable[[], Result]) -> Result:
-        """Do some work in the cluster's network, and stay outside it."""
+        """Calls `work` on a thread in the cluster's network, and returns its result."""
         with ThreadPoolExecutor(1, "", linux.join_network, (self._network,)) as thread:
             return thread.submit(work).result()
 
     def command(self, *command: str) -> list[str]:
-        """The command, made to run in the cluster's network."""
+        """Returns a command line that runs `command` in the cluster's network."""
         variables = (f"{name}={value}" for name, value in self.environment.items())
         return ["nsenter", f"--target={self.init_pid}", "--net", "env", *variables, *command]
 
@@ -107,15 +109,16 @@ class Cluster:
         return write_kubeconfig(self.layout, f"{namespace}.{service_account}", token.strip())
 
     def audit(self, since: float = 0) -> list[audit.Request]:
-        """The requests of service accounts outside kube-system, from a Unix time on."""
+        """Returns the requests of service accounts outside kube-system, since a Unix time."""
         return audit.read_requests(self.layout.audit_log, since)
 
     def start(self, *names: str) -> None:
-        """Start these parts together, and wait until each is ready."""
+        """Starts these components together, and waits until each is ready."""
         self.launch(*names)
         self.wait_until_ready(*names)
 
     def launch(self, *names: str) -> None:
+        """Starts those of these components that are not running, without waiting for readiness."""
         commands = parts.commands(self.layout)
         record_pid = 'echo $$ >"$0.pid" && exec "$@"'
         for name in names:
@@ -139,7 +142,7 @@ class Cluster:
             self._route_services()
 
     def stop(self, name: str) -> None:
-        """End a server with no warning, as a crash would. Its disk survives."""
+        """Kills a component with SIGKILL, as a crash would. Its files are kept."""
         call(*self._inside("sh", "-c", f"kill -KILL {self._pid_file(name).read_text()}"))
         wait_for(lambda: not self.is_running(name), f"{name} to end")
         self._pid_file(name).unlink()
@@ -154,7 +157,10 @@ class Cluster:
 
     @contextlib.contextmanager
     def unplugged(self, node: str) -> Iterator[None]:
-        """Pull a node's cable. Not the first node's: Services are reached through that one."""
+        """Disconnects a node from the network for the length of the block.
+
+        Do not use it on the first node, through which Services are reached.
+        """
         link = self._inside(paths.tool("ip"), "link", "set", node)
         call(*link, "down")
         try:
@@ -164,7 +170,7 @@ class Cluster:
             self.wait_until_ready(node)
 
     def pod_processes(self, pod: str) -> list[psutil.Process]:
-        """The processes of all of a pod's containers, parents first."""
+        """Returns the processes of all of a pod's containers, parents first."""
         found = []
         for process in psutil.Process(self.init_pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
@@ -173,14 +179,14 @@ class Cluster:
         return found
 
     def pod_process(self, pod: str) -> int:
-        """The host's number for the first process of a pod that has one container."""
+        """Returns the host's PID of the first process of a pod that has one container."""
         if not (processes := self.pod_processes(pod)):
             raise SandboxError(f"the pod {pod} has no process")
         return processes[0].pid
 
     @contextlib.contextmanager
     def cut_off_from_api(self, pod: str) -> Iterator[None]:
-        """The pod can reach everything but the API server."""
+        """Blocks a pod's traffic to the API server, and no other, for the length of the block."""
         address = self.kubectl().get("service", "kubernetes")["spec"]["clusterIP"]
         route = ("nsenter", f"--target={self.pod_process(pod)}", "--net", paths.tool("ip"), "route")
         call(*route, "add", "blackhole", address)
@@ -195,7 +201,7 @@ class Cluster:
         except FileNotFoundError:
             return False
         except ValueError:
-            return True  # a node is writing the number of its own init
+            return True  # a node is writing the PID of its own init
         return Path(f"/proc/{self.init_pid}/root/proc/{pid}").exists()
 
     def _pid_file(self, name: str) -> Path:
@@ -254,7 +260,7 @@ class Cluster:
         return Path(f"/proc/{self.init_pid}/ns/net")
 
     def _route_services(self) -> None:
-        """From outside the nodes, Services are reached through one node's kube-proxy."""
+        """Routes Service addresses through one node's kube-proxy, for clients outside the nodes."""
         if node := next((node for node in NODES.values() if self.is_running(node.name)), None):
             route = ("route", "replace", SERVICE_RANGE, "via", node.address)
             call(*self._inside(paths.tool("ip"), *route))

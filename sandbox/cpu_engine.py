@@ -1,4 +1,4 @@
-"""What stock vLLM needs in order to serve on a small CPU."""
+"""The variables and arguments that stock vLLM needs in order to serve on a small CPU."""
 
 CPU_ENVIRONMENT = {
     "VLLM_TARGET_DEVICE": "cpu",
@@ -8,5 +8,5 @@ CPU_ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
 }
 LOOPBACK_ENVIRONMENT = {"VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-"""For an engine with no other interface. In a pod vLLM finds its own address."""
+"""Variables for an engine whose only interface is loopback. In a pod, vLLM needs none."""
 CPU_ARGUMENTS = ("--enforce-eager",)

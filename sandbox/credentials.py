@@ -1,4 +1,4 @@
-"""A throwaway certificate authority, and a token for each part of the cluster."""
+"""Writes a throwaway certificate authority, and a token for each component of the cluster."""
 
 import secrets
 from pathlib import Path
@@ -50,6 +50,7 @@ def write_kubeconfig(layout: Layout, user: str, token: str) -> Path:
 
 
 def certify(stem: Path, subject: str, *options: str | Path) -> None:
+    """Writes a new key and certificate, as STEM.key and STEM.crt. `options` go to openssl."""
     key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes")
     files = ("-keyout", stem.with_suffix(".key"), "-out", stem.with_suffix(".crt"))
     call("openssl", "req", "-x509", "-days", "365", "-subj", subject, *key, *files, *options)

@@ -33,7 +33,7 @@ def _say(text: str) -> None:
 
 
 def _follow(kubectl: Kubectl) -> None:
-    """Tell each phase as it comes, until the deployment is ready and its start is recorded."""
+    """Prints each new phase, until the deployment is ready and its start is recorded."""
     phase = None
     while phase not in ("Serving", "Stalled"):
 

@@ -13,12 +13,14 @@ from sandbox.servers import free_port, running
 from sandbox.waiting import wait_for
 
 _FOLDER = CACHE / "emulators"
-# They guard nothing: the store listens only inside a sealed network.
+# These credentials are no secret: the store listens only in a network with no route out.
 AZURE_ACCOUNT, AZURE_KEY = "sandbox", base64.b64encode(b"sandbox-password").decode()
 
 
 @dataclass(frozen=True)
 class Azurite:
+    """A running Azurite, the emulator of Azure Blob Storage."""
+
     endpoint: str
     authority: Path | None = None
 
@@ -27,7 +29,7 @@ class Azurite:
         return {"AZURE_STORAGE_ENDPOINT": self.endpoint, "AZURE_STORAGE_ACCOUNT_KEY": AZURE_KEY}
 
     def make_bucket(self) -> str:
-        """Returns its URI."""
+        """Creates an empty container, and returns its az:// URI."""
         from azure.storage.blob import BlobServiceClient
 
         name = f"container-{uuid.uuid4().hex[:12]}"
@@ -41,7 +43,11 @@ class Azurite:
 def running_azurite(
     folder: Path, host: str = "127.0.0.1", authority: Path | None = None
 ) -> Iterator[Azurite]:
-    """With an `authority` whose certificate lies beside it, it takes tokens as well as keys."""
+    """Runs Azurite for the length of the block.
+
+    With `authority`, a CA file that has certificate.pem and key.pem beside it, Azurite serves HTTPS
+    and accepts tokens as well as keys.
+    """
     port = free_port()
     command: list[str | Path] = [
         installed(_FOLDER / "node/bin/node"),
@@ -60,7 +66,7 @@ def running_azurite(
 
 @contextlib.contextmanager
 def running_gcs_emulator(folder: Path) -> Iterator[str]:
-    """Yields its endpoint."""
+    """Runs an emulator of Google Cloud Storage, and yields its endpoint."""
     port = free_port()
     program = installed(_FOLDER / "gcs/bin/gcp-storage-emulator")
     command = [str(program), "start", "--host=127.0.0.1", f"--port={port}", "--in-memory", "-q"]

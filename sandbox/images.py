@@ -20,16 +20,16 @@ from sandbox import paths
 
 PAUSE = "localhost/pause:sandbox"
 SHARDLIFT = "localhost/shardlift:sandbox"
-"""Ours, with the workloads' packages too."""
+"""Shardlift's image. It also has the packages of the `workloads` extra."""
 NEXT_SHARDLIFT = "localhost/shardlift:next"
-"""The same under another name, to upgrade to."""
+"""Shardlift's image under another tag, for tests of upgrades."""
 ENGINE = "localhost/vllm:stock"
 RAY_ENGINE = "localhost/vllm:ray"
 STANDIN_ENGINE = "localhost/vllm:standin"
-"""Slices with real vLLM, and serves with a fake that starts in a second."""
+"""An engine image that slices with real vLLM, and serves with the stand-in engine."""
 RELEASED_SHARDLIFT = "localhost/shardlift:released"
 RELEASED_STANDIN_ENGINE = "localhost/vllm:released-standin"
-"""These two hold an earlier release's code. See `write_release_images`."""
+"""The two RELEASED images hold an earlier release's code. See `write_release_images`."""
 
 _SITE = f"lib/python{sys.version_info.major}.{sys.version_info.minor}/site-packages"
 _PYTHON = Path(sys.executable).resolve()
@@ -54,7 +54,10 @@ Files = Mapping[str, str | bytes | Link]
 
 
 def host_folders() -> dict[str, Path]:
-    """By their path in a container. None hides anything in a real image."""
+    """Returns the host folders that every container mounts, by their path in the container.
+
+    No path hides anything in a real image.
+    """
     folders = {
         "/host/usr": Path("/usr"),
         "/host/loader": paths.CHECKOUT / "loader",
@@ -62,7 +65,7 @@ def host_folders() -> dict[str, Path]:
         "/host/packages": paths.DEV_ENVIRONMENT / _SITE,
         "/host/standin": paths.STANDIN,
     }
-    # These know their own paths, so they keep them.
+    # Python environments hold absolute paths, so these are mounted where the host has them.
     for folder in (Path(sys.base_prefix), paths.ENGINE_ENVIRONMENT, paths.RAY_ENVIRONMENT):
         if not folder.is_relative_to("/usr"):
             folders[str(folder)] = folder
@@ -81,7 +84,7 @@ def write_images(folder: Path) -> None:
 
 
 def write_release_images(folder: Path, source: Path) -> list[Path]:
-    """Images that carry the code in `source`, an earlier release, in place of the checkout's."""
+    """Writes images with the code in `source`, an earlier release, and returns their archives."""
     folder.mkdir()
     standin = paths.STANDIN.relative_to(paths.CHECKOUT)
     files = dict(_system_files())

@@ -17,13 +17,14 @@ from sandbox.paths import SandboxError
 
 
 def clear_up(layout: Layout) -> None:
+    """Removes a stopped cluster's cgroups and files."""
     if layout.cgroup_list.exists():
         cgroups.remove(map(Path, layout.cgroup_list.read_text().splitlines()))
     if layout.folder.exists():
         shutil.rmtree(layout.folder)
 
 
-def _furnish(layout: Layout) -> None:
+def _set_up_namespaces(layout: Layout) -> None:
     call("mount", "--make-rprivate", "/")
     call("mount", "-t", "proc", "proc", "/proc")
     resolver = Path("/etc/resolv.conf").resolve()
@@ -48,19 +49,19 @@ def _furnish(layout: Layout) -> None:
 
 
 def keep(layout: Layout, holder: list[str]) -> None:
-    """Keep the cluster for as long as `holder` runs in it."""
+    """Creates the cluster's namespaces, runs `holder` in them, and cleans up when it exits."""
     outer_pid = os.pipe()
     linux.unshare(linux.PIDS)
     if init := os.fork():
         os.write(outer_pid[1], str(init).encode())
         os.waitpid(init, 0)
-        # A start that failed is cleared up by its starter, who reads the log first.
+        # After a failed start, `lifecycle.up` cleans up, since it reads the log first.
         if layout.init_pid.exists():
             clear_up(layout)
             layout.lock.unlink()
         return
     linux.unshare(linux.NETWORK | linux.MOUNTS | linux.HOSTNAME | linux.IPC)
-    _furnish(layout)
+    _set_up_namespaces(layout)
     staging = layout.init_pid.with_suffix(".partial")
     staging.write_bytes(os.read(outer_pid[0], 32))
     staging.rename(layout.init_pid)

@@ -1,4 +1,4 @@
-"""kubectl, in one namespace."""
+"""A wrapper around kubectl that works in one namespace and can wait for objects."""
 
 import builtins
 import json
@@ -19,7 +19,7 @@ class KubectlError(SandboxError):
 
 
 def condition(found: Object, kind: str) -> Object:
-    """An object's condition of this type. Empty if there is none, or it predates the spec."""
+    """Returns an object's condition of this type, or {} if it is missing or out of date."""
     status, generation = found.get("status", {}), found["metadata"].get("generation")
     if status.get("observedGeneration", generation) != generation:
         return {}
@@ -66,7 +66,10 @@ class Kubectl:
     def wait(
         self, kind: str, name: str, predicate: Callable[[Object], object], timeout: float = 300
     ) -> Object:
-        """Return the object once it exists and satisfies the predicate. A missing key means no."""
+        """Returns the object once it exists and satisfies the predicate.
+
+        A KeyError from the predicate counts as False.
+        """
 
         def probe() -> Object | None:
             found = self.find(kind, name)

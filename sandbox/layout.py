@@ -1,4 +1,4 @@
-"""A cluster's addresses and files. Each cluster has a network of its own, so all look alike."""
+"""A cluster's addresses and files. Each cluster has its own network, with the same addresses."""
 
 import json
 import re
@@ -31,6 +31,8 @@ NODES = {
 
 @dataclass(frozen=True)
 class Layout:
+    """The paths of the files of the cluster that has this name."""
+
     name: str
 
     def __post_init__(self) -> None:
@@ -43,7 +45,7 @@ class Layout:
 
     @property
     def lock(self) -> Path:
-        """Held by the cluster's keeper for as long as any of the cluster exists."""
+        """The file that `sandbox.keeper` keeps locked while any part of the cluster exists."""
         return self.folder.with_suffix(".lock")
 
     @property
@@ -69,7 +71,7 @@ class Layout:
         return self.folder / f"{user}.kubeconfig"
 
     def write(self, name: str, document: object) -> Path:
-        """Write a configuration file. JSON is YAML too."""
+        """Writes a configuration file as JSON, which is also YAML, and returns its path."""
         file = self.folder / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(json.dumps(document, indent=2))

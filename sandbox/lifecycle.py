@@ -1,4 +1,4 @@
-"""Bringing a cluster up and taking it down."""
+"""Starts, finds and stops embedded clusters."""
 
 import compileall
 import contextlib
@@ -69,6 +69,7 @@ def up(name: str, nodes: int, archives: Sequence[Path] = (), *, tie: int | None 
 
 
 def down(name: str) -> None:
+    """Stops a cluster if it is running, and removes its cgroups and files."""
     layout = Layout(name)
     layout.lock.parent.mkdir(parents=True, exist_ok=True)
     with layout.lock.open("a") as lock:
@@ -89,7 +90,7 @@ def down(name: str) -> None:
 def running_cluster(
     nodes: int = 2, name: str = "", archives: Sequence[Path] = ()
 ) -> Iterator[Cluster]:
-    """A cluster that ends with the block, or with this process however that dies."""
+    """Yields a new cluster, which ends with the block, or with this process if that is killed."""
     name = name or f"run-{os.urandom(4).hex()}"
     reading_end, writing_end = os.pipe()
     with open(reading_end), open(writing_end, "w"):
@@ -110,7 +111,7 @@ def _take(lock: IO[str]) -> bool:
 
 def _kill_init(layout: Layout) -> None:
     pid = int(layout.init_pid.read_text())
-    # The number may have passed to another process since the cluster's init died.
+    # The PID may have passed to another process since the cluster's init died.
     if Path(f"/proc/{pid}/cwd").readlink() == layout.folder.resolve():
         os.kill(pid, signal.SIGKILL)
 

@@ -1,4 +1,4 @@
-"""The namespace calls that Python 3.11 lacks, and commands that must succeed."""
+"""Linux namespace calls that Python 3.11 lacks, and helpers that run commands."""
 
 import ctypes
 import os
@@ -29,6 +29,7 @@ def join_network(namespace: Path) -> None:
 
 
 def call(*command: str | Path, label: str = "") -> str:
+    """Runs a command and returns its output. Raises SandboxError if the command fails."""
     done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
     if done.returncode:
         label = label or " ".join(map(str, command))
@@ -42,7 +43,7 @@ def ip(*lines: str) -> None:
 
 
 def set_network_option(name: str, value: int) -> None:
-    """Options under /proc/sys/net belong to the network namespace, not to the host."""
+    """Sets an option under /proc/sys/net. That affects only this network namespace."""
     option = Path("/proc/sys/net", name)
     if not option.exists():
         raise SandboxError(f"the kernel lacks {option}. Run: modprobe br_netfilter")

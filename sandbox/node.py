@@ -1,4 +1,4 @@
-"""One node: containerd, the kubelet and kube-proxy, in namespaces inside the cluster's."""
+"""Runs one node: containerd, the kubelet and kube-proxy, in namespaces inside the cluster's."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from sandbox.waiting import wait_for
 
 _CONTAINERD_SOCKET = Path("/run/containerd/containerd.sock")
 
-# The kubelet sets these for the whole machine. It is shown files that already say what it wants.
+# The kubelet would set these for the whole machine, so files with these values are mounted there.
 _KERNEL_SETTINGS = {
     "vm/overcommit_memory": 1,
     "vm/panic_on_oom": 0,
@@ -43,13 +43,13 @@ base_runtime_spec = "{folder}/runtime-spec.json"
 
 def boot(layout: Layout, node: Node) -> None:
     cgroups.join(map(Path, layout.cgroup_list.read_text().splitlines()), node.name)
-    _plug_in(node)
+    _connect_network(node)
     linux.unshare(linux.MOUNTS | linux.CGROUPS | linux.HOSTNAME | linux.IPC)
     call("mount", "--make-rprivate", "/")
     cgroups.mount_as_root()
     linux.unshare(linux.PIDS)
     if init := os.fork():
-        (layout.folder / f"{node.name}.pid").write_text(str(init))  # whose death ends the node
+        (layout.folder / f"{node.name}.pid").write_text(str(init))  # killing it stops the node
         return
     socket.sethostname(node.name)
     _mount_private_folders(layout.folder / node.name)
@@ -59,7 +59,7 @@ def boot(layout: Layout, node: Node) -> None:
     os.execvp("tini", ["tini", "--", "sleep", "infinity"])
 
 
-def _plug_in(node: Node) -> None:
+def _connect_network(node: Node) -> None:
     ip(
         f"netns add {node.name}",
         f"link add {node.name} type veth peer name eth0 netns {node.name}",
@@ -114,7 +114,10 @@ def _start_containerd(layout: Layout, node: Node) -> None:
 
 
 def _runtime_spec() -> object:
-    """What every container starts from. It brings the host's folders with no hostPath in a pod."""
+    """Returns the base OCI spec of every container.
+
+    It mounts the host's folders, so that pods need no hostPath volume.
+    """
     spec = json.loads(call("ctr", "oci", "spec"))
     del spec["process"]["rlimits"], spec["linux"]["cgroupsPath"]
     spec["mounts"] = [mount for mount in spec["mounts"] if mount["destination"] != "/run"] + [
@@ -164,7 +167,7 @@ def _start_proxy(layout: Layout, node: Node) -> None:
         "conntrack-max-per-core": 0,
         "oom-score-adj": 0,
     }
-    # It backs off for long if its Node is not there yet.
+    # kube-proxy backs off for a long time if its Node does not exist yet.
     find_node = ("kubectl", f"--kubeconfig={layout.kubeconfig('admin')}", "wait", "--for=create")
     call(*find_node, "--timeout=300s", f"node/{node.name}")
     _spawn(layout.log(f"{node.name}-proxy"), command("kube-proxy", flags))

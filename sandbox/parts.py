@@ -1,4 +1,4 @@
-"""The command of each part of a cluster. Parts run in the cluster's folder."""
+"""The command lines and configuration of a cluster's components, which run in its folder."""
 
 import sys
 from collections.abc import Mapping

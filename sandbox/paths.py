@@ -24,10 +24,11 @@ SPEECH_MODEL = "openai/whisper-tiny"
 
 
 class SandboxError(Exception):
-    """Names the cause and the fix."""
+    """An error for the user of the sandbox. Its message names the cause and the fix."""
 
 
 def installed(path: Path) -> Path:
+    """Returns `path`, or raises an error that says to run `make setup` if it is missing."""
     if not path.exists():
         raise SandboxError(f"{path} is missing. Run: make setup")
     return path

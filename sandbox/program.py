@@ -1,4 +1,4 @@
-"""How the sandbox's commands end."""
+"""Runs a sandbox command's main function, and turns errors and signals into exit statuses."""
 
 import signal
 import sys
@@ -9,7 +9,7 @@ from sandbox.paths import SandboxError
 
 
 def run_program(main: Callable[[], int]) -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it clears up, too
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     try:
         sys.exit(main())
     except (SandboxError, TimeoutError) as error:

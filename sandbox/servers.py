@@ -1,4 +1,4 @@
-"""Servers on loopback, for work that needs no cluster."""
+"""Runs servers on loopback, for tests and benchmarks that need no cluster."""
 
 import contextlib
 import itertools
@@ -15,12 +15,12 @@ from pathlib import Path
 from sandbox.store import MINIO_ENVIRONMENT, Store, minio_command
 from sandbox.waiting import wait_for
 
-# Below the ports that the kernel picks by itself, which it could give away before ours is bound.
+# These are below the ephemeral ports, which the kernel could give away before a server binds one.
 _PORTS = itertools.cycle(random.sample(range(20_000, 32_000), 12_000))
 
 
 def free_port() -> int:
-    """A port that is free on every address, and that this process has not been given lately."""
+    """Returns a port that is free on every address, and that was not returned recently."""
     while True:
         with socket.socket() as probe, contextlib.suppress(OSError):
             probe.bind(("", port := next(_PORTS)))
@@ -28,7 +28,7 @@ def free_port() -> int:
 
 
 def answers(url: str) -> bool:
-    """Whether a GET succeeds."""
+    """Returns whether a GET of `url` succeeds."""
     try:
         with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=5):
             return True

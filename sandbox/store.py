@@ -1,4 +1,4 @@
-"""MinIO, as the object store."""
+"""Runs MinIO as the object store, and reads and writes its buckets."""
 
 import uuid
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from sandbox.paths import tool
 if TYPE_CHECKING:
     from types_boto3_s3 import S3Client
 
-# They guard nothing: the store listens only inside a sealed network.
+# These credentials are no secret: the store listens only in a network with no route out.
 ACCESS_KEY, SECRET_KEY = "sandbox-user", "sandbox-password"
 REGION = "us-east-1"
 CREDENTIALS = {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}

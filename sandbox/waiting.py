@@ -1,4 +1,4 @@
-"""Polling, in place of sleeping for a guessed time."""
+"""`wait_for`, which polls for a condition so that no test sleeps for a guessed time."""
 
 import time
 from collections.abc import Callable

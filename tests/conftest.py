@@ -39,6 +39,7 @@ def has_route_out():
 
 
 def fail_if_skipped(report):
+    """Turns a skipped test's report into a failure, so that a missing tool hides no test."""
     if report.skipped:
         report.outcome = "failed"
         report.longrepr = f"Only a test marked cuda may be skipped, on the CPU: {report.longrepr}"
@@ -90,7 +91,10 @@ def gcs(tmp_path_factory):
 
 @pytest.fixture
 def empty_bucket(request, monkeypatch):
-    """Call it with s3, gs or az, for the URI of a bucket. The variables are set to reach it."""
+    """A function that takes s3, gs or az, and returns the URI of a new, empty bucket.
+
+    It also sets the variables that are needed to reach the bucket.
+    """
 
     def make(scheme):
         if scheme == "s3":
@@ -114,7 +118,7 @@ def device(request):
 
 @pytest.fixture(scope="session")
 def engine_python(request):
-    """The interpreter of a stock vLLM that has no Shardlift."""
+    """The Python interpreter of an environment that has stock vLLM and no Shardlift."""
     return request.config.getoption("engine_python") or paths.installed(paths.ENGINE_PYTHON)
 
 
@@ -142,7 +146,7 @@ def vision_model():
 
 @pytest.fixture(scope="session")
 def tiny_artifact(tmp_path_factory):
-    """The tiny Llama, sliced for TP 1 and 2. Copy it before changing it."""
+    """An artifact of the tiny Llama, for TP 1 and 2. Tests share it, so copy it to change it."""
     from tests.support.tiny_artifact import write_tiny_artifact
 
     return write_tiny_artifact(tmp_path_factory.mktemp("tiny-artifact"))

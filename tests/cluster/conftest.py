@@ -1,4 +1,8 @@
-"""The embedded cluster. SANDBOX_CLUSTER names one that is already up, in place of a new one."""
+"""Fixtures for tests in the embedded cluster.
+
+Set SANDBOX_CLUSTER to use a cluster that is already up, and SANDBOX_KEEP to keep each test's
+namespace.
+"""
 
 import contextlib
 import itertools
@@ -20,6 +24,7 @@ VALUES = {"engine": {"env": {"TORCH_COMPILE_DISABLE": "1"}}}
 
 @pytest.fixture(scope="session")
 def bare_cluster():
+    """The embedded cluster, without installing the chart. The tests run in its network."""
     name = os.environ.get("SANDBOX_CLUSTER")
     with contextlib.nullcontext(find_cluster(name)) if name else running_cluster() as cluster:
         cluster.enter()
@@ -28,20 +33,21 @@ def bare_cluster():
 
 @pytest.fixture(scope="session")
 def cluster(bare_cluster):
+    """The embedded cluster, with the chart installed."""
     chart.install_chart(bare_cluster, VALUES)
     return bare_cluster
 
 
 @pytest.fixture
 def own_release(cluster):
-    """The test may do as it likes with the operator's release: it is put back afterwards."""
+    """Lets a test change the operator's Helm release, and restores the release afterwards."""
     yield
     chart.install_chart(cluster, VALUES)
 
 
 @pytest.fixture
 def bare_kube(bare_cluster, request):
-    """A new namespace that enforces `restricted` and holds the store's Secret."""
+    """A Kubectl for a new namespace that enforces `restricted` and holds the store's Secret."""
     words = re.sub("[^a-z0-9]+", "-", request.node.name.removeprefix("test_").lower())
     kube = chart.make_tenant(bare_cluster, f"{words[:24].strip('-')}-{uuid.uuid4().hex[:5]}")
     yield kube
@@ -53,26 +59,27 @@ def bare_kube(bare_cluster, request):
 
 @pytest.fixture
 def kube(cluster, bare_kube):
-    """The same, with the chart installed."""
+    """A Kubectl for a new namespace, as from `bare_kube`, in a cluster with the chart installed."""
     return bare_kube
 
 
 @pytest.fixture
 def pvc(bare_kube):
-    """Call it with a folder, for a pvc:// source that holds the folder's files."""
+    """A function that takes a folder, and returns a pvc:// source with the folder's files."""
     numbers = itertools.count(1)
     return lambda folder: chart.make_claim(bare_kube, f"claim-{next(numbers)}", folder)
 
 
 @pytest.fixture
 def standin_source(bare_cluster, bare_kube, tiny_artifact):
-    """A ready-made artifact in the namespace's part of the store: it needs no slicing."""
+    """The store:// source of a tiny artifact that is already sliced, in the test's namespace."""
     bare_cluster.bucket.upload(tiny_artifact, f"{bare_kube.namespace}/tiny")
     return "store://tiny"
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
+    """Adds the state of the test's and the operator's namespaces to a failed test's report."""
     report = yield
     fixtures = item.funcargs or {}
     if report.failed and report.when != "teardown" and "bare_cluster" in fixtures:
@@ -88,6 +95,7 @@ def pytest_runtest_makereport(item):
 
 
 def describe(kube):
+    """Yields a namespace's statuses, workloads, events and the ends of its pods' logs, as text."""
     if kinds := kube.run("api-resources", "--api-group=shardlift.dev", "--output=name").split():
         for found in kube.list(",".join(kinds)):
             title = f"{found['kind']}/{found['metadata']['name']}"

@@ -1,3 +1,5 @@
+"""Fixtures for tests that run vLLM's CUDA build on simulated GPUs."""
+
 import contextlib
 import functools
 
@@ -12,12 +14,13 @@ NODES = [(release, gpu) for release in RELEASES for gpu in GPUS]
 
 @pytest.fixture(scope="session")
 def family(tmp_path_factory):
+    """A function that returns the folder of a tiny checkpoint, by its name in families.py."""
     return functools.cache(lambda name: write_family(name, tmp_path_factory.mktemp("checkpoint")))
 
 
 @pytest.fixture(scope="session")
 def slicers():
-    """Each release's own, with no driver, as in a preprocess Job."""
+    """A function that returns a vLLM release's slicer. As in a Job, it has no GPU driver."""
     with contextlib.ExitStack() as running:
         yield functools.cache(lambda name: running.enter_context(running_slicer(python_of(name))))
 
@@ -29,6 +32,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="session", params=NODES, ids="-".join)
 def node(request, tmp_path_factory, home):
+    """A simulated GPU node, for each combination of vLLM release and GPU."""
     with Node(*request.param, tmp_path_factory.mktemp("node"), home) as node:
         node.release, node.gpu = request.param
         yield node

@@ -1,4 +1,4 @@
-"""A start of real vLLM that several files of tests share."""
+"""One replica on real vLLM that several test files share, since a start is slow."""
 
 import json
 
@@ -15,7 +15,7 @@ from tests.support.tiny_artifact import write_tiny_artifact
 
 @pytest.fixture(scope="session")
 def shared_replica(tmp_path_factory, engine_environment):
-    """Serves the tiny Llama as `model`, and one adapter as `tuned` and `text`.
+    """A replica that serves the tiny Llama as `model`, and one adapter as `tuned` and `text`.
 
     Its shards do not fit the device, so it has loaded the copy of the checkpoint. It stores
     responses. Tests must leave it as it is.

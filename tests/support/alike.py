@@ -1,4 +1,4 @@
-"""Different sources that a listing cannot tell apart, as `tar` leaves them."""
+"""Writes different sources whose files have equal names, sizes and times, as after `tar`."""
 
 import os
 from pathlib import Path
@@ -9,6 +9,7 @@ TEAMS = ("legal", "sales")
 
 
 def with_one_time(folder: Path) -> Path:
+    """Gives every file in `folder` the same modification time, and returns the folder."""
     for file in folder.rglob("*"):
         file.chmod(0o755)
         os.utime(file, (1_700_000_000, 1_700_000_000))
@@ -16,7 +17,7 @@ def with_one_time(folder: Path) -> Path:
 
 
 def write_alike(folder: Path) -> Path:
-    """For each team, a fine-tune in TEAM/final and an adapter in TEAM/lora."""
+    """Writes a fine-tune to TEAM/final and an adapter to TEAM/lora, for each of TEAMS."""
     for seed, team in enumerate(TEAMS, 1):
         tiny_llama(folder / team / "final", seed=seed)
         tiny_lora(folder / team / "lora", seed=seed)

@@ -1,4 +1,4 @@
-"""Asks a real API server what it makes of objects, and starts one that has no cluster."""
+"""Validates objects with a real API server, and runs an API server that has no cluster."""
 
 import contextlib
 import json
@@ -22,7 +22,10 @@ def dry_run(kube, *objects):
 
 
 def assert_refused(kube, cases):
-    """Each case is an object, and words that its refusal holds."""
+    """Asserts that the API server refuses each object.
+
+    Each case is an object, and text that its error message must contain.
+    """
     with pytest.raises(KubectlError) as refused:
         dry_run(kube, *(item for item, _ in cases))
     messages = str(refused.value).split("Error from server")[1:]

@@ -88,7 +88,7 @@ def _fp8_blocks(weight):
 
 
 def _int4(weight, *, packed_axis):
-    """Any bits are valid 4-bit weights, so random ones do."""
+    """Returns random packed 4-bit tensors for `weight`'s shape. Any bits are valid weights."""
     outputs, inputs = weight.shape
     shape = (inputs // 8, outputs) if packed_axis == 0 else (inputs, outputs // 8)
     return {
@@ -143,7 +143,7 @@ def quantized_llama(method: str, folder: Path) -> Path:
 
 
 def fp8_experts(folder: Path) -> Path:
-    """Laid out as DeepSeek-V3 and Qwen3's FP8 releases are."""
+    """Writes an FP8 mixture of experts, laid out like DeepSeek-V3's and Qwen3's FP8 releases."""
     quantize, quantization_config = QUANTIZATIONS["fp8_blocks"]
     sizes = {"moe_intermediate_size": 256, "head_dim": 128, "num_key_value_heads": 2}
     from_transformers("qwen3_moe", folder, **sizes)

@@ -1,4 +1,4 @@
-"""Runs the health check in Lua 5.1, with only the libraries that Argo CD opens."""
+"""Runs Shardlift's Argo CD health check in Lua 5.1, with only the libraries that Argo CD opens."""
 
 import subprocess
 
@@ -17,7 +17,7 @@ write(health.status, "\\n", health.message)
 
 
 def argocd_health(found, script=None):
-    """An object's status and message, as Argo CD would show them."""
+    """Returns an object's health status and message, as Argo CD would show them."""
     program = RUNNER % (to_lua(script or (HEALTH / "health.lua").read_text()), to_lua(found))
     done = subprocess.run([tool("lua5.1"), "-"], input=program, capture_output=True, text=True)
     assert not done.stderr, done.stderr

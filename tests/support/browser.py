@@ -1,4 +1,4 @@
-"""Pages in headless Chromium. A page posts its result to the server that it came from."""
+"""Runs JavaScript in headless Chromium. A page posts its result to the server that it came from."""
 
 import contextlib
 import json

@@ -31,7 +31,7 @@ LLAMA = {
 
 
 def tiny_llama(folder: Path, *, seed=0, files=1, **config_changes) -> Path:
-    """A 1.7 MB Llama that splits by 1, 2, 4 and 8 and answers in printable ASCII.
+    """Writes a 1.7 MB Llama that splits by 1, 2, 4 and 8 and answers in printable ASCII.
 
     Keyword arguments change the config, and the tensors follow. `files` above 1 adds an index.
     """
@@ -93,7 +93,10 @@ def write_checkpoint(folder: Path, config, tensors, *, files=1) -> Path:
 
 
 def write_config_and_tokenizer(folder: Path, config) -> None:
-    """The tokenizer has one token a character. Its other ids decode to short words."""
+    """Writes config.json and a tokenizer that has one token for each ASCII character.
+
+    The tokenizer's other ids decode to short words.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     specials = ["<s>", "</s>", "<unk>"]
     tokens = [*specials, "\n", *map(chr, range(32, 127))]
@@ -126,7 +129,7 @@ def write_config_and_tokenizer(folder: Path, config) -> None:
 
 
 def tiny_lora(folder: Path, *, seed=1, rank=8, config=LLAMA) -> Path:
-    """A PEFT adapter for `tiny_llama`, strong enough to change its answers."""
+    """Writes a PEFT adapter for `tiny_llama`, strong enough to change its answers."""
     folder.mkdir(parents=True, exist_ok=True)
     random = np.random.default_rng(seed)
     targets = ["q_proj", "v_proj"]

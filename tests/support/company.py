@@ -1,4 +1,4 @@
-"""Stand-ins for what a company's cluster puts in a pod's way."""
+"""Stand-ins for a company's private CA, its intercepting proxy and OpenShift's assigned users."""
 
 import base64
 import contextlib
@@ -12,12 +12,12 @@ from sandbox.kubectl import KubectlError
 from sandbox.waiting import wait_for
 
 HUB_HOST = "hub.company.invalid"
-"""No name server knows it, so only the proxy leads there."""
+"""A host name that does not resolve, so the hub is reachable only through the proxy."""
 ASSIGNED_USER = 1_000_680_000
 
 
 class Authority:
-    """A private one, with a server's certificate for the hub and for `address`."""
+    """A private certificate authority, with a server certificate for HUB_HOST and `address`."""
 
     def __init__(self, folder, address="127.0.0.1"):
         certify(folder / "ca", "/CN=company", "-addext", "keyUsage=critical,keyCertSign")
@@ -46,9 +46,10 @@ def _serving(server):
 
 @contextlib.contextmanager
 def intercepting_proxy(authority, hub):
-    """Answers for HUB_HOST under the authority's certificate, and connects to nothing.
+    """Runs an HTTP proxy that serves `hub` as HUB_HOST, with the authority's certificate.
 
-    Yields its URL, and the list of all that it has been asked for.
+    Yields the proxy's URL, and the list of the targets that it has been asked for. The proxy
+    connects to nothing.
     """
     asked = []
 
@@ -101,8 +102,10 @@ class _RestrictedV2(BaseHTTPRequestHandler):
 
 @contextlib.contextmanager
 def assigned_users(kube, authority, *other_namespaces):
-    """As OpenShift's restricted-v2 does: a pod that names a user is refused, and any other is
-    given one that no image knows."""
+    """Runs an admission webhook that assigns pods' users, as OpenShift's restricted-v2 does.
+
+    A pod that names its own user is refused. Any other pod gets a user that no image knows.
+    """
     server = ThreadingHTTPServer((authority.address, 0), _RestrictedV2)
     server.socket = authority.tls.wrap_socket(server.socket, server_side=True)
     namespaces = [kube.namespace, *other_namespaces]

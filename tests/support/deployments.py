@@ -1,4 +1,4 @@
-"""Questions that cluster tests ask about a ModelDeployment."""
+"""Helpers with which cluster tests call a ModelDeployment and look at its pods and Jobs."""
 
 import contextlib
 import re
@@ -48,7 +48,10 @@ def confine_to_its_prefix(cluster, kube):
 
 
 def client(kube, name="chat"):
-    """Returns once the Service leads somewhere: kube-proxy trails the Ready condition."""
+    """Returns an OpenAI client for a deployment, once its Service answers.
+
+    kube-proxy may route the Service only some time after the Ready condition.
+    """
     url = f"{kube.url(main_name(name))}/v1"
     made = openai.OpenAI(base_url=url, api_key="none", max_retries=0, timeout=120)
     wait_for(made.with_options(timeout=3).models.list, url, ignore=openai.APIConnectionError)
@@ -60,6 +63,7 @@ def answer(made, model="chat"):
 
 
 def pods(kube, name="chat", role="engine"):
+    """Returns a deployment's pods of one role, except those that are terminating."""
     found = kube.list(
         "pods", f"shardlift.dev/deployment={main_name(name)},shardlift.dev/role={role}"
     )
@@ -67,19 +71,19 @@ def pods(kube, name="chat", role="engine"):
 
 
 def proxy_pods(kube, name="chat"):
-    """The pods of the activator or router to which the deployment's Service leads now."""
+    """Returns the activator's or router's pods that the deployment's Service selects now."""
     selector = kube.get("service", main_name(name))["spec"]["selector"]
     found = kube.list("pods", f"shardlift.dev/proxy={selector['shardlift.dev/proxy']}")
     return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
 
 
 def service_port(kube, name="chat"):
-    """The port of the pods to which the deployment's Service leads now."""
+    """Returns the current target port of the deployment's Service."""
     return kube.get("service", main_name(name))["spec"]["ports"][0]["targetPort"]
 
 
 def pod_identities(kube, name="chat"):
-    """Changes when a replica is replaced or its engine restarts."""
+    """Returns a value that changes when a replica is replaced or its engine restarts."""
     return {
         (pod["metadata"]["uid"], pod["status"]["containerStatuses"][0]["restartCount"])
         for pod in pods(kube, name)
@@ -87,7 +91,7 @@ def pod_identities(kube, name="chat"):
 
 
 def jobs_created(cluster, kube, marker):
-    """The operator's successful Job creations whose name holds `marker`."""
+    """Returns the operator's successful requests to create a Job whose name contains `marker`."""
     return [
         request
         for request in operator_writes(cluster)
@@ -98,7 +102,10 @@ def jobs_created(cluster, kube, marker):
 
 @contextlib.contextmanager
 def asking_throughout(made, model="chat"):
-    """Yields the list of answers so far. Any failed request fails the block."""
+    """Sends requests in the background during the block, and yields the list of their answers.
+
+    Any failed request fails the test.
+    """
     answers, failures, stop = [], [], threading.Event()
 
     def ask():

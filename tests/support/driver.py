@@ -1,4 +1,4 @@
-"""Runs the real Controller and Writer over a FakeApi, one pass at a time."""
+"""Runs the real Controller and Writer over a FakeApi, one reconciliation at a time."""
 
 import asyncio
 import time
@@ -9,7 +9,7 @@ from tests.support.fake_api import FakeApi
 
 
 def feed(context):
-    """A watcher for a FakeApi that does what the watches do."""
+    """Returns a FakeApi watcher that updates the controller's cache, as the real watches do."""
 
     def on_change(change, item):
         (context.cache.remove if change == "DELETED" else context.put)(item)
@@ -19,7 +19,7 @@ def feed(context):
 
 class Driver:
     def __init__(self, make_reconciler, settings, clock=time.time):
-        """`make_reconciler` is given the Context."""
+        """`make_reconciler` takes the ControllerContext, and returns the reconciler to run."""
         self.api = FakeApi(clock)
         self.context = ControllerContext(settings, self.api, clock)
         self.api.watchers.append(feed(self.context))
@@ -27,7 +27,7 @@ class Driver:
         self.requeue = None
 
     def one_pass(self, key):
-        """Returns the number of writes that took effect, Events aside."""
+        """Reconciles `key` once. Returns the number of writes that took effect, except Events."""
         self.api.publish()
         before = len(self.api.requests)
         self.requeue = asyncio.run(self.controller.handle(key))

@@ -1,6 +1,6 @@
-"""An API server in memory, in place of the `Kubernetes` adapter, that fails on demand.
+"""An in-memory API server that replaces the `Kubernetes` client, and fails on demand.
 
-tests/cluster/test_api_server.py holds it to the real one.
+tests/cluster/test_api_server.py checks that it behaves like the real API server.
 """
 
 import asyncio
@@ -17,6 +17,8 @@ from tests.support.manifests import merged
 
 
 class Request(NamedTuple):
+    """One write to the fake API server."""
+
     verb: str
     """create, apply, status, patch or delete."""
     body: dict
@@ -27,6 +29,8 @@ class Request(NamedTuple):
 
 
 class Fault(NamedTuple):
+    """An error response to a write, which is sent after `seconds`."""
+
     status: int
     message: str = "injected"
     applied: bool = False
@@ -46,14 +50,14 @@ def _selected(item, selector):
 class FakeApi:
     def __init__(self, clock=time.time):
         self.objects = {}
-        """By Key. A test may change them in place, and then call `publish`."""
+        """The stored objects, by Key. A test may change them in place, and call `publish`."""
         self.requests = []
         """The writes that took effect."""
         self.events = []
         self.fault = lambda request: None
         """Returns the Fault that a write meets, if any."""
         self.watchers = []
-        """Each is called with "MODIFIED" or "DELETED", and the object."""
+        """Callbacks for each change. They get "MODIFIED" or "DELETED", and the object."""
         self._clock = clock
         self._published = {}
         self._version = 0
@@ -74,7 +78,7 @@ class FakeApi:
         return stored
 
     def remove(self, item):
-        """With what it owns, as the garbage collector would."""
+        """Deletes an object and all that it owns, as the garbage collector would."""
         self.objects.pop(key_of(item), None)
         uid = item["metadata"]["uid"]
         for owned in [other for other in self.objects.values() if controller_uid(other) == uid]:

@@ -14,7 +14,7 @@ _KINDS = {plural: kind for kind, (_, plural) in ROUTES.items()}
 class FakeApiServer:
     def __init__(self, api):
         self.logs = {}
-        """By pod, container, and whether it is the previous log. Others are empty."""
+        """The text of each log, by (pod, container, is_previous). Any other log is empty."""
         self.allows = lambda namespace, resource: True
         self.asked = set()
         """The resources that were asked for, such as pods and pods/log."""
@@ -22,7 +22,7 @@ class FakeApiServer:
 
     @contextlib.asynccontextmanager
     async def running(self, kubeconfig):
-        """Writes a kubeconfig whose namespace is `team`."""
+        """Serves during the block, and writes a kubeconfig whose namespace is `team`."""
         app = web.Application()
         app.router.add_get("/{path:.*}", self._answer)
         async with TestServer(app, host="127.0.0.1") as server:

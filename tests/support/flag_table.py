@@ -28,7 +28,11 @@ TABLE = """\\
 
 
 def ask_vllm(python, lines=(), lengths=()):
-    """Its flags, how it reads each of `lines`, and the length that each of `lengths` gives."""
+    """Runs vllm_parser.py with an engine's Python, and returns its answer.
+
+    The answer has vLLM's flags, the parsed form of each command line in `lines`, and the context
+    length that each command line in `lengths` gives.
+    """
     with tempfile.TemporaryDirectory() as folder:
         question, answer = Path(folder, "question.json"), Path(folder, "answer.json")
         question.write_text(json.dumps({"lines": lines, "lengths": lengths}))
@@ -48,7 +52,7 @@ def row(flag):
 
 
 def rows_by_release():
-    """The rows that the table holds now."""
+    """Returns the table's current rows, by vLLM release."""
     found = defaultdict(set)
     for line in flag_table.TABLE.splitlines():
         releases, text = line.split(" | ", 1)

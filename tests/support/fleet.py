@@ -1,15 +1,16 @@
-"""Looking at a deployment named `chat` in the cluster."""
+"""Reads and waits for the state of the deployment named `chat`, in cluster tests."""
 
 from sandbox.kubectl import condition
 from sandbox.waiting import wait_for
 
 
 def engines(kube):
-    """Terminating ones too."""
+    """Returns the deployment's engine pods, including those that are terminating."""
     return kube.list("pods", "shardlift.dev/deployment=chat,shardlift.dev/role=engine")
 
 
 def serving(kube):
+    """Returns the names of the engine pods that are ready and not terminating."""
     return {
         pod["metadata"]["name"]
         for pod in engines(kube)
@@ -31,6 +32,7 @@ def wait_asleep(kube):
 
 
 def service_target(kube):
+    """Returns the role of the pods that the deployment's Service selects."""
     return kube.get("service", "chat")["spec"]["selector"]["shardlift.dev/role"]
 
 

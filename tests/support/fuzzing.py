@@ -1,4 +1,4 @@
-"""Inputs that are nearly valid, since those reach the deepest checks of a parser."""
+"""Hypothesis strategies for nearly valid input, which reaches the deepest checks of a parser."""
 
 import copy
 import json

@@ -1,4 +1,4 @@
-"""Values of a gateway's spec that the models and the API server must judge alike."""
+"""Valid and invalid CORS origins, on which the pydantic models and the API server must agree."""
 
 ORIGINS = (
     "*",

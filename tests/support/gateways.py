@@ -1,4 +1,4 @@
-"""Gateways and pools, in cluster tests."""
+"""Helpers with which cluster tests create and call gateways and pools."""
 
 import json
 import urllib.parse
@@ -19,7 +19,7 @@ def resource(kind, name, **spec):
 
 
 def engine_pool(**spec):
-    """Its pods run the stand-in engine, unless told otherwise."""
+    """Returns the manifest of the pool `shared`. By default its pods run the stand-in engine."""
     requests = {"cpu": "50m", "memory": "256Mi"}
     engine = {"image": images.STANDIN_ENGINE, "resources": {"requests": requests}}
     return resource("EnginePool", "shared", **merged({"engine": engine}, spec))
@@ -30,7 +30,7 @@ def key_of(name, **fields):
 
 
 def client_of(kube, key="none", models=()):
-    """Returns once every pod of the gateway `llm` offers these models to that key."""
+    """Returns an OpenAI client for the gateway `llm`, once every pod lists `models` for `key`."""
     kube.wait_ready("slg", "llm")
 
     def made(url):
@@ -46,12 +46,16 @@ def client_of(kube, key="none", models=()):
 
 
 def live(kube, role):
+    """Returns the pods of one role, except those that are terminating."""
     found = kube.list("pods", f"shardlift.dev/role={role}")
     return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
 
 
 def pod_urls(kube, role, count=2):
-    """Waits for every pod, since a resource is Ready as soon as its first pod is."""
+    """Returns the URLs of a role's pods, once `count` of them are ready.
+
+    A resource is Ready as soon as its first pod is, so its condition is not enough.
+    """
 
     def ready():
         pods = live(kube, role)
@@ -63,7 +67,7 @@ def pod_urls(kube, role, count=2):
 
 
 def lives(kube, selector=""):
-    """Changes when a pod is replaced or any of its containers restarts."""
+    """Returns a value that changes when a pod is replaced or any of its containers restarts."""
     return {
         (pod["metadata"]["uid"], container["name"], container["restartCount"])
         for pod in kube.list("pods", selector)

@@ -1,6 +1,6 @@
-"""What Google's store does and its emulator does not: tokens, conditions and generations,
-and deleting the sources of a join.
+"""A server in front of the Google Cloud Storage emulator, which adds what the emulator lacks.
 
+It adds access tokens, preconditions, generations, and the deletion of a compose request's sources.
 The same server is the token endpoint of a service account's key, and a pod's metadata server.
 """
 
@@ -34,7 +34,7 @@ class GoogleCloud:
         front.choose_fault = lambda seen: self.answer
 
     def key(self, private_key=None):
-        """A service account's key, as its JSON file has it."""
+        """Returns the text of a service account's JSON key file."""
         secret = (private_key or self.private_key).private_bytes(
             _PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
         )

@@ -33,14 +33,14 @@ class Hub(ThreadingHTTPServer):
         self.sent = []
         """(path, bytes) of each file or range that was sent."""
         self.on_send = lambda path, data: data
-        """May hold back or damage what is about to be sent."""
+        """A hook that returns the bytes to send, so that a test can delay or damage them."""
         self.takes_ranges = True
         self.cdn = None
         """Another Hub with the same models, to which a request for weights is redirected."""
         self.requests = []
         """The target and the headers of each request."""
         self.fault = lambda target, headers: None
-        """May give a status and headers with which to refuse a request."""
+        """A hook that may return a status and headers with which to refuse a request."""
 
 
 @contextlib.contextmanager

@@ -24,13 +24,17 @@ START = "2030-01-01T05:00:00Z"
 
 
 def served(name="chat", ready=True, ready_revision=None, **spec):
+    """Returns a ModelDeployment with a status, for a batch or an evaluation to refer to."""
     condition = {"type": "Ready", "status": str(ready), "reason": "R", "lastTransitionTime": START}
     status = {"observedGeneration": 1, "conditions": [condition], "readyRevision": ready_revision}
     return ModelDeployment.model_validate(model_deployment(name, **spec) | {"status": status})
 
 
 class World:
-    """It is its own reconciler, which observes the `models` that the test gives it."""
+    """One ModelBatch or ModelEvaluation in a fake API server, under the real controller.
+
+    This class is also the reconciler: it gives `planner` the `models` that the test passes.
+    """
 
     def __init__(self, kind, spec, planner, *models):
         self.kind, self._planner = kind, planner
@@ -78,7 +82,7 @@ class World:
         return json.loads(text)
 
     def step(self, write_status=True):
-        """One pass. Returns its plan, and whether it wrote anything."""
+        """Reconciles once. Returns the plan, and whether anything was written."""
         self.api.fault = lambda request: (
             Fault(503) if request.verb == "status" and not write_status else None
         )
@@ -86,6 +90,7 @@ class World:
         return self._plan, writes > 0
 
     def settle(self):
+        """Reconciles until nothing more is written, and returns the last plan's verdict."""
         for _ in range(5):
             plan, wrote = self.step()
             if not wrote:

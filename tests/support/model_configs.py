@@ -1,4 +1,4 @@
-"""The shapes of popular models, and checkpoints of their size that take no disk."""
+"""The configs of popular models, and checkpoints of their size as sparse files."""
 
 import json
 import math
@@ -47,7 +47,10 @@ GEMMA_4 = {
 
 
 def sparse_checkpoint(folder, model_config, gigabytes):
-    """`gigabytes` is one number, or the size of each tensor by its name."""
+    """Writes a checkpoint whose weights are a sparse file, which takes no disk space.
+
+    `gigabytes` is one number, or the size of each tensor by its name.
+    """
     if not isinstance(gigabytes, dict):
         gigabytes = {"model.layers.0.mlp.up_proj.weight": gigabytes}
     header, end = {}, 0

@@ -1,4 +1,4 @@
-"""Secrets as the kubelet mounts them. tests/cluster/test_rotation.py has the real kubelet."""
+"""Updates mounted Secrets as the kubelet does. tests/cluster/test_rotation.py uses the real one."""
 
 import shutil
 import tempfile
@@ -26,7 +26,10 @@ def sync_secret(folder, **values):
 
 
 def sync_now(kube, holds, what):
-    """Any change to a pod has the kubelet refresh its volumes, which saves a minute's wait."""
+    """Makes the kubelet refresh the pods' volumes until `holds()` is true.
+
+    Any change to a pod causes a refresh, so annotating the pods saves a minute's wait.
+    """
 
     def probe():
         if holds():

@@ -49,6 +49,8 @@ WARM_SECONDS, PARKED_SECONDS, REQUEST_SECONDS = 2, 0.1, 1
 
 
 class PoolPod:
+    """A simulated pod of a pool, which follows its assignment annotation."""
+
     def __init__(self):
         self.assignment = self.ready_at = self.start = None
         self.busy_until, self.is_silent = 0, False
@@ -96,7 +98,7 @@ class PoolPod:
 
 
 class Namespace(Simulation):
-    """It has the gateway `llm`, through which `load` is sent."""
+    """A Simulation of a whole namespace. Clients send `load` through its gateway, `llm`."""
 
     def __init__(self, **gateway):
         super().__init__()
@@ -133,7 +135,7 @@ class Namespace(Simulation):
         return read_resource(model, self.stored(kind, name)).resource.status
 
     def reason_of(self, name, kind="ModelDeployment", condition="Ready"):
-        """None while the status is of an earlier spec."""
+        """Returns a condition's reason, or None while the status describes an earlier spec."""
         status, generation = self.status_of(name, kind), self.stored(kind, name)["metadata"]
         is_current = status.observed_generation == generation["generation"]
         return status.condition(condition).reason if is_current else None
@@ -142,7 +144,7 @@ class Namespace(Simulation):
         return of_kind(self.api.objects.values(), "Pod", role)
 
     def routes_text(self, pod=None):
-        """What this pod of the gateway reads, or by default a new one."""
+        """Returns the routes.json that this gateway pod reads, or that a new pod would read."""
         (workload,) = of_kind(self.api.objects.values(), "Deployment", "gateway")
         name = mounted_config((pod or workload["spec"]["template"])["spec"])
         config = self.stored("ConfigMap", name)
@@ -153,10 +155,11 @@ class Namespace(Simulation):
         return Routes.model_validate_json(self.routes_text())
 
     def awake(self):
-        """The deployments that the pools' pods serve."""
+        """Returns the names of the deployments that the pools' pods serve."""
         return sorted(filter(None, (pod.serves for pod in self.pool_pods.values())))
 
     def ordinary(self, name):
+        """Returns a deployment's engine pods outside the pools."""
         return [pod for pod in self.pods("engine") if label(pod, DEPLOYMENT_LABEL) == name]
 
     def answers(self, name):

@@ -1,4 +1,4 @@
-"""Faults for the pods of a Simulation or a Namespace, shown as the kubelet shows them."""
+"""Injects faults into the pods of a Simulation or a Namespace, as the kubelet would report them."""
 
 import json
 from typing import NamedTuple
@@ -33,7 +33,7 @@ def _condition(kind, holds, at, **fields):
 
 
 def _status(pod, fault):
-    """The fields of the pod's status that show the fault."""
+    """Returns the fields of the pod's status that show the fault."""
     began = to_timestamp(fault.since)
     conditions = [
         _condition("PodScheduled", True, created_at(pod)),
@@ -61,7 +61,7 @@ class _PodFaults:
     def __init__(self, **spec):
         super().__init__(**spec)
         self.pod_faults = {}
-        """By pod name."""
+        """The current PodFault of each broken pod, by the pod's name."""
         self.new_replicas_are = None
         """The kind of fault that every new replica's pod has for ever, if any."""
 
@@ -100,12 +100,12 @@ class FaultyNamespace(_PodFaults, Namespace):
         return next(pod for pod in self.pool_pods.values() if pod.serves == name)
 
     def start_stream(self, name, seconds):
-        """One request that keeps the model's pod busy."""
+        """Replaces the model's load with one request that keeps its pod busy for `seconds`."""
         del self.load[name]
         self.pod_serving(name).busy_until = clock() + seconds
 
     def hang_engine(self, name):
-        """Returns its pod, in which the engine starts again."""
+        """Records a hang of the model's engine, restarts the engine, and returns its pool pod."""
         pod = self.pod_serving(name)
         pod.failures[pod.engine] = EngineFailure(engine=pod.engine, problem=HUNG, at=clock())
         pod.ready_at = clock() + WARM_SECONDS

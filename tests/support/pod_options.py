@@ -1,4 +1,4 @@
-"""Values of `pod`, which every kind has, and what the API server and the models make of them."""
+"""Valid and invalid pod options, on which the pydantic models and the API server must agree."""
 
 from shardlift_operator.api.base import API_VERSION
 
@@ -104,7 +104,7 @@ ADDED = (
         volumeMounts=mounted("/tmp", "/var/lib/.data/"),
     )
 )
-"""Every way to add to a pod."""
+"""A value of `pod` that adds volumes, variables, a sidecar and scheduling options."""
 
 ACCEPTED = {
     "volumes": {"volumes": _VOLUMES},
@@ -143,7 +143,7 @@ ACCEPTED = {
     },
 }
 
-# Each comes with words that the refusal must hold. Kubernetes would refuse the pod too.
+# Each value comes with text that its error must contain. Kubernetes would refuse the pod too.
 INVALID = {
     "typo": ({"affinity": {"nodeAfinity": {}}}, "nodeAfinity"),
     "deep-typo": (on_nodes({"matchExpresions": []}), "matchExpresions"),
@@ -249,7 +249,7 @@ TAKEN_PORTS = [
     (resource("ModelDeployment", **_NATIVE, **listening(29501)), "'a': vLLM joins"),
     *((resource(kind, **listening(8001)), "the pod itself uses") for kind in _LEAST_SPECS),
 ]
-"""Each is a resource, and words that its refusal holds."""
+"""Resources whose sidecar takes a reserved port, each with text that its error must contain."""
 FREE_PORTS = [
     resource("EnginePool", **listening(8105)),
     resource("EnginePool", parked=0, **listening(8101)),

@@ -1,4 +1,4 @@
-"""What the pods of activators and routers would read and report, over a FakeApi."""
+"""Simulates what the pods of activators and routers read from a FakeApi, and what they report."""
 
 from shardlift_operator.contract.proxy import Demand, Routes, text_digest
 from shardlift_operator.controller.plan.deployment.replicas import pod_address
@@ -10,13 +10,13 @@ from shardlift_operator.controller.runtime.cache import Key
 
 
 def proxy_routes(api):
-    """The routes of the activators and routers, by deployment."""
+    """Returns the routes of the activators and routers, by deployment."""
     configs = (each for each in api.all("ConfigMap") if label(each, PROXY_LABEL))
     return {route.deployment: route for each in configs for route in routes_in(each).routes}
 
 
 def proxy_demand(api, pod, **fields):
-    """What an activator's or a router's pod reports once it has loaded its ConfigMap."""
+    """Returns the Demand that an activator's or router's pod reports for its current ConfigMap."""
     config = api.objects.get(
         Key("ConfigMap", pod["metadata"]["namespace"], mounted_config(pod["spec"]))
     )
@@ -28,7 +28,7 @@ def proxy_demand(api, pod, **fields):
 
 
 class ProxyPolls:
-    """Answers for the proxies' pods in place of the autoscaler, which polls the real ones."""
+    """Stands in for the autoscaler's polls of the proxies' pods."""
 
     def __init__(self, world):
         self._world = world

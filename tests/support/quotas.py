@@ -1,4 +1,4 @@
-"""A refusal that takes no pod to bring about."""
+"""A ResourceQuota that makes the API server refuse every Job, so a test fails one with no pod."""
 
 
 def forbid_jobs(kube):

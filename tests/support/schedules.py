@@ -1,4 +1,4 @@
-"""Entries of `scaling.schedules`, which the models and the API server must judge alike."""
+"""Valid and invalid `scaling.schedules`, on which pydantic and the API server must agree."""
 
 
 def window(cron="0 8 * * MON-FRI", zone="Europe/Berlin", minutes=600, replicas=3):

@@ -1,7 +1,7 @@
 """An OpenAI-compatible server whose faults a test chooses.
 
-It echoes prompts, embeds by hashing words, scores by shared words, hears a file as its bytes, and
-counts a word as a token. tests/cluster/test_batch.py and tests/engine/serve/test_tasks.py check
+It echoes prompts, embeds by hashing words, scores by shared words, transcribes a file as its bytes,
+and counts a word as a token. tests/cluster/test_batch.py and tests/engine/serve/test_tasks.py check
 the shape of its replies against real vLLM.
 """
 

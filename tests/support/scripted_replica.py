@@ -1,4 +1,4 @@
-"""An in-process replica whose every move a test decides: when it listens, answers and breaks."""
+"""An in-process fake replica. A test decides when it listens, what it answers and how it fails."""
 
 import asyncio
 import contextlib
@@ -22,7 +22,10 @@ from shardlift.contract.admission import (
 
 
 class ScriptedReplica:
-    """A stream sends one event, then the rest once `release` is set. One port serves all."""
+    """A fake replica that serves requests, readiness, metrics and token counts on one port.
+
+    Each answer is a stream that sends one event, and the rest once `release` is set.
+    """
 
     def __init__(self, port, host="127.0.0.1"):
         self.host, self.port = host, port
@@ -41,9 +44,11 @@ class ScriptedReplica:
         self.usage = {}
         """By request id: the statuses and counts to answer with, in turn."""
         self.thawed = asyncio.Event()
-        """While it is clear, neither offers nor health checks are answered."""
+        """While this event is clear, neither offers nor health checks are answered."""
         self.thawed.set()
-        self.in_flight = self.offers = self.at_door = self.most_at_door = self.polls = 0
+        self.in_flight = self.offers = self.awaiting_admission = self.most_awaiting_admission = (
+            self.polls
+        ) = 0
         self.peers = set()
         self.release = asyncio.Event()
         self.release.set()
@@ -56,7 +61,7 @@ class ScriptedReplica:
         app.router.add_get("/ready", self._readiness)
         app.router.add_get("/metrics", self._metrics)
         app.router.add_get(USAGE_PATH + "{id}", self._usage)
-        app.router.add_route("*", "/{path:.*}", self._door, expect_handler=self._wait_with_100)
+        app.router.add_route("*", "/{path:.*}", self._admit, expect_handler=self._wait_with_100)
         self._runner = web.AppRunner(
             app,
             handler_cancellation=True,
@@ -107,7 +112,7 @@ class ScriptedReplica:
     async def _wait_with_100(self, request):
         pass
 
-    async def _door(self, request):
+    async def _admit(self, request):
         self.offers += 1
         self.peers.add(request.transport.get_extra_info("peername"))
         await self.thawed.wait()
@@ -117,7 +122,7 @@ class ScriptedReplica:
             return web.Response()
         if fault == 401:
             return web.Response(status=401, text="scripted")
-        if fault in (FULL, AWAY) or not await self._has_room():
+        if fault in (FULL, AWAY) or not await self._wait_for_slot():
             response = web.Response(status=503, headers={DECLINED_HEADER: fault or FULL})
             response.force_close()
             return response
@@ -130,9 +135,9 @@ class ScriptedReplica:
         finally:
             self.in_flight -= 1
 
-    async def _has_room(self):
-        self.at_door += 1
-        self.most_at_door = max(self.most_at_door, self.at_door)
+    async def _wait_for_slot(self):
+        self.awaiting_admission += 1
+        self.most_awaiting_admission = max(self.most_awaiting_admission, self.awaiting_admission)
         try:
             async with asyncio.timeout(ADMISSION_SECONDS):
                 while self.slots is not None and self.in_flight >= self.slots:
@@ -140,7 +145,7 @@ class ScriptedReplica:
         except TimeoutError:
             return False
         finally:
-            self.at_door -= 1
+            self.awaiting_admission -= 1
         return True
 
     async def _generate(self, request, fault):

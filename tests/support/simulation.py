@@ -1,7 +1,7 @@
-"""The real operator, in virtual time, with a FakeApi and a simulation of all else around it.
+"""Runs the real operator in virtual time, against a FakeApi and a simulated cluster.
 
-A pod whose template holds CRASHES never becomes ready, and a workload that holds REFUSED is not
-admitted.
+A pod whose template contains CRASHES never becomes ready, and the API server rejects a workload
+that contains REFUSED.
 """
 
 import asyncio
@@ -51,7 +51,7 @@ _CRASH_LOOP = {
 
 
 def with_mark(mark):
-    """A change of the spec that makes a new revision."""
+    """Returns a change of the spec that makes a new revision."""
     return {"engine": {"env": [{"name": "MARK", "value": mark}]}}
 
 
@@ -65,7 +65,7 @@ def _is_good(pod):
 
 
 def http_answer(message):
-    """What aiohttp gives its caller when a pod answers with this message."""
+    """Returns a fake aiohttp response whose body is this message."""
     content = asyncio.StreamReader()
     content.feed_data(message.model_dump_json().encode())
     content.feed_eof()
@@ -73,13 +73,15 @@ def http_answer(message):
 
 
 class Simulation:
+    """The deployment `chat` under the real operator, with simulated pods, Jobs, load and store."""
+
     def __init__(self, **spec):
         self.api = FakeApi(clock)
         self.api.fault = self._fault
         self.fault = lambda request: None
         """Returns the Fault that a write meets, if any."""
         self.requests = 0
-        """How many the deployment's clients keep in flight."""
+        """How many requests the deployment's clients keep in flight."""
         manifest = merged(model_deployment(**spec), {"metadata": {"namespace": "team"}})
         self.resource = self.api.add(manifest)
         self._nodes = spec.get("parallelism", {}).get("nodes", 1)
@@ -97,7 +99,7 @@ class Simulation:
         return DeploymentStatus.model_validate(self.resource.get("status", {}))
 
     def says(self, reason=None, state="Ready"):
-        """Whether the stored status describes the current spec in this way."""
+        """Returns whether the status is current, and the condition `state` is true for `reason`."""
         status = self.status
         current = status.observed_generation == self.resource["metadata"]["generation"]
         return (
@@ -105,7 +107,7 @@ class Simulation:
         )
 
     def replicas(self, ready=False):
-        """The pods of each whole replica that does not crash."""
+        """Returns the pods of each replica that has all its pods and does not crash."""
         groups = {}
         for pod in of_kind(self.api.objects.values(), "Pod", "engine"):
             if _is_good(pod) and (true_condition(pod, "Ready") or not ready):
@@ -115,9 +117,11 @@ class Simulation:
     @property
     def holds_requests(self):
         """Whether the Service leads to an activator."""
-        doors = [s for s in self.api.all("Service") if name_of(s) == "chat"]
+        services = [s for s in self.api.all("Service") if name_of(s) == "chat"]
         activators = of_kind(self.api.objects.values(), "Pod", "activator")
-        return bool(activators and doors and doors[0]["spec"]["selector"][ROLE_LABEL] != "engine")
+        return bool(
+            activators and services and services[0]["spec"]["selector"][ROLE_LABEL] != "engine"
+        )
 
     def restart_engines(self):
         self._restarted_at |= {name_of(pod): clock() for pods in self.replicas() for pod in pods}
@@ -132,13 +136,13 @@ class Simulation:
             self._operator.cancel()
 
     async def restart_operator(self):
-        """It loses all that it remembers."""
+        """Starts a new operator in place of any running one, whose in-memory state is lost."""
         if self._operator:
             self._operator.cancel()
             await asyncio.wait([self._operator])
         self.api.publish()
         context = ControllerContext(SETTINGS, self.api, clock)
-        context.queue.charge = lambda *_: None  # CPU time would make a seed's story vary
+        context.queue.charge = lambda *_: None  # CPU time would make runs of one seed differ
         for item in self.api.objects.values():
             context.put(item)
         # Watch events come late, so the operator acts on a cache that lags.
@@ -214,7 +218,7 @@ class Simulation:
         job["status"] = {"conditions": [_holding("Complete")]}
 
     def _roll(self, workload):
-        """As Kubernetes does, old pods go only as new ones become ready."""
+        """Updates a workload's pods. As in Kubernetes, old pods go only as new ones get ready."""
         wanted, uid = workload["spec"]["replicas"], workload["metadata"]["uid"]
         revision = label(workload["spec"]["template"], REVISION_LABEL)
         pods = [pod for pod in self.api.all("Pod") if controller_uid(pod) == uid]

@@ -1,4 +1,4 @@
-"""The tiny Llama as a ready-made artifact, cut with numpy in a moment where vLLM takes a minute."""
+"""Writes an artifact of the tiny Llama. It slices with numpy, since vLLM would take a minute."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Streamed requests from the `openai` client, which is allowed no retry, while a test goes on."""
+"""Sends streamed requests in the background of a test, with the `openai` client and no retries."""
 
 import asyncio
 import threading
@@ -10,7 +10,10 @@ from sandbox.waiting import wait_for
 
 
 class Traffic:
-    """`users` clients, each sending one request after another. Set `users` at any time."""
+    """Simulates `users` clients that each send one request after another.
+
+    A test may set `users` at any time.
+    """
 
     def __init__(self, url, model="chat", api_key="none", tokens=20, most_users=64):
         self.users = 0
@@ -18,7 +21,7 @@ class Traffic:
         self.in_flight = 0
         self.failures = []
         self.answers = Counter()
-        """Whole streams, by their `system_fingerprint`: the stand-in engine's pod."""
+        """Counts of complete streams by `system_fingerprint`, which is the stand-in's pod."""
         self._model = model
         self._client = openai.AsyncOpenAI(base_url=f"{url}/v1", api_key=api_key, max_retries=0)
         self._loop = asyncio.new_event_loop()
@@ -41,10 +44,14 @@ class Traffic:
             self._loop.close()
 
     def send(self, tokens=None):
-        """One more request. The future gives the fingerprint, or None. Cancel it to hang up."""
+        """Sends one more request, and returns a future of its fingerprint, or of None if it fails.
+
+        Cancel the future to disconnect.
+        """
         return self._submit(self._stream(tokens or self.tokens))
 
     def pause(self):
+        """Stops sending, waits for the open streams, and asserts that no request has failed."""
         self.users = 0
         wait_for(lambda: not self.in_flight, "the streams to end", timeout=300)
         assert not self.failures

@@ -30,7 +30,7 @@ def run(coroutine):
 
 
 def in_virtual_time(test):
-    """Makes a plain test of an async one."""
+    """Decorates an async test so that it runs on the virtual clock."""
 
     @functools.wraps(test)
     def plain(*arguments, **fixtures):
@@ -40,12 +40,12 @@ def in_virtual_time(test):
 
 
 def clock():
-    """In place of `time.time`."""
+    """Returns the virtual time as a Unix time. Use it in place of `time.time`."""
     return _EPOCH + asyncio.get_running_loop().time()
 
 
 async def until(holds, what, seconds=600, interval=0.1):
-    """Returns how long it took."""
+    """Waits until `holds()` is true, and returns the virtual seconds that this took."""
     started = clock()
     while not holds():
         assert clock() - started < seconds, f"waited {seconds} s for {what}"

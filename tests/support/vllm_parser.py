@@ -1,4 +1,4 @@
-"""Asks the real parser of `vllm serve`. Run by an engine's own Python, so it imports only vLLM.
+"""Queries the real parser of `vllm serve`. An engine's Python runs it, so it imports only vLLM.
 
 `vllm_parser.py QUESTION ANSWER` reads and writes JSON files. See `flag_table.ask_vllm`.
 """
@@ -39,7 +39,7 @@ def build_parsers():
 
 
 def converters(convert):
-    """A flag's conversion, and those that it wraps."""
+    """Returns a flag's type conversion function, and the functions that it wraps."""
     if convert is None:
         return []
     cells = getattr(convert, "__closure__", None) or ()
@@ -57,7 +57,7 @@ def kind_of(action):
 
 @functools.cache
 def checked_later():
-    """Values that the parser lets through, and that vLLM looks up once it starts."""
+    """Returns the valid values of flags that vLLM checks at start-up, and not in its parser."""
     from vllm.config.cache import CacheDType
     from vllm.config.speculative import SpeculativeMethod
     from vllm.model_executor.layers.quantization import QUANTIZATION_METHODS
@@ -79,7 +79,7 @@ def checked_later():
 
 
 def keys_of(action):
-    """The keys that a JSON object may have, where vLLM refuses any other."""
+    """Returns the keys that a flag's JSON object may have, if vLLM refuses all others."""
     from vllm.config import SpeculativeConfig
 
     defaults = [getattr(each, "__defaults__", None) or () for each in converters(action.type)]
@@ -108,7 +108,7 @@ def describe(serve, action):
 
 
 def parse(top, words):
-    """None if vLLM refuses the command line."""
+    """Returns the parsed arguments, or None if vLLM refuses the command line."""
     try:
         with contextlib.redirect_stderr(io.StringIO()):
             return top.parse_args(["serve", *words])
@@ -117,7 +117,7 @@ def parse(top, words):
 
 
 def length_of(top, words):
-    """The length that vLLM settles on. None if it refuses the one that was asked for."""
+    """Returns the context length that vLLM chooses, or None if it refuses the requested one."""
     from vllm.engine.arg_utils import EngineArgs
 
     parsed = parse(top, words)
@@ -139,7 +139,7 @@ def main(question_file, answer_file):
     flags = {action: describe(serve, action) for action in serve._actions if action.option_strings}
     names = {action.dest: flag["names"][0] for action, flag in flags.items()}
     for action in flags:
-        action.default = argparse.SUPPRESS  # so that only what a line gives comes back
+        action.default = argparse.SUPPRESS  # so that only the flags that were given come back
     serve.usage, top.usage = "serve", "vllm"  # formatting them would take most of the time
     parsed = [parse(top, ["the-model", *words]) for words in question["lines"]]
     answer = {

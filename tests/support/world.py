@@ -1,4 +1,4 @@
-"""A cluster in memory, in which the real controller takes a ModelDeployment through many passes.
+"""An in-memory cluster in which the real controller reconciles a ModelDeployment step by step.
 
 The test says what the store, the pods and the autoscaler answer, and when pods run. What
 Kubernetes' own controllers do with the operator's objects is tested on the real cluster.
@@ -67,14 +67,14 @@ TWO_NODES = {"parallelism": {"tensor": 2, "nodes": 2}}
 
 
 def task_of(item):
-    """What a pod, or the pods of a workload or Job, are told to do."""
+    """Returns the task of a pod, or of the pods of a workload or Job, as a dict."""
     pod = item["spec"].get("template", item)["spec"]
     (text,) = (e["value"] for e in pod["containers"][0]["env"] if e["name"] == TASK_VARIABLE)
     return json.loads(text)
 
 
 class Reconciler:
-    """Observes a World in place of the store, the pods and the autoscaler."""
+    """The deployment's reconciler, with the store, pods and autoscaler replaced by a World."""
 
     kind = ModelDeployment
 
@@ -112,6 +112,8 @@ class Reconciler:
 
 
 class World:
+    """The deployment `chat` in a fake API server. Its methods make things happen, and reconcile."""
+
     def __init__(self, **spec):
         self.now, self.facts = 1_800_000_000.0, FACTS
         self.draft, self.caches, self.stored, self.reports = DRAFT, (), set(), {}
@@ -200,6 +202,7 @@ class World:
         return len(self.api.requests) - before
 
     def reconcile(self):
+        """Reconciles until nothing more is written."""
         for _ in range(10):
             if not self.one_pass():
                 return self
@@ -277,6 +280,7 @@ class World:
         return self.end_job(self.one("Job", role), TerminationMessage(problem=problem))
 
     def inspect(self):
+        """Completes the inspect Job with `self.facts`."""
         for job in self.reconcile().all("Job", "inspect"):
             self.end_job(
                 job,
@@ -285,6 +289,7 @@ class World:
         return self
 
     def slice(self):
+        """Completes the inspection, and puts the shards that the spec needs in the store."""
         if resolved := self.inspect().resolved():
             self.stored |= set(resolved.folders)
         return self.reconcile()
@@ -300,7 +305,7 @@ class World:
         return self.reconcile()
 
     def _roll(self, workload, state):
-        """As Kubernetes does, old pods stay until ready ones have taken their place."""
+        """Updates a workload's pods. As in Kubernetes, old pods stay until new ones are ready."""
         wanted, revision = workload["spec"]["replicas"], label(workload, REVISION_LABEL)
         rules = workload["spec"]["strategy"]["rollingUpdate"]
         gap = rules["maxUnavailable"]
@@ -321,6 +326,7 @@ class World:
         retire()
 
     def settle(self):
+        """Takes the deployment through inspection, slicing and rollout until its pods are ready."""
         self.slice()
         for _ in range(12):
             self.run_pods()

@@ -1,4 +1,4 @@
-"""The last release, from the repository's history, in a cluster that no other test shares."""
+"""Fixtures that take the last release from Git's history, and run it in a separate cluster."""
 
 import compileall
 import py_compile
@@ -16,7 +16,7 @@ UNCHECKED = py_compile.PycInvalidationMode.UNCHECKED_HASH
 
 @pytest.fixture(scope="session")
 def release(tmp_path_factory):
-    """The folder that holds its source."""
+    """A folder with the last release's source code."""
     folder = tmp_path_factory.mktemp("release")
     git = subprocess.run(
         ["git", "-C", paths.CHECKOUT, "archive", LAST_RELEASE], capture_output=True

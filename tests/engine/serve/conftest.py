@@ -1,3 +1,5 @@
+"""Fixtures that start replicas as processes, with no cluster."""
+
 import contextlib
 import itertools
 
@@ -15,7 +17,7 @@ def artifact(tmp_path):
 
 @pytest.fixture
 def start(tmp_path, engine_environment):
-    """Starts replicas on real vLLM, and ends them with the test."""
+    """A function that starts a replica on real vLLM. The replica is stopped when the test ends."""
     numbers = itertools.count()
     with contextlib.ExitStack() as running:
 
@@ -28,6 +30,6 @@ def start(tmp_path, engine_environment):
 
 @pytest.fixture
 def start_standin(start):
-    """The same on a stand-in, to which none of the speed-ups applies."""
+    """Like `start`, but on the stand-in engine, to which no start-up speed-up applies."""
     path = str(CHECKOUT / "tests/support/standin")
     return lambda task, **options: start(task, PYTHONPATH=path, **options)

@@ -1,3 +1,5 @@
+"""Fixtures for slicing with the pinned and the newest vLLM."""
+
 import pytest
 
 from sandbox import paths
@@ -33,5 +35,8 @@ def llama(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def reference(pinned_slicer, llama, tmp_path_factory):
-    """The tiny Llama at each degree, made in one undisturbed run. Not to be changed."""
+    """An artifact of the tiny Llama at TP 1, 2, 4 and 8, from one run with no faults.
+
+    Tests share it, and must not change it.
+    """
     return cut(pinned_slicer, llama, tmp_path_factory.mktemp("reference"), 1, 2, 4, 8)

@@ -17,7 +17,7 @@ LONG_SECONDS = 40
 
 
 def spin():
-    """As a stuck GPU call does: at full CPU, in native code, and without the GIL."""
+    """Hangs as a stuck GPU call does: at full CPU, in native code, and without the GIL."""
     libc, lock = ctypes.CDLL(None), ctypes.byref(ctypes.c_int())
     libc.pthread_spin_init(lock, 0)
     while True:
@@ -25,7 +25,7 @@ def spin():
 
 
 def compile_kernels():
-    """With torch.compile and the C++ compiler, one new kernel after another."""
+    """Compiles new kernels with torch.compile and the C++ compiler, for LONG_SECONDS."""
     deadline = time.monotonic() + LONG_SECONDS
     for number in itertools.count(time.time_ns() % 1_000_000):  # so that no cache has them
         torch.compile(eval(f"lambda x: x.sin() * {number}"))(torch.ones(64))

@@ -1,3 +1,5 @@
+"""Fixtures for the proxy's tests, which run on uvloop."""
+
 import pytest
 import uvloop
 
@@ -10,5 +12,6 @@ def pytest_asyncio_loop_factories(config, item):
 
 @pytest.fixture
 async def rig(tmp_path):
+    """A Rig, which starts proxies and scripted replicas, and stops them after the test."""
     async with rigged(tmp_path) as rig:
         yield rig

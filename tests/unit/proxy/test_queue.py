@@ -42,7 +42,7 @@ async def test_a_second_replica_takes_its_share_of_the_queue_once_it_is_ready(ri
     first.release.set()
     served = Counter([await answerer(await request) for request in requests])
     assert served == {first.host: 4, second.host: 64}
-    assert max(first.most_at_door, second.most_at_door) <= OFFERS
+    assert max(first.most_awaiting_admission, second.most_awaiting_admission) <= OFFERS
 
 
 async def test_a_full_replica_gets_one_offer_at_a_time_and_the_order_is_kept(rig):
@@ -50,11 +50,11 @@ async def test_a_full_replica_gets_one_offer_at_a_time_and_the_order_is_kept(rig
     proxy = await rig.proxy(route(replica))
     await proxy.until_routing_to(replica)
     requests = await fill(proxy, replica)
-    replica.most_at_door, offers = 0, replica.offers
+    replica.most_awaiting_admission, offers = 0, replica.offers
     for n in range(5):
         requests += await proxy.hold(1, text=str(n), key="a")
     await eventually(lambda: replica.offers > offers + 1)
-    assert replica.most_at_door == 1
+    assert replica.most_awaiting_admission == 1
     replica.slots = 1
     await asyncio.gather(*requests)
     assert texts(replica) == ["first", *"01234"]

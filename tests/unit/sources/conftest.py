@@ -1,3 +1,5 @@
+"""Fixtures for inspecting checkpoints in local folders."""
+
 import json
 
 import pytest
@@ -11,13 +13,16 @@ from tests.support.checkpoints import tiny_llama
 
 
 class Folder:
-    """A source to edit, and what the inspect Job makes of it."""
+    """A checkpoint's folder, which a test can edit and then inspect as the inspect Job would."""
 
     def __init__(self, path):
         self.path = path
 
     def write(self, files):
-        """None removes a file, and a dict is added to the JSON that it holds."""
+        """Writes files by name.
+
+        None removes a file, and a dict is merged into its existing JSON.
+        """
         for name, content in files.items():
             file = self.path / name
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -43,6 +48,7 @@ class Folder:
         return inspect(task)
 
     def refusal(self, *arguments, **options):
+        """Returns "REASON: MESSAGE" of the permanent error that inspection must raise."""
         with pytest.raises(ShardliftError) as raised:
             self.inspect(*arguments, **options)
         assert not raised.value.transient

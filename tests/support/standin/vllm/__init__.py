@@ -2,7 +2,7 @@
 
 It runs in the engine's environment with this package's folder first on the path, computes nothing
 and starts in a second. It reads its weights from the feed, and throws them away.
-tests/engine/test_standin_contract.py holds it to the real server.
+tests/engine/test_standin_contract.py checks that it behaves like the real server.
 
 STANDIN_START_SECONDS  how long it takes to start (0)
 STANDIN_TOKEN_SECONDS  how long each token takes (0.01)
@@ -14,7 +14,7 @@ STANDIN_PLACE          the pod whose ranks it asks for, as Ray may choose (its o
 STANDIN_FAIL_AFTER     how many requests it answers before it fails (0: it fails while starting)
 STANDIN_FAIL_MODEL     the only served name that fails (any)
 STANDIN_WAKE_FAILS     if set, it does not wake
-STANDIN_WAKE_GARBLES   if set, its tokens are others after a wake
+STANDIN_WAKE_GARBLES   if set, it generates different tokens after a wake
 
 After SIGUSR1 or `POST /standin/hang`, its core hangs while /health goes on answering. SIGUSR2 lets
 it go on.

@@ -1,4 +1,4 @@
-"""Dies as vLLM does: the cause first, then tracebacks that say less."""
+"""Makes the stand-in fail as vLLM does: it logs the cause first, and then a vaguer traceback."""
 
 import os
 import sys

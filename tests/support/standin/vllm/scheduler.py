@@ -1,4 +1,4 @@
-"""A bounded batch with a queue before it, and vLLM's metrics about both."""
+"""The stand-in's scheduler: a batch of limited size, a queue, and vLLM's metrics about both."""
 
 import asyncio
 import os

@@ -1,4 +1,4 @@
-"""Takes each stream from the pod's loader, as the workers would through the plugin."""
+"""Reads the weights from the pod's loader, as vLLM's workers would through the plugin."""
 
 import hashlib
 import os

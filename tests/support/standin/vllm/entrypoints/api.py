@@ -1,4 +1,4 @@
-"""The OpenAI routes. A prompt has one token a character."""
+"""The stand-in's OpenAI routes. Each character of a prompt counts as one token."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ ERROR_TYPES = {400: "BadRequestError", 404: "NotFoundError", 500: "InternalServe
 
 
 class OutputProcessor:
-    """Has a state for each sequence that the engine has not finished."""
+    """Keeps a state for each unfinished sequence, as vLLM's class of this name does."""
 
     def __init__(self):
         self.request_states = {}
@@ -120,7 +120,7 @@ class Api:
             del self.processor.request_states[request.request_id]
 
     async def generate_whole(self, request, asked, wanted):
-        """The number of tokens made. The sequence is aborted if the client hangs up."""
+        """Runs one sequence, and returns its number of tokens. A client's disconnect aborts it."""
 
         async def count():
             return len([None async for _ in self.generate(asked, wanted)])

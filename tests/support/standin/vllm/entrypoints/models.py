@@ -1,4 +1,4 @@
-"""The adapters that are loaded while the server runs."""
+"""The stand-in's registry of the LoRA adapters that are loaded while the server runs."""
 
 from pathlib import Path
 from types import SimpleNamespace

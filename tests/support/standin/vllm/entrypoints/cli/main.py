@@ -1,4 +1,4 @@
-"""`vllm serve`. Flags that it does not know are ignored."""
+"""The stand-in's `vllm serve` command. It ignores flags that it does not know."""
 
 import argparse
 import asyncio
