@@ -1,4 +1,7 @@
-"""One model's engines and the requests that they serve. Every policy meets the same ones."""
+"""Simulates one model's engines and the requests that they serve.
+
+All policies get the same ones.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -41,19 +44,19 @@ class Scenario:
 
     @cached_property
     def arrivals(self) -> list[float]:
-        """They end in one that never comes."""
+        """The requests' arrival times, followed by infinity as a sentinel."""
         return [*(request.arrival for request in self.requests), math.inf]
 
     @cached_property
     def first_replicas(self) -> int:
-        """Ample for the first minute."""
+        """The number of replicas at the start, which is ample for the first minute's load."""
         first_minute = self.requests[: bisect_left(self.arrivals, 60 - WARM_UP_SECONDS)]
         load = sum(request.seconds for request in first_minute) / 60
         return min(math.floor(1.25 * load / SLOTS) + 1, self.max_replicas)
 
 
 class Cluster(ABC):
-    """A subclass says where requests wait."""
+    """One model's simulated replicas. A subclass decides where requests wait."""
 
     def __init__(self, scenario: Scenario) -> None:
         self.scenario = scenario
@@ -76,11 +79,11 @@ class Cluster(ABC):
     @property
     @abstractmethod
     def held(self) -> int:
-        """Requests that are known to wait for a replica."""
+        """The number of requests that are known to wait for a replica."""
 
     @abstractmethod
     def _serve(self, until: float) -> None:
-        """Go on from `_clock`, with the engines that are ready now."""
+        """Serves requests from `_clock` to `until`, with the engines that are ready now."""
 
     @property
     def replicas(self) -> int:
@@ -92,11 +95,15 @@ class Cluster(ABC):
 
     @property
     def next_arrival(self) -> float:
-        """At zero replicas, that of the request which has waited longest or will be the first."""
+        """The arrival time of the first request that no engine has been given yet."""
         return self.scenario.arrivals[self.routed]
 
     def scale(self, replicas: int, now: float, first_to_go: Iterable[str] = ()) -> None:
-        """As a ReplicaSet does: unready pods go first, then by deletion cost, then the newest."""
+        """Starts or drains replicas to reach this count.
+
+        As in a ReplicaSet, unready pods go first, then those with the lowest deletion cost, then
+        the newest.
+        """
         replicas = min(max(replicas, self.scenario.min_replicas), self.scenario.max_replicas)
         while self.replicas < replicas:
             self.start(now, self.scenario.start_seconds)
@@ -112,13 +119,13 @@ class Cluster(ABC):
         return engine
 
     def drain(self, engine: Engine, now: float) -> None:
-        """Delete its pod."""
+        """Deletes an engine's pod. A ready engine keeps its GPU until it has drained."""
         if engine in self.ready:
             self.gone_at.append(max(now + UNROUTE_SECONDS, engine.busy_until))
         self.stop(engine)
 
     def stop(self, engine: Engine) -> None:
-        """It takes no more requests, and finishes those that it has."""
+        """Stops giving requests to an engine, which finishes those that it has."""
         if engine in self.starting:
             self.starting.remove(engine)
         else:
@@ -151,7 +158,7 @@ class Cluster(ABC):
         heapify(self._ends)
 
     def _hand_over(self, number: int, index: int, now: float) -> None:
-        """Give that request to that ready engine, which starts it in its first free slot."""
+        """Gives request `number` to ready engine `index`, which starts it in its next free slot."""
         engine, (arrival, seconds) = self.ready[index], self.scenario.requests[number]
         start = now if now > engine.slots_free_at[0] else engine.slots_free_at[0]
         heapreplace(engine.slots_free_at, start + seconds)
@@ -167,9 +174,9 @@ class Cluster(ABC):
 
 
 class EngineQueues(Cluster):
-    """A request goes at once to the least loaded engine and waits there, whatever comes later.
+    """A cluster in which each request goes at once to the least loaded engine, and waits there.
 
-    It is held only while no replica is ready, as in KubeAI's proxy and KEDA's HTTP add-on.
+    A request is held only while no replica is ready, as in KubeAI's proxy and KEDA's HTTP add-on.
     """
 
     @property

@@ -35,7 +35,7 @@ _FIRST_TARGET, _STRIDE = 10.0, 1.4
 
 
 class Sweep:
-    """One policy in one scenario, at each target that was tried."""
+    """The outcomes of one policy in one scenario, for each target that was tried."""
 
     def __init__(self, scenario: Scenario, policy: str, targets: Iterable[float]) -> None:
         self._scenario = scenario
@@ -66,7 +66,7 @@ class Sweep:
             self._run(math.sqrt(low * min(higher)))
 
     def best_within(self, budget: int) -> tuple[float, Outcome]:
-        """If nothing is within the budget, the cheapest."""
+        """Returns the best target within the budget and its outcome, or else the cheapest."""
         self.refine(lambda outcome: outcome.gpu_seconds > budget)
         return min(
             self.outcomes.items(),

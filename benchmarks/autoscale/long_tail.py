@@ -15,7 +15,7 @@ _SESSION_REQUESTS, _PAUSE_SECONDS, _REQUEST_SECONDS = 4, 20, 6  # each is a mean
 
 
 def long_tail(requests_a_second: float, seed: int = 0) -> list[list[Request]]:
-    """Each model's requests, the most popular model first."""
+    """Returns each model's requests, with the most popular model first."""
     chance = random.Random(seed)
     weights = [rank**-_ZIPF_EXPONENT for rank in range(1, MODELS + 1)]
     return [_sessions(requests_a_second * weight / sum(weights), chance) for weight in weights]

@@ -1,4 +1,4 @@
-"""For each scenario: the replicas over time, and what each target costs and gives."""
+"""Plots each scenario's replicas over time, and the cost and result of each target."""
 
 from pathlib import Path
 

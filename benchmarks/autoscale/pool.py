@@ -35,7 +35,7 @@ class _Model:
     """Its replicas outside the pool, the oldest first."""
 
     def resize(self, now: float) -> None:
-        is_due = self.count and self.scaler.has_news(self.cluster, now)
+        is_due = self.count and self.scaler.is_decision_due(self.cluster, now)
         if is_due or (self.cluster.held and not self.count):
             count = self.scaler.decide(self.cluster, self.count, now).replicas
             self.count, self.since = count, now if count > self.count else self.since
@@ -98,7 +98,7 @@ class _Pod:
 
 class SharedPool:
     def __init__(self, traffic: list[list[Request]], pods: int, target: float, most: int) -> None:
-        """`most` replicas for each model."""
+        """`most` is the maximum number of replicas of each model."""
         clusters = (ProxyQueue(Scenario(each, COLD_SECONDS, most, 0)) for each in traffic)
         self._models = {
             str(n): _Model(str(n), cluster, Shardlift(target)) for n, cluster in enumerate(clusters)

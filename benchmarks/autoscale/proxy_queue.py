@@ -1,8 +1,8 @@
-"""Engines behind Shardlift's proxy, with the proxy's own code choosing the replica.
+"""Simulates engines behind Shardlift's proxy, whose own code chooses the replica.
 
-Requests wait in one line. The first is offered to a replica, and stands at its door until that has
-a free slot or declines it, which sends it back to the head of the line. A request counts as held
-once it has found no replica open to an offer, or has been declined.
+Requests wait in one queue. The first is offered to a replica, and waits for admission there until
+the replica has a free slot or declines it. A declined request returns to the head of the queue. A
+request counts as held once it has found no replica open to an offer, or has been declined.
 """
 
 import math
@@ -57,7 +57,7 @@ class ProxyQueue(Cluster):
         while True:
             self._dispatch(now)
             if self._is_calm(now):
-                self._pass_while_room(until)
+                self._route_while_slots_are_free(until)
             end = self._ends[0][0]
             decline = self._offers[0].declined_at if self._offers else math.inf
             now = min(end, decline, arrivals[self._arrived])
@@ -75,8 +75,11 @@ class ProxyQueue(Cluster):
             self._line or self._offers or (self._last_full and self._last_full.is_full(now))
         )
 
-    def _pass_while_room(self, until: float) -> None:
-        """A shortcut for speed. While nothing waits, the least loaded replicas take turns."""
+    def _route_while_slots_are_free(self, until: float) -> None:
+        """Routes requests straight to the least loaded replicas, while any has a free slot.
+
+        This is a shortcut that speeds up the simulation while no request waits.
+        """
         arrivals, active = self.scenario.arrivals, self.active
         while active and (now := arrivals[self._arrived]) < until:
             self._finish(now)

@@ -18,12 +18,16 @@ class Shardlift:
         self._scraped: dict[str, FleetReplica] = {}
 
     def act(self, cluster: Cluster, now: float) -> None:
-        if self.has_news(cluster, now):
+        if self.is_decision_due(cluster, now):
             decision = self.decide(cluster, cluster.replicas, now)
             cluster.scale(decision.replicas, now, decision.idlest)
 
-    def has_news(self, cluster: Cluster, now: float) -> bool:
-        """The operator asks every second. Seconds in which it sees no change are taken together."""
+    def is_decision_due(self, cluster: Cluster, now: float) -> bool:
+        """Returns whether the policy's input may have changed at this time.
+
+        The real operator decides every second. The simulation skips the seconds in which nothing
+        changes.
+        """
         is_holding = bool(self._held or cluster.held)
         return now % SCRAPE_SECONDS in (0, 1) or (is_holding and now % 1 == 0)
 
@@ -112,7 +116,7 @@ class Keda(Hpa):
 
 
 class KubeAi:
-    """A moving average of the active requests, which its own proxy counts with no scrape."""
+    """KubeAI's autoscaler: a moving average of the active requests, which its own proxy counts."""
 
     INTERVAL_SECONDS = 10
     WINDOW_SECONDS = 600
@@ -135,7 +139,7 @@ class KubeAi:
 
 
 def _wake(cluster: Cluster) -> None:
-    """A peer's proxy starts the first replica in the instant in which a request comes."""
+    """Starts the first replica at the instant when a request arrives, as a peer's proxy does."""
     if not cluster.replicas and cluster.held:
         cluster.scale(1, cluster.next_arrival)
 

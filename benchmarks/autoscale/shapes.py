@@ -54,7 +54,7 @@ def make_trace(shape: str, seed: int = 0) -> list[Request]:
 
 
 def moments(rates: Rates, chance: random.Random) -> Iterator[float]:
-    """A Poisson process."""
+    """Yields the arrival times of a Poisson process that has these rates, one for each second."""
     for second, rate in enumerate(rates[:SECONDS]):
         offset = chance.expovariate(rate)
         while offset < 1:

@@ -31,7 +31,7 @@ class Outcome(NamedTuple):
 
 
 def scored_waits(cluster: Cluster) -> list[float]:
-    """The warm-up is not scored."""
+    """Returns the waits of the requests that arrived after the warm-up."""
     return cluster.waits[bisect_left(cluster.scenario.arrivals, 0) :]
 
 
@@ -42,9 +42,10 @@ def score(waits: Sequence[float], gpu_seconds: int, ready_replicas: Sequence[int
 
 
 def simulate(cluster: Cluster, scaler: Scaler, last_second: float | None = None) -> Outcome:
-    """A GPU is paid for from its pod's creation to the end of its drain.
+    """Runs `scaler` on `cluster` until the trace ends, and returns the scored outcome.
 
-    Paying ends with `last_second`, or else with the last arrival.
+    A GPU is paid for from its pod's creation to the end of its drain. Paying ends with
+    `last_second`, or else with the last arrival.
     """
     scenario = cluster.scenario
     if last_second is None:

@@ -30,7 +30,7 @@ _COOLDOWN_SECONDS = (60, 300)
 
 
 class Choice(NamedTuple):
-    """A setting for each of some models."""
+    """The summed cost and waits of some models, each with one chosen setting."""
 
     gpu_seconds: int
     late_requests: int
@@ -50,11 +50,11 @@ class Comparison:
 
     @property
     def best_peer(self) -> str:
-        """The one with the fewest late requests, even if it could not keep to the budget."""
+        """The peer with the fewest late requests, even if it could not keep to the budget."""
         return min(self.peers, key=self.peers.__getitem__)
 
     def ours_against(self, peer: str) -> Outcome:
-        """If no pool is as cheap as that peer, the cheapest."""
+        """Returns Shardlift's best outcome within the peer's cost, or else its cheapest."""
         budget = self.peers[peer].gpu_seconds
         return min(self.pools.values(), key=lambda run: (max(run.gpu_seconds, budget), run))
 
@@ -82,7 +82,11 @@ def compare(rate: float) -> Comparison:
 
 
 def best_within(choices: list[Choice], budget: int, allowed: float) -> Choice:
-    """A peer that is over the budget anyway is not made to save its last few GPU-seconds."""
+    """Returns the choice with the fewest late requests within the budget.
+
+    If none is within it, the result is that of `_cheapest_on_time`, so a peer that is over the
+    budget anyway is not made to save its last few GPU-seconds.
+    """
     within = [choice for choice in choices if choice.gpu_seconds <= budget]
     return min(within, key=lambda c: c.late_requests, default=_cheapest_on_time(choices, allowed))
 
@@ -92,7 +96,7 @@ def _cheapest_on_time(choices: list[Choice], allowed: float) -> Choice:
 
 
 def frontier(models: list[list[Choice]]) -> list[Choice]:
-    """Of the ways to take one choice for each model, those that no other beats on both counts."""
+    """Returns the Pareto frontier, by cost and late requests, of one choice for each model."""
     best = [Choice(0, 0, ())]
     for choices in models:
         sums = [
@@ -117,7 +121,10 @@ def _choices(peer: str, requests: list[Request]) -> Iterator[Choice]:
 
 
 def _settings(peer: str) -> list[tuple[int, Scaler]]:
-    """Each is the fewest replicas, and a scaler. The HPA cannot go to zero."""
+    """Returns a peer's settings to try, as (minimum replicas, scaler).
+
+    The HPA cannot go to zero.
+    """
     if peer == "hpa":
         return [(1, Hpa(target)) for target in _QUEUE_TARGETS]
     if peer == "kubeai":

@@ -1,4 +1,4 @@
-"""The results as text."""
+"""Formats the benchmark's results as text tables."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""Requests: read from a trace, and thinned or multiplied to a wanted size."""
+"""Reads requests from a trace, and thins or multiplies them to a wanted load."""
 
 import csv
 import math
@@ -23,7 +23,7 @@ class Request(NamedTuple):
 
 
 def read_trace(path: Path) -> list[Request]:
-    """A CSV file in the format of the Azure LLM inference traces."""
+    """Reads a CSV file in the format of the Azure LLM inference traces."""
     try:
         with path.open(newline="", encoding="utf-8-sig") as file:
             rows = sorted(

@@ -1,4 +1,4 @@
-"""The ways from a client to the replicas."""
+"""Starts the proxies that the benchmark compares, between a client and the replicas."""
 
 import contextlib
 import sys
@@ -31,7 +31,7 @@ class Contender:
     process: psutil.Process | None = None
 
     def cpu_seconds(self) -> float:
-        """User and system time, of all its threads and processes."""
+        """Returns the user and system time of the proxy's process and all its children."""
         family = [self.process, *self.process.children(recursive=True)] if self.process else []
         return sum(sum(process.cpu_times()[:2]) for process in family)
 
@@ -40,7 +40,10 @@ class Contender:
 def gateway(
     folder: Path, hosts: Sequence[str], ready_port: int, prefix_aware: bool = False
 ) -> Iterator[Contender]:
-    """With keys, so that it does all of its work: it finds the model, and counts tokens."""
+    """Runs Shardlift's proxy as a gateway.
+
+    It has keys, so that it does all of its work: it finds the model, and counts tokens.
+    """
     route = Route(
         deployment=MODEL,
         names=(MODEL,),

@@ -40,7 +40,7 @@ class Result:
 
 
 async def _stream(session: aiohttp.ClientSession, contender: Contender, tokens: int) -> float:
-    """The seconds that it takes."""
+    """Streams one answer, checks it, and returns the seconds that it took."""
     body = json.dumps({"model": MODEL, "messages": _MESSAGES, "stream": True, "max_tokens": tokens})
     began = time.perf_counter()
     async with session.post(f"{contender.url}/v1/chat/completions", data=body) as response:
@@ -52,7 +52,7 @@ async def _stream(session: aiohttp.ClientSession, contender: Contender, tokens: 
 
 
 async def _measure(contenders: Mapping[str, Contender], load: Load) -> dict[str, Result]:
-    """Contenders take turns, so that a busy moment falls on all alike."""
+    """Measures each contender. They take turns, so that a busy moment affects all alike."""
     singles: dict[str, list[float]] = {name: [] for name in contenders}
     costs: dict[str, list[float]] = {name: [] for name in contenders}
     rates: dict[str, list[float]] = {name: [] for name in contenders}

@@ -37,7 +37,7 @@ _DRAINS = itertools.count(200)  # every edit sets a value that is new
 
 
 def manifest(index: int, drain_seconds: int = 120) -> Object:
-    """Each has a model of its own, so each needs both Jobs, and each is autoscaled."""
+    """Returns an autoscaled ModelDeployment with its own model, so that it needs both Jobs."""
     spec = {
         "model": {"source": f"hf://acme/model-{index}"},
         "scaling": {"maxReplicas": 4},
@@ -72,7 +72,7 @@ async def time_to_converge(api: Kubernetes, count: int) -> float:
 
 
 async def time_to_child(api: Kubernetes, index: int, drain_seconds: int) -> float:
-    """From a change that needs new pods until the new revision's Deployment exists."""
+    """Edits a deployment, and returns the seconds until its new revision's Deployment exists."""
 
     async def workloads() -> set[str]:
         own = f"{DEPLOYMENT_LABEL}=model-{index}"

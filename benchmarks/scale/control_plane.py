@@ -24,7 +24,10 @@ class ControlPlane:
 
 @contextlib.contextmanager
 def _prometheus(cluster: Cluster) -> Iterator[str]:
-    """One target holds every replica's series, so that scraping leaves the cores free."""
+    """Runs Prometheus, and yields its URL.
+
+    One target has every replica's series, so that scraping leaves the cores free.
+    """
     address, folder = f"127.0.0.1:{free_port()}", cluster.layout.folder
     job = {
         "job_name": "replicas",
@@ -43,7 +46,7 @@ def _prometheus(cluster: Cluster) -> Iterator[str]:
 
 
 def _install(cluster: Cluster, prometheus_url: str) -> str:
-    """Apply the chart but for its pod, and return the settings that the pod would read."""
+    """Applies the chart without the operator's Deployment, and returns the operator's settings."""
     values = chart.chart_values(cluster) | {"prometheus": {"url": prometheus_url}}
     rendered = cluster.helm(
         *("template", chart.RELEASE, str(paths.CHART), f"--namespace={chart.OPERATOR_NAMESPACE}"),

@@ -1,4 +1,4 @@
-"""The operator's side of the real API server: what it sends, and what tenants make it read."""
+"""The operator against the real API server: what it sends, and what tenants can make it read."""
 
 import json
 import shutil
@@ -52,7 +52,7 @@ async def test_the_fake_api_answers_as_the_real_one_does(bare_kube, real):
 
 
 def install_lax_crd(cluster, folder):
-    """Even laxer than that of the first release, it keeps whatever it is given."""
+    """Installs a ModelDeployment CRD that keeps any spec, even one that no release accepted."""
     lax = shutil.copytree(paths.CHART, folder / "shardlift")
     file = lax / "files/crds/modeldeployments.yaml"
     crd = yaml.safe_load(file.read_text())

@@ -26,7 +26,7 @@ def output_of(command, **options):
 
 @contextlib.contextmanager
 def timing_the_next_pod(kube, label):
-    """From entering the block until the API server announces one more pod."""
+    """Times from the start of the block until one more pod is created, and asserts a limit."""
     known = {f"pod/{pod['metadata']['name']}\n" for pod in kube.list("pods")}
     watch = [*kube.command, f"--namespace={kube.namespace}", "get", "pods", "--watch", "-oname"]
     with output_of(watch) as names:

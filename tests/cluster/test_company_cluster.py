@@ -51,7 +51,7 @@ MODEL = model_deployment(
 
 
 def scratch_disk(folder):
-    """It belongs to root, as one that has just been formatted does."""
+    """Returns a PersistentVolume for `folder`. Root owns it, as it would a newly formatted disk."""
     anywhere = {"matchExpressions": [{"key": "kubernetes.io/os", "operator": "Exists"}]}
     spec = {
         "storageClassName": "scratch",

@@ -9,7 +9,7 @@ from tests.support.manifests import standin, standin_env
 SPECULATION = '--speculative-config={"num_speculative_tokens":2}'
 
 
-def test_a_replica_that_cannot_use_its_shards_gets_a_copy_that_is_mended_when_damaged(
+def test_a_replica_that_cannot_use_its_shards_gets_a_copy_that_is_repaired_when_damaged(
     cluster, kube, tmp_path
 ):
     bucket = cluster.bucket

@@ -1,4 +1,4 @@
-"""Each way in which a replica fails is named, and the condition clears once it is mended."""
+"""The status names each way in which a replica fails, and clears once the cause is fixed."""
 
 import pytest
 
@@ -17,7 +17,7 @@ def expect(kube, name, reason, *words, kind="Ready", status="False"):
         assert word in message
 
 
-def test_a_replica_that_cannot_run_says_why_until_it_is_mended(kube, standin_source):
+def test_a_replica_that_cannot_run_says_why_until_it_is_fixed(kube, standin_source):
     memory = {"limits": {"memory": "400Mi"}}
     broken = {
         "image": {"engine": {"image": "localhost/absent:1"}},

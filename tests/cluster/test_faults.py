@@ -73,7 +73,7 @@ def test_shards_are_made_once_whoever_races_and_whenever_the_operator_dies(clust
     assert pod["metadata"]["uid"] in {uid for uid, _ in pod_identities(kube)}
 
 
-def test_children_are_mended_and_an_idle_deployment_is_not_written_to(
+def test_children_are_repaired_and_an_idle_deployment_is_not_written_to(
     cluster, kube, standin_source
 ):
     serving(kube, saying("same"))
@@ -120,7 +120,7 @@ def test_children_are_mended_and_an_idle_deployment_is_not_written_to(
     assert (found["metadata"]["generation"], found["metadata"].get("finalizers")) == (1, None)
 
 
-def test_quick_changes_and_a_namesake_end_at_the_last_spec(kube, standin_source):
+def test_quick_edits_and_a_recreated_deployment_end_at_the_last_spec(kube, standin_source):
     serving(kube, saying("zero"))
     for word in ("one", "two", "three"):
         kube.apply(saying(word))
@@ -141,7 +141,7 @@ def test_quick_changes_and_a_namesake_end_at_the_last_spec(kube, standin_source)
     wait_for(lambda: not kube.list(CHILDREN), "every child to go")
 
 
-def test_a_strangers_object_is_never_taken_over(kube, standin_source):
+def test_an_object_of_another_owner_is_never_taken_over(kube, standin_source):
     kube.run("create", "service", "clusterip", "chat", "--tcp=5432")
     stranger = kube.get("service", "chat")
     kube.apply(standin())

@@ -103,7 +103,7 @@ def test_2000_streams_survive_new_weights_a_new_key_a_rollout_and_a_step_to_zero
 
 @contextlib.contextmanager
 def traefik(kube, log):
-    """The real ingress controller, as a process in the cluster's network."""
+    """Runs the real Traefik ingress controller in the cluster's network, and yields its URL."""
     port, spec = free_port(), {"controller": "traefik.io/ingress-controller"}
     kind = {"apiVersion": "networking.k8s.io/v1", "kind": "IngressClass"}
     kube.apply(

@@ -64,7 +64,7 @@ def status_of(url, key, model):
 
 @contextlib.contextmanager
 def calling(url, key, model):
-    """Gives the set of statuses that a client gets, one request after another."""
+    """Yields the set of HTTP statuses that a client gets as it sends one request after another."""
     statuses, stop = set(), threading.Event()
 
     def call():

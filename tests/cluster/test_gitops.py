@@ -65,10 +65,10 @@ def test_helm_fails_as_soon_as_the_model_stalls(cluster, kube, tmp_path):
     assert status == "Degraded"
     assert "absent" in message
 
-    # The verdict on the old spec must not fail the sync that mends it.
-    mend = json.dumps({"spec": {"model": {"source": "store://tiny"}}})
-    mended = kube.run("patch", "sld/chat", "--type=merge", f"--patch={mend}", "--output=json")
-    assert argocd_health(json.loads(mended))[0] == "Progressing"
+    # The verdict on the old spec must not fail the sync that fixes it.
+    fix = json.dumps({"spec": {"model": {"source": "store://tiny"}}})
+    fixed = kube.run("patch", "sld/chat", "--type=merge", f"--patch={fix}", "--output=json")
+    assert argocd_health(json.loads(fixed))[0] == "Progressing"
 
 
 def test_workloads_are_progressing_while_they_wait_and_degraded_when_they_cannot_run(kube):
@@ -128,7 +128,7 @@ def test_an_upgrade_and_an_uninstall_leave_the_model_alone(
     changes = (f"--set=image={images.NEXT_SHARDLIFT}", "--set=engine.env.NOVELTY=yes")
     cluster.helm("upgrade", *RELEASE, str(newer), "--reuse-values", *changes, "--wait")
     assert "novelty" in json.dumps(kube.get("crd", crd["metadata"]["name"])["spec"])
-    # An edit that is no business of the pods shows when the new operator has made a pass.
+    # An edit that does not affect the pods shows when the new operator has reconciled.
     kube.patch("sld", "chat", {"spec": {"scaling": {"idleSeconds": 301}}})
     kube.wait_ready("sld", "chat")
     assert engine_pods(kube) == pods

@@ -165,7 +165,7 @@ def test_a_4_gb_rank_goes_through_a_pod_with_2_gib_and_no_disk(cluster, kube, pv
 
 @pytest.fixture
 def azure_store(cluster, kube, own_release, tmp_path, monkeypatch):
-    """The operator's store is a container of Azurite, which is yielded."""
+    """Makes a container in Azurite the operator's store, and yields its location."""
     with running_azurite(tmp_path, host=cluster.address) as azurite:
         key = secret("azure", AZURE_STORAGE_ACCOUNT_KEY=AZURE_KEY)
         cluster.kubectl(chart.OPERATOR_NAMESPACE).apply(key)

@@ -30,7 +30,10 @@ def documents():
 
 
 def whole(found):
-    """A page may show only a part of a ModelDeployment."""
+    """Returns a complete manifest for a YAML block of the manual, or None if it is not one.
+
+    A block that has only a `spec` is completed as a ModelDeployment.
+    """
     if set(found) == {"spec"}:
         return model_deployment(**found["spec"])
     ours = "apiVersion" in found and not found["apiVersion"].startswith(OTHER_TOOLS)

@@ -79,7 +79,7 @@ def wait_for_successors(kube, count, old):
 
 
 def race_the_step_to_zero(kube, traffic):
-    """From the decision until after the last replica has stopped taking requests."""
+    """Sends requests from the decision to scale to zero until the last replica has stopped."""
     traffic.pause()
     fleet.wait_status(kube, desiredReplicas=0)
     racers = []

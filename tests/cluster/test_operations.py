@@ -54,7 +54,7 @@ class Reader:
         self._folder = folder
 
     def run(self, heading, **variables):
-        """The next block under this heading. Returns what it printed."""
+        """Runs the next `sh` block under this heading, and returns what it printed."""
         entry = next(each for each in self.unread if each[0] == heading)
         self.unread.remove(entry)
         return self.type(entry[1], **variables)

@@ -168,7 +168,11 @@ def assert_a_strict_tool_is_enforced(gateway):
 
 
 def assert_an_index_is_made_through_the_router(cluster, kube):
-    """A chunk is longer than the embedder's limit, so the request's truncation must arrive."""
+    """Asserts that a batch can index a document through the router.
+
+    A chunk is longer than the embedder's limit, so the request's truncation setting must reach the
+    engine.
+    """
     cluster.bucket.write(f"{kube.namespace}/docs/long.txt", b"a b c d " * 2000)
     spec = {"mode": "Index", "modelRef": {"name": "embed"}, "input": "store://docs"}
     kube.apply(resource("ModelBatch", "index", resources={"requests": {"cpu": "50m"}}, **spec))

@@ -1,4 +1,4 @@
-"""The CRDs' bounds on a real API server, and beside what it demands of a pod."""
+"""The CRDs' bounds on a real API server, compared with its own validation of pods."""
 
 import json
 

@@ -28,7 +28,7 @@ def start(kube, *options, **streams):
 
 
 def finish(process):
-    """The exit status, each check's verdict, and the table with its lines joined."""
+    """Waits for the self-test. Returns its exit status, its verdicts, and its table as one line."""
     table = process.stdout.read()
     print(table)
     verdicts = dict(re.findall(r"^(\S.*?) +(pass|FAIL|skip)\b", table, re.MULTILINE))

@@ -26,7 +26,7 @@ class Operators:
             return b"\nshardlift_leader 1" in page.read()
 
     def roles(self):
-        """The leader and the standby, once both are ready."""
+        """Returns the names of the leader's and the standby's pods, once both are ready."""
 
         def settled():
             pods = self.system.list("pods")
@@ -52,14 +52,20 @@ class Operators:
         )
 
     def writers(self, since):
-        """The pods that wrote, in order. One that wrote again after another is named again."""
+        """Returns the pods that wrote, in order.
+
+        A pod appears again if another wrote in between.
+        """
         writes = sorted(chart.operator_writes(self.cluster, since), key=lambda write: write.time)
         return [pod for pod, _ in itertools.groupby(write.pod for write in writes)]
 
 
 @pytest.fixture
 def operators(cluster, kube, own_release):
-    """A Job that is always refused gives whoever leads something to write at once."""
+    """The Operators helper, with a deployment whose Job is always refused.
+
+    The refusal gives whichever operator leads something to write at once.
+    """
     forbid_jobs(kube)
     kube.apply(model_deployment(scaling={"idleSeconds": 300}))
     return Operators(cluster, kube)

@@ -176,7 +176,10 @@ def unquantized(architecture, **changes):
 
 
 def with_mtp_layer(architecture, tensors):
-    """transformers does not write these. Each is a copy of the last layer, and a few joints."""
+    """Returns `tensors` with a multi-token prediction layer, which transformers does not write.
+
+    The layer is a copy of the last one, with a few tensors that connect it to the model.
+    """
     last = {n: t for n, t in tensors.items() if n.startswith("model.layers.1.")}
     if architecture == "qwen3_next":
         layer, norms = "mtp.layers.0.", ("pre_fc_norm_embedding", "pre_fc_norm_hidden", "norm")
@@ -205,7 +208,7 @@ def quantized(tensors, method):
 
 
 def left_alone(section, tensors):
-    """How each method's releases list the layers that stay in 16 bits."""
+    """Returns the config entry in which a method lists the layers that stay in 16 bits."""
     routers = [name.removesuffix(".weight") for name in tensors if name.endswith(".gate.weight")]
     if section["quant_method"] == "awq" and any("visual" in name for name in tensors):
         return {"modules_to_not_convert": ["visual", "in_proj_a", "in_proj_b"]}

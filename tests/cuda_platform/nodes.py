@@ -90,7 +90,7 @@ class Node(contextlib.AbstractContextManager):
 
 
 class Loader(contextlib.AbstractContextManager):
-    """The product's own, in this process."""
+    """Runs the real PodLoader in this process."""
 
     def __init__(self, task, folder, fallback=None):
         folder.mkdir()
@@ -100,7 +100,7 @@ class Loader(contextlib.AbstractContextManager):
         while not self.workspace.read(LoaderState).streaming:
             self.reconcile()
             time.sleep(0.01)
-        self.supplies = self.workspace.read(LoaderState)
+        self.state = self.workspace.read(LoaderState)
 
     def __exit__(self, *_):
         self._loader.close()

@@ -29,7 +29,10 @@ OPTIONS = {
 
 
 def expected_results():
-    """By case and GPU, from the rows that look like: | Words | `case` | shards | ... |"""
+    """Returns the results in docs/models.md, by case and GPU.
+
+    The rows look like: | Words | `case` | shards | ... |
+    """
     page = (CHECKOUT / "docs/models.md").read_text().partition("| B200 |")[2]
     rows = re.findall(r"^\|[^|]+\| `([\w/+-]+)` \|(.+)\|$", page, re.MULTILINE)
     return {
@@ -41,7 +44,7 @@ EXPECTED = expected_results()
 
 
 def for_release(cell, release):
-    """A cell is one result, or reads like: copy (0.36: shards)."""
+    """Returns a table cell's result for a release. A cell may read: copy (0.36: shards)."""
     usual, _, exception = cell.removesuffix(")").partition(" (")
     minor, _, other = exception.partition(": ")
     return other if minor and release.startswith(minor) else usual
@@ -49,7 +52,7 @@ def for_release(cell, release):
 
 @pytest.fixture(scope="session")
 def prepared(family, slicers, tmp_path_factory):
-    """The task for a case, once its Jobs have run."""
+    """A function that runs a case's Jobs, and returns the task that serves the case."""
 
     @functools.cache
     def prepare(release, case):
@@ -74,7 +77,7 @@ def prepared(family, slicers, tmp_path_factory):
 
 def load(node, task, checkpoint, draft, folder, fallback=None):
     with Loader(task, folder, fallback) as loader:
-        have = loader.supplies
+        have = loader.state
         model, parse = (have.model, parse_manifest)
         if have.streaming == "Copy":
             model, parse = (have.copy_folder, parse_copy_manifest)

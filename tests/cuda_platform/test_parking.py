@@ -73,7 +73,7 @@ def test_an_engine_sleeps_only_if_what_it_pins_fits(release, pinned, models, tmp
     (cgroup / "memory.max").write_text(str(40 << 30))
 
     def leave_spare(mebibytes):
-        """Beyond the 4 GiB that are kept for the engine that is awake."""
+        """Leaves this much memory free, beyond the 4 GiB that are kept for the awake engine."""
         (cgroup / "new").write_text(str((36 << 30) - (mebibytes << 20)))
         (cgroup / "new").rename(cgroup / "memory.current")
 

@@ -1,4 +1,4 @@
-"""How a replica starts on a GPU: the real launcher and `vllm serve`, up to each worker's birth."""
+"""How a replica starts on a GPU: the real launcher and `vllm serve`, until the workers start."""
 
 import json
 

@@ -80,7 +80,7 @@ def argument(dice, flags):
 
 
 def command_lines():
-    """Each with whether it was left as written."""
+    """Yields random command lines, each with whether it was left free of deliberate mistakes."""
     dice = random.Random(7)
     flags = {n: f for n, f in flags_of(RELEASES[0]).items() if f.name not in LEFT_OUT}
     for _ in range(LINES):
@@ -131,7 +131,7 @@ def as_read(arguments, name):
     return arguments.parsed(name) if last.values else True
 
 
-def test_a_line_that_vllm_takes_means_the_same_here(answer):
+def test_a_command_line_that_vllm_takes_means_the_same_here(answer):
     taken = 0
     for (words, clean), theirs in zip(command_lines(), answer["parsed"], strict=True):
         if theirs is None:
@@ -157,7 +157,7 @@ def test_a_line_that_vllm_takes_means_the_same_here(answer):
     assert taken > LINES / 3
 
 
-def test_a_line_that_vllm_refuses_is_refused_here(answer):
+def test_a_command_line_that_vllm_refuses_is_refused_here(answer):
     pairs = zip(command_lines(), answer["parsed"], strict=True)
     refused = [words for (words, _), theirs in pairs if theirs is None]
     assert len(refused) > LINES / 10

@@ -100,7 +100,7 @@ async def rig(tmp_path):
 
 
 async def announced(rig, port, ready=True):
-    """A server on 127.0.0.1 has no ready port, so a scripted replica lends it one."""
+    """Starts a scripted replica that reports readiness for a server that has no ready port."""
     replica = rig.stopped_replica("127.0.0.1")
     replica.announce(ready, port=port)
     return await replica.start()
@@ -159,7 +159,7 @@ async def test_tokens_are_counted_exactly_also_for_a_stream_that_did_not_ask(gat
 async def test_a_second_replica_relieves_the_queues_of_two_proxies(
     rig, engine_python, engine_environment, chat_model, tmp_path
 ):
-    """On the stand-in engine, behind the real door."""
+    """The replicas run the stand-in engine, with the real admission middleware."""
     port, replicas = free_port(), [await rig.replica(ready=False) for _ in range(2)]
     settings = MiddlewareSettings(folder=tmp_path, keys=ApiKeys(), deployment="team/chat", slots=4)
     environment = engine_environment | settings.environment()

@@ -1,4 +1,4 @@
-"""Inspection judges a model by its architecture's name. This holds it to vLLM's own registry."""
+"""Inspection judges a model by its architecture's name. These tests check that against vLLM."""
 
 import ast
 
@@ -29,7 +29,10 @@ def models():
 
 
 def table(models, name):
-    """Each architecture's module. The registry is read as text, which saves importing vLLM."""
+    """Returns each architecture's module, from a table in vLLM's registry.
+
+    The registry is read as text, which saves importing vLLM.
+    """
     for node in ast.parse((models / "registry.py").read_text()).body:
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == name:
             pairs = zip(node.value.keys, node.value.values, strict=True)

@@ -247,7 +247,7 @@ def test_says_how_to_turn_on_the_store_of_responses(engine, call):
     )
 
 
-def test_shows_its_queue_to_the_door(engine):
+def test_shows_its_queue_to_admission_control(engine):
     with contextlib.ExitStack() as streams:
         for _ in range(4):
             streams.enter_context(engine.client.completions.create(**LONG))
@@ -257,7 +257,7 @@ def test_shows_its_queue_to_the_door(engine):
 
 
 def test_sigterm_cuts_a_stream_short(engine):
-    """Last, since it ends the engine."""
+    """This test must come last, since it stops the engine."""
     stream = engine.client.completions.create(**LONG, timeout=20)
     next(stream)
     engine.process.send_signal(signal.SIGTERM)

@@ -68,7 +68,10 @@ def preprocess_and_serve(origin, folder, engine_environment):
 
 @pytest.fixture(scope="module")
 def completions(tmp_path_factory, engine_environment):
-    """Side by side, since each spends most of a minute importing vLLM on one core."""
+    """A future for each install, which preprocesses and serves a model with it.
+
+    They run in parallel, since each spends most of a minute importing vLLM on one core.
+    """
     with ThreadPoolExecutor(len(ORIGINS)) as threads:
         return {
             origin: threads.submit(

@@ -28,7 +28,7 @@ def _minutes(text: str) -> float:
 
 
 def _interrupt(*_: object) -> None:
-    """Only the first signal counts: `make` repeats the one that its process group gets."""
+    """Raises KeyboardInterrupt, and ignores later signals, since `make` repeats the first."""
     for number in _SIGNALS:
         signal.signal(number, lambda *_: None)
     raise KeyboardInterrupt

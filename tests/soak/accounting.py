@@ -48,7 +48,7 @@ class Finding:
 
 
 def judge(request: Request, history: History) -> Finding | None:
-    """None for a request that was answered or refused as some spec of its time says."""
+    """Returns the finding for a request, or None if some spec of its time explains its result."""
     specs = history.specs_during(request.began, request.ended)
     granted = {spec.grants(request.token, request.model) for spec in specs}
     backends = {name for spec in specs for name in spec.backends(request.model)}
@@ -97,7 +97,10 @@ def _forces(injection: Injection, request: Request) -> bool:
 
 
 def _last_of_three_losses(request: Request, history: History) -> Injection | None:
-    """A proxy gives a request up when a third replica dies with it, as docs/routing.md says."""
+    """Returns the fault that excuses a `replica_failed` error, or None.
+
+    A proxy gives up on a request when a third replica dies with it, as docs/routing.md says.
+    """
     losses = [
         each
         for each in history.injections
@@ -110,7 +113,7 @@ def _last_of_three_losses(request: Request, history: History) -> Injection | Non
 def clean_seconds(
     requests: Iterable[tuple[Request, Finding | None]], history: History, now: float
 ) -> list[Finding]:
-    """The seconds in which a request failed or hung while all that serves it said it was well.
+    """Returns the seconds in which a request failed or hung while every status looked healthy.
 
     Such a second is excused if a fault forced the failure, or if status named a problem within
     STATUS_LAG_SECONDS, or if the soak ended before that time was up. A wait is also excused for
@@ -137,7 +140,7 @@ def clean_seconds(
 
 
 def _bad_seconds(request: Request, finding: Finding | None, history: History) -> Iterator[Finding]:
-    """The seconds in which the request was overdue, and the one in which it failed."""
+    """Yields the seconds in which the request was overdue, and the one in which it failed."""
     detail = f"{request.model} has had no token for over {OVERDUE_SECONDS} s"
     for began, ended in request.overdue:
         after = history.last_injection(began - OVERDUE_SECONDS + _DELIVERY_SECONDS)

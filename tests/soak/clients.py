@@ -24,7 +24,7 @@ TIMEOUT_SECONDS = 300
 
 @dataclass(frozen=True)
 class User:
-    """Sends one request after another, with choices drawn from these fields."""
+    """A simulated user, who sends one request after another, with choices drawn from the fields."""
 
     models: tuple[str, ...]
     tokens: tuple[str, ...] = (STEADY_TOKEN,)
@@ -112,7 +112,7 @@ class Call:
 
 
 class Clients:
-    """All the users, on a thread of their own."""
+    """Runs all the simulated users on one background thread."""
 
     def __init__(
         self, url: str, seed: int, clock: Callable[[], float], record: Callable[[Request], None]

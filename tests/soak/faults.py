@@ -102,7 +102,7 @@ class Injector:
 
 
 def _awake_engine(address: str) -> Presence | None:
-    """None unless the pod at this address has an engine awake."""
+    """Returns the Presence of the pod at this address, or None if it has no engine awake."""
     try:
         with urllib.request.urlopen(
             f"http://{address}:{READY_PORT}{READY_PATH}", timeout=5

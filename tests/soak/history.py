@@ -71,7 +71,7 @@ class History:
     statuses: list[Status] = field(default_factory=list)
 
     def specs_during(self, began: float, ended: float) -> list[GatewaySpec]:
-        """Every spec that the gateway may have followed at some moment of this span."""
+        """Returns every spec that the gateway may have followed between these times."""
         old_enough = (each for each in self.statuses if each.at + SPEC_LAG_SECONDS < began)
         settled = max((each.ready_generation for each in old_enough), default=0)
         return [

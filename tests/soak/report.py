@@ -1,4 +1,4 @@
-"""The lines that a soak prints."""
+"""Formats the lines that a soak test prints."""
 
 import itertools
 from collections import Counter
@@ -26,7 +26,7 @@ def describe_finding(finding: Finding) -> str:
 
 
 def unexcused_spans(seconds: Sequence[Finding]) -> Iterator[str]:
-    """A line for each run of consecutive seconds that nothing excuses."""
+    """Yields a line of text for each run of consecutive seconds that no fault excuses."""
     unexcused = enumerate(each for each in seconds if not each.excused)
     for _, run in itertools.groupby(unexcused, lambda pair: pair[1].at - pair[0]):
         span = [finding for _, finding in run]
@@ -34,7 +34,7 @@ def unexcused_spans(seconds: Sequence[Finding]) -> Iterator[str]:
 
 
 def totals(findings: Sequence[Finding]) -> Iterator[str]:
-    """Each count, and under it the faults that it followed."""
+    """Yields the table of totals: each count, and under it the faults that it followed."""
     yield f"{'':<72}{'excused':>8}{'not excused':>13}"
     for count in Count:
         counted = [each for each in findings if each.count == count]

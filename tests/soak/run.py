@@ -97,7 +97,7 @@ class Soak:
         return any(status.ready_generation and not status.problems for status in latest)
 
     def _await_recovery(self) -> None:
-        """Requests end and status turns clean, with no help."""
+        """Stops sending, and waits for the requests to end and the status to recover by itself."""
         self._say(self._clock(), "no more faults; waiting for the requests and a clean status")
         self._clients.sending = False
         wait_for(lambda: not self._clients.calls, "the requests", timeout=2 * TIMEOUT_SECONDS)

@@ -70,7 +70,7 @@ _OUTAGE_SECONDS = {"operator": (10, 45), "store": (10, 45), "apiserver": (3, 15)
 
 
 def schedule(seed: int, seconds: float) -> list[Fault]:
-    """The faults that begin within `seconds`, with the end of each outage, in order of time."""
+    """Returns the faults that begin within `seconds`, and each outage's end, in order of time."""
     groups = itertools.takewhile(lambda group: group[0].at < seconds, _draw(random.Random(seed)))
     return sorted(itertools.chain.from_iterable(groups), key=lambda fault: fault.at)
 
@@ -102,7 +102,7 @@ def _draw(draws: random.Random) -> Iterator[list[Fault]]:
 
 
 def _edit_keys(spec: GatewaySpec, draws: random.Random) -> GatewaySpec:
-    """Keys come, go, are renamed, and swap tokens and models. The steady one stays valid."""
+    """Returns the spec with random new keys. STEADY_TOKEN stays valid, but its name may change."""
     count = draws.randint(1, 2)
     names, tokens = draws.sample(("first", "second"), count), draws.sample(EDITED_TOKENS, count)
     edited = (
@@ -113,7 +113,10 @@ def _edit_keys(spec: GatewaySpec, draws: random.Random) -> GatewaySpec:
 
 
 def _edit_aliases(spec: GatewaySpec, draws: random.Random) -> GatewaySpec:
-    """The alias gets other backends. A second one may hide a model for which requests wait."""
+    """Returns the spec with random backends for the alias.
+
+    A second alias may hide a model for which requests wait.
+    """
     first, *others = draws.sample(DEPLOYMENTS, draws.randint(1, 3))
     aliases = {ALIAS: {first: draws.randint(1, 9)} | {name: draws.randint(0, 2) for name in others}}
     if draws.random() < 0.5:

@@ -45,7 +45,7 @@ class GatewaySpec:
         return any(key.token == token and model in (key.models or (model,)) for key in self.keys)
 
     def backends(self, model: str) -> set[str]:
-        """The deployments that may answer a request for this name."""
+        """Returns the deployments that may answer a request for this model name."""
         return {name for name, weight in self.aliases.get(model, {model: 1}).items() if weight}
 
     def manifest(self) -> Object:
@@ -62,7 +62,11 @@ class GatewaySpec:
 
 
 def manifests() -> list[Object]:
-    """Three models share two pods, so that they displace each other. One may overflow."""
+    """Returns the soak's resources.
+
+    Three models share a pool's two pods, so that they displace each other, and one of them may
+    overflow.
+    """
     source, engine = f"store://{ARTIFACT}", {"env": standin_env(token_seconds=TOKEN_SECONDS)}
     sleeps = {"minReplicas": 0, "idleSeconds": 10, "scaleDownDelaySeconds": 0}
     return [

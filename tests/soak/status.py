@@ -49,7 +49,10 @@ def status_of(resources: Sequence[Object], leases: Sequence[Object], unix_time: 
 
 
 def _explains_failures(resource: Object, said: Object, unix_time: float) -> bool:
-    """False for conditions that are so common in a soak that they would excuse everything."""
+    """Returns whether a condition may excuse failed requests.
+
+    Some are so common in a soak that they would excuse everything.
+    """
     if resource["metadata"]["name"] == GATEWAY:
         # Every edit makes a gateway unready, and an unavailable model has a status of its own.
         return said["type"] != "Ready" and said["reason"] != "ModelUnavailable"
@@ -70,7 +73,10 @@ def _is_held(lease: Object, unix_time: float) -> bool:
 def watching_status(
     cluster: Cluster, namespace: str, clock: Callable[[], float], record: Callable[[Status], None]
 ) -> Iterator[None]:
-    """Records each change. A kubectl for each reading would take a third of a core."""
+    """Records each change of status during the block.
+
+    It uses the Python client, since a kubectl for each reading would take a third of a core.
+    """
     client = kubernetes.config.new_client_from_config(str(cluster.kubeconfig))
     api, stop = kubernetes.client.CustomObjectsApi(client), threading.Event()
 

@@ -71,7 +71,7 @@ def test_invalid_manifests_are_refused_with_the_entry_at_fault(kube):
 
 
 def children():
-    """Each kind of object that the operator makes."""
+    """Yields an example of each kind of object that the operator makes."""
     for spec in (
         {"scaling": {"minReplicas": 0}},
         TWO_NODES | {"routing": {"policy": "LeastLoaded"}},
@@ -86,7 +86,7 @@ def children():
 
 
 def dropped(sent, stored, path=""):
-    """The paths of the values that were sent and not stored."""
+    """Yields the paths of the values that were sent and not stored."""
     if isinstance(sent, dict):
         for name, value in sent.items():
             yield from dropped(value, (stored or {}).get(name), f"{path}.{name}")

@@ -13,7 +13,10 @@ from tests.support.helm import helm_template
 
 
 def installed(*options, chart=CHART):
-    """The defaults that the operator reads, and its pod."""
+    """Renders the chart.
+
+    Returns the `pods` defaults in its settings, and the operator's pod spec.
+    """
     done = helm_template(*options, chart=chart)
     assert done.returncode == 0, done.stderr
     found = {each["kind"]: each for each in yaml.load_all(done.stdout, yaml.CSafeLoader) if each}

@@ -13,7 +13,7 @@ ON = "--set=prePull.enabled=true"
 
 
 def rendered(*options, chart=CHART):
-    """The chart's objects, by kind."""
+    """Renders the chart, and returns its objects by kind."""
     done = helm_template(*options, chart=chart)
     assert done.returncode == 0, done.stderr
     return {each["kind"]: each for each in yaml.load_all(done.stdout, yaml.CSafeLoader) if each}

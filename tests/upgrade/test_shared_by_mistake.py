@@ -1,4 +1,4 @@
-"""An upgrade from the last release that took sources of equal sizes and times for one."""
+"""An upgrade from the last release, which treated sources of equal sizes and times as the same."""
 
 import contextlib
 

@@ -109,7 +109,7 @@ def wait_status(kube, name, **fields):
 
 
 def any_pods(kube, name):
-    """Terminating ones too."""
+    """Returns a deployment's engine pods, including those that are terminating."""
     return kube.list("pods", f"shardlift.dev/deployment={name},shardlift.dev/role=engine")
 
 
@@ -151,7 +151,7 @@ def wait_replaced(kube, name):
 
 
 def scale_and_wake_old_revisions(kube, traffic):
-    """The replicas that are added run the last release's code."""
+    """Scales and wakes deployments, and asserts that new replicas run the last release's code."""
     first_start = kube.get("sld", "single")["status"]["lastStart"]["pod"]
     kube.patch("sld", "asleep", {"spec": {"scaling": {"idleSeconds": 600}}})
     traffic.users = 8

@@ -29,7 +29,7 @@ def compile_kernel(number):
 
 
 def spin(_):
-    """As a host does while it waits for a kernel."""
+    """Keeps the CPU busy, as a host does while it waits for a kernel."""
 
 
 def work(step):

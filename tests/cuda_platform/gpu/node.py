@@ -37,7 +37,7 @@ def configure(arguments):
 
 
 def worker_start():
-    """How a worker would begin, if this API server started one now."""
+    """Starts a process as vLLM would start a worker now, and returns its report on its start."""
     from vllm.utils.system_utils import get_mp_context
 
     context = get_mp_context()
@@ -67,7 +67,7 @@ def compare_rank(ours, stock, rank, pipe):
 
 
 def load(arguments, stock_arguments):
-    """Each rank as Shardlift loads it, against the same rank as stock vLLM loads it."""
+    """Loads each rank with Shardlift and with stock vLLM, and returns the comparisons."""
     try:
         stock = configure(stock_arguments)
     except Exception as error:
@@ -83,7 +83,7 @@ def load(arguments, stock_arguments):
 
 
 def memory(arguments, free):
-    """What a worker asks for, and whether it has a plan that spares it the profiling."""
+    """Returns the memory that a worker requests, and any saved plan that lets it skip profiling."""
     from vllm.v1.worker import startup_plan
     from vllm.v1.worker.utils import request_memory
 
@@ -105,11 +105,11 @@ def memory(arguments, free):
 
 
 def import_what_the_ranks_did():
-    """A head start for the next question."""
+    """Imports the modules that the last ranks imported, so that the next fork starts sooner."""
     for file in IMPORTED.parent.glob(f"{IMPORTED.name}.*"):
         for module in file.read_text().splitlines():
             if module not in sys.modules:
-                with contextlib.suppress(Exception):  # whoever needs it will say
+                with contextlib.suppress(Exception):  # a rank that needs it will report the error
                     importlib.import_module(module)
     gc.freeze()
 

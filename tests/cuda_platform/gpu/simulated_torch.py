@@ -53,7 +53,7 @@ def answering(answer):
 
 
 class Queue(contextlib.nullcontext):
-    """A stream or an event, on which nothing is ever pending."""
+    """A fake CUDA stream or event, on which nothing is ever pending."""
 
     cuda_stream = 0
     record = wait = wait_stream = synchronize = answering(None)
@@ -65,7 +65,7 @@ class Queue(contextlib.nullcontext):
 
 
 def answer_questions():
-    """Enough to import vLLM and configure it."""
+    """Patches torch's and Triton's device queries, enough to import vLLM and configure it."""
     from triton.backends.compiler import GPUTarget
     from triton.runtime import driver
 
@@ -100,7 +100,10 @@ def to_host(place):
 
 
 class InHostMemory(TorchFunctionMode):
-    """Enough to build a model and load it. `empty` is zeroed, so that two builds compare."""
+    """Puts GPU tensors in host memory, which is enough to build a model and load it.
+
+    `empty` is zeroed, so that two builds can be compared.
+    """
 
     def __init__(self):
         super().__init__()

@@ -15,7 +15,7 @@ def report_start(pipe):
 
 
 class Witness:
-    """A worker class for a real `vllm serve`, which gets no further than this."""
+    """A worker class for a real `vllm serve`, which records how it was started and then sleeps."""
 
     def __init__(self, rank, **_):
         start = simulated_torch.AT_BIRTH | {"threads": torch.get_num_threads()}
@@ -24,7 +24,10 @@ class Witness:
 
 
 def become_rank(config, me):
-    """Process groups in vLLM's own order, which know their members and cannot reach them."""
+    """Sets up fake process groups for one rank, in vLLM's own order.
+
+    The groups know their members, but cannot communicate.
+    """
     from vllm.distributed import parallel_state
     from vllm.v1.attention.ops import cp_common
 
@@ -53,7 +56,7 @@ def become_rank(config, me):
 
 
 def load_models(config):
-    """The target and any drafter, as they are when the device's own repacking would begin."""
+    """Returns the target model and any drafter, loaded but not yet repacked for the device."""
     from vllm.config import replace, set_current_vllm_config
     from vllm.distributed import get_pp_group
     from vllm.model_executor.model_loader import base_loader, get_model
@@ -71,7 +74,7 @@ def load_models(config):
 
 
 def contents(model):
-    """Bytes and plain state, gathered with none of the product's code."""
+    """Returns a model's tensors and plain attributes by path, using none of Shardlift's code."""
     found = {}
     for prefix, layer in model.named_modules():
         owners = {"": layer, ".quant_method": getattr(layer, "quant_method", None)}

@@ -51,7 +51,7 @@ def metric(url, name, **labels):
 
 
 def routes_to(replica, cors_origins=(), **route_fields):
-    """Routes that offer the replica's own names and ALIAS, to KEY and ALIAS_KEY."""
+    """Returns Routes that offer the replica's own names and ALIAS, to KEY and ALIAS_KEY."""
     deployment = replica.task.deployment.split("/")[1]
     names, shares = replica.presence().names, [Share(deployment=deployment)]
     fields = {"hosts": ["127.0.0.1"], "max_length": replica.report().max_length} | route_fields

@@ -1,4 +1,4 @@
-"""A proxy's side of the door and of the ready port."""
+"""Calls a replica as a proxy does: offers requests for admission, and polls its readiness."""
 
 import http.client
 import json
@@ -13,7 +13,10 @@ DEPLOYMENT = "team/model"
 
 
 def offer(*arguments, **options):
-    """The body is sent only if it is asked for, which the answer's `invited` tells."""
+    """Offers a request, and returns the response.
+
+    The body is sent only if the replica asks for it, which the response's `invited` records.
+    """
     link, invited = send_offer(*arguments, **options)
     answer = http.client.HTTPResponse(link)
     answer.begin()
@@ -38,7 +41,7 @@ def send_offer(url, body, deployment=DEPLOYMENT, route="completions", key="none"
 
 
 def ask_usage(url, id):
-    """The prompt's and the completion's tokens of an offer, once the engine has finished it."""
+    """Returns an offered request's prompt and completion tokens, once it has finished."""
     while True:
         with urllib.request.urlopen(f"{url}{USAGE_PATH}{id}", timeout=60) as answer:
             if answer.status == 200:
@@ -51,7 +54,7 @@ def counts_in(text):
 
 
 def watch(url, etag=None):
-    """The status, the body and the ETag, once that is another than `etag`."""
+    """Long-polls `url` until its ETag differs from `etag`. Returns the status, body and ETag."""
     request = urllib.request.Request(url, headers={"If-None-Match": etag} if etag else {})
     try:
         answer = urllib.request.urlopen(request, timeout=60)

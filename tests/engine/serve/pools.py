@@ -22,7 +22,7 @@ def model(name, artifact, **changes):
 
 
 def free_ports(count):
-    """The first of a run, below those that the kernel hands out."""
+    """Returns the first of `count` consecutive free ports, below the ephemeral range."""
     while True:
         first = random.SystemRandom().randrange(10_000, 30_000)
         with contextlib.suppress(OSError):
@@ -81,7 +81,7 @@ class PoolPod(Replica):
         return json.load(answer)["choices"][0]["text"]
 
     def groups(self):
-        """The importer's and the engines' process groups, oldest first."""
+        """Returns the process groups of the importer and of the engines, oldest first."""
         found = []
         for pid in self.engine_processes()[1:]:
             with contextlib.suppress(OSError):

@@ -65,7 +65,7 @@ def greedy(client, model="model", tokens=12):
 
 
 def draft_counts(url):
-    """The tokens that were accepted, and those that were drafted."""
+    """Returns the numbers of accepted and of drafted tokens, from the engine's metrics."""
     with urllib.request.urlopen(f"{url}/metrics", timeout=60) as response:
         text = response.read().decode()
     return tuple(
@@ -80,7 +80,7 @@ def accepted_share(url, since=(0, 0)):
 
 
 def streams_read(replica):
-    """What the stand-in engine took from its loader: a digest for each stream."""
+    """Returns a digest of each stream that the stand-in engine read from its loader."""
     return dict(re.findall(r"^read (\S+): (\w+)$", replica.log(), re.MULTILINE))
 
 
@@ -133,7 +133,7 @@ class Replica(contextlib.AbstractContextManager):
         self.engine = self._start(command, environment)
 
     def assign(self, task, revision="r1", at=0):
-        """With no task, the pod is free."""
+        """Writes the pod's assignment file. A `task` of None frees the pod."""
         text = PodAssignment(revision=revision, task=task, at=at).model_dump_json() if task else ""
         sync_secret(self.workspace.assignment.parent, **{ASSIGNMENT_NAME: text})
 
@@ -150,7 +150,7 @@ class Replica(contextlib.AbstractContextManager):
         wait_for(lambda: self.probe("/live") is None, "the launcher to end")
 
     def engine_processes(self):
-        """The launcher, and then its descendants, parents first."""
+        """Returns the PIDs of the launcher and its descendants, parents first."""
         found = [self.engine.pid]
         for pid in found:
             for children in Path(f"/proc/{pid}/task").glob("*/children"):

@@ -150,7 +150,7 @@ class TestTokens:
     @pytest.fixture(scope="class")
     @classmethod
     def gateway(cls, shared_replica, tmp_path_factory):
-        """Its own, since another test's background response may be counted late."""
+        """A separate gateway, since another test's background response may be counted late."""
         with running_gateway(tmp_path_factory.mktemp("gateway"), shared_replica) as gateway:
             yield gateway
 

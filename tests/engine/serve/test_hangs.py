@@ -43,7 +43,10 @@ def start_faulty(start, tmp_path):
 
 
 def signal_process(replica, name, number):
-    """To the process that has this name in vLLM's log, where it has its container's number."""
+    """Sends a signal to the process that has this name in vLLM's log.
+
+    The log shows its PID inside the container, so the host's PID is looked up.
+    """
     inside = re.findall(rf"\({name} pid=(\d+)\)", replica.log())[-1]
     (pid,) = (
         pid
@@ -59,7 +62,7 @@ def assert_closed_without_an_answer(link):
 
 
 def assert_unready_and_then_ended(replica):
-    """Returns the failure's message."""
+    """Asserts that the replica turns unready and then exits. Returns the failure's message."""
     began, (link, _) = time.monotonic(), send_offer(replica.url, SHORT)
     wait_for(lambda: replica.probe("/ready") != 200, "the replica to be unready")
     unready = time.monotonic() - began
@@ -79,7 +82,7 @@ def seconds_to_answer(replica, prompt="a"):
 
 
 def long_context(folder, *arguments):
-    """A model that takes any prompt in a single step."""
+    """Returns the task of a model that reads any prompt in a single step."""
     checkpoint = tiny_llama(folder / "long", max_position_embeddings=LONGEST)
     whole = (f"--max-num-batched-tokens={LONGEST}", "--no-enable-prefix-caching")
     arguments = (*arguments, *whole, "--max-num-seqs=4")

@@ -40,7 +40,10 @@ def wait_for_requests(replica, running, waiting=0):
 
 
 def ranks_read(pod):
-    """Unlike vLLM's, the stand-in's leader is ready before its members have loaded."""
+    """Waits until a pod has read its ranks, and returns their streams' names.
+
+    Unlike vLLM's, the stand-in's leader is ready before its members have loaded.
+    """
     return list(wait_for(lambda: streams_read(pod), "the pod's ranks"))
 
 
@@ -72,7 +75,7 @@ def test_a_terminating_replica_unroutes_then_finishes_running_and_queued_streams
         wait_for_requests(replica, running=2, waiting=1)
         assert ask() == (200, None)
         replica.signal_engine(signal.SIGTERM)
-        wait_for(lambda: ask() == (200, "close"), "the notice to go elsewhere")
+        wait_for(lambda: ask() == (200, "close"), "a Connection: close header")
         assert (replica.probe("/ready"), replica.probe("/live")) == (503, 200)
         assert [each.result() for each in streams] == [[None] * 249 + ["length"]] * 3
     assert replica.engine.wait(60) == 0
@@ -126,7 +129,7 @@ def test_an_engine_that_dies_while_serving_ends_its_container(start_standin, art
     assert replica.wait_failure().reason == "EngineCrashed"
 
 
-def test_store_trouble_is_reported_and_outlasted(start_standin, artifact, bucket):
+def test_a_store_error_is_reported_and_the_start_goes_on_after_it(start_standin, artifact, bucket):
     replica = start_standin(serve_task(f"{bucket.uri}/tiny"), **bucket.store.environment)
 
     def wait_for_problem(reason):
@@ -182,7 +185,7 @@ def test_a_mismatch_waits_for_the_copy_and_is_not_found_a_second_time(
     copy = write_copy(tiny_llama(tmp_path / "checkpoint", files=3), artifact)
     first.wait_ready()
 
-    (artifact / "tp1" / FIRST).unlink()  # the second does not so much as need the shards
+    (artifact / "tp1" / FIRST).unlink()  # the second does not even need the shards
     second = start_standin(task).wait_ready()
     whole = digest_of(*(artifact / "checkpoint" / name for name in copy.weights))
     for pod in (first, second):

@@ -26,7 +26,10 @@ GLM = LLAMA | {
 
 
 def glm_whose_drafter_is_always_right(folder):
-    """No layer adds anything, so a token alone decides the next, and the MTP layer sees it."""
+    """Writes a GLM checkpoint whose MTP layer always predicts the model's next token.
+
+    No layer changes the hidden state, so each token alone decides the next.
+    """
     shapes = {
         n: s for n, s in llama_shapes(GLM | {"num_hidden_layers": 2}).items() if "mlp" not in n
     }

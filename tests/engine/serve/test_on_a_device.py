@@ -38,7 +38,7 @@ def dtype(device):
 
 @pytest.fixture(scope="module")
 def sliced(tmp_path_factory, engine_environment, dtype):
-    """Two checkpoints with other weights, each with its artifact."""
+    """Two checkpoints with different weights, each paired with its artifact."""
     folder = tmp_path_factory.mktemp("models")
     checkpoints = [tiny_llama(folder / f"checkpoint{seed}", seed=seed) for seed in (0, 1)]
     options = ("--tp-degree=1", "--tp-degree=2", dtype)
@@ -106,7 +106,7 @@ def test_two_models_take_turns_and_wake_with_their_own_weights(
 
 
 def compiled(pod):
-    """vLLM's keys for what it has compiled, and the kernels in a pod's caches."""
+    """Returns vLLM's keys for what it has compiled, and the kernels in a pod's caches."""
     [caches] = pod.workspace.scratch.glob("caches-*")
     keys = [each.name for each in caches.glob("vllm/torch_compile_cache/torch_aot_compile/*")]
     return keys, {each.name for each in caches.rglob("*") if each.suffix in (".so", ".cubin")}

@@ -1,4 +1,4 @@
-"""Real vLLM. A start is dear, so each one is asked many things."""
+"""Replicas on real vLLM. A start is slow, so several tests share each one."""
 
 import json
 import os
@@ -52,7 +52,7 @@ def adapter(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def original(shared_replica):
-    """What the original checkpoint says, reached through shards that do not fit the device."""
+    """The original checkpoint's answers, from the replica that fell back to its copy."""
     client = shared_replica.client
     return {
         "report": shared_replica.report(),
@@ -86,7 +86,7 @@ def test_shards_that_do_not_fit_the_device_give_way_to_the_copy(original):
 class TestFastStart:
     @pytest.fixture(scope="class")
     def replica(self, tmp_path_factory, adapter, engine_environment):
-        """TP=2, after its loader and its engine have each been killed during the start."""
+        """A replica at TP 2 whose loader and engine were each killed during its start."""
         folder = tmp_path_factory.mktemp("fast")
         task = serve_task(
             write_tiny_artifact(folder / "artifact"),
@@ -187,7 +187,7 @@ class TestFastStart:
         assert replica.wait_failure().reason == "EngineCrashed"
 
 
-def test_a_damaged_shard_is_not_served_until_it_is_mended(start, artifact, original):
+def test_a_damaged_shard_is_not_served_until_it_is_repaired(start, artifact, original):
     flip_byte(artifact / "tp1/rank-00000.safetensors", 500_000)
     replica = start(serve_task(artifact))
     wait_for(lambda: "Initializing model took" in replica.log(), "a model", timeout=600)

@@ -50,7 +50,10 @@ class Meters:
 
     @contextlib.asynccontextmanager
     async def agreeing(self, what):
-        """The block has the engine read a prompt. Both must have counted the same once it idles."""
+        """Asserts that the gateway and the engine count the same tokens for the block's requests.
+
+        The block must make the engine read a prompt.
+        """
         before, added = await self.counts(), None
         yield before
         try:

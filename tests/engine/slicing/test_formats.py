@@ -24,7 +24,7 @@ def folder(tmp_path):
 
 
 class Touch:
-    """Unpickled in the ordinary way, it makes a file."""
+    """An object that creates a file if it is unpickled without restrictions."""
 
     def __init__(self, path):
         self.path = path

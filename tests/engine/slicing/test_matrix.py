@@ -87,7 +87,10 @@ def test_the_newest_vllm_slices_alike_or_the_manifest_tells(
 
 @pytest.fixture(scope="session")
 def tokens(request, checkpoint, artifact, engine_environment, tmp_path_factory):
-    """One import of vLLM answers for all the models that this run has selected."""
+    """The greedy tokens of every selected model, from its checkpoint and from its shards.
+
+    They are computed together, so that vLLM is imported only once.
+    """
     tests = [item for item in request.session.items if "tokens" in item.fixturenames]
     cases = {}
     for name in (test.callspec.params["name"] for test in tests if test.path == Path(__file__)):

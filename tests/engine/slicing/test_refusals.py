@@ -104,7 +104,7 @@ def test_a_failure_that_is_not_the_models_can_be_retried(pinned_slicer, tmp_path
 
 
 def custom_model(folder, statement):
-    """A model whose own code runs this statement."""
+    """Writes a model whose remote code runs this statement."""
     tiny_llama(folder, model_type="custom_llama", auto_map={"AutoConfig": "custom.CustomConfig"})
     (folder / "custom.py").write_text(
         "from transformers import LlamaConfig\n"

@@ -1,4 +1,4 @@
-"""Runs that repeat, overlap, race, and die."""
+"""Preprocessing runs that are repeated, overlap, race or are killed."""
 
 import itertools
 import os
@@ -22,7 +22,7 @@ from shardlift.transfer.folder_upload import FolderUpload
 from tests.support.checkpoints import tiny_llama
 from tests.support.slicing import cut, files_in, rank_bytes
 
-PATIENCE = 120
+TIMEOUT_SECONDS = 120
 
 
 class Watched(Slicer):
@@ -126,8 +126,11 @@ def test_a_run_killed_at_any_write_shows_nothing_half_and_is_resumed(
 
 
 def race(slicer, artifact, *sources):
-    """Each run has found the artifact empty before any of them slices."""
-    barrier = threading.Barrier(len(sources), timeout=PATIENCE)
+    """Slices the sources into one artifact at once, and returns each run's exception or None.
+
+    Every run finds the artifact empty before any of them slices.
+    """
+    barrier = threading.Barrier(len(sources), timeout=TIMEOUT_SECONDS)
     watched = Watched(slicer, lambda job: job.rank or barrier.wait())
     with ThreadPoolExecutor() as pool:
         runs = [pool.submit(cut, watched, source, artifact, 2) for source in sources]

@@ -33,7 +33,7 @@ DIGESTS = {
 
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory):
-    """202 MB, so that each of eight ranks has several parts."""
+    """A Llama of 202 MB, so that each of eight ranks has several upload parts."""
     sizes = {"hidden_size": 1024, "intermediate_size": 4096, "num_hidden_layers": 4}
     return tiny_llama(tmp_path_factory.mktemp("wide"), files=2, **sizes)
 
@@ -79,7 +79,7 @@ def test_the_bytes_are_those_of_a_real_load(pinned_slicer, llama, tmp_path, dtyp
 
 @pytest.fixture
 def no_stragglers(monkeypatch):
-    """On a busy machine a range can fall behind, and its rest would be asked for again."""
+    """Turns off the retry of slow ranges, which on a busy machine would read bytes twice."""
     monkeypatch.setattr(throughput, "_STRAGGLER_FACTOR", math.inf)
 
 
@@ -100,7 +100,7 @@ def test_the_hub_is_read_once_too(pinned_slicer, wide, wide_ranks, hub, tmp_path
     assert sum(size for _, size in hub.sent) < 1.05 * size_of(wide)
 
 
-def test_with_no_room_to_hold_chunks_the_bytes_are_the_same(
+def test_with_no_memory_to_hold_chunks_the_bytes_are_the_same(
     pinned_slicer, wide_ranks, hub, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(upload_parts, "held_chunks", lambda outputs: 1)

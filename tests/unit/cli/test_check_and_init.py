@@ -141,15 +141,15 @@ def test_init_takes_the_fewest_gpus(monkeypatch, capsys, gibibytes, layers, memo
     assert spec["model"] | spec.get("parallelism", {}) == {"source": "hf://acme/llama"} | expected
 
 
-def test_status_shows_trouble_once_progress_phases_and_the_last_decision():
+def test_status_shows_a_problem_once_progress_phases_and_the_last_decision():
     time = "2026-01-01T00:00:00Z"
-    trouble = {"reason": "Crash", "message": "It\x1b crashed.", "lastTransitionTime": time}
+    problem = {"reason": "Crash", "message": "It\x1b crashed.", "lastTransitionTime": time}
     status = DeploymentStatus(
         observed_generation=1,
         phase="Stalled",
         conditions=[
-            trouble | {"type": "Ready", "status": "False"},
-            trouble | {"type": "Stalled", "status": "True"},
+            problem | {"type": "Ready", "status": "False"},
+            problem | {"type": "Stalled", "status": "True"},
         ],
         desired_replicas=2,
         transfer={"bytesDone": 10**9, "bytesTotal": 3 * 10**9},

@@ -11,7 +11,7 @@ from tests.support.pod_options import resource
 @pytest.fixture
 def said(tmp_path, capsys):
     def run(minimums, pods=1, **reference):
-        """A minimum of None leaves the default."""
+        """Returns the output of `check` for these minReplicas. None means the default."""
         models = [
             model_deployment(
                 name,

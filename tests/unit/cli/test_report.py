@@ -131,7 +131,7 @@ def report(world, tmp_path, monkeypatch):
 
 
 def plant_markers(world):
-    """In the places that the controller has not already carried them to."""
+    """Puts private marker text in the places to which the controller has not copied it."""
     pod, name = world.pod, name_of(world.pod)
     (revision,) = world.observed().revisions.values()
     world.api.add(adapters_config(world.deployment, revision, ()))

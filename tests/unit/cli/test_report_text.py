@@ -65,7 +65,7 @@ def test_a_removed_value_is_found_when_it_is_escaped_or_cut_short(value, spell):
     assert shown.endswith(" here")
 
 
-def test_a_short_value_does_not_blot_out_the_log():
+def test_a_short_value_is_not_redacted_throughout_the_log():
     log = vllm("1 worker is ready: true")
     assert redact_log(log, "engine", "team", PrivateValues(["1", "INFO", "true"])) == log
 

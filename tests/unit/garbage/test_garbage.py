@@ -65,7 +65,7 @@ def test_an_artifact_that_anything_names_is_kept(store, user):
         item("ModelDeployment", status={"artifacts": [{"uri": f"{STORE}/other/{NAME}/tp1"}]}),
     ],
 )
-def test_ended_work_and_namesakes_elsewhere_keep_nothing(store, bystander):
+def test_ended_work_and_equal_names_elsewhere_keep_nothing(store, bystander):
     garbage = unused(find_artifacts(store, ["team"]), usage_of([bystander], STORE), LATER)
     assert [artifact.folder for artifact in garbage] == [FOLDER]
 

@@ -16,7 +16,7 @@ REFUSED = pod_options.INVALID | pod_options.TOO_LARGE
 
 
 def unbounded(node, path):
-    """The paths at which a schema lets in data of any size or shape."""
+    """Yields the paths at which a schema accepts data of any size or shape."""
     is_text = node.get("type") == "string" or node.get("x-kubernetes-int-or-string")
     is_bounded = {
         "array": "maxItems" in node,

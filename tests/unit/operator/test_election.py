@@ -128,7 +128,7 @@ async def test_two_never_lead_at_once_whatever_is_delayed_lost_or_deleted(seed):
 
 @contextlib.asynccontextmanager
 async def sole_leader():
-    """The API server, the leader's pod, and the leader."""
+    """Starts one operator, and yields the API server, its pod and its Candidate once it leads."""
     api, metadata = FakeApi(clock), {"name": "first", "namespace": "system"}
     pod = api.add({"kind": "Pod", "metadata": metadata, "status": {"phase": "Running"}})
     leader = Candidate(api, SOLE, "first")
@@ -157,7 +157,7 @@ async def test_a_sole_operator_that_is_scaled_up_by_hand_stays_the_only_writer()
         assert (len(leader.terms), second.terms) == (1, [])
 
 
-async def test_a_pass_that_outlives_the_term_writes_nothing():
+async def test_a_reconciliation_that_outlives_the_leadership_writes_nothing():
     api, leads = FakeApi(), False
     context = ControllerContext(SETTINGS, api)
     controller = Controller(context, [EvaluationReconciler(context)], lambda: leads)

@@ -26,7 +26,7 @@ KINDS = ("ModelDeployment", "Deployment", "StatefulSet", "Service", "ControllerR
 
 
 def random_faults(chance):
-    """Any write may fail, and all those of one kind do."""
+    """Returns a fault hook that fails random writes, and every write of one kind of object."""
     rate, broken, how = chance.choice([0.1, 0.3, 0.6]), chance.choice(KINDS), chance.choice(FAULTS)
 
     def fault(request):
@@ -48,7 +48,7 @@ class Witness:
         self.checked = set()
 
     def watching(self, fault):
-        """`fault`, noting the writes that keep the status from being up to date."""
+        """Wraps the hook `fault`, to note the failed writes that leave the status out of date."""
 
         def noted(request):
             met = fault(request)
@@ -72,7 +72,7 @@ class Witness:
                 yield name_of(pod), fault
 
     def _causes(self):
-        """The reasons that are true now, or were within the grace time."""
+        """Returns the reasons that are true now, or were within the grace time."""
         world = self._world
         pods = {name_of(pod): pod for pod in world.api.all("Pod")}
         causes = {CAUSES[fault.kind] for name, fault in world.pod_faults.items() if name in pods}
@@ -117,7 +117,7 @@ async def disturb(world, chance, step):
 
 
 def simulated(seed):
-    """A Simulation of one of four shapes, and whether it may go to zero."""
+    """Returns one of four kinds of Simulation, and whether it may scale to zero."""
     floor, nodes = seed % 2, 1 + seed // 2 % 2
     scaling = {
         "minReplicas": floor,
@@ -129,7 +129,7 @@ def simulated(seed):
     return FaultySimulation(scaling=scaling, parallelism={"tensor": 2, "nodes": nodes}), not floor
 
 
-async def story(seed):
+async def run_with_faults(seed):
     chance, (simulation, sleeps) = random.Random(seed), simulated(seed)
     witness = Witness(simulation, sleeps)
     async with simulation.running() as world:
@@ -167,10 +167,10 @@ async def story(seed):
 @pytest.mark.parametrize("seed", range(24))
 def test_whatever_writes_fail_a_deployment_converges_and_keeps_its_last_good_replica(seed):
     random.seed(seed)  # the operator's own jitter
-    run(story(seed))
+    run(run_with_faults(seed))
 
 
-async def story_of_pod_faults(seed):
+async def run_with_pod_faults(seed):
     chance, (simulation, sleeps) = random.Random(seed), simulated(seed)
     witness = Witness(simulation, sleeps)
     async with simulation.running() as world:
@@ -188,6 +188,6 @@ async def story_of_pod_faults(seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_whatever_befalls_its_pods_no_failure_goes_unnamed(seed):
+def test_the_status_names_every_failure_under_random_pod_faults(seed):
     random.seed(seed)
-    assert run(story_of_pod_faults(seed)), "the story had no failure to name"
+    assert run(run_with_pod_faults(seed)), "the run had no failure to name"

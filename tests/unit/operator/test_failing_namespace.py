@@ -20,7 +20,7 @@ NO_CAUSE = ("Ready", "Starting", "Updating")
 
 
 def unnamed(team, name):
-    """What the statuses fail to say about a model that does not answer."""
+    """Yields each thing that the statuses get wrong or omit about a model that does not answer."""
     status, gateway = team.status_of(name), team.status_of("llm", "ModelGateway")
     if status.is_true("Available"):
         yield "it is Available"
@@ -59,8 +59,8 @@ async def disturb(team, chance):
             await team.restart_operator()
 
 
-async def story(seed):
-    """Returns the reasons that were given for requests that failed."""
+async def run_with_faults(seed):
+    """Runs one random scenario, and returns the reasons that were given for failed requests."""
     chance, waiting_since, reasons = random.Random(seed), {}, set()
     scaling = {"minReplicas": 0, "idleSeconds": 15, "wakeTimeoutSeconds": WAKE_TIMEOUT}
     async with FaultyNamespace().running() as team:
@@ -72,7 +72,7 @@ async def story(seed):
         await until(lambda: {team.status_of(name).phase for name in MODELS} == {"Idle"}, "sleep")
         team.new_replicas_are = chance.choice(["slow", "unschedulable"])
         team.load.update(MODELS)
-        # The first stretch outlasts the wake timeout of `d`, so that every story has a failure.
+        # The first stretch outlasts the wake timeout of `d`, so that every run has a failure.
         for seconds in (40, *chance.choices([5, 20, 45], k=6)):
             for _ in range(seconds):
                 await asyncio.sleep(1)
@@ -89,4 +89,4 @@ async def story(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_whatever_keeps_a_model_from_answering_it_and_its_gateway_name_a_cause(seed):
     random.seed(seed)  # the operator's own jitter
-    assert run(story(seed)), "the story had no failure to name"
+    assert run(run_with_faults(seed)), "the run had no failure to name"

@@ -187,8 +187,8 @@ async def test_a_status_that_is_refused_for_its_content_still_gets_the_generatio
         revision = world.status.revision
 
         def fault(request):
-            is_news = request.verb == "status" and request.body["status"]["revision"] != revision
-            return Fault(422, "status.revision: forbidden") if is_news else None
+            is_changed = request.verb == "status" and request.body["status"]["revision"] != revision
+            return Fault(422, "status.revision: forbidden") if is_changed else None
 
         world.fault = fault
         world.change(**with_mark("new"))
@@ -214,7 +214,7 @@ async def test_a_deletion_that_is_refused_is_reported_and_tried_again():
 
 
 @in_virtual_time
-async def test_a_request_ends_the_autoscalers_rest_at_once():
+async def test_a_request_makes_an_idle_autoscaler_decide_at_once():
     async with serving(scaling={"maxReplicas": 4}) as world:
         await asyncio.sleep(60)
         world.requests = 64

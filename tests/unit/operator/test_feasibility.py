@@ -25,7 +25,7 @@ def world_of(facts=MEASURED, nodes=None, **spec):
 
 
 def outcome(world, caches=()):
-    """The reason for the stall, and the reason of each finding."""
+    """Returns the reason for which the deployment stalls, if any, and each finding's reason."""
     resolved = world.inspect().resolved()
     shards = {Degree(): Shards(present=True, caches=caches)} if caches else {}
     part = plan_feasibility(resolved, Observed(world.deployment, shards=shards, nodes=world.nodes))

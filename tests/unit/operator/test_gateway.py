@@ -157,7 +157,7 @@ def test_a_pod_that_has_frozen_is_named():
     assert "pod frozen" in findings["Degraded"].message
 
 
-def test_a_pod_that_stays_behind_is_nudged_a_few_times_and_then_left_alone():
+def test_a_pod_that_stays_behind_is_notified_a_few_times_and_then_left_alone():
     pod, moments = {"metadata": {"annotations": {}}}, []
     for now in range(300):
         for _, annotations in refresh_annotations(pod, "v2", now):
@@ -228,7 +228,7 @@ async def test_a_key_whose_secret_is_missing_is_named():
 
 
 @in_virtual_time
-async def test_every_problem_is_named_and_each_clears_once_it_is_mended():
+async def test_every_problem_is_named_and_each_clears_once_it_is_fixed():
     async with Namespace(keys=[TEAM | {"models": ["chat"]}]).running() as team:
         team.missing_keys = ("gateway",)
 

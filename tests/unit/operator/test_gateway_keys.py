@@ -39,7 +39,7 @@ def key(name, entry, models=None):
 
 
 def granted(keys):
-    """The pairs of a value and a model that pass. `keys` has each key's values and models."""
+    """Returns the (key value, model) pairs that are allowed, given each key's values and models."""
     pairs = set()
     for value in VALUES:
         models = next((models for values, models in keys if value in values), ())
@@ -100,7 +100,7 @@ class Cluster:
         return granted([(self.secrets.get(entry, ()), models) for entry, models in entries])
 
     def pod_grants(self, replica_set):
-        """By a container that starts now, and so has nothing but its files."""
+        """Returns the (key value, model) pairs that a newly started pod of this set would allow."""
         routes = Routes.model_validate_json(self._routes_text(replica_set))
         files = mounted_key_files(replica_set.template["spec"])
         (keyed,) = (route for route in routes.routes if route.deployment == "z")
@@ -153,7 +153,7 @@ _READY = {"type": "Ready", "status": "True", "lastTransitionTime": "2027-01-01T0
 
 
 def random_spec(draw, earlier):
-    """Mostly a small change of `earlier`: to one key's name, Secret, models or place."""
+    """Returns a random spec: mostly `earlier`, with a key's name, Secret, models or place new."""
     keys = list(earlier.get("keys", ()))
     if draw.random() < 0.15:
         return draw.choice([{"anonymous": True}, {"keys": []}])

@@ -1,4 +1,4 @@
-"""Who answers for a name at a gateway, and what is said while nobody can."""
+"""Which deployment answers for a model name at a gateway, and the status while none can."""
 
 import asyncio
 

@@ -61,7 +61,7 @@ def two_groups():
 
 
 def group_pods(world):
-    """With the labels that a StatefulSet adds."""
+    """Returns the group's pods as Peers, with the labels that a StatefulSet adds."""
     found = [
         Peer(
             "team",

@@ -19,7 +19,10 @@ def replicas(world, revision, ready=None):
 
 
 def run(world, broken=()):
-    """Pods of the `broken` revisions crash, and all others get ready."""
+    """Runs pods until nothing changes.
+
+    Those of the `broken` revisions crash, and others are ready.
+    """
     while True:
         before = len(world.api.requests)
         for pod in world.run_pods("starting").all("Pod"):
@@ -140,7 +143,7 @@ def test_a_spec_that_is_refused_or_invalid_leaves_the_last_good_revision_in_char
         assert (world.settle().reason, world.status.revision != good) == ("Ready", True)
 
 
-def test_a_pod_that_never_answered_frees_its_gpu_for_the_mended_spec():
+def test_a_pod_that_never_answered_frees_its_gpu_for_the_corrected_spec():
     world = World().slice().run_pods("crashing")
     world.change(model={"maxLength": 99}).run_pods("starting")
     assert label(world.one("Pod"), REVISION_LABEL) == world.status.revision

@@ -7,7 +7,7 @@ from tests.support.virtual_time import in_virtual_time, until
 
 
 def adapters(*names):
-    """The simulated inspection takes the end of an adapter's source for its rank."""
+    """Returns a spec's `adapters`. In the simulation, a name that ends in -N has the rank N."""
     return {"adapters": [{"name": name, "source": f"hf://acme/{name}"} for name in names]}
 
 
@@ -37,7 +37,7 @@ async def test_adapters_come_and_go_under_the_same_pods(where):
 
 
 @in_virtual_time
-async def test_only_a_rank_that_the_engines_have_no_room_for_replaces_them():
+async def test_only_a_rank_that_the_engines_have_no_capacity_for_replaces_them():
     async with Namespace().running() as team:
         team.add("ModelDeployment", "chat", model=adapters("a-8"))
         small = await serving(team, "a-8")

@@ -106,7 +106,7 @@ def test_the_time_that_an_activator_took_to_start_does_not_count():
 
 
 @in_virtual_time
-async def test_the_last_replica_stays_until_an_activator_is_heard(monkeypatch):
+async def test_the_last_replica_stays_until_an_activator_answers(monkeypatch):
     demand = None
 
     async def next_demand(*_):

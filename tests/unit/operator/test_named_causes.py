@@ -69,7 +69,7 @@ async def test_a_hang_is_named_for_five_minutes_although_the_replica_is_back_at_
 
 
 @in_virtual_time
-async def test_each_hang_gets_an_event_even_if_no_pass_saw_the_replica_unready():
+async def test_each_hang_gets_an_event_even_if_no_reconciliation_saw_the_replica_unready():
     async with serving() as world:
         watchers, world.api.watchers = world.api.watchers, []
         world.break_pod(pods(world)[0], "hung", seconds=2)

@@ -33,7 +33,7 @@ def test_only_the_loader_mounts_the_cache():
     ("reported", "shown"),
     [(None, "NodeCacheWorks"), ("NodeCacheFull", "NodeCacheFull"), ("Ready", "NodeCacheFailed")],
 )
-def test_a_cache_in_trouble_is_shown_and_leaves_the_deployment_ready(reported, shown):
+def test_a_cache_problem_is_shown_and_leaves_the_deployment_ready(reported, shown):
     world = World(**CACHED).settle()
     use = NodeCacheUse(problem=reported and Problem(reason=reported, message="no room"))
     world.report(world.one("Pod", "engine"), node_cache=use, ready_at=world.now)

@@ -39,7 +39,7 @@ def as_first_pinned(world, **pins):
 
 @pytest.fixture
 def made_from(monkeypatch):
-    """Has the store say that its folders were made from this source."""
+    """A function that makes the store report its folders as made from a given source."""
 
     def say(world, origin):
         monkeypatch.setattr("tests.support.world.Shards", partial(Shards, origin=origin))

@@ -30,7 +30,7 @@ def with_defaults(**defaults):
 
 
 def templates(settings=SETTINGS, **spec):
-    """The pod of each role. The batch and the evaluation have the deployment's `pod`."""
+    """Returns the pod template of each role. Batches and evaluations get the deployment's `pod`."""
     world = World(**merged({"scaling": {"minReplicas": 0}}, spec))
     world.settings = settings
     made = [world.reconcile().one("Job"), world.inspect().one("Job")]

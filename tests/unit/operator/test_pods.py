@@ -46,7 +46,7 @@ def test_users_text_reaches_pods_only_as_data():
         assert json.loads(task.replace("$$", "$"))["engineArgs"] == [f"--chat-template={hostile}"]
 
 
-def test_a_pod_that_is_deleted_at_once_still_hears_its_sigterm():
+def test_a_pod_that_is_deleted_at_once_still_handles_its_sigterm():
     world = World(scaling={"minReplicas": 0}).slice()
     for workload in world.all("Deployment"):
         for container in containers(workload).values():

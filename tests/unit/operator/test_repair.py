@@ -44,7 +44,7 @@ def test_a_repair_goes_on_while_the_job_has_taken_the_manifest_away():
 
 
 @pytest.mark.parametrize("others_serve", [False, True])
-def test_a_fault_that_repairs_do_not_mend_stops_after_two_until_a_refresh(others_serve):
+def test_a_fault_that_repairs_do_not_fix_stops_after_two_until_a_refresh(others_serve):
     world = World().settle() if others_serve else World().slice()
     world.change(scaling={"minReplicas": 2})
     uri = world.status.artifacts[0].uri

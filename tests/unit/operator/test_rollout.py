@@ -34,7 +34,7 @@ def test_an_upgrade_of_the_operator_changes_no_pod_until_the_spec_changes():
     ]
 
 
-def test_the_old_revision_scales_and_is_mended_while_the_new_one_is_stalled():
+def test_the_old_revision_scales_and_is_repaired_while_the_new_one_is_stalled():
     world = World(scaling={"maxReplicas": 5}).settle()
     template = world.one("Deployment")["spec"]["template"]
     assert world.change(parallelism={"tensor": 3}).reason == "InvalidDegree"

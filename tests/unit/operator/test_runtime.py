@@ -1,4 +1,4 @@
-"""The cache, the queue and the lookups."""
+"""The controller's object cache, its work queue and its background lookups."""
 
 import asyncio
 from types import SimpleNamespace
@@ -37,7 +37,7 @@ def test_the_cache_never_goes_back_in_time():
     assert cache.children(OWNER) == [service(8, uid="b")]
 
 
-def test_our_own_write_leads_to_another_pass_although_its_watch_event_is_no_news():
+def test_our_own_write_is_reconciled_again_although_its_watch_event_changes_nothing():
     context = ControllerContext(SETTINGS, api=None)
     with context.queueing():
         assert context.cache.put(service(5))
@@ -93,7 +93,7 @@ async def test_an_edit_goes_ahead_of_a_backlog_and_behind_a_scaling_decision(hea
     assert handled == ["waking", "edited", "new", "settled"]
 
 
-async def test_a_lookup_answers_from_memory_and_announces_only_news():
+async def test_a_lookup_answers_from_memory_and_announces_only_changes():
     answers, notified = iter(["first", "first", None, "second"]), []
 
     async def ask(_):
@@ -126,7 +126,7 @@ async def test_namespaces_take_turns_and_one_that_hangs_cannot_take_every_worker
         worker.cancel()
 
 
-def test_slow_passes_make_their_namespace_rest_but_for_its_quick_and_its_waking_resources():
+def test_slow_reconciliations_throttle_their_namespace_except_quick_and_waking_resources():
     async def scenario():
         queue, handled_at = WorkQueue(), {}
 
@@ -188,7 +188,7 @@ async def test_the_load_of_many_pods_is_read_less_often(pods, queries):
     assert len(asked) == queries
 
 
-def test_a_crash_is_told_by_its_error_and_not_by_the_farewell_after_it():
+def test_a_crash_is_described_by_its_error_and_not_by_the_shutdown_message():
     log = "loading\nValueError: max_model_len is too long\nshutting down\n"
     assert last_meaningful_line(log) == "ValueError: max_model_len is too long"
 

@@ -76,7 +76,7 @@ def new_reconciler(context, store):
 
 
 async def first_children(reconciler, deployment):
-    """Makes passes until the store has answered. Returns what is then planned, by kind."""
+    """Plans until the store has answered, and returns the planned children by kind."""
     while not (children := reconciler.plan(deployment, [], time.time()).children):
         await asyncio.sleep(0.01)
     return {child["kind"]: child for child in children}

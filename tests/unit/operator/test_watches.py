@@ -33,7 +33,7 @@ HOSTILE_SPECS = {
 
 
 class Server:
-    """Serves discovery, lists and watches. Only deployments exist."""
+    """A fake API server that serves discovery, lists and watches. Only deployments exist in it."""
 
     def __init__(self):
         self.items, self.version = {}, 1

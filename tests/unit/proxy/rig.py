@@ -28,7 +28,7 @@ from tests.support.scripted_replica import ScriptedReplica, eventually
 
 
 def route(*replicas, deployment="chat", **fields):
-    """A route to these replicas. Those that name no deployment yet are made this one's."""
+    """Returns a Route to these replicas. Any that announces no deployment is given this one."""
     for replica in replicas:
         if "deployment" not in replica.presence:
             replica.announce(replica.ready, deployment=f"team/{deployment}")
@@ -54,14 +54,14 @@ def bearer(key):
 
 
 async def answerer(response):
-    """The host that gave a whole answer."""
+    """Reads a complete answer, and returns the host of the replica that gave it."""
     first, *rest = (await response.text()).split("\n\n")
     assert rest == ["data: [DONE]", ""], first
     return first.removeprefix("data: ")
 
 
 async def streamer(response):
-    """The host that has begun an answer."""
+    """Reads an answer's first event, and returns the host of the replica that sent it."""
     return (await response.content.readline()).decode().split()[1]
 
 
@@ -81,7 +81,7 @@ class Proxy:
             "port": port,
             "control_port": free_port(),
             "replica_ready_port": rig.port,
-            "notice_file": str(self.folder / "notice/file"),
+            "notice_file": str(self.folder / "notification/file"),
             "keys_folder": str(self.folder / "keys"),
             "routes_file": str(self.folder / "routes/file"),
             "unroute_seconds": 0,
@@ -91,10 +91,12 @@ class Proxy:
         self.url = f"http://127.0.0.1:{port}"
         self.control_url = f"http://127.0.0.1:{self.task.control_port}"
         self.folder.mkdir()
-        sync_secret(self.folder / "notice", file="")
+        sync_secret(self.folder / "notification", file="")
 
-    def notify(self, **notice):
-        sync_secret(self.folder / "notice", file=ProxyNotification(**notice).model_dump_json())
+    def notify(self, **fields):
+        sync_secret(
+            self.folder / "notification", file=ProxyNotification(**fields).model_dump_json()
+        )
 
     def set_keys(self, **files):
         sync_secret(self.folder / "keys", **files)
@@ -138,14 +140,14 @@ class Proxy:
         await eventually(reached)
 
     async def hold(self, count, *arguments, **fields):
-        """That many more requests, once they wait."""
+        """Sends `count` more requests, and returns their tasks once the proxy has queued them."""
         before = await self.held()
         requests = [asyncio.create_task(self.ask(*arguments, **fields)) for _ in range(count)]
         await self.until_held(before + count)
         return requests
 
     async def until_routing_to(self, *replicas, **fields):
-        """Some requests in a row go to each of these, and to no other."""
+        """Waits until a series of requests reaches each of these replicas, and no other."""
 
         async def reached():
             asked = [await self.ask(text=str(n), **fields) for n in range(12 * len(replicas))]
@@ -207,7 +209,7 @@ class Rig:
         return self.run(self._for_route(route, **fields), environment)
 
     def _for_route(self, route, **fields):
-        """An activator or a router with this one route, which has the port of its URL."""
+        """Returns an activator or a router that has this one route, on the port of its URL."""
         proxy = Proxy(self, is_gateway=False, **fields)
         proxy.route = route.model_copy(update={"port": proxy.task.port})
         proxy.write_routes(Routes(routes=[proxy.route]))
@@ -228,7 +230,7 @@ class Rig:
 
 @contextlib.asynccontextmanager
 async def rigged(folder):
-    """An error in one of the loop's callbacks fails the test."""
+    """Yields a Rig. An error in one of the event loop's callbacks fails the test."""
     errors = []
     asyncio.get_running_loop().set_exception_handler(lambda _, context: errors.append(context))
     connector = aiohttp.TCPConnector(limit=0)

@@ -10,7 +10,10 @@ from tests.unit.proxy.rig import alias, answerer, bearer, refusal, route, routes
 
 
 async def busy_engine(rig, *names):
-    """Like vLLM, it answers for its own names only. It is full until `slots` is None."""
+    """Starts a replica that, like vLLM, answers only for its own model names.
+
+    It has no free slot until the test sets `slots` to None.
+    """
 
     async def answer(request):
         model = json.loads(await request.read())["model"]

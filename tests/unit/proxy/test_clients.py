@@ -94,7 +94,7 @@ async def events_after_comments(response):
 
 
 async def held(proxy):
-    """A stream that has had two comments."""
+    """Starts a stream that has to wait, and returns it after two keep-alive comments."""
     response = await proxy.ask(stream=True)
     assert (response.status, response.content_type) == (200, "text/event-stream")
     for _ in range(2):

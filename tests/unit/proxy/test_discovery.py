@@ -9,7 +9,7 @@ from tests.unit.proxy.rig import answerer, route, routes, streamer
 
 
 class Dns(dict):
-    """Names, with their addresses or with the error that they give."""
+    """A fake `getaddrinfo`, which maps each name to its addresses or to an error."""
 
     def __init__(self):
         self.asked = []

@@ -13,7 +13,7 @@ KIB = 1 << 10
 POST = b"POST /v1/completions HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n"
 
 
-async def test_a_full_room_refuses_until_a_client_hangs_up(rig):
+async def test_a_full_queue_refuses_until_a_client_hangs_up(rig):
     replica = rig.stopped_replica()
     proxy = await rig.proxy(route(replica), max_held=2)
     [leaving], [staying] = await proxy.hold(1), await proxy.hold(1)
@@ -28,7 +28,7 @@ async def test_a_full_room_refuses_until_a_client_hangs_up(rig):
     assert len(replica.received) == 2
 
 
-async def test_one_key_cannot_fill_the_room(rig):
+async def test_one_key_cannot_fill_the_queue(rig):
     keys = [ClientKey(name=name, file=name) for name in "ab"]
     served = routes(route(rig.stopped_replica()), keys=keys)
     gateway = await rig.gateway(served, {"a": "a", "b": "b"}, max_held=8)
@@ -70,7 +70,7 @@ async def test_a_body_kept_for_a_resend_makes_way_and_its_request_is_then_not_re
 
 
 async def slow_upload(proxy, key):
-    """A chunked request that has sent 40 KiB, and goes on no further."""
+    """Sends the first 40 KiB of a chunked request, and returns the open connection's writer."""
     head = b"POST /v1/completions HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n"
     chunk = b"a000\r\n%b\r\n" % (b" " * 0xA000)
     _, writer = await proxy.connect(head + b"Authorization: Bearer %b\r\n\r\n%b" % (key, chunk))
@@ -78,7 +78,7 @@ async def slow_upload(proxy, key):
 
 
 @pytest.mark.parametrize("names", ["", "ab"])
-async def test_slow_uploads_cost_others_neither_room_nor_a_second_try(rig, names):
+async def test_slow_uploads_cost_others_neither_buffer_space_nor_a_second_try(rig, names):
     replica, keys = await rig.replica(), [ClientKey(name=name, file=name) for name in names]
     gateway = await rig.gateway(routes(route(replica), keys=keys), {"a": "a", "b": "b"})
     uploads = [await slow_upload(gateway, b"a") for _ in range(40)]
@@ -89,7 +89,7 @@ async def test_slow_uploads_cost_others_neither_room_nor_a_second_try(rig, names
         writer.close()
 
 
-async def test_a_wait_for_room_is_not_taken_for_a_slow_upload(rig, monkeypatch):
+async def test_a_wait_for_buffer_space_is_not_taken_for_a_slow_upload(rig, monkeypatch):
     monkeypatch.setattr(body, "STALLED_SECONDS", 2)
     monkeypatch.setattr(body, "_SLOWEST_BYTES_A_SECOND", 1 << 40)
     replica = rig.stopped_replica()

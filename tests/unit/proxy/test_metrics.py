@@ -79,13 +79,13 @@ PROMETHEUS = {"X-Prometheus-Scrape-Timeout-Seconds": "10"}
 
 
 def value(metrics, scraper, current=None):
-    """The prompt tokens that a scrape shows, or None."""
+    """Scrapes the metrics, and returns the count of prompt tokens, or None if there is none."""
     page = "".join(metrics.page({}, current or {}, scraper))
     samples = (s for family in text_string_to_metric_families(page) for s in family.samples)
     return next((s.value for s in samples if s.labels.get("kind") == "prompt"), None)
 
 
-def visit(key="team", model="chat"):
+def request_record(key="team", model="chat"):
     answer = AnswerWriter(make_mocked_request("POST", "/"), None, is_for_gateway=False)
     answer.status = 200
     return RequestRecord(answer, key, model, model, offered=(None, ""))
@@ -94,7 +94,7 @@ def visit(key="team", model="chat"):
 def test_each_prometheus_sees_a_new_series_start_from_zero_and_never_fall():
     metrics = Metrics()
     assert [value(metrics, scraper) for scraper in "ab"] == [None, None]
-    metrics.note_tokens(visit(), 7, 5)
+    metrics.note_tokens(request_record(), 7, 5)
     assert value(metrics, None) == 7
     assert [value(metrics, scraper) for scraper in "aababc"] == [0, 7, 0, 7, 7, 7]
 
@@ -102,21 +102,21 @@ def test_each_prometheus_sees_a_new_series_start_from_zero_and_never_fall():
 def test_the_series_of_a_removed_key_goes_once_each_prometheus_has_its_last_value():
     metrics, gone = Metrics(), {"key": {"other"}}
     assert [value(metrics, scraper) for scraper in "ab"] == [None, None]
-    metrics.note_tokens(visit(), 7, 5)
+    metrics.note_tokens(request_record(), 7, 5)
     scrapes = [value(metrics, scraper, gone) for scraper in ("a", None, None, "b", "a", "b", "a")]
     assert scrapes == [0, 7, 7, 0, 7, 7, None]
 
 
 def test_a_label_is_text():
     metrics, name = Metrics(), 'a"} 1\n\\'
-    metrics.note_end(visit(model=name))
+    metrics.note_end(request_record(model=name))
     families = text_string_to_metric_families("".join(metrics.page({name: 1}, {})))
     labels = [sample.labels for family in families for sample in family.samples]
     assert {each.get("model") or each["backend"] for each in labels} == {name}
 
 
 def test_no_piece_of_a_large_page_takes_long():
-    metrics, one = Metrics(), visit()
+    metrics, one = Metrics(), request_record()
     for one.key in map(str, range(100)):
         for one.model in map(str, range(200)):
             metrics.note_end(one)

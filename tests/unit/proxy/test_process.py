@@ -31,7 +31,10 @@ def memory(proxy, field):
 
 
 async def upload(proxy, size):
-    """Its status. The body is sent in slices, so that the test holds no copy of it."""
+    """Posts a body of `size` bytes, and returns the response's status.
+
+    The body is sent in slices, so that the test holds no copy of it.
+    """
     reader, writer = await proxy.connect(POST % size)
     for at in range(0, size, 1 << 16):
         writer.write(bytes(min(1 << 16, size - at)))
@@ -92,12 +95,12 @@ async def test_with_a_replica_ready_more_bodies_than_the_budget_holds_are_all_an
 async def test_on_sigterm_streams_finish_held_requests_are_answered_and_clients_sent_away(rig):
     async def refuses_connections():
         try:
-            notices.append((await proxy.get("/health")).headers.get("Connection"))
+            connection_headers.append((await proxy.get("/health")).headers.get("Connection"))
         except aiohttp.ClientError:
             return True
         return False
 
-    replica, notices = await rig.replica(), []
+    replica, connection_headers = await rig.replica(), []
     replica.release.clear()
     replica.slots = 1
     limits = {"unroute_seconds": 1, "drain_seconds": 600, "max_held_bytes": MIB}
@@ -107,7 +110,7 @@ async def test_on_sigterm_streams_finish_held_requests_are_answered_and_clients_
     held = await proxy.hold(2, text="a" * MIB)
     proxy.process.send_signal(signal.SIGTERM)
     await eventually(refuses_connections)
-    assert "close" in notices
+    assert "close" in connection_headers
     assert await proxy.held() == 2
     replica.release.set()
     for response in (stream, *await asyncio.gather(*held)):

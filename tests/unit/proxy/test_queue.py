@@ -1,4 +1,4 @@
-"""Who goes next, and where."""
+"""The proxy's queue: which request goes next, and to which replica."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ def texts(replica):
 
 
 async def fill(proxy, replica):
-    """Until the proxy has heard `full`, and so makes one offer at a time."""
+    """Makes the replica decline a request as full, so that the proxy makes one offer at a time."""
     replica.slots = 0
     return await proxy.hold(1, text="first", key="a")
 
@@ -134,18 +134,18 @@ def test_a_new_replica_takes_conversations_evenly_and_moves_no_other():
     assert moves == pytest.approx({(name, "d"): 2000 / 12 for name in "abc"}, rel=0.2)
 
 
-def test_a_full_home_is_left_for_a_replica_with_room():
+def test_a_full_home_is_left_for_a_replica_with_capacity():
     home, other = replicas = replicas_named("ab")
     home.full_at = NOW
-    assert place([ticket := at_home_on(home, replicas)], replicas, NOW) == (ticket, other)
+    assert place([queued := at_home_on(home, replicas)], replicas, NOW) == (queued, other)
 
 
-def test_when_all_are_full_a_replica_gets_its_own_request_before_a_stranger():
+def test_when_all_are_full_a_replica_gets_requests_with_affinity_to_it_first():
     busy, free = replicas = replicas_named("ab", full_at=NOW)
     busy.offers = 1
-    line = [at_home_on(home, replicas) for home in (busy, busy, free)]
-    assert place(line, replicas, NOW) == (line[2], free)
-    assert place(line[:2], replicas, NOW) == (line[0], free)
+    queue = [at_home_on(home, replicas) for home in (busy, busy, free)]
+    assert place(queue, replicas, NOW) == (queue[2], free)
+    assert place(queue[:2], replicas, NOW) == (queue[0], free)
 
 
 def test_a_burst_waits_for_its_home_to_answer_the_offers_that_it_has():

@@ -32,7 +32,7 @@ async def turn(proxy, previous=None, model="chat", key="a"):
 
 
 async def one_from_each(proxy, model="chat"):
-    """The id of a response on each of two replicas, by host."""
+    """Creates a response on each of two replicas, and returns their ids by host."""
     found = {}
 
     async def both():

@@ -14,7 +14,7 @@ from tests.unit.proxy.rig import answerer, refusal, route, streamer
 
 
 def on_port(proxy, replica, deployment, port=None):
-    """A client of the same proxy on another port, with the route for that port."""
+    """Returns a client of the same proxy on another port, with the route for that port."""
     other, port = copy.copy(proxy), port or free_port()
     other.url, other.task = f"http://127.0.0.1:{port}", proxy.task.model_copy(update={"port": port})
     other.route = route(replica, deployment=deployment, port=port)

@@ -93,7 +93,7 @@ async def test_a_background_response_is_counted_when_it_ends(rig, replica):
     assert await counted(gateway) == [7, 5]
 
 
-async def test_with_no_word_from_the_replica_what_was_seen_counts(gateway, replica):
+async def test_without_the_replicas_counts_the_streamed_tokens_are_counted(gateway, replica):
     async def answer(request):
         await (response := web.StreamResponse(headers=STREAM)).prepare(request)
         await response.write(b'data: {"prompt_token_ids":[1,2],"token_ids":[3,4,5]}\n\n')

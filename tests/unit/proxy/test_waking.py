@@ -171,7 +171,7 @@ async def test_the_wait_behind_other_requests_is_not(rig, replica):
     assert await answerer(await request) == replica.host
 
 
-async def test_a_notice_finds_a_replica_that_dns_does_not_name_yet(rig, replica):
+async def test_a_pod_notification_finds_a_replica_that_dns_does_not_name_yet(rig, replica):
     proxy, stale = await rig.proxy(route(replica)), await rig.replica(deployment="team/chat")
     [request] = await proxy.hold(1)
     proxy.notify(at=time.time() - 600, starting={"chat": [stale.host]})

@@ -115,7 +115,7 @@ def test_with_no_delay_replicas_go_within_a_start_time(busy_seconds, start_secon
 
 
 def bursty(**policy):
-    """Ten seconds of 40 requests, every five minutes. It ends with a burst."""
+    """Returns a World after five bursts, each of 40 requests for 10 s, five minutes apart."""
     world = World(4, **policy)
     for _ in range(5):
         world.run(290, requests=0).run(10, requests=40)
@@ -203,7 +203,7 @@ def test_the_replicas_that_can_be_seen_may_still_call_for_more():
     assert World(2).run(1, requests=80, blind={"first-0"}).replicas == 4
 
 
-def test_a_dead_pods_sample_does_not_count_for_its_namesake():
+def test_a_dead_pods_sample_does_not_count_for_a_new_pod_of_the_same_name():
     member = FleetReplica("group-0", True, created_at=100, load=Load(90, 0, 0, 0, sampled_at=99))
     assert step(Policy(1, 9), AutoscalerState(), Fleet(1, (member,)), 110)[1].replicas == 1
 
@@ -278,7 +278,7 @@ def test_the_policys_bounds_hold_in_any_history(least, span, first, delay, histo
 
 
 def never_ready(replicas, seconds, failing=False, held=0, start_seconds=None, **policy):
-    """The count after `seconds`, of a fleet in which no replica gets ready."""
+    """Returns the replica count after `seconds`, for a fleet in which no replica gets ready."""
     rules, memory = Policy(**{"min_replicas": 0, "max_replicas": 4} | policy), AutoscalerState()
     for now in range(EPOCH, EPOCH + seconds, 5):
         members = tuple(FleetReplica(str(n), False, EPOCH) for n in range(replicas))

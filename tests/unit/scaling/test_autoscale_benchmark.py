@@ -1,4 +1,4 @@
-"""The simulation counts right, and the peers behave as their makers describe."""
+"""The autoscaling simulation counts correctly, and its peers behave as their makers describe."""
 
 import pytest
 
@@ -21,7 +21,7 @@ class Scripted:
 
 
 def replicas_ordered(scaler, at_once):
-    """Each second's count, once `at_once` long requests have arrived at time 0."""
+    """Returns each second's replica count, after `at_once` long requests arrive at time 0."""
     counts = []
 
     class Watched:
@@ -64,7 +64,7 @@ def test_the_proxy_reports_its_queue_and_the_engine_none():
 
 def test_the_proxys_shortcut_changes_no_outcome():
     class StepByStep(ProxyQueue):
-        def _pass_while_room(self, until):
+        def _route_while_slots_are_free(self, until):
             pass
 
     scenario = Scenario(make_trace("bursts")[:2000], 20, 9)

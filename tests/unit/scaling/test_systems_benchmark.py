@@ -13,7 +13,7 @@ COLD, WARM, PARKED = 14, 4, 1.2
 
 @pytest.fixture(autouse=True)
 def start_times(monkeypatch):
-    """The tests do not depend on the last measurement."""
+    """Fixes the start times, so that the tests do not depend on the last measurement."""
     for kind, seconds in (("COLD", COLD), ("WARM", WARM), ("PARKED", PARKED)):
         monkeypatch.setattr(pool, f"{kind}_SECONDS", seconds)
 

@@ -39,7 +39,7 @@ def read(text):
         ),
     ],
 )
-def test_the_cause_is_told_apart_from_its_echoes(text, reason, words):
+def test_the_cause_is_told_apart_from_the_errors_that_follow_it(text, reason, words):
     failure = read(f"{text}\n{AFTERMATH}").failure("exited with status 1")
     assert failure.reason == reason
     assert words in str(failure)

@@ -38,5 +38,5 @@ def test_an_engine_wakes_only_when_all_others_have_left_the_gpu(engines, goals):
         ([WANTED, PARKED], 9, -1, "Serve End"),
     ],
 )
-def test_room_is_made_from_the_least_recently_used(engines, most, spare_bytes, goals):
+def test_the_least_recently_used_engines_are_ended_first(engines, most, spare_bytes, goals):
     assert next_goals(engines, most, spare_bytes) == goals.split()

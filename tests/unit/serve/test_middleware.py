@@ -107,7 +107,7 @@ async def test_a_request_counts_until_it_ends_however_it_ends(traffic):
     assert traffic.is_idle()
 
 
-async def test_a_client_that_missed_the_notice_is_waited_for(traffic, monkeypatch):
+async def test_a_client_that_missed_connection_close_is_waited_for(traffic, monkeypatch):
     async def stream_into_the_drain(scope, receive, send):
         await answer(scope, receive, send)
         traffic.begin_draining()
@@ -133,7 +133,7 @@ async def test_the_gateways_key_is_admitted_once_its_file_is_there(traffic, tmp_
 
 
 @pytest.mark.parametrize(
-    ("in_flight", "silent", "gauges", "slots", "room"),
+    ("in_flight", "silent", "gauges", "slots", "expected"),
     [
         (0, 0, Gauges(9, 9), 4, True),  # gauges that an idle engine has left
         (3, 3, Gauges(0, 0), 4, True),
@@ -151,7 +151,7 @@ async def test_the_gateways_key_is_admitted_once_its_file_is_there(traffic, tmp_
         (4, 0, None, 4, False),
     ],
 )
-def test_there_is_room_while_the_engine_could_start_a_request(
-    in_flight, silent, gauges, slots, room
+def test_there_is_capacity_while_the_engine_could_start_a_request(
+    in_flight, silent, gauges, slots, expected
 ):
-    assert has_capacity(in_flight, silent, gauges, slots) is room
+    assert has_capacity(in_flight, silent, gauges, slots) is expected

@@ -90,7 +90,7 @@ async def test_an_offer_may_ask_to_close_the_connection(link):
     assert (await echoed(reader), await reader.read()) == (b"body", b"")
 
 
-async def test_a_body_that_waits_for_an_invitation_gets_one(link):
+async def test_a_body_that_waits_for_100_continue_gets_it(link):
     reader, writer = link
     writer.write(post(b"body", OFFER + b"Expect: 100-continue\r\n").removesuffix(b"body"))
     assert await reader.readuntil(b"\r\n\r\n") == b"HTTP/1.1 100 Continue\r\n\r\n"

@@ -1,4 +1,4 @@
-"""Telling a hung engine from a busy one."""
+"""How the watchdog tells a hung engine from a busy one."""
 
 import asyncio
 import contextlib

@@ -33,7 +33,7 @@ def identity(path):
 
 
 def make_large(model, seed=0):
-    """Too large to be read whole."""
+    """Pads a model's weights, so that they are too large for its identity to read them whole."""
     tensors = llama_tensors(seed=seed) | {"padding": np.zeros(40 << 20, np.uint8)}
     save_file(tensors, model / "model.safetensors")
     return with_one_time(model)

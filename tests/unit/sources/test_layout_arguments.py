@@ -14,7 +14,7 @@ def test_spellings_of_one_layout_agree():
     assert layout_arguments(short) == layout_arguments(long) == tuple(sorted(long))
 
 
-def test_the_last_word_wins():
+def test_the_last_use_of_a_flag_wins():
     arguments = ["-ep", "-q", "awq", "--no-enable-expert-parallel", "-q", "gptq"]
     assert layout_arguments(arguments) == ("--quantization=gptq",)
 

@@ -30,7 +30,10 @@ def origins():
 
 
 def artifact(root, origins):
-    """Each of two ranks holds half of the weight's columns, transposed, and all of the norm."""
+    """Writes an artifact at TP 2, and returns it as a Source.
+
+    Each rank holds half of the weight's columns, transposed, and all of the norm.
+    """
     folder = root / "artifact/tp2"
     write_config_and_tokenizer(folder, LLAMA)
     shards = [Shard(rank=rank, path=f"rank-{rank:05d}.safetensors") for rank in range(2)]

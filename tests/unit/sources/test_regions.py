@@ -11,7 +11,7 @@ seeded = settings(derandomize=True, max_examples=60, deadline=None, database=Non
 
 @st.composite
 def views(draw):
-    """A view of INDICES, so each of its values is that element's place."""
+    """Draws a random view of INDICES, in which each value is that element's offset."""
     starts = [draw(st.integers(0, size - 1)) for size in SHAPE]
     box = [slice(at, at + draw(st.integers(1, 6)), draw(st.integers(1, 2))) for at in starts]
     return INDICES[tuple(box)].transpose(draw(st.permutations(range(3))))

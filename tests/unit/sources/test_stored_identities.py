@@ -23,7 +23,7 @@ NAME = "model.safetensors"
 
 
 def snapshot_of(source, folder, monkeypatch):
-    """A source with one file, which holds `text` and then zeros up to `size`."""
+    """Returns the snapshot of a source with one file: its `text`, then zeros up to its `size`."""
     content = source["text"].encode().ljust(source["size"], b"\0")
     if "version" in source:
         entry = FileInfo(NAME, len(content), source["version"], datetime(2026, 1, 1, tzinfo=UTC))

@@ -31,7 +31,7 @@ def named(llama, architecture, config=None):
 
 
 def check_suits(model, tasks, *arguments):
-    """The first of `tasks` is the best, and no others are accepted."""
+    """Asserts that inspection accepts only `tasks`, and recommends the first of them."""
     best, *_ = tasks = tasks.split()
     for task in get_args(Task):
         if task in tasks:

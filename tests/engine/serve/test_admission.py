@@ -1,4 +1,4 @@
-"""What a proxy sees of a replica, on the stand-in engine."""
+"""How a replica admits requests and reports readiness to a proxy, on the stand-in engine."""
 
 import http.client
 import signal
@@ -19,14 +19,16 @@ def one_slot(artifact, *arguments):
     return serve_task(artifact, deployment=DEPLOYMENT, engine_args=("--max-num-seqs=1", *arguments))
 
 
-def test_an_offer_is_invited_only_by_its_own_engine_and_when_that_has_room(start_standin, artifact):
+def test_an_offer_is_admitted_only_by_its_own_engine_and_when_that_has_capacity(
+    start_standin, artifact
+):
     replica = start_standin(one_slot(artifact)).wait_ready()
     with replica.client.completions.create(model="model", **ENDLESS):
         for deployment, why in ((DEPLOYMENT, FULL), ("team/other", AWAY)):
             answer = offer(replica.url, SHORT, deployment)
             assert (answer.status, answer.invited, answer.will_close) == (503, False, True)
             assert answer.getheader(DECLINED_HEADER) == why
-    wait_for(lambda: offer(replica.url, SHORT).status == 200, "room")
+    wait_for(lambda: offer(replica.url, SHORT).status == 200, "a free slot")
     direct = replica.client.completions.with_streaming_response
     with direct.create(model="model", stream=True, **SHORT) as answer:
         assert USAGE_MARK not in answer.read()
