@@ -1,4 +1,4 @@
-"""Who goes next, and where."""
+"""The proxy's queue: which request goes next, and to which replica."""
 
 import asyncio
 import json
@@ -20,7 +20,7 @@ def texts(replica):
 
 
 async def fill(proxy, replica):
-    """Until the proxy has heard `full`, and so makes one offer at a time."""
+    """Makes the replica decline a request as full, so that the proxy makes one offer at a time."""
     replica.slots = 0
     return await proxy.hold(1, text="first", key="a")
 
@@ -42,7 +42,7 @@ async def test_a_second_replica_takes_its_share_of_the_queue_once_it_is_ready(ri
     first.release.set()
     served = Counter([await answerer(await request) for request in requests])
     assert served == {first.host: 4, second.host: 64}
-    assert max(first.most_at_door, second.most_at_door) <= OFFERS
+    assert max(first.most_awaiting_admission, second.most_awaiting_admission) <= OFFERS
 
 
 async def test_a_full_replica_gets_one_offer_at_a_time_and_the_order_is_kept(rig):
@@ -50,11 +50,11 @@ async def test_a_full_replica_gets_one_offer_at_a_time_and_the_order_is_kept(rig
     proxy = await rig.proxy(route(replica))
     await proxy.until_routing_to(replica)
     requests = await fill(proxy, replica)
-    replica.most_at_door, offers = 0, replica.offers
+    replica.most_awaiting_admission, offers = 0, replica.offers
     for n in range(5):
         requests += await proxy.hold(1, text=str(n), key="a")
     await eventually(lambda: replica.offers > offers + 1)
-    assert replica.most_at_door == 1
+    assert replica.most_awaiting_admission == 1
     replica.slots = 1
     await asyncio.gather(*requests)
     assert texts(replica) == ["first", *"01234"]
@@ -134,18 +134,18 @@ def test_a_new_replica_takes_conversations_evenly_and_moves_no_other():
     assert moves == pytest.approx({(name, "d"): 2000 / 12 for name in "abc"}, rel=0.2)
 
 
-def test_a_full_home_is_left_for_a_replica_with_room():
+def test_a_full_home_is_left_for_a_replica_with_capacity():
     home, other = replicas = replicas_named("ab")
     home.full_at = NOW
-    assert place([ticket := at_home_on(home, replicas)], replicas, NOW) == (ticket, other)
+    assert place([queued := at_home_on(home, replicas)], replicas, NOW) == (queued, other)
 
 
-def test_when_all_are_full_a_replica_gets_its_own_request_before_a_stranger():
+def test_when_all_are_full_a_replica_gets_requests_with_affinity_to_it_first():
     busy, free = replicas = replicas_named("ab", full_at=NOW)
     busy.offers = 1
-    line = [at_home_on(home, replicas) for home in (busy, busy, free)]
-    assert place(line, replicas, NOW) == (line[2], free)
-    assert place(line[:2], replicas, NOW) == (line[0], free)
+    queue = [at_home_on(home, replicas) for home in (busy, busy, free)]
+    assert place(queue, replicas, NOW) == (queue[2], free)
+    assert place(queue[:2], replicas, NOW) == (queue[0], free)
 
 
 def test_a_burst_waits_for_its_home_to_answer_the_offers_that_it_has():
