@@ -33,7 +33,7 @@ _RUNAI = CACHE / "loader-peers/runai"
 _BOTO3 = ("boto3", "botocore", "s3transfer", "jmespath", "dateutil")
 """What the streamer needs and vLLM's environment lacks."""
 _PEERS = ("baseline", "runai")
-_OPTIONAL = ("copy", "runai", "cached", *WAKES, "warmPlain")
+_OPTIONAL = ("copy", "runai", "cached", *WAKES)
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,6 @@ def prepare(cluster: Cluster, name: str, folder: Path, without: list[str]) -> Ra
     if wakes := [each for each in WAKES if each in wanted]:
         prepare_wakes(kubectl, spec, wakes)
         starts |= {each: partial(time_wake, kubectl, each) for each in wakes}
-    if "warmPlain" in wanted:
-        # In the same namespace it would be given the compressed shards.
-        elsewhere = chart.make_tenant(cluster, f"{name}-plain")
-        cluster.bucket.upload(checkpoint, f"{elsewhere.namespace}/checkpoint")
-        prepare_wakes(elsewhere, spec | {"preprocess": {"compress": False}}, ["warm"])
-        starts["warmPlain"] = partial(time_wake, elsewhere, "warm")
     return Race(starts, size)
 
 

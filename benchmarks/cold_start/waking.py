@@ -8,7 +8,13 @@ from sandbox.kubectl import Kubectl
 from sandbox.waiting import wait_for
 from shardlift_operator.api.base import API_VERSION
 
-WAKES = {"cold": "Cold", "warm": "Warm", "parked": "Parked", "warmCached": "Warm"}
+WAKES = {
+    "cold": "Cold",
+    "warm": "Warm",
+    "parked": "Parked",
+    "warmCached": "Warm",
+    "warmPlain": "Warm",
+}
 """The deployments that are woken, each with the only kind of start that it can have."""
 CACHE_CLAIM = "cache"
 _NODE_CACHE = {
@@ -21,7 +27,7 @@ _POOLS: dict[str, dict[str, Any]] = {
     "warmCached": {"parked": 0, **_NODE_CACHE},
 }
 _QUIET_SECONDS = 3
-_POOL_ENGINE = {"resources": {"requests": {"cpu": "250m", "memory": "3Gi"}}}
+_POOL_ENGINE = {"resources": {"requests": {"cpu": "100m", "memory": "3Gi"}}}
 """Less than the default, so that the pools and a racing pod fit on the node."""
 
 
@@ -34,11 +40,17 @@ def prepare_wakes(kubectl: Kubectl, spec: dict[str, Any], wakes: list[str]) -> N
     kubectl.apply(_resource("ModelGateway", "llm"))
     scaling = {"minReplicas": 0, "idleSeconds": 5, "scaleDownDelaySeconds": 0}
     for wake in wakes:
-        pool, name = {}, wake.lower()
-        if wake in _POOLS:
-            kubectl.apply(_resource("EnginePool", name, engine=_POOL_ENGINE, **_POOLS[wake]))
-            pool = {"poolRef": {"name": name, "overflow": False}}
-        kubectl.apply(_resource("ModelDeployment", name, scaling=scaling, **spec, **pool))
+        own, name = dict(spec), wake.lower()
+        if wake == "warmPlain":
+            # This setting is part of an artifact's name, and changes nothing else for a Llama.
+            own["model"] = spec["model"] | {"trustRemoteCode": True}
+            own["preprocess"] = {"compress": False}
+        if (pool := "warm" if wake == "warmPlain" else wake) in _POOLS:
+            kubectl.apply(
+                _resource("EnginePool", pool.lower(), engine=_POOL_ENGINE, **_POOLS[pool])
+            )
+            own["poolRef"] = {"name": pool.lower(), "overflow": False}
+        kubectl.apply(_resource("ModelDeployment", name, scaling=scaling, **own))
         kubectl.wait_ready("sld", name, timeout=1800)
         _wait_asleep(kubectl, name)
 

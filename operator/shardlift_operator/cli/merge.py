@@ -26,8 +26,8 @@ def command(
     shards = find_artifact_source(take_snapshot(Source(uri=artifact)))
     if shards is None:
         raise ShardliftError(
-            f"{artifact} is not an artifact: it has no tpN/manifest.json. Make one with "
-            "shardlift preprocess."
+            f"{artifact} has no shards to merge: it has no tpN/manifest.json. Make them with "
+            "shardlift preprocess, or download a copy of the checkpoint with shardlift pull --copy."
         )
     degree = Degree(tensor=tp_degree, pipeline=pp_degree) if tp_degree else None
     with show_progress(f"Merging into {folder}", shards.weight_bytes) as advance:

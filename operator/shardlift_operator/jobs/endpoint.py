@@ -179,7 +179,8 @@ class EndpointClient:
 
     async def _connect(self) -> aiohttp.ClientSession:
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),  # vLLM's is 5 s
+            # vLLM closes an idle connection after 5 s.
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=3),
             timeout=aiohttp.ClientTimeout(total=_REQUEST_SECONDS, sock_connect=10),
         )
 

@@ -30,6 +30,8 @@ from tests.support.artifacts import (
     flip_byte,
     random_artifact,
 )
+from tests.support.checkpoints import tiny_llama
+from tests.support.slicing import copy
 
 FIRST, SECOND = "rank-00000.safetensors", "rank-00001.safetensors"
 
@@ -128,6 +130,16 @@ def test_pull_fetches_one_rank_and_replaces_a_truncated_copy(artifact, tmp_path)
     assert result.returncode == 0 and "GB/s" in result.stderr
     assert sorted(os.listdir(out)) == ["config.json", SECOND]
     assert (out / SECOND).read_bytes() == (artifact / "tp2" / SECOND).read_bytes()
+
+
+def test_pull_restores_a_compressed_copy_as_a_checkpoint(tmp_path):
+    source, out = tiny_llama(tmp_path / "source"), tmp_path / "out"
+    artifact = copy(None, source, tmp_path / "artifact", compress=True)
+    assert "pull --copy" in shardlift_command("merge", artifact, tmp_path / "merged").stderr
+    assert shardlift_command("pull", artifact, out, "--copy").returncode == 0
+    (weights,) = out.glob("*.safetensors*")
+    assert weights.read_bytes() == (source / "model.safetensors").read_bytes()
+    assert (out / "config.json").read_bytes() == (source / "config.json").read_bytes()
 
 
 def test_pull_to_tmpfs_writes_exactly_the_file_through_huge_pages(tmp_path):

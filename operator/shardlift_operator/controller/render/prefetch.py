@@ -1,4 +1,4 @@
-"""The ConfigMap that lists the weights which a pool's pods put in their node cache ahead of need."""
+"""The ConfigMap that lists the weights for a pool's pods to cache ahead of need."""
 
 from collections.abc import Iterable, Iterator
 
@@ -23,7 +23,7 @@ def prefetch_access(pool: EnginePool) -> pod.Wiring:
 
 
 def prefetch_config(pool: EnginePool, tasks: Iterable[ServeTask]) -> Object:
-    """Returns the ConfigMap that lists the stored weights of the pool's models, by their names."""
+    """Returns the ConfigMap that lists the models' stored weights, sorted by deployment name."""
     in_order = sorted(tasks, key=lambda task: (task.deployment or "", task.artifact or ""))
     folders = dict.fromkeys(folder for task in in_order for folder in _folders_of(task))
     text = PrefetchList(folders=tuple(folders)[:_MOST_FOLDERS]).model_dump_json(exclude_none=True)

@@ -44,8 +44,8 @@ class WorkerConfig:
 def parts_at_once(concurrency: int, rows_per_part: int) -> int:
     """Returns how many parts a worker should answer at the same time.
 
-    That is more than it takes to fill `concurrency`, so that parts which wait for one slow row
-    never idle the server. Each of these parts is held in memory.
+    That is more than it takes to fill `concurrency`, so that the server stays busy while some
+    parts wait for their last row. Each of these parts is held in memory.
     """
     needed = math.ceil(concurrency / rows_per_part)
     return min(4 * needed + 2, max(_MOST_PARTS_AT_ONCE, needed + 2))
