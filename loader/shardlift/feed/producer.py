@@ -203,12 +203,17 @@ class Feed:
             has_ended = all(stream.channel.progress()[2] for stream in streams)
             return not (has_ended or self._fetcher.closed.is_set())
 
-        # The streams meet the same error once they get that far, and report it.
-        with contextlib.suppress(ShardliftError):
-            for stream in streams:
-                stream.open(self._retrieval)
-            files = [file for stream in streams for file in stream.files]
-            self._retrieval.prefetch(files, wait_until_full)
+        while True:
+            try:
+                for stream in streams:
+                    stream.open(self._retrieval)
+                files = [file for stream in streams for file in stream.files]
+                self._retrieval.prefetch(files, wait_until_full)
+                return
+            except ShardliftError as error:
+                # The streams meet a lasting error too once they get that far, and report it.
+                if not error.transient or self._fetcher.closed.wait(_RETRY_SECONDS):
+                    return
 
     def _accept(self) -> None:
         while not self._fetcher.closed.is_set():

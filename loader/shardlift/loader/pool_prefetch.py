@@ -23,8 +23,8 @@ log = logging.getLogger(__name__)
 class PoolPrefetcher:
     """Fetches each folder of the operator's list once, on a thread of its own.
 
-    It takes only free space in the cache, and pauses while `is_starting` returns True, so that it
-    takes neither cached weights nor bandwidth from a model that is needed.
+    It takes only free space in the cache, which a start may take back, and pauses while
+    `is_starting` returns True. So it takes neither space nor bandwidth from a model that is needed.
     """
 
     def __init__(
@@ -49,7 +49,12 @@ class PoolPrefetcher:
             listed = self._listed()
             done &= set(listed)
             if folder := next((f for f in listed if f not in done and f not in failed), None):
-                (done if self._prefetch(folder) else failed).add(folder)
+                try:
+                    if self._prefetch(folder):
+                        done.add(folder)
+                except ShardliftError as error:
+                    log.info("cannot prefetch %s yet: %s", folder.artifact, error)
+                    failed.add(folder)
                 continue
             self._closed.wait(_LIST_POLL_SECONDS)
             if (failures_forgotten_in := failures_forgotten_in - _LIST_POLL_SECONDS) <= 0:
@@ -68,18 +73,24 @@ class PoolPrefetcher:
             return ()
 
     def _prefetch(self, folder: PrefetchFolder) -> bool:
-        """Caches one folder's weights. Returns False if the store fails, to be tried again."""
-        cache = self._new_cache()
+        """Caches one folder's weights. Returns False if an engine's start interrupted that.
+
+        The space must then be reserved again, since the start may have taken it.
+        """
+        cache, interrupted = self._new_cache(), threading.Event()
+
+        def may_go_on() -> bool:
+            if self._is_starting() or self._closed.is_set():
+                interrupted.set()
+            return not interrupted.is_set()
+
         try:
             location = open_location(folder.artifact, source=folder.is_source)
             degree = folder.degree
             manifest = read_manifest(location, degree) if degree else read_copy_manifest(location)
             files = cache.open_files(location, manifest, manifest.weight_files)
             cache.reserve(files)
-            cache.prefetch(files, self._wait_for_turn)
-        except ShardliftError as error:
-            log.info("cannot prefetch %s yet: %s", folder.artifact, error)
-            return False
+            cache.prefetch(files, may_go_on)
         finally:
             cache.volume.unpin()
-        return True
+        return not interrupted.is_set()

@@ -9,8 +9,8 @@ chunk stays compressed. Other pods see a chunk only after it has been verified.
 import itertools
 import logging
 import threading
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from pathlib import Path
 
@@ -55,7 +55,8 @@ class NodeCache(ArtifactReader):
         )
         self._counting = threading.Lock()
         self._cached = self._fetched = 0
-        self._prefetched: set[Path] = set()
+        self._prefetched: dict[tuple[Path, int], int] = defaultdict(int)
+        """For each folder and file, a bit for each chunk that is prefetched but not delivered."""
 
     def open_files(
         self, location: Location, manifest: FileList, paths: Sequence[str]
@@ -84,36 +85,40 @@ class NodeCache(ArtifactReader):
     def prefetch(self, files: Sequence[OpenFile], wait_for_turn: Callable[[], bool]) -> None:
         # The files take turns, since a pod's ranks read theirs side by side.
         cached = [file for file in files if isinstance(file, _CachedFile)]
-        columns = ([(file, chunk) for chunk in file.whole.chunks] for file in cached)
-        left = deque(filter(None, itertools.chain.from_iterable(itertools.zip_longest(*columns))))
+        rows = itertools.zip_longest(*(file.chunks() for file in cached))
+        left = filter(None, itertools.chain.from_iterable(rows))
+        taking, ended = threading.Lock(), threading.Event()
+
+        def take() -> tuple[_CachedFile, FileChunk] | None:
+            with taking:
+                return None if ended.is_set() else next(left, None)
 
         def work(fetcher: _CachingFetcher) -> None:
             memory = memoryview(allocate(max(file.request.chunk_size for file in cached)))
             try:
-                while wait_for_turn():
-                    file, place = left.popleft()
+                while wait_for_turn() and (taken := take()):
+                    file, place = taken
                     chunk = CacheChunk(file.request, file.place, place, memory[: place.size])
                     fetcher.prefetch(file, chunk)
-            except (IndexError, CancelledError):  # all chunks are taken, or another thread failed
-                return
             finally:
-                left.clear()
+                ended.set()
 
         with _CachingFetcher(self, None) as fetcher, ThreadPoolExecutor(_PREFETCHED_AT_ONCE) as run:
-            list(run.map(work, [fetcher] * min(_PREFETCHED_AT_ONCE, len(left))))
+            list(run.map(work, [fetcher] * (_PREFETCHED_AT_ONCE if cached else 0)))
 
     def note_prefetched(self, chunk: CacheChunk) -> None:
         with self._counting:
-            self._prefetched.add(chunk.path)
+            self._prefetched[chunk.request.folder.path, chunk.file] |= 1 << chunk.number
 
     def count(self, chunk: CacheChunk, *, is_cached: bool) -> None:
         """Counts a chunk that was delivered. One that this start prefetched came from the store."""
+        file, bit = (chunk.request.folder.path, chunk.file), 1 << chunk.number
         with self._counting:
-            if is_cached and chunk.path not in self._prefetched:
+            if is_cached and not self._prefetched[file] & bit:
                 self._cached += len(chunk.memory)
             else:
                 self._fetched += len(chunk.memory)
-            self._prefetched.discard(chunk.path)
+            self._prefetched[file] &= ~bit
 
     def finish(self) -> None:
         """Allows what was read to be evicted, and logs the totals.
@@ -145,6 +150,11 @@ class _CachedFile(OpenFile):
         self.stored, self.request, self.place, self.whole = stored, request, place, whole
         self.uri, self.size = stored.uri, stored.size
         self.version, self.remote = stored.version, stored.remote
+
+    def chunks(self) -> Iterator[tuple["_CachedFile", FileChunk]]:
+        """Yields this file with each of its chunks, which are too many to keep in a list."""
+        for start in range(0, self.whole.end, self.whole.chunk_size):
+            yield self, self.whole.part(start, start + 1).chunks[0]
 
     def stream(self, start: int, end: int, timeout: float) -> RangeStream:
         return self.stored.stream(start, end, timeout)

@@ -16,6 +16,8 @@ class Occupant:
     """Whether a pod is loading the folder, which then cannot be evicted."""
     unwritten: int = 0
     """The bytes that are reserved for a loading pod, but that the disk still counts as free."""
+    abandoned: int = 0
+    """The bytes that are reserved, but that no pod has written or is about to write."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def plan_eviction(
         if not each.pinned and (each.reservation is None or max(over_size, over_disk) > 0):
             evicted.append(each.name)
             over_size -= each.reservation or 0
-            over_disk -= each.reservation or 0
+            over_disk -= (each.reservation or 0) - each.abandoned
     return EvictionPlan(tuple(evicted), over_size, over_disk)
 
 

@@ -5,6 +5,7 @@
       KEY/                  one degree or copy of an artifact; the unit of eviction
         room.json           the folder's origin, and the bytes reserved for each of its files
         pin                 locked by the pods that load the folder; its mtime is the last use
+        prefetch            locked by the pods that fetch the folder ahead of need
         FILE-CHUNK          a chunk as the store has it, named by its file's index and its own
         FILE-CHUNK.lock     held by the pod that is fetching that chunk
 
@@ -32,7 +33,7 @@ from shardlift.loader.node_cache.locks import open_shared, try_flock
 
 ROOT_NAME = "shardlift-chunks-v1"
 LOCK_NAME = "lock"
-_RESERVATION_NAME, _PIN_NAME = "room.json", "pin"
+_RESERVATION_NAME, _PIN_NAME, _PREFETCH_NAME = "room.json", "pin", "prefetch"
 _KEY, _CHUNK_NAME = re.compile(r"[0-9a-f]{32}"), re.compile(r"[0-9]+-[0-9]+")
 _MAX_RECORD_BYTES = 1 << 20
 
@@ -112,6 +113,16 @@ class CachedFolder:
         os.utime(file.fileno())
         return file
 
+    def mark_prefetch(self, mode: int) -> FileIO:
+        """Creates the folder, and marks it as being written while the returned file is open.
+
+        Unlike a pin, the mark neither prevents the folder's eviction nor counts as a use.
+        """
+        make_folder(self.path, mode)
+        file = open_shared(self.path / _PREFETCH_NAME, mode)
+        try_flock(file, fcntl.LOCK_SH)
+        return file
+
     def survey(self) -> Occupant:
         """Returns the folder's size and use."""
         pinned, last_used = False, 0.0
@@ -121,11 +132,16 @@ class CachedFolder:
         if (reservation := self.reservation()) is None:
             return Occupant(self.path.name, None, last_used, pinned)
         reserved, unwritten = sum(reservation.files.values()), 0
-        if pinned:
-            unwritten = max(reserved - self._written_bytes(), 0)
+        if pinned or self._is_being_prefetched():
+            unwritten = max(reserved - self.written_bytes(), 0)
         return Occupant(self.path.name, reserved, last_used, pinned, unwritten)
 
-    def _written_bytes(self) -> int:
+    def _is_being_prefetched(self) -> bool:
+        with contextlib.suppress(OSError), FileIO(self.path / _PREFETCH_NAME, "r+") as mark:
+            return not try_flock(mark, fcntl.LOCK_EX)
+        return False
+
+    def written_bytes(self) -> int:
         written = 0
         for name in filter(_CHUNK_NAME.fullmatch, os.listdir(self.path)):
             with contextlib.suppress(FileNotFoundError):  # a pod has just found it damaged
@@ -136,7 +152,9 @@ class CachedFolder:
         """Deletes the folder, and calls `on_progress` before each of its chunks."""
         # The reservation goes first, so that the next pod finishes a deletion that is interrupted.
         (self.path / _RESERVATION_NAME).unlink(missing_ok=True)
-        for file in self.path.iterdir():
+        # Under another name, the folder gets no more chunks from a pod that is prefetching it.
+        doomed = self.path.rename(self.path.with_name(os.urandom(16).hex()))
+        for file in doomed.iterdir():
             on_progress()
             file.unlink(missing_ok=True)
-        self.path.rmdir()
+        doomed.rmdir()

@@ -13,8 +13,8 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -22,7 +22,12 @@ from shardlift.container.memory import spare_memory
 from shardlift.contract.reports import Problem
 from shardlift.loader.node_cache import folders, problems
 from shardlift.loader.node_cache.deadline import Deadline, Result, TooSlow
-from shardlift.loader.node_cache.eviction import plan_eviction, reserve_per_file
+from shardlift.loader.node_cache.eviction import (
+    EvictionPlan,
+    Occupant,
+    plan_eviction,
+    reserve_per_file,
+)
 from shardlift.loader.node_cache.folders import CachedFolder, CacheReservation
 from shardlift.loader.node_cache.locks import Lock, Locks
 from shardlift.transfer.span_reader import restore
@@ -65,8 +70,12 @@ class CacheChunk:
     """Whether the lock's file holds the bytes that arrived last."""
 
     @property
+    def number(self) -> int:
+        return self.place.start // self.request.chunk_size
+
+    @property
     def path(self) -> Path:
-        return self.request.folder.chunk(self.file, self.place.start // self.request.chunk_size)
+        return self.request.folder.chunk(self.file, self.number)
 
 
 class CacheVolume:
@@ -77,7 +86,8 @@ class CacheVolume:
     ) -> None:
         """`node_disk` is any folder on the disk that the kubelet watches.
 
-        Without `may_evict`, files get space only if they all fit beside what is there.
+        Without `may_evict`, files get space only if they all fit beside what is there, and any pod
+        that starts may take that space back.
         """
         self._may_evict = may_evict
         self.problem: Problem | None = None
@@ -169,7 +179,9 @@ class CacheVolume:
         except TooSlow:
             self._note(problems.too_slow())
         except OSError as error:
-            self._note(problems.refused(error))
+            # A start may evict the folder that is being prefetched, which is no problem.
+            if self._may_evict or error.errno != errno.ENOENT:
+                self._note(problems.refused(error))
         request.reservation = {}
         return None
 
@@ -211,11 +223,13 @@ class CacheVolume:
     def _reserve(self, request: CacheRequest) -> Mapping[int, int]:
         """Evicts what must go, and records the reservation. It needs the volume's lock."""
         folder = request.folder
-        self._pins.enter_context(folder.pin(self._mode))
+        hold = folder.pin if self._may_evict else folder.mark_prefetch
+        self._pins.enter_context(hold(self._mode))
         held = record.files if (record := folder.reservation()) else {}
         wanted = sum(max(size - held.get(file, 0), 0) for file, size in request.sizes.items())
-        occupants = [each.survey() for each in folders.cached_folders(self.root)]
-        plan = plan_eviction(occupants, wanted, size=self._size, free=self._free())
+        surveys = (each.survey() for each in folders.cached_folders(self.root))
+        occupants = [replace(o, pinned=o.pinned or o.name == folder.path.name) for o in surveys]
+        plan = self._plan_eviction(occupants, wanted)
         in_use = {each.name for each in occupants if each.reservation}
         if not self._may_evict and (plan.shortfall or not in_use.isdisjoint(plan.evicted)):
             return held
@@ -230,6 +244,24 @@ class CacheVolume:
         if any(files[file] < size for file, size in request.sizes.items()):
             self._note(problems.cache_full(request.uri, plan))
         return files
+
+    def _plan_eviction(self, occupants: Sequence[Occupant], wanted: int) -> EvictionPlan:
+        """Plans the eviction, allowing for folders that hold less than was reserved for them.
+
+        Measuring a folder is slow, so only those that are to be deleted are measured.
+        """
+        by_name, free = {each.name: each for each in occupants}, self._free()
+        measured: set[str] = set()
+        while True:
+            plan = plan_eviction(list(by_name.values()), wanted, size=self._size, free=free)
+            if not self._may_evict or measured.issuperset(plan.evicted):
+                return plan
+            for name in set(plan.evicted) - measured:
+                self._deadline.extend()
+                each, written = by_name[name], CachedFolder(self.root / name).written_bytes()
+                abandoned = max((each.reservation or 0) - each.unwritten - written, 0)
+                by_name[name] = replace(each, abandoned=abandoned)
+                measured.add(name)
 
     def _read(self, chunk: CacheChunk) -> bytes | None:
         """Returns the chunk's unverified bytes, or None if the volume cannot give them."""
