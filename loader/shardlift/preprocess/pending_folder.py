@@ -12,7 +12,8 @@ The files are written in this order:
 
 Runs with the same claim write the same bytes, so they may overlap, share the files between them or
 take over from each other. A run with another claim is refused. Whether the folder is
-compressed is settled by the run that claims it.
+compressed is settled by the run that claims it. A folder that is made again keeps its form, since
+running pods still ask for the files of the old manifest.
 """
 
 import contextlib
@@ -43,6 +44,7 @@ from shardlift.transfer.uploads import UNEQUAL_PARTS
 _PENDING = "pending/"
 _CLAIM = f"{_PENDING}claim.json"
 _JOURNAL = ".upload.json"
+_WEIGHTS = ".safetensors"
 _SAVE_EVERY_SECONDS = 5.0
 _ENDED_BY_ANOTHER_RUN = ("NoSuchUpload", "MissingPart", "NotFound")
 _ATTEMPTS = 3
@@ -89,6 +91,8 @@ class PendingFolder:
         self.folder = artifact.child(name)
         self._artifact, self._source, self._settings = artifact, source, settings
         self._identity, self._compress = identity, compress
+        self._required_form: bool | None = None
+        """Whether to compress, if the damaged manifest or the store has settled that."""
         self._saved: dict[str, Record] = {}
 
     def is_published(self) -> bool:
@@ -112,6 +116,8 @@ class PendingFolder:
                 damage = str(error)
         if damage:
             log.info("%s It is made again.", damage)
+            if manifest:
+                self._required_form = any(entry.stored_sizes for entry in manifest.files)
             self.folder.delete(MANIFEST_NAME)
         else:
             log.info("%s is already there", self.folder.uri)
@@ -144,7 +150,7 @@ class PendingFolder:
             identity=self._identity,
             settings=self._settings,
             vllm_version=vllm_version,
-            compressed=self._compress,
+            compressed=self._should_compress(),
         )
         self._standing_claim()
         self._write_once(_CLAIM, ours.model_dump_json().encode())
@@ -195,10 +201,17 @@ class PendingFolder:
             self.folder.delete(entry.path)
         self._saved.clear()
 
+    def _should_compress(self) -> bool:
+        """Returns the form of the weights that the folder has, or else the requested form."""
+        if self._required_form is not None:
+            return self._required_form
+        suffixes = {Path(entry.path).suffix for entry in self.folder.list()}
+        return COMPRESSED_SUFFIX in suffixes or (self._compress and _WEIGHTS not in suffixes)
+
     def _start_over_plain(self) -> None:
         """Discards what was written compressed, for a store that needs parts of one size."""
         log.info("%s takes only parts of equal size, so it is written plain", self.folder.uri)
-        self._compress = False
+        self._required_form = False
         self.tidy()
         for entry in self.folder.list():
             if entry.path.endswith(COMPRESSED_SUFFIX):
@@ -307,7 +320,7 @@ class PendingFolder:
 
 
 def _as_claimed(output: Output, claim: FolderClaim) -> Output:
-    is_weights = output.path.endswith(".safetensors")
+    is_weights = output.path.endswith(_WEIGHTS)
     return dataclasses.replace(output, compressed=claim.compressed and is_weights)
 
 

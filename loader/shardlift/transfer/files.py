@@ -55,9 +55,13 @@ def explained(path: object) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def atomic_file(path: Path, *, only_if_absent: bool = False) -> Iterator[Path]:
-    """Yields a new, empty file, which is renamed to `path` if the `with` block succeeds."""
-    partial = path.with_name(f".shardlift-{os.urandom(8).hex()}.partial")
+def atomic_file(path: Path, *, only_if_absent: bool = False, tag: str = "") -> Iterator[Path]:
+    """Yields a new, empty file, which is renamed to `path` if the `with` block succeeds.
+
+    The random part of the file's name begins with the hexadecimal digits `tag`, by which the file
+    can be found after a kill.
+    """
+    partial = path.with_name(f".shardlift-{tag}{os.urandom(8).hex()[len(tag) :]}.partial")
     with explained(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.touch(exist_ok=False)

@@ -24,6 +24,7 @@ from shardlift.transfer.uploads import Upload, UploadBody, no_such_upload
 PART_LIST_SUFFIX = ".parts"
 _PART = re.compile(rb"^v1 (\d+) (\d+) (\d+) ([0-9a-f]{16})$", re.MULTILINE)
 _COPY_BYTES = 1 << 20
+_TAG_DIGITS = 8
 
 
 class FolderUpload(Upload):
@@ -37,12 +38,14 @@ class FolderUpload(Upload):
             raise no_such_upload(self.uri)
         self._file, self._partial = file, file.with_name(self.id)
         self._part_list = file.with_name(self.id + PART_LIST_SUFFIX)
+        self._tag = self.id.removeprefix(".shardlift-")[:_TAG_DIGITS]
         if id is None:
             with explained(file):
                 file.parent.mkdir(parents=True, exist_ok=True)
                 self._partial.touch(exist_ok=False)
 
     def abort(self) -> None:
+        self._delete_unfinished_joins()
         with explained(self._file):
             self._part_list.unlink(missing_ok=True)
             self._partial.unlink(missing_ok=True)
@@ -91,12 +94,22 @@ class FolderUpload(Upload):
 
     def _join(self, partial: BinaryIO, parts: Iterable[tuple[int, int]]) -> None:
         """Ends the upload by copying the parts, each an offset and a size, to the file."""
-        with atomic_file(self._file) as joined, joined.open("wb") as target:
-            for start, size in parts:
-                target.writelines(_pieces(partial, start, size))
-            target.flush()
-            os.fsync(target.fileno())
+        try:
+            with atomic_file(self._file, tag=self._tag) as joined, joined.open("wb") as target:
+                for start, size in parts:
+                    target.writelines(_pieces(partial, start, size))
+                target.flush()
+                os.fsync(target.fileno())
+        finally:
+            self._delete_unfinished_joins()  # they may be what has filled the volume
         self.abort()
+
+    def _delete_unfinished_joins(self) -> None:
+        """Deletes the files that killed runs of `_join` left, each as large as the whole file."""
+        with explained(self._file):
+            for joined in self._file.parent.glob(f".shardlift-{self._tag}*.partial"):
+                if joined != self._partial:
+                    joined.unlink(missing_ok=True)
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[BinaryIO]:
