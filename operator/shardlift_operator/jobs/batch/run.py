@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import tempfile
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -39,6 +38,7 @@ from shardlift_operator.jobs.batch.parts import (
 from shardlift_operator.jobs.batch.preview import render_preview
 from shardlift_operator.jobs.batch.requests import RequestBuilder
 from shardlift_operator.jobs.batch.rows import read_rows
+from shardlift_operator.jobs.batch.scratch import scratch_folder
 from shardlift_operator.jobs.batch.text import invalid_input
 from shardlift_operator.jobs.batch.unique_ids import with_unique_ids
 from shardlift_operator.jobs.batch.worker import Search, WorkerConfig
@@ -70,8 +70,8 @@ class RunState(Record):
 
 def run_batch(task: BatchTask, show: Callable[[RowCounts], None]) -> RowCounts:
     """Runs or resumes a batch, and returns its final counts. `show` is called with its progress."""
-    with tempfile.TemporaryDirectory(prefix="shardlift-batch-") as scratch:
-        return _BatchRunner(task, Path(scratch), show).complete()
+    with scratch_folder() as scratch:
+        return _BatchRunner(task, scratch, show).complete()
 
 
 class _BatchRunner:
@@ -98,13 +98,40 @@ class _BatchRunner:
             clear_parts(self._folder, self._files.parts)
             return earlier.finished
         self._write_state(state)
+        try:
+            return self._answer_and_publish(state, spool, search)
+        except ShardliftError as error:
+            if error.reason != "NotFound":
+                raise
+            return self._yield_to_other_run(state, error)
 
+    def _yield_to_other_run(self, state: RunState, lost: ShardliftError) -> RowCounts:
+        """Returns the counts of an equal run that has finished first, and removed the parts.
+
+        It raises an error if a different run has removed them, and `lost` if no run has.
+        """
+        other = self._read_state()
+        if other and not state.continues(other):
+            raise ShardliftError(
+                f"another run with other input or settings writes {self._task.output} too. "
+                "Give each run its own output",
+                "OutputInUse",
+            )
+        if not (other and other.finished):
+            raise lost
+        log.info("Another run of this batch has completed it")
+        clear_parts(self._folder, self._files.parts)
+        return other.finished
+
+    def _answer_and_publish(
+        self, state: RunState, spool: Spool, search: Search | None
+    ) -> RowCounts:
         store = PartStore(self._folder.child(f"{self._files.parts}/{state.key}"))
         parts = spool.parts()
         config = WorkerConfig(store.location.uri, self._server, self._task.concurrency, search)
         tally = self._answer(config, store, spool, parts)
-        if embedder:
-            self._publish_index(store, parts, embedder, tally)
+        if state.embedder:
+            self._publish_index(store, parts, state.embedder, tally)
         else:
             self._publish_answers(store, parts)
         rows = zip(spool.requests(), _results(store, parts), strict=True)
