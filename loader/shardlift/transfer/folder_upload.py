@@ -12,13 +12,15 @@ import contextlib
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 import xxhash
 
+from shardlift.errors import ShardliftError
 from shardlift.transfer.files import PARTIAL_NAME, atomic_file, explained
+from shardlift.transfer.progress import format_size
 from shardlift.transfer.uploads import Upload, UploadBody, no_such_upload
 
 PART_LIST_SUFFIX = ".parts"
@@ -83,7 +85,7 @@ class FolderUpload(Upload):
                 raise no_such_upload(self.uri)
             starts = [listed[number][0] for number in numbers]
             if starts != list(itertools.accumulate(sizes[:-1], initial=0)):
-                self._join(partial, zip(starts, sizes, strict=True))
+                self._join(partial, list(zip(starts, sizes, strict=True)))
                 return
             partial.truncate(sum(sizes))
             # Sync, so that a power cut cannot keep a later manifest and lose the bytes it lists.
@@ -92,7 +94,7 @@ class FolderUpload(Upload):
             self._part_list.unlink(missing_ok=True)
             self._partial.replace(self._file)
 
-    def _join(self, partial: BinaryIO, parts: Iterable[tuple[int, int]]) -> None:
+    def _join(self, partial: BinaryIO, parts: Sequence[tuple[int, int]]) -> None:
         """Ends the upload by copying the parts, each an offset and a size, to the file."""
         try:
             with atomic_file(self._file, tag=self._tag) as joined, joined.open("wb") as target:
@@ -100,6 +102,15 @@ class FolderUpload(Upload):
                     target.writelines(_pieces(partial, start, size))
                 target.flush()
                 os.fsync(target.fileno())
+        except ShardliftError as error:
+            if error.reason != "VolumeFull":
+                raise
+            raise ShardliftError(
+                f"cannot write {self.uri}: its volume is full. Joining its compressed parts takes "
+                f"another {format_size(sum(size for _, size in parts))} for a moment. Free that "
+                "much space, and run again.",
+                error.reason,
+            ) from None
         finally:
             self._delete_unfinished_joins()  # they may be what has filled the volume
         self.abort()

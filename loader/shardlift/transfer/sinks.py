@@ -15,6 +15,9 @@ from shardlift.transfer.spans import FileChunk
 class Sink:
     """The destination of fetched bytes. This base class discards them."""
 
+    has_memory = False
+    """Whether `window` returns the sink's own memory, and leaves the scratch memory untouched."""
+
     def prepare(self, start: int, end: int) -> None:
         """Prepares for the bytes from `start` to `end`, before they are requested."""
 
@@ -31,6 +34,8 @@ class Sink:
 
 class MemorySink(Sink):
     """Receives straight into `memory`, whose first byte is at `origin` in the file being read."""
+
+    has_memory = True
 
     def __init__(self, memory: memoryview, origin: int = 0) -> None:
         self._memory, self._origin = memory, origin

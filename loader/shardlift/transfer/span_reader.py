@@ -11,6 +11,7 @@ import xxhash
 
 from shardlift.errors import ShardliftError
 from shardlift.transfer import retry
+from shardlift.transfer.memory import allocate
 from shardlift.transfer.sinks import Sink
 from shardlift.transfer.spans import ChunkSpan, FileChunk
 from shardlift.transfer.streams import (
@@ -31,6 +32,14 @@ A piece is small enough to be hashed and written while it is still in the CPU's 
 _READS_OF_A_BAD_CHUNK = 3
 _RESTARTS_OF_A_STRAGGLER = 3
 _MAX_TIMEOUT_SECONDS = 16.0
+_CHUNK_BUFFERS = 64
+"""How many compressed spans may be read at once into sinks that have no memory of their own.
+
+Each takes a chunk of memory. One for every connection would exceed a preprocessing Job's limit.
+"""
+_BUFFER_POLL_SECONDS = 0.1
+
+_chunk_buffers = threading.Semaphore(_CHUNK_BUFFERS)
 
 
 class FetchMonitor(ABC):
@@ -73,6 +82,19 @@ class SpanReader:
         return self._span.chunk_size if self._span.stored_bounds else PIECE_BYTES
 
     def run(self, scratch: memoryview) -> None:
+        if self._sink.has_memory or not self._span.stored_bounds:
+            self._read(scratch)
+            return
+        while not _chunk_buffers.acquire(timeout=_BUFFER_POLL_SECONDS):
+            if self._monitor.closed.is_set():
+                raise CancelledError
+        try:
+            # Pages of `scratch` would stay with this thread, whereas these are freed.
+            self._read(memoryview(allocate(self._span.chunk_size)))
+        finally:
+            _chunk_buffers.release()
+
+    def _read(self, scratch: memoryview) -> None:
         self._chunks = deque(self._span.chunks)
         if not self._chunks:
             return

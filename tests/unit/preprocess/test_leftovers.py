@@ -1,10 +1,12 @@
 """A copy that is killed or made again leaves no second set of weights behind."""
 
+import errno
 import multiprocessing
 import os
 
 import pytest
 
+from shardlift.errors import ShardliftError
 from shardlift.transfer import folder_upload
 from tests.store.transfer.test_compressed_uploads import checkpoint, stored_ratio
 from tests.support.artifacts import flip_byte
@@ -52,3 +54,19 @@ def test_a_damaged_copy_is_repaired_in_the_form_that_running_pods_expect(
     copy(None, source, artifact, compress=compress, verify=True)
     assert (artifact / "checkpoint/manifest.json").read_bytes() == manifest
     stored_ratio(artifact, source, tmp_path)
+
+
+def test_a_volume_without_space_to_join_the_parts_says_how_much_it_needs(
+    source, tmp_path, monkeypatch
+):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(ShardliftError, match=r"another 2\d\.\d+ MB"),
+    ):
+        patch.setattr(folder_upload, "_pieces", full)
+        copy(None, source, tmp_path / "artifact", compress=True)
+    copy(None, source, tmp_path / "artifact", compress=True)
+    stored_ratio(tmp_path / "artifact", source, tmp_path)
