@@ -124,7 +124,10 @@ class FileList(Record):
 
     @classmethod
     def version_for(cls, files: Iterable[FileEntry]) -> int:
-        """Returns the oldest format version that can list `files`, for earlier releases to read."""
+        """Returns the oldest format version that can list `files`.
+
+        Earlier releases can therefore still read an artifact that is not compressed.
+        """
         return cls.compressed_version - (not any(entry.stored_sizes for entry in files))
 
     def lost_files(self, sizes: Mapping[str, int]) -> list[str]:

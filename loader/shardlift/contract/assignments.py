@@ -43,7 +43,7 @@ class PoolTask(Record):
 
 
 class PrefetchFolder(Record):
-    """The stored weights of a model that may wake in a pool."""
+    """The stored weights of a model that uses a pool."""
 
     artifact: str
     is_source: bool = False

@@ -81,7 +81,7 @@ class Channel:
 
     @property
     def is_fetching(self) -> bool:
-        """Whether a piece is on its way. If not, the buffer is full or the stream has arrived."""
+        """Whether a piece is on its way. If not, the buffer is full or no piece is missing."""
         return bool(self._in_flight)
 
     def progress(self) -> tuple[int, float, float | None]:

@@ -190,7 +190,7 @@ class Feed:
             stream.open(self._retrieval)
 
     def _fill_cache(self) -> None:
-        """Goes on downloading into the node cache, if there is one, whenever the buffer is full.
+        """While the buffer is full, downloads the remaining weights into any node cache.
 
         The buffer stays full for as long as the kubelet is pulling the engine's image.
         """

@@ -1,4 +1,4 @@
-"""Fills the node cache of a pool's pod with the weights of the models that may wake there."""
+"""Fills the node cache of a pool's pod with the weights of the models that use the pool."""
 
 import logging
 import threading
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 class PoolPrefetcher:
-    """Fetches each folder of the operator's list once, on a thread of its own.
+    """Fetches each set of weights in the pool's prefetch ConfigMap once, in the background.
 
     It takes only free space in the cache, which a start may take back, and pauses while
     `is_starting` returns True. So it takes neither space nor bandwidth from a model that is needed.

@@ -120,7 +120,7 @@ class OutputUpload:
         self._sent[part] = _SentPart(checksums, sizes, sources)
 
     def journal(self, proven: frozenset[int]) -> Journal:
-        """Returns the journal, with only the parts that were made from `proven` source files."""
+        """Returns the journal, with only the parts whose source files are verified: `proven`."""
         sent = {n: part for n, part in self._sent.copy().items() if part.sources <= proven}
         return Journal(
             plan=self._plan,

@@ -5,7 +5,7 @@ The files are written in this order:
     pending/claim.json          what is being made; written first, and only if absent
     pending/source-N.json       proof that a source file matched its hash, so it is read only once
     pending/NAME.upload.json    the journal of a file's upload, from which a later run resumes
-    NAME.safetensors            or NAME.safetensors.compressed; completed once the source is verified
+    NAME.safetensors            completed once the source is verified; may end in .compressed
     pending/NAME.json           that file's receipt, with its checksums
     config.json, ...
     manifest.json               written once every file has a receipt; then pending/ is removed
@@ -209,7 +209,7 @@ class PendingFolder:
         return COMPRESSED_SUFFIX in suffixes or (self._compress and _WEIGHTS not in suffixes)
 
     def _start_over_plain(self) -> None:
-        """Discards what was written compressed, for a store that needs parts of one size."""
+        """Discards the compressed uploads, after the store has refused parts of unequal size."""
         log.info("%s takes only parts of equal size, so it is written plain", self.folder.uri)
         self._required_form = False
         self.tidy()
@@ -279,8 +279,8 @@ class PendingFolder:
     def _standing_claim(self) -> FolderClaim | None:
         """Returns the folder's existing claim, if it has one.
 
-        If the claim has only the stamp of this source's identity, without the qualifier, the work
-        may be from another source, and is discarded. See `shardlift.contract.identity`.
+        A claim may know its source only by the files' sizes and times, which another source can
+        share. Its work is then discarded. See `shardlift.contract.identity`.
         """
         claim, stamp = self._read(_CLAIM, FolderClaim), stamp_of(self._source.identity or "")
         if claim and claim.identity == stamp != self._identity:

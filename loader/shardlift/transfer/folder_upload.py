@@ -1,6 +1,6 @@
 """A multipart upload into a folder.
 
-Parts are written at their offsets in a hidden file, which is renamed at the end. If that leaves gaps
+Parts are written at their offsets in a hidden file, which is renamed at the end. If they have gaps
 between them, they are copied to a new file instead. A second file lists each part with its
 checksum, and a part counts as uploaded only if its bytes match. So no part has to be synced, and
 neither a kill nor a power cut can make a partial one look complete.
@@ -95,7 +95,7 @@ class FolderUpload(Upload):
             self._partial.replace(self._file)
 
     def _join(self, partial: BinaryIO, parts: Sequence[tuple[int, int]]) -> None:
-        """Ends the upload by copying the parts, each an offset and a size, to the file."""
+        """Completes the upload by copying the parts, given as (offset, size), without gaps."""
         try:
             with atomic_file(self._file, tag=self._tag) as joined, joined.open("wb") as target:
                 for start, size in parts:

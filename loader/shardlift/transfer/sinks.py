@@ -26,7 +26,7 @@ class Sink:
         return scratch
 
     def arrived(self, chunk: FileChunk) -> None:
-        """Is told that a chunk has arrived as the store has it, before it is decompressed."""
+        """Called when a chunk's stored bytes have arrived, before they are decompressed."""
 
     def commit(self, offset: int, data: memoryview) -> None:
         """Stores bytes that have arrived in the memory that `window` returned."""

@@ -1,4 +1,4 @@
-"""Reads one span, decompressing and verifying each chunk as it arrives, and resuming after failures."""
+"""Reads one span, restoring and verifying each chunk as it arrives, and resuming after failures."""
 
 import contextlib
 import threading
@@ -214,7 +214,7 @@ def restore(chunk: FileChunk, memory: memoryview) -> bool:
 def damaged(uri: str, cause: str) -> ShardliftError:
     """Returns the error for an artifact's file that does not match its manifest."""
     return ShardliftError(
-        f"{uri} is damaged or was replaced: {cause}. Delete the manifest.json of its degree and "
+        f"{uri} is damaged or was replaced: {cause}. Delete the manifest.json in its folder and "
         "preprocess the model again.",
         "DamagedArtifact",
     )

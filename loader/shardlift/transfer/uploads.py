@@ -2,7 +2,8 @@
 
 Parts are numbered from 1. They may be sent in any order, from several threads, and more than once.
 An upload outlives its process, and any process that has its id can resume it. The limits here are
-the strictest among the stores, but for `UNEQUAL_PARTS`.
+the strictest among the stores. Parts may differ in size, though, which some stores refuse with
+`UNEQUAL_PARTS`.
 """
 
 from __future__ import annotations

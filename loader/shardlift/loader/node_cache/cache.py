@@ -77,7 +77,7 @@ class NodeCache(ArtifactReader):
         return _CachingFetcher(self, on_bytes)
 
     def reserve(self, files: Sequence[OpenFile]) -> None:
-        """Reserves space for files that are to be prefetched. Reading any of them does so too."""
+        """Reserves space for files that are to be prefetched. Reading a file also reserves it."""
         for file in files:
             if isinstance(file, _CachedFile):
                 self.volume.admit(file.request)
@@ -111,7 +111,7 @@ class NodeCache(ArtifactReader):
             self._prefetched[chunk.request.folder.path, chunk.file] |= 1 << chunk.number
 
     def count(self, chunk: CacheChunk, *, is_cached: bool) -> None:
-        """Counts a chunk that was delivered. One that this start prefetched came from the store."""
+        """Counts a delivered chunk. If this start prefetched it, it counts as from the store."""
         file, bit = (chunk.request.folder.path, chunk.file), 1 << chunk.number
         with self._counting:
             if is_cached and not self._prefetched[file] & bit:
@@ -187,7 +187,7 @@ class _CachingFetcher(Fetcher):
         return super().submit(file, span, sink)
 
     def prefetch(self, file: _CachedFile, chunk: CacheChunk) -> None:
-        """Caches a chunk, unless the volume has it, is being given it, or has no space for it."""
+        """Caches a chunk, unless it is cached, another pod is fetching it, or there is no space."""
         if self._volume.claim(chunk, self._advances) and chunk.lock:
             self._cache.note_prefetched(chunk)
             self._fetch(file, [chunk], chunk.memory)

@@ -6,7 +6,7 @@
         room.json           the folder's origin, and the bytes reserved for each of its files
         pin                 locked by the pods that load the folder; its mtime is the last use
         prefetch            locked by the pods that fetch the folder ahead of need
-        FILE-CHUNK          a chunk as the store has it, named by its file's index and its own
+        FILE-CHUNK          a stored chunk: FILE counts in the manifest, and CHUNK in that file
         FILE-CHUNK.lock     held by the pod that is fetching that chunk
 
 Nothing here is trusted: a chunk is used only if it matches the manifest that the store gave.

@@ -86,8 +86,8 @@ class CacheVolume:
     ) -> None:
         """`node_disk` is any folder on the disk that the kubelet watches.
 
-        Without `may_evict`, files get space only if they all fit beside what is there, and any pod
-        that starts may take that space back.
+        Without `may_evict`, files get space only if they all fit in the cache's free space, and any
+        pod that starts may take that space back.
         """
         self._may_evict = may_evict
         self.problem: Problem | None = None
