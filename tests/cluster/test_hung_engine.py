@@ -54,6 +54,8 @@ def test_a_hung_replica_fails_no_unanswered_request_and_is_named_and_restarted(
         wait_for(lambda: traffic.failures or traffic.answers[name] > answered, "it to answer again")
     print(f"{traffic.answers.total()} answers")
 
+    # The proxy knows first. The kubelet probes liveness only once its startup probe has passed.
+    wait_for(lambda: name in fleet.serving(kube), "the pod to be ready")
     before, processes = lives(kube, ENGINES), cluster.pod_processes(name)
     launcher = next(each for each in processes if "shardlift.launcher" in each.cmdline())
     launcher.send_signal(signal.SIGSTOP)
