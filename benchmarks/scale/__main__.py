@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import random
 import statistics
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -18,15 +19,11 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.scale.control_plane import ControlPlane, control_plane
 from benchmarks.scale.nodes import Nodes
+from benchmarks.scale.workloads import Creations, watch_creations
 from sandbox.chart import make_tenant, operator_writes
 from shardlift_operator.api.base import API_VERSION
 from shardlift_operator.controller.clients.kubernetes import Kubernetes
-from shardlift_operator.controller.render.objects import (
-    DEPLOYMENT_LABEL,
-    Object,
-    name_of,
-    true_condition,
-)
+from shardlift_operator.controller.render.objects import Object, true_condition
 
 NAMESPACE = "many"
 CHANGES = {"steady": (100, 1), "burst": (200, 5)}
@@ -71,29 +68,26 @@ async def time_to_converge(api: Kubernetes, count: int) -> float:
     return time.monotonic() - started
 
 
-async def time_to_child(api: Kubernetes, index: int, drain_seconds: int) -> float:
+async def time_to_child(api: Kubernetes, creations: Creations, index: int) -> float:
     """Edits a deployment, and returns the seconds until its new revision's Deployment exists."""
-
-    async def workloads() -> set[str]:
-        own = f"{DEPLOYMENT_LABEL}=model-{index}"
-        return set(map(name_of, await api.list("Deployment", NAMESPACE, labelSelector=own)))
-
-    before, started = await workloads(), time.monotonic()
-    await api.apply(manifest(index, drain_seconds))
-    while await workloads() <= before:
-        await asyncio.sleep(0.05)
+    started = time.monotonic()
+    await api.apply(manifest(index, next(_DRAINS)))
+    await creations[f"model-{index}"].get()
     return time.monotonic() - started
 
 
-async def change_latencies(api: Kubernetes, count: int, pace: str) -> dict[str, float]:
+async def change_latencies(
+    plane: ControlPlane, api: Kubernetes, count: int, pace: str
+) -> dict[str, float]:
     total, a_second = CHANGES[pace]
     order, changes = random.Random(0).sample(range(count), count), []
-    for number in range(total):
-        changes.append(
-            asyncio.create_task(time_to_child(api, order[number % count], next(_DRAINS)))
-        )
-        await asyncio.sleep(1 / a_second)
-    percentiles = statistics.quantiles(await asyncio.gather(*changes), n=100, method="inclusive")
+    async with watch_creations(plane.cluster.kubectl(NAMESPACE)) as creations:
+        for number in range(total):
+            edit = time_to_child(api, creations, order[number % count])
+            changes.append(asyncio.create_task(edit))
+            await asyncio.sleep(1 / a_second)
+        seconds = await asyncio.gather(*changes)
+    percentiles = statistics.quantiles(seconds, n=100, method="inclusive")
     return {f"{pace}_p50_seconds": percentiles[49], f"{pace}_p99_seconds": percentiles[98]}
 
 
@@ -138,11 +132,12 @@ async def measure(plane: ControlPlane, count: int) -> dict[str, float]:
         cpu_at_start = cpu_seconds()
         converge = await time_to_converge(api, count)
         converge_cpu = cpu_seconds() - cpu_at_start
+        print(f"all are Ready after {converge:.0f} s", file=sys.stderr)
         edits: dict[str, float] = {}
         for pace in CHANGES:
             await settle(plane)
             since, before = time.time(), cpu_seconds_by_program(plane)
-            edits |= await change_latencies(api, count, pace)
+            edits |= await change_latencies(plane, api, count, pace)
             for program, used in (cpu_seconds_by_program(plane) - before).most_common(5):
                 edits[f"{pace}_{program}_cores"] = used / (time.time() - since)
             await all_ready(api, count)
