@@ -34,12 +34,6 @@ class Model:
 
 
 @pytest.fixture
-def disk(tmp_path):
-    (tmp_path / "disk").mkdir()
-    return tmp_path / "disk"
-
-
-@pytest.fixture
 def model(tmp_path):
     return Model(tmp_path / "model")
 

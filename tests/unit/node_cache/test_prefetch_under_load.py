@@ -29,12 +29,6 @@ pytestmark = pytest.mark.timeout(120)
 
 
 @pytest.fixture
-def disk(tmp_path):
-    (tmp_path / "disk").mkdir()
-    return tmp_path / "disk"
-
-
-@pytest.fixture
 def ahead(tmp_path):
     return Model(tmp_path / "ahead")
 

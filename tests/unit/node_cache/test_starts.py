@@ -38,12 +38,6 @@ class Model:
 
 
 @pytest.fixture
-def disk(tmp_path):
-    (tmp_path / "disk").mkdir()
-    return tmp_path / "disk"
-
-
-@pytest.fixture
 def new_model(tmp_path):
     def make(name, seed=0):
         random_artifact(tmp_path / name, seed=seed)
